@@ -1,0 +1,10 @@
+export default {
+  roots: ['<rootDir>/test'],
+  testMatch: ['<rootDir>/test/unit/**/*.test.js', '<rootDir>/test/integration/**/*.test.js'],
+  // Tests are plain ESM and import the built product from dist/.
+  transform: {},
+  // Every integration file runs a control plane and a Temporal server of its own.
+  maxWorkers: 2,
+  maxConcurrency: 4,
+  testTimeout: 180_000,
+};
