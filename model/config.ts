@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { DURATION_HINT, parseDuration } from './duration.js';
+
+/** Text such as "90s", read as milliseconds. */
+export const duration = z.string({ error: `is not a duration: ${DURATION_HINT}` }).transform((text, context) => {
+  const milliseconds = parseDuration(text);
+  if (milliseconds !== undefined) return milliseconds;
+  context.addIssue({ code: 'custom', message: `is not a duration: ${DURATION_HINT}` });
+  return z.NEVER;
+});
+
+const text = z.string().min(1);
+
+const protectedObject = z
+  .strictObject({
+    kind: text.optional().describe('Glob for the kind, such as Secret.'),
+    namespace: text.optional().describe('Glob for the namespace.'),
+    name: text.optional().describe('Glob for the name.'),
+  })
+  .refine((pattern) => Object.keys(pattern).length > 0, 'needs at least one of kind, namespace and name');
+
+const guards = z.strictObject({
+  protectedNamespaces: z.array(text).default([]).describe('Globs for namespaces that must never be deleted.'),
+  protectedObjects: z
+    .array(protectedObject)
+    .default([])
+    .describe('Objects that must never be deleted. An entry protects the objects that match all of its fields.'),
+  maxObjects: z.int().positive().optional().describe('Refuse any plan with more objects than this.'),
+});
+
+const controller = z.strictObject({
+  finalizer: text.describe('The finalizer, such as example.com/cleanup.'),
+  namespace: text.describe('The namespace of the workload that removes it.'),
+  name: text.describe('The name of that workload.'),
+});
+
+const kubernetes = z.strictObject({
+  requestsPerSecond: z.number().positive().default(1000).describe('The most API requests that one process sends.'),
+});
+
+const temporal = z.strictObject({
+  uiUrl: z
+    .url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' })
+    .optional()
+    .describe('Where the Temporal Web UI is served, for the links that commands print.'),
+});
+
+export const CONFIG_HEADER = { apiVersion: 'durable-teardown.dev/v1', kind: 'Config' } as const;
+
+export const configSchema = z.strictObject({
+  apiVersion: z.literal(CONFIG_HEADER.apiVersion).describe('The version of this format.'),
+  kind: z.literal(CONFIG_HEADER.kind).describe('Always Config.'),
+  guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
+  controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
+  kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
+  temporal: temporal.prefault({}).describe('How Temporal is presented.'),
+});
+
+export type Config = z.infer<typeof configSchema>;
+
+export function defaultConfig(): Config {
+  return configSchema.parse(CONFIG_HEADER);
+}

@@ -1,0 +1,34 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { UsageError } from '../../model/errors.js';
+import { unreadable } from '../../model/file-errors.js';
+import { decodeText } from '../../model/decode.js';
+
+export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+export const STANDARD_INPUT = '-';
+
+export function displayName(path: string): string {
+  return path === STANDARD_INPUT ? '<stdin>' : path;
+}
+
+/** Counts bytes as they arrive, since a pipe has no size to check first and may never end. */
+export async function readText(path: string): Promise<string> {
+  const name = displayName(path);
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    const stream: Readable =
+      path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: 1024 * 1024 });
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > MAX_FILE_BYTES) break;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+  if (size > MAX_FILE_BYTES) {
+    throw new UsageError(`${name}: larger than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB for one file.`);
+  }
+  return decodeText(Buffer.concat(chunks), name);
+}
