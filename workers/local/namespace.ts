@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection } from '@temporalio/client';
+import { DAY, SECOND } from '../../model/duration.js';
+import { messageOf, UsageError } from '../../model/errors.js';
+
+export type SearchAttributes = Record<string, 'Keyword' | 'KeywordList'>;
+
+export const NAMESPACE = 'default';
+
+const RETENTION_SECONDS = (30 * DAY) / SECOND;
+const INDEXED_VALUE_TYPES = { Keyword: 2, KeywordList: 7 };
+const PATIENCE = 20 * SECOND;
+
+type Update = Parameters<Connection['workflowService']['updateNamespace']>[0];
+type Retention = NonNullable<Update['config']>['workflowExecutionRetentionTtl'];
+
+/** The server's flags cannot set retention, and add search attributes only to a new database. Also waits for answers. */
+export async function prepareNamespace(address: string, attributes: SearchAttributes): Promise<void> {
+  const { Connection } = await import('@temporalio/client');
+  // gRPC would send even a loopback address through the environment's proxy.
+  const connection = Connection.lazy({ address, channelArgs: { 'grpc.enable_http_proxy': 0 } });
+  const deadline = Date.now() + PATIENCE;
+  try {
+    // Commands that join together race to make the same changes, so a failure is followed by a fresh look.
+    for (;;) {
+      try {
+        await connection.withDeadline(deadline, async () => {
+          await raiseRetention(connection);
+          await addSearchAttributes(connection, attributes);
+        });
+        return;
+      } catch (error) {
+        if (Date.now() + SECOND > deadline) {
+          throw new UsageError(`Cannot set up the local Temporal server: ${messageOf(error)}`);
+        }
+        await sleep(50);
+      }
+    }
+  } finally {
+    await connection.close();
+  }
+}
+
+async function raiseRetention({ workflowService }: Connection): Promise<void> {
+  const { config } = await workflowService.describeNamespace({ namespace: NAMESPACE });
+  if (Number(config?.workflowExecutionRetentionTtl?.seconds) >= RETENTION_SECONDS) return;
+  // The generated type asks for a Long, and the encoder takes a number too.
+  const workflowExecutionRetentionTtl = { seconds: RETENTION_SECONDS } as unknown as Retention;
+  await workflowService.updateNamespace({ namespace: NAMESPACE, config: { workflowExecutionRetentionTtl } });
+}
+
+async function addSearchAttributes(connection: Connection, attributes: SearchAttributes): Promise<void> {
+  const wanted = Object.entries(attributes);
+  if (wanted.length === 0) return;
+  const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace: NAMESPACE });
+  const missing = wanted.filter(([name]) => !(name in customAttributes));
+  if (missing.length > 0) {
+    const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPES[type]]));
+    await connection.operatorService.addSearchAttributes({ namespace: NAMESPACE, searchAttributes });
+  }
+  // This fails until the server's caches know every attribute, as the start of a workflow would.
+  const query = wanted.map(([name]) => `\`${name}\` = 'probe'`).join(' AND ');
+  await connection.workflowService.countWorkflowExecutions({ namespace: NAMESPACE, query });
+}

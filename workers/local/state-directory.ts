@@ -1,0 +1,78 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import { UsageError } from '../../model/errors.js';
+import { codeOf, fileErrorCause } from '../../model/file-errors.js';
+import { writeAtomically } from './records.js';
+
+const NAME = 'durable-teardown';
+
+/** The layout of the state directory. Raise it when an older release could no longer share the directory safely. */
+export const STATE_FORMAT = 1;
+
+/** Where the state directory is, whether or not it exists. */
+export function stateDirectoryPath(): string {
+  const { TEARDOWN_STATE_DIR, XDG_STATE_HOME } = process.env;
+  if (TEARDOWN_STATE_DIR) return resolve(TEARDOWN_STATE_DIR);
+  return usualPlace(XDG_STATE_HOME, { unix: '.local/state', mac: 'Library/Application Support', windows: 'state' });
+}
+
+/** The state directory, created if need be, and in a format that this release understands. */
+export function stateDirectory(): string {
+  const directory = stateDirectoryPath();
+  let format: string;
+  try {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    format = readOrMarkFormat(join(directory, 'format'));
+  } catch (error) {
+    throw unusable('state', directory, error);
+  }
+  if (format === String(STATE_FORMAT)) return directory;
+  const cause =
+    Number(format) > STATE_FORMAT
+      ? `was written by a newer release (format ${Number(format)}; this one reads ${STATE_FORMAT}). Upgrade ${NAME}, or set`
+      : 'has a "format" file that is damaged or is not ours. Set';
+  throw new UsageError(`The state directory ${directory} ${cause} TEARDOWN_STATE_DIR to another directory.`);
+}
+
+/** Where the cache is, whether or not it exists. All of it can be downloaded again. */
+export function cacheDirectoryPath(): string {
+  const { TEARDOWN_CACHE_DIR, XDG_CACHE_HOME } = process.env;
+  if (TEARDOWN_CACHE_DIR) return resolve(TEARDOWN_CACHE_DIR);
+  return usualPlace(XDG_CACHE_HOME, { unix: '.cache', mac: 'Library/Caches', windows: 'cache' });
+}
+
+export function cacheDirectory(): string {
+  const directory = cacheDirectoryPath();
+  try {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw unusable('cache', directory, error);
+  }
+  return directory;
+}
+
+function usualPlace(xdg: string | undefined, under: { unix: string; mac: string; windows: string }): string {
+  if (xdg && isAbsolute(xdg)) return join(xdg, NAME);
+  if (process.platform === 'win32') {
+    return join(process.env.LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), NAME, under.windows);
+  }
+  return join(process.env.HOME || homedir(), process.platform === 'darwin' ? under.mac : under.unix, NAME);
+}
+
+function readOrMarkFormat(file: string): string {
+  try {
+    return readFileSync(file, 'utf8').trim();
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    writeAtomically(file, `${STATE_FORMAT}\n`);
+    return String(STATE_FORMAT);
+  }
+}
+
+function unusable(purpose: 'state' | 'cache', directory: string, error: unknown): UsageError {
+  return new UsageError(
+    `Cannot use the ${purpose} directory ${directory}: ${fileErrorCause(error)}. ` +
+      `Set TEARDOWN_${purpose.toUpperCase()}_DIR to a directory that you can write to.`,
+  );
+}
