@@ -1,0 +1,110 @@
+import { is, isExtension, TYPES } from '../../model/kinds.js';
+import { isMarker } from '../../model/markers.js';
+import type { LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/objects.js';
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+}
+
+/** An object as the server sends it. It may hold secrets, so it never leaves the function that read it. */
+export interface RawObject {
+  kind?: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid: string;
+    resourceVersion: string;
+    creationTimestamp: string;
+    deletionTimestamp?: string;
+    deletionGracePeriodSeconds?: number;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+    finalizers?: string[];
+    ownerReferences?: Owner[];
+    managedFields?: { manager?: string; time?: string; fieldsV1?: { 'f:metadata'?: { 'f:finalizers'?: object } } }[];
+  };
+}
+
+export interface ClientConfig {
+  service?: ServiceRef;
+  url?: string;
+}
+
+export interface RawPod extends RawObject {
+  spec: {
+    nodeName?: string;
+    volumes?: { name: string; persistentVolumeClaim?: { claimName: string }; ephemeral?: object }[];
+  };
+  status?: {
+    phase?: string;
+    containerStatuses?: { restartCount: number; state?: { waiting?: { reason?: string } } }[];
+  };
+}
+
+export interface RawCrd extends RawObject {
+  spec: {
+    group: string;
+    scope: string;
+    names: { kind: string; plural: string; shortNames?: string[] };
+    versions: { name: string; served: boolean }[];
+    conversion?: { webhook?: { clientConfig?: ClientConfig } };
+  };
+  status?: { conditions?: Condition[] };
+}
+
+interface RawWithTraits extends RawObject {
+  webhooks?: { clientConfig: ClientConfig }[];
+  spec?: Partial<RawCrd['spec']> & {
+    type?: string;
+    service?: ServiceRef;
+    persistentVolumeReclaimPolicy?: string;
+    claimRef?: { uid?: string };
+  };
+}
+
+const NONE = Object.freeze({});
+const NO_ITEMS = Object.freeze([]);
+
+function traitsOf(type: ResourceType, { spec, webhooks = [] }: RawWithTraits): Traits | undefined {
+  if (is({ type }, TYPES.service)) return spec && { loadBalancer: spec.type === 'LoadBalancer' };
+  if (is({ type }, TYPES.volume)) {
+    return spec?.persistentVolumeReclaimPolicy === 'Retain' ? undefined : { reclaimedWith: spec?.claimRef?.uid };
+  }
+  if (!isExtension({ type })) return undefined;
+  const services = [
+    spec?.service,
+    spec?.conversion?.webhook?.clientConfig?.service,
+    ...webhooks.map((hook) => hook.clientConfig.service),
+  ];
+  return {
+    backends: services.flatMap((service) => (service ? [{ namespace: service.namespace, name: service.name }] : [])),
+  };
+}
+
+export function toLive(type: ResourceType, raw: RawObject): LiveObject {
+  const { name, namespace, uid, resourceVersion, labels, annotations, finalizers, ownerReferences } = raw.metadata;
+  return {
+    type,
+    namespace,
+    name,
+    uid,
+    resourceVersion,
+    labels: labels ?? NONE,
+    annotations: annotations ? Object.fromEntries(Object.entries(annotations).filter(([key]) => isMarker(key))) : NONE,
+    finalizers: finalizers ?? NO_ITEMS,
+    owners: ownerReferences ?? NO_ITEMS,
+    createdAt: raw.metadata.creationTimestamp,
+    deletedAt: raw.metadata.deletionTimestamp,
+    traits: traitsOf(type, raw),
+  };
+}
+
+export function claimsOf(pod: RawPod): string[] {
+  return (pod.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) =>
+    ephemeral ? [`${pod.metadata.name}-${name}`] : (persistentVolumeClaim?.claimName ?? []),
+  );
+}

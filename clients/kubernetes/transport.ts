@@ -1,0 +1,136 @@
+import http from 'node:http';
+import https from 'node:https';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
+import { classify, obstacleOf, RequestError } from '../../model/failures.js';
+import type { KubeAccess } from './kubeconfig.js';
+import { createPacer } from './pacer.js';
+import { errorFromReply } from './reply-error.js';
+
+export interface KubeRequest {
+  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  accept?: string;
+  contentType?: string;
+  signal?: AbortSignal;
+}
+
+/** JSON over keep-alive connections. Every failure is a RequestError. */
+export interface Kube {
+  access: KubeAccess;
+  request<Reply>(request: KubeRequest): Promise<Reply>;
+  /** Resolves once the server has accepted a watch. */
+  stream<Event>(request: KubeRequest): Promise<AsyncIterable<Event>>;
+}
+
+const CONNECT_MS = 10 * SECOND;
+// Longer than the 30 s for which an admission webhook may hold a request.
+const SILENCE_MS = 45 * SECOND;
+const THROTTLED_TRIES = 3;
+const LONGEST_HOLD_MS = 10 * SECOND;
+
+export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube {
+  const pacer = createPacer(requestsPerSecond);
+  const base = access.server.replace(/\/+$/, '');
+  const client = base.startsWith('http:') ? http : https;
+  const noReply = (error: unknown): RequestError =>
+    error instanceof RequestError
+      ? error
+      : new RequestError(`No answer from the API server: ${messageOf(error) || 'connection failed'}`);
+
+  async function send({
+    method = 'GET',
+    path,
+    query = {},
+    body,
+    accept,
+    contentType,
+    signal,
+  }: KubeRequest): Promise<http.IncomingMessage> {
+    await pacer.turn();
+    const { agent, headers } = await access.requestOptions();
+    const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
+    const payload = body === undefined ? undefined : JSON.stringify(body);
+    const allHeaders = {
+      ...headers,
+      'user-agent': 'durable-teardown',
+      accept: accept ?? 'application/json',
+      ...(payload && {
+        'content-type': contentType ?? 'application/json',
+        'content-length': Buffer.byteLength(payload),
+      }),
+    };
+    const url = `${base}${path}${search.size > 0 ? '?' : ''}${search.toString()}`;
+    const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      const outgoing = client.request(
+        url,
+        { method, agent, headers: allHeaders, signal, timeout: CONNECT_MS },
+        resolve,
+      );
+      outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
+      outgoing.on('error', reject).end(payload);
+    });
+    const status = reply.statusCode ?? 0;
+    if (status >= 200 && status < 300) return reply;
+    throw errorFromReply(path, status, reply.headers['retry-after'], await text(reply));
+  }
+
+  /** Absorbs only what says nothing about the cluster: a stale connection, a stale token, a brief 429. */
+  async function open(request: KubeRequest): Promise<http.IncomingMessage> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await send(request);
+      } catch (error) {
+        const failure = classify(error);
+        const staleConnection = (error as NodeJS.ErrnoException).code === 'ECONNRESET' && !request.method;
+        if (failure.class === 'throttled' && tries < THROTTLED_TRIES && failure.retryAfterMs <= LONGEST_HOLD_MS) {
+          pacer.holdFor(failure.retryAfterMs);
+        } else if (obstacleOf(error) === 'unauthorized' && tries === 1) access.refresh();
+        else if (!staleConnection || tries > 1) throw noReply(error);
+      }
+    }
+  }
+
+  return {
+    access,
+    async request<Reply>(request: KubeRequest): Promise<Reply> {
+      const body = await text(await open(request)).catch((error: unknown) => {
+        throw noReply(error);
+      });
+      return parse(body) as Reply;
+    },
+    async stream<Event>(request: KubeRequest): Promise<AsyncIterable<Event>> {
+      const reply = await open(request);
+      const reader = createInterface({ input: reply, crlfDelay: Infinity });
+      const lines = reader[Symbol.asyncIterator]();
+      reader.on('error', () => {
+        reader.close();
+      });
+      reply.on('close', () => {
+        reader.close();
+      });
+      return (async function* (): AsyncGenerator<Event> {
+        try {
+          for await (const line of lines) yield parse(line) as Event;
+        } catch (error) {
+          throw noReply(error);
+        } finally {
+          reply.destroy();
+        }
+      })();
+    },
+  };
+}
+
+function parse(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    // The parser's own message would quote the body.
+    throw new RequestError('The API server sent a reply that is not complete JSON');
+  }
+}

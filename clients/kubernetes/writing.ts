@@ -1,0 +1,77 @@
+import { TYPES } from '../../model/kinds.js';
+import { refOf, type LiveObject, type Pinned } from '../../model/objects.js';
+import type { RawObject } from './raw.js';
+import { METADATA, pathOf } from './reading.js';
+import type { Kube } from './transport.js';
+
+export interface DeleteOptions {
+  /** Delete only the object as it was when it was checked. */
+  resourceVersion?: string;
+  gracePeriodSeconds?: number;
+  dryRun?: boolean;
+}
+
+/** The product's only DELETE. It cannot be sent without a UID. Says whether the server reports the object as gone. */
+export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOptions = {}): Promise<boolean> {
+  const { resourceVersion, gracePeriodSeconds, dryRun } = options;
+  const reply = await kube.request<Partial<RawObject>>({
+    method: 'DELETE',
+    path: pathOf(object),
+    body: {
+      apiVersion: 'v1',
+      kind: 'DeleteOptions',
+      preconditions: { uid: object.uid, resourceVersion },
+      propagationPolicy: 'Background',
+      gracePeriodSeconds,
+      ...(dryRun && { dryRun: ['All'] }),
+    },
+  });
+  const { deletionTimestamp, deletionGracePeriodSeconds, finalizers = [] } = reply.metadata ?? {};
+  // Pods and a few other kinds answer with their last state in place of a Status.
+  return !deletionTimestamp || (deletionGracePeriodSeconds === 0 && finalizers.length === 0);
+}
+
+/** Fails with a conflict if the object has changed at all since `object` was read. */
+export async function replaceFinalizers(
+  kube: Kube,
+  object: LiveObject,
+  finalizers: readonly string[],
+  dryRun = false,
+): Promise<void> {
+  await kube.request({
+    method: 'PATCH',
+    path: pathOf(object),
+    query: { dryRun: dryRun ? 'All' : undefined },
+    accept: METADATA,
+    contentType: 'application/merge-patch+json',
+    body: { metadata: { uid: object.uid, resourceVersion: object.resourceVersion, finalizers } },
+  });
+}
+
+export const EVENT_SOURCE = 'durable-teardown';
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+/** Events are a courtesy. Nothing depends on one, so a failure to write it is ignored. */
+export async function postEvent(kube: Kube, object: Pinned, notice: Notice): Promise<void> {
+  const now = new Date().toISOString();
+  await kube
+    .request({
+      method: 'POST',
+      path: pathOf({ type: TYPES.event, namespace: object.namespace ?? 'default' }),
+      body: {
+        metadata: { generateName: `${EVENT_SOURCE}-` },
+        involvedObject: refOf(object),
+        source: { component: EVENT_SOURCE },
+        firstTimestamp: now,
+        lastTimestamp: now,
+        count: 1,
+        ...notice,
+      },
+    })
+    .catch(() => undefined);
+}

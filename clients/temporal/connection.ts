@@ -1,0 +1,59 @@
+import { Client, Connection } from '@temporalio/client';
+import { SECOND } from '../../model/duration.js';
+import { UsageError } from '../../model/errors.js';
+import type { TemporalSettings } from './settings.js';
+
+export const GRPC = {
+  invalidArgument: 3,
+  deadlineExceeded: 4,
+  notFound: 5,
+  permissionDenied: 7,
+  unavailable: 14,
+  unauthenticated: 16,
+} as const;
+
+/** The gRPC status at the bottom of an SDK error. */
+export function grpcFailure(error: unknown): { code: number; details: string } | undefined {
+  for (let cause = error; cause instanceof Error; cause = cause.cause) {
+    const { code, details } = cause as { code?: unknown; details?: unknown };
+    if (typeof code === 'number') return { code, details: String(details) };
+  }
+  return undefined;
+}
+
+export interface Temporal {
+  settings: TemporalSettings;
+  connection: Connection;
+  client: Client;
+}
+
+/** Connects, and checks that the namespace exists. */
+export async function connectTemporal(settings: TemporalSettings): Promise<Temporal> {
+  const { address, namespace } = settings;
+  const channelArgs = {
+    // A restarted server should be found again in seconds, and loopback never goes through a proxy.
+    'grpc.max_reconnect_backoff_ms': 2 * SECOND,
+    ...(/^(127\.|localhost)/.test(address) && { 'grpc.enable_http_proxy': 0 }),
+  };
+  const connection = Connection.lazy({ ...settings.connection, channelArgs, connectTimeout: 5 * SECOND });
+  try {
+    await connection.ensureConnected();
+    await connection.withDeadline(Date.now() + 10 * SECOND, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    );
+  } catch (error) {
+    await connection.close();
+    const failure = grpcFailure(error);
+    if (failure?.code === GRPC.notFound)
+      throw new UsageError(`Temporal at ${address} has no namespace "${namespace}".`);
+    throw new UsageError(
+      `Cannot reach Temporal at ${address}: ${failure?.details ?? 'no answer'}. Check the address, or use --local.`,
+    );
+  }
+  return { settings, connection, client: new Client({ connection, namespace }) };
+}
+
+/** What the temporal CLI needs on its command line to reach the same place. */
+export function temporalFlags({ address, namespace }: TemporalSettings): string[] {
+  return ['--address', address, ...(namespace === 'default' ? [] : ['--namespace', namespace])];
+}

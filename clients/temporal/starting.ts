@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import { WorkflowExecutionAlreadyStartedError, type Client, type WorkflowStartOptions } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { summaryLine } from '../../model/dashboard.js';
+import { planDigest } from '../../model/digest.js';
+import { MINUTE } from '../../model/duration.js';
+import { unique } from '../../model/collections.js';
+import { fitsInline, pageId, shortDigest, toPages, type Page, type SealedPlan } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import {
+  PAGE_WORKFLOW,
+  searchPairsOf,
+  TEARDOWN_WORKFLOW,
+  type PageInput,
+  type TeardownRequest,
+} from '../../model/protocol.js';
+import { MEMO_KEY, newReport, type Report } from '../../model/report.js';
+import { plural } from '../../model/text.js';
+import { GRPC, grpcFailure } from './connection.js';
+
+export interface Destination {
+  id: string;
+  taskQueue: string;
+}
+
+const UNSEALED_LIFETIME_MS = 10 * MINUTE;
+const PAGES_AT_ONCE = 4;
+
+/** Starts a workflow with its first report. Says whether this call started it, or found one open under the ID. */
+export async function startWithReport(
+  client: Client,
+  workflowType: string,
+  options: WorkflowStartOptions,
+  report: Report,
+): Promise<boolean> {
+  const start = (searchable: boolean): Promise<unknown> =>
+    client.workflow.start(workflowType, {
+      ...options,
+      memo: { [MEMO_KEY]: report },
+      ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
+    });
+  try {
+    await start(true).catch((error: unknown) => {
+      // Search attributes are optional, and a server that lacks them turns the whole request down.
+      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+      return start(false);
+    });
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+    throw error;
+  }
+}
+
+async function handOverPages(
+  client: Client,
+  { id, taskQueue }: Destination,
+  digest: string,
+  pages: Page[],
+): Promise<SealedPlan['contents']> {
+  const pagePrefix = `page:${shortDigest(digest)}:${randomBytes(4).toString('hex')}:`;
+  await pLimit(PAGES_AT_ONCE).map(pages, (page, index) => {
+    const input: PageInput = { teardownId: id, plan: shortDigest(digest), page, expiresAfterMs: UNSEALED_LIFETIME_MS };
+    const staticSummary = `Page ${index + 1} of ${pages.length} of plan ${shortDigest(digest)}`;
+    return client.workflow.start(PAGE_WORKFLOW, {
+      workflowId: pageId(pagePrefix, index),
+      taskQueue,
+      args: [input],
+      staticSummary,
+    });
+  });
+  return { pagePrefix, pages: pages.length };
+}
+
+/** Hands a confirmed plan to Temporal. The pages go first. Starting the teardown with their digest is the seal. */
+export async function startTeardown(
+  client: Client,
+  destination: Destination,
+  plan: Plan,
+  rest: Omit<TeardownRequest, 'plan'>,
+): Promise<boolean> {
+  const { lanes, objects } = plan;
+  const pages = toPages(objects);
+  const digest = planDigest(lanes, pages);
+  const contents = fitsInline(pages)
+    ? { inline: pages.flat() }
+    : await handOverPages(client, destination, digest, pages);
+  const sealed = { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
+  const request: TeardownRequest = { ...rest, plan: sealed };
+  const { id, taskQueue } = destination;
+  const staticSummary = summaryLine(`Delete ${rest.subject.target} (${plural(objects.length, 'object')})`);
+  const report = newReport(id, rest.subject, shortDigest(digest), objects.length);
+  return startWithReport(
+    client,
+    TEARDOWN_WORKFLOW,
+    { workflowId: id, taskQueue, args: [request], staticSummary },
+    report,
+  );
+}

@@ -1,0 +1,127 @@
+import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
+import { defaultPayloadConverter } from '@temporalio/common';
+import { SECOND } from '../../model/duration.js';
+import { TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
+import { GRPC, grpcFailure } from './connection.js';
+
+/** A teardown as Temporal's server knows it. Reading one needs no worker. */
+export interface Teardown {
+  report: Report;
+  taskQueue: string;
+  startedAt: Date;
+  closedAt?: Date;
+  /** A task has been waiting for a worker for a while. */
+  unserved?: boolean;
+  /** How many deletions the round in flight has made. */
+  deleted?: number;
+}
+
+export type Filters = Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>;
+
+const UNSERVED_AFTER_MS = 8 * SECOND;
+
+function toTeardown({
+  memo,
+  status,
+  taskQueue,
+  startTime,
+  closeTime,
+}: Omit<WorkflowExecutionInfo, 'raw'>): Teardown | undefined {
+  const report = memo?.[MEMO_KEY] as Report | undefined;
+  if (report?.receipt === undefined) return undefined;
+  // A terminated workflow had no chance to write its receipt.
+  if (status.name !== 'RUNNING' && isOpen(report.outcome)) {
+    Object.assign(report, { outcome: 'incomplete', blockers: [], progress: [] });
+    report.receipt.counts.unverified = report.receipt.counts.planned;
+    report.receipt.unverified.push({
+      what: 'which of the planned objects are gone',
+      why: `the workflow ended as ${status.name}`,
+    });
+  }
+  return { report, taskQueue, startedAt: startTime, closedAt: closeTime };
+}
+
+export async function readTeardown(client: Client, id: string): Promise<Teardown | undefined> {
+  let description;
+  try {
+    description = await client.workflow.getHandle(id).describe();
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
+  const teardown = toTeardown(description);
+  const { pendingWorkflowTask: task, pendingActivities } = description.raw;
+  const [activity] = pendingActivities ?? [];
+  const waitingSince =
+    task && !task.startedTime
+      ? task.originalScheduledTime
+      : activity?.lastStartedTime
+        ? undefined
+        : activity?.scheduledTime;
+  const unserved = !!waitingSince && Date.now() - Number(waitingSince.seconds) * SECOND > UNSERVED_AFTER_MS;
+  const pulse = activity?.heartbeatDetails?.payloads?.[0];
+  const deleted = pulse && defaultPayloadConverter.fromPayload<{ deleted?: number } | undefined>(pulse)?.deleted;
+  return teardown && { ...teardown, unserved, deleted };
+}
+
+function quoted(text: string): string {
+  return `'${text.replace(/['\\]/g, '\\$&')}'`;
+}
+
+async function* query(client: Client, conditions: string[]): AsyncGenerator<Teardown> {
+  const all = [`WorkflowType = ${quoted(TEARDOWN_WORKFLOW)}`, "ExecutionStatus != 'ContinuedAsNew'", ...conditions];
+  for await (const info of client.workflow.list({ query: all.join(' AND ') })) {
+    const teardown = toTeardown(info);
+    if (teardown) yield teardown;
+  }
+}
+
+function matches({ outcome, cluster, blockers, kinds, namespaces }: Report, filters: Filters): boolean {
+  const values: Record<keyof Filters, string[]> = {
+    TeardownPhase: [outcome],
+    TeardownCluster: [cluster],
+    TeardownCause: blockers.map(({ cause }) => cause),
+    TeardownKind: kinds,
+    TeardownNamespace: namespaces,
+  };
+  return Object.entries(filters).every(([name, wanted]) => values[name as keyof Filters].includes(wanted));
+}
+
+/** Open teardowns first, then the latest to end. The server narrows the search where it has the attributes. */
+export async function listTeardowns(client: Client, filters: Filters, limit: number): Promise<Teardown[]> {
+  const collect = async (conditions: string[]): Promise<Teardown[]> => {
+    const found: Teardown[] = [];
+    for await (const teardown of query(client, conditions)) {
+      if (matches(teardown.report, filters) && found.push(teardown) === limit) break;
+    }
+    return found;
+  };
+  // A terminated workflow keeps its last phase, and one that was started before registration has no attributes.
+  const narrowing = Object.entries(filters)
+    .filter(([name, value]) => !(name === 'TeardownPhase' && value === 'incomplete'))
+    .map(([name, value]) => `(${name} = ${quoted(value)} OR TeardownCluster IS NULL)`);
+  return collect(narrowing).catch((error: unknown) => {
+    if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+    return collect([]);
+  });
+}
+
+/** The open teardown of an object that is itself gone, and whose UID is therefore unknown. */
+export async function findOpenByPrefix(client: Client, prefix: string, cluster: string): Promise<Teardown | undefined> {
+  for await (const { report } of query(client, [
+    `WorkflowId STARTS_WITH ${quoted(prefix)}`,
+    "ExecutionStatus = 'Running'",
+  ])) {
+    // The list may lag behind.
+    const teardown = report.cluster === cluster ? await readTeardown(client, report.id) : undefined;
+    if (teardown && isOpen(teardown.report.outcome)) return teardown;
+  }
+  return undefined;
+}
+
+export async function hasPollers(client: Client, taskQueue: string): Promise<boolean> {
+  const { namespace } = client.options;
+  const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+  return pollers.length > 0;
+}

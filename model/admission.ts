@@ -1,0 +1,61 @@
+import type { LiveObject, Pinned, ServiceRef } from './objects.js';
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+export type Operation = 'DELETE' | 'UPDATE';
+
+export interface Webhook {
+  configuration: Pinned;
+  name: string;
+  service?: ServiceRef;
+  /** The origin of its URL. A path or query may hold a token. */
+  origin?: string;
+  failsClosed: boolean;
+  /** It has CEL conditions, which only the API server can evaluate. */
+  conditional: boolean;
+  rules: { apiGroups?: string[]; resources?: string[]; operations?: string[]; scope?: string }[];
+  namespaceSelector?: LabelSelector;
+  objectSelector?: LabelSelector;
+}
+
+type Labels = Readonly<Record<string, string>>;
+
+export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels): boolean {
+  const holds = ({ key, operator, values = [] }: (typeof matchExpressions)[number]): boolean => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    const listed = value !== undefined && values.includes(value);
+    return (
+      { In: listed, NotIn: !listed, Exists: value !== undefined, DoesNotExist: value === undefined }[operator] ?? false
+    );
+  };
+  return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
+}
+
+/** `namespaceLabels` is unset for a cluster-scoped object, which every namespace selector admits. */
+export function intercepts(
+  webhook: Webhook,
+  operation: Operation,
+  object: LiveObject,
+  namespaceLabels?: Labels,
+): boolean {
+  const { group, plural, namespaced } = object.type;
+  // The API server never sends webhook configurations to webhooks, so that a broken one can be repaired.
+  if (group === 'admissionregistration.k8s.io') return false;
+  const has = (values: string[] | undefined, ...wanted: string[]): boolean =>
+    ['*', ...wanted].some((one) => values?.includes(one));
+  const ruleFits = webhook.rules.some(
+    ({ apiGroups, resources, operations, scope = '*' }) =>
+      has(apiGroups, group) &&
+      has(resources, plural, '*/*', `${plural}/*`) &&
+      has(operations, operation) &&
+      has([scope], namespaced ? 'Namespaced' : 'Cluster'),
+  );
+  return (
+    ruleFits &&
+    selects(webhook.objectSelector ?? {}, object.labels) &&
+    (!namespaceLabels || selects(webhook.namespaceSelector ?? {}, namespaceLabels))
+  );
+}

@@ -1,0 +1,103 @@
+import { groupBy, uniqueBy } from './collections.js';
+import type { ObjectRef, Pinned } from './objects.js';
+
+export const CAUSES = [
+  'finalizer-pending',
+  'webhook-unreachable',
+  'webhook-denied',
+  'conversion-unreachable',
+  'api-unavailable',
+  'volume-in-use',
+  'node-unreachable',
+  'ownership-cycle',
+  'recreated',
+  'forbidden',
+  'protected',
+  'cleanup-failing',
+  'approval-needed',
+] as const;
+
+export type Cause = (typeof CAUSES)[number];
+
+export interface ControllerGuess {
+  state: 'running' | 'failing' | 'gone' | 'unknown';
+  confidence: 'certain' | 'likely' | 'possible' | 'unknown';
+  name?: string;
+  workload?: ObjectRef;
+}
+
+/** A command to suggest, as words, and what running it could cost. */
+export interface Remedy {
+  words: string[];
+  risk: string;
+}
+
+export const READ_ONLY = 'Changes nothing.';
+
+interface Diagnosis {
+  cause: Cause;
+  finalizer?: string;
+  message: string;
+  evidence: string[];
+  controller?: ControllerGuess;
+  /** Other objects that the message names, such as the webhook configuration to repair. */
+  related?: ObjectRef[];
+  /** What removing the finalizer, or force-deleting the pod, could cost. Unset where no release applies. */
+  mayLeak?: string;
+}
+
+/** What diagnosis finds, before anyone says how it will be shown. */
+export interface Finding extends Diagnosis {
+  subject: Pinned;
+  /** The same for all findings that one repair would clear. */
+  root: string;
+  remedies: Remedy[];
+  /** The objects whose deletion waits on the subject. */
+  holdsUp: Pinned[];
+}
+
+export interface Blocker extends Diagnosis {
+  object: ObjectRef;
+  /** The object's resource, such as `widgets`. */
+  resource: string;
+  /** Commands that can be pasted, safest first. */
+  next: string[];
+  /** For each command in `next`, what it could cost. */
+  risks: string[];
+  /** The namespaces that it holds up. */
+  namespaces: string[];
+  /** When a teardown first reported it. */
+  since?: string;
+}
+
+export function blockerKey({ cause, object, finalizer = '' }: Blocker): string {
+  return `${cause}/${object.uid}/${object.name}/${finalizer}`;
+}
+
+export function subjectOf({ object, resource }: Blocker): Pinned {
+  const [version = '', group = ''] = object.apiVersion.split('/').reverse();
+  const { kind, namespace, name, uid } = object;
+  return { type: { group, version, kind, plural: resource, namespaced: !!namespace }, namespace, name, uid };
+}
+
+/** Stands in for an object where the teardown as a whole is held up. */
+export const WHOLE_TEARDOWN = { apiVersion: 'durable-teardown.dev/v1', kind: 'Teardown', uid: '' } as const;
+
+export function holdsEverything({ object }: Blocker): boolean {
+  return object.apiVersion === WHOLE_TEARDOWN.apiVersion;
+}
+
+export function findingKey({ cause, subject, finalizer = '', root }: Finding): string {
+  return `${cause}/${subject.uid}/${finalizer}/${root}`;
+}
+
+/** One finding per cause and subject, however many chains led to it. */
+export function mergeFindings(findings: readonly Finding[]): Finding[] {
+  return [...groupBy(findings, findingKey).values()].map((same) => ({
+    ...same[0],
+    holdsUp: uniqueBy(
+      same.flatMap(({ holdsUp }) => holdsUp),
+      ({ uid }) => uid,
+    ),
+  }));
+}

@@ -1,0 +1,64 @@
+/** A request that did not succeed. Without a status there was no reply, and a write may or may not have happened. */
+export class RequestError extends Error {
+  override readonly name = 'RequestError';
+  constructor(
+    message: string,
+    readonly reply: { status?: number; namesObject?: boolean; retryAfterMs?: number } = {},
+  ) {
+    super(message);
+  }
+}
+
+export type Obstacle =
+  'forbidden' | 'unauthorized' | 'webhook-denied' | 'webhook-unreachable' | 'conversion-unreachable' | 'invalid';
+
+export type Failure =
+  /** The object does not exist. */
+  | { class: 'done' }
+  /** The world moved on: read again and decide again. */
+  | { class: 'waiting'; because: 'conflict' | 'expired' | 'kind-not-served' }
+  | { class: 'throttled'; retryAfterMs: number }
+  | { class: 'transient' }
+  /** Trying again achieves nothing until someone changes the cluster. */
+  | { class: 'permanent'; obstacle: Obstacle };
+
+/** The one place that says what an error means. */
+export function classify(error: unknown): Failure {
+  if (!(error instanceof RequestError)) return { class: 'transient' };
+  const { status, namesObject, retryAfterMs = 1000 } = error.reply;
+  if (status === undefined) return { class: 'transient' };
+  // Webhooks choose their own status, even 404, so their wording comes first.
+  const obstacle = obstacleIn(error.message);
+  if (obstacle) return { class: 'permanent', obstacle };
+  if (status === 404) return namesObject ? { class: 'done' } : { class: 'waiting', because: 'kind-not-served' };
+  if (status === 409) return { class: 'waiting', because: 'conflict' };
+  if (status === 410) return { class: 'waiting', because: 'expired' };
+  if (status === 429) return { class: 'throttled', retryAfterMs };
+  if (status === 401) return { class: 'permanent', obstacle: 'unauthorized' };
+  if (status === 403) return { class: 'permanent', obstacle: 'forbidden' };
+  return status >= 500 || status === 408 ? { class: 'transient' } : { class: 'permanent', obstacle: 'invalid' };
+}
+
+/** Also reads the errors that the namespace controller copies into conditions. */
+export function obstacleIn(message: string): Obstacle | undefined {
+  if (/admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '.*' .*denied request/.test(message)) {
+    return 'webhook-denied';
+  }
+  if (message.includes('failed calling webhook')) return 'webhook-unreachable';
+  return /conversion webhook for .* failed/.test(message) ? 'conversion-unreachable' : undefined;
+}
+
+export function obstacleOf(error: unknown): Obstacle | undefined {
+  const failure = classify(error);
+  return failure.class === 'permanent' ? failure.obstacle : undefined;
+}
+
+export function isAccessDenied(error: unknown): boolean {
+  const obstacle = obstacleOf(error);
+  return obstacle === 'forbidden' || obstacle === 'unauthorized';
+}
+
+export function isWaiting(error: unknown, because: Extract<Failure, { class: 'waiting' }>['because']): boolean {
+  const failure = classify(error);
+  return failure.class === 'waiting' && failure.because === because;
+}

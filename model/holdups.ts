@@ -1,0 +1,81 @@
+import { READ_ONLY, WHOLE_TEARDOWN, type Blocker, type Cause, type Remedy } from './blockers.js';
+import type { Refusal } from './guards.js';
+import { renderRemedies, signalWords } from './remedies.js';
+import type { Report } from './report.js';
+import { clip } from './text.js';
+
+type Teardown = Pick<Report, 'id' | 'target' | 'plan'>;
+
+function wholeTeardown(
+  { target }: Pick<Report, 'target'>,
+  cause: Cause,
+  message: string,
+  evidence: string[],
+  remedies: Remedy[],
+): Blocker {
+  const object = { ...WHOLE_TEARDOWN, name: target };
+  return {
+    cause,
+    object,
+    resource: '',
+    message,
+    evidence,
+    ...renderRemedies(remedies, { clusterFlags: [] }),
+    namespaces: [],
+  };
+}
+
+function abortRemedy({ id }: Teardown): Remedy {
+  return { words: ['teardown', 'abort', id], risk: 'Deletes nothing more. The teardown ends incomplete.' };
+}
+
+export function approvalBlocker(teardown: Teardown, why: string, temporalFlags: string[]): Blocker {
+  const { id, plan } = teardown;
+  const risk = 'Runs exactly the waiting plan.';
+  return wholeTeardown(
+    teardown,
+    'approval-needed',
+    `Plan ${plan} needs approval: ${why}.`,
+    ['Nothing has been deleted'],
+    [
+      abortRemedy(teardown),
+      { words: ['teardown', 'approve', id, '--plan', plan], risk },
+      { words: signalWords(id, temporalFlags, 'approve', { plan }), risk: `The same, as a plain signal. ${risk}` },
+    ],
+  );
+}
+
+/** An activity has used up its retries. */
+export function outageBlocker(teardown: Teardown, failure: { type?: string; message: string }): Blocker {
+  const denied = failure.type === 'unauthorized' || failure.type === 'forbidden';
+  const message = denied
+    ? "The API server does not accept the worker's credentials."
+    : 'The worker cannot complete its requests.';
+  return wholeTeardown(
+    teardown,
+    denied ? 'forbidden' : 'api-unavailable',
+    message,
+    [clip(failure.message, 400)],
+    [
+      {
+        words: denied ? ['kubectl', 'auth', 'whoami'] : ['kubectl', 'get', '--raw', '/readyz?verbose'],
+        risk: READ_ONLY,
+      },
+      { words: ['teardown', 'retry', teardown.id], risk: 'Tries again now. Forces nothing.' },
+      abortRemedy(teardown),
+    ],
+  );
+}
+
+/** Refusals in the shape that scripts already read. */
+export function refusalBlockers(target: string, refusals: readonly Refusal[]): Blocker[] {
+  return refusals.map(({ guard, message, object }) => {
+    const cause =
+      guard === 'unreadable' || guard === 'caller-forbidden'
+        ? 'forbidden'
+        : guard === 'unconfirmed'
+          ? 'approval-needed'
+          : 'protected';
+    return { ...wholeTeardown({ target }, cause, message, [`Guard: ${guard}`], []), ...(object && { object }) };
+  });
+}

@@ -1,0 +1,41 @@
+import { hashOf } from './digest.js';
+import type { Pinned } from './objects.js';
+
+const READABLE_LENGTH = 110;
+
+/** IDs are pasted into shells, URLs and visibility queries, so they keep to characters that none of those interpret. */
+function readable(...parts: (string | undefined)[]): string {
+  const words = parts.flatMap((part) => (part ? [part.replace(/[^\w.-]/g, '_')] : []));
+  const whole = words.join(':');
+  // A shortened or respelt name must still differ from every other.
+  const exact =
+    whole.length <= READABLE_LENGTH && whole === parts.filter(Boolean).join(':') && !parts.join().includes(':');
+  return exact ? whole : `${whole.slice(0, READABLE_LENGTH)}-${hashOf(parts).slice(0, 6)}`;
+}
+
+export function isClusterId(text: string): boolean {
+  return /^[\w.-]{1,63}$/.test(text);
+}
+
+export function clusterQueue(cluster: string): string {
+  return `teardown:${cluster}`;
+}
+
+/** In local mode each teardown has a queue to itself, so that a worker runs exactly what it was asked to. */
+export function soloQueue(cluster: string, teardownId: string): string {
+  return `${clusterQueue(cluster)}:${hashOf(teardownId).slice(0, 16)}`;
+}
+
+/** What the IDs of all teardowns of this name start with, whichever object had it. */
+export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<Pinned, 'uid'>): string {
+  return `${readable(verb, type.kind.toLowerCase(), namespace, name)}:`;
+}
+
+export function objectId(verb: string, cluster: string, object: Pinned): string {
+  return `${objectIdPrefix(verb, object)}${object.uid}:${cluster}`;
+}
+
+/** Several targets have no one UID, and theirs go one by one. The request itself is what stays the same. */
+export function requestId(verb: string, cluster: string, label: string, request: unknown): string {
+  return `${readable(verb, 'set', label)}:${hashOf(request).slice(0, 16)}:${cluster}`;
+}

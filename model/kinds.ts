@@ -1,0 +1,92 @@
+import { SERVICE_ACCOUNT_TOKEN } from './markers.js';
+import { resourceName, type LiveObject, type Pinned, type ResourceType } from './objects.js';
+
+function builtIn(group: string, kind: string, plural: string, namespaced: boolean): ResourceType {
+  return { group, version: 'v1', kind, plural, namespaced };
+}
+
+const ADMISSION = 'admissionregistration.k8s.io';
+const RBAC = 'rbac.authorization.k8s.io';
+
+/** The stable kinds that the product reads by name. Everything else comes from discovery. */
+export const TYPES = {
+  namespace: builtIn('', 'Namespace', 'namespaces', false),
+  node: builtIn('', 'Node', 'nodes', false),
+  pod: builtIn('', 'Pod', 'pods', true),
+  event: builtIn('', 'Event', 'events', true),
+  secret: builtIn('', 'Secret', 'secrets', true),
+  configMap: builtIn('', 'ConfigMap', 'configmaps', true),
+  service: builtIn('', 'Service', 'services', true),
+  serviceAccount: builtIn('', 'ServiceAccount', 'serviceaccounts', true),
+  claim: builtIn('', 'PersistentVolumeClaim', 'persistentvolumeclaims', true),
+  volume: builtIn('', 'PersistentVolume', 'persistentvolumes', false),
+  deployment: builtIn('apps', 'Deployment', 'deployments', true),
+  statefulSet: builtIn('apps', 'StatefulSet', 'statefulsets', true),
+  daemonSet: builtIn('apps', 'DaemonSet', 'daemonsets', true),
+  lease: builtIn('coordination.k8s.io', 'Lease', 'leases', true),
+  endpointSlice: builtIn('discovery.k8s.io', 'EndpointSlice', 'endpointslices', true),
+  crd: builtIn('apiextensions.k8s.io', 'CustomResourceDefinition', 'customresourcedefinitions', false),
+  apiService: builtIn('apiregistration.k8s.io', 'APIService', 'apiservices', false),
+  validatingWebhooks: builtIn(ADMISSION, 'ValidatingWebhookConfiguration', 'validatingwebhookconfigurations', false),
+  mutatingWebhooks: builtIn(ADMISSION, 'MutatingWebhookConfiguration', 'mutatingwebhookconfigurations', false),
+  role: builtIn(RBAC, 'Role', 'roles', true),
+  roleBinding: builtIn(RBAC, 'RoleBinding', 'rolebindings', true),
+  clusterRole: builtIn(RBAC, 'ClusterRole', 'clusterroles', false),
+  clusterRoleBinding: builtIn(RBAC, 'ClusterRoleBinding', 'clusterrolebindings', false),
+} as const;
+
+// A ".k8s.io" suffix does not make a group built in: Gateway API and volume snapshots are CRDs.
+const BUILT_IN_GROUPS = new Set([
+  ...['', 'apps', 'autoscaling', 'batch', 'extensions', 'policy', ADMISSION, RBAC],
+  ...[
+    ...['apiextensions', 'apiregistration', 'certificates', 'coordination', 'discovery', 'events'],
+    ...['flowcontrol.apiserver', 'internal.apiserver', 'networking', 'node', 'resource', 'scheduling'],
+    ...['storage', 'storagemigration'],
+  ].map((prefix) => `${prefix}.k8s.io`),
+]);
+
+const WORKLOADS = new Set([
+  ...['pods', 'replicationcontrollers', 'jobs.batch', 'cronjobs.batch'],
+  ...['deployments.apps', 'statefulsets.apps', 'daemonsets.apps', 'replicasets.apps'],
+]);
+
+const EVERY_NAMESPACE_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
+
+type Typed = Pick<Pinned, 'type'>;
+
+export function is({ type }: Typed, wanted: ResourceType): boolean {
+  return type.plural === wanted.plural && type.group === wanted.group;
+}
+
+export function isNamespace(object: Typed): boolean {
+  return is(object, TYPES.namespace);
+}
+
+export function isCustom({ type }: Typed): boolean {
+  return !BUILT_IN_GROUPS.has(type.group);
+}
+
+export function isWorkload({ type }: Typed): boolean {
+  return WORKLOADS.has(resourceName(type));
+}
+
+/** Extends the API server, and may call a Service to do so. */
+export function isExtension(object: Typed): boolean {
+  return object.type.group === ADMISSION || is(object, TYPES.crd) || is(object, TYPES.apiService);
+}
+
+/** Something the caller's own access may rest on. */
+export function grantsAccess(object: LiveObject): boolean {
+  const isToken = is(object, TYPES.secret) && SERVICE_ACCOUNT_TOKEN in object.annotations;
+  return isToken || object.type.group === RBAC || is(object, TYPES.serviceAccount);
+}
+
+/** Put back or written anew for as long as the namespace lives, so deleting it earlier achieves nothing. */
+export function isAmbient(object: LiveObject): boolean {
+  return is(object, TYPES.event) || (is(object, TYPES.configMap) && EVERY_NAMESPACE_CONFIG_MAPS.has(object.name));
+}
+
+/** The namespace whose fate an object shares. A Namespace shares its own. */
+export function homeOf(object: Omit<Pinned, 'uid'>): string | undefined {
+  return isNamespace(object) ? object.name : object.namespace;
+}

@@ -1,0 +1,68 @@
+import type { LiveObject } from './objects.js';
+
+export const PREFIX = 'durable-teardown.dev/';
+export const PROTECT = `${PREFIX}protect`;
+export const WAVE = `${PREFIX}wave`;
+export const SERVICE_ACCOUNT_TOKEN = 'kubernetes.io/service-account.name';
+
+const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
+
+/** What other tools write on an object that must outlive its release or application. */
+const KEEP_MARKERS: Record<string, RegExp> = {
+  'helm.sh/resource-policy': /^\s*keep\s*$/i,
+  'argocd.argoproj.io/sync-options': /(^|,)\s*(Delete|Prune)=false\s*(,|$)/i,
+  'kustomize.toolkit.fluxcd.io/prune': /^\s*disabled\s*$/i,
+  'kapp.k14s.io/delete-strategy': /^\s*orphan\s*$/i,
+};
+
+/** Other annotations are dropped on reading: some repeat the values of a Secret. */
+export function isMarker(annotation: string): boolean {
+  return (
+    annotation.startsWith(PREFIX) ||
+    Object.hasOwn(KEEP_MARKERS, annotation) ||
+    annotation === ARGO_TRACKING ||
+    annotation === SERVICE_ACCOUNT_TOKEN
+  );
+}
+
+function valuesOf(object: LiveObject, key: string): string[] {
+  return [object.labels[key], object.annotations[key]].filter((value) => value !== undefined);
+}
+
+/** Any value but "false" protects: whoever wrote "True" or "yes" did not mean "delete it". */
+export function isMarkedProtected(object: LiveObject): boolean {
+  return valuesOf(object, PROTECT).some((value) => value.trim().toLowerCase() !== 'false');
+}
+
+export function keepMarkerOf(object: LiveObject): string | undefined {
+  for (const [key, pattern] of Object.entries(KEEP_MARKERS)) {
+    const value = valuesOf(object, key).find((candidate) => pattern.test(candidate));
+    if (value !== undefined) return `${key}: ${value}`;
+  }
+  return undefined;
+}
+
+export interface GitOpsSource {
+  tool: 'Argo CD' | 'Flux';
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+/** The GitOps object that applies this one, and would apply it again. */
+export function gitOpsSourceOf({ labels, annotations }: LiveObject): GitOpsSource | undefined {
+  const application = annotations[ARGO_TRACKING]?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
+  if (application) {
+    const [name = application, namespace] = application.split('_').reverse();
+    return { tool: 'Argo CD', kind: 'Application', name, ...(namespace && { namespace }) };
+  }
+  for (const [controller, kind] of [
+    ['kustomize', 'Kustomization'],
+    ['helm', 'HelmRelease'],
+  ] as const) {
+    const name = labels[`${controller}.toolkit.fluxcd.io/name`];
+    const namespace = labels[`${controller}.toolkit.fluxcd.io/namespace`];
+    if (name) return { tool: 'Flux', kind, name, ...(namespace && { namespace }) };
+  }
+  return undefined;
+}

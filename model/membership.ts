@@ -1,0 +1,105 @@
+import { groupBy, reachable } from './collections.js';
+import { hasThirdPartyFinalizer } from './finalizers.js';
+import { grantsAccess, homeOf, isAmbient, isNamespace } from './kinds.js';
+import type { LiveObject } from './objects.js';
+import { annotatedWave, assignWaves } from './order.js';
+import type { Lane, PlannedObject } from './plan.js';
+import { WAVES } from './waves.js';
+import { carriersOf, takenAlong, type World } from './world.js';
+
+/** A live object that a confirmed plan covers. */
+export interface Member {
+  object: LiveObject;
+  lane: number;
+  wave: number;
+  /** It appeared after planning, in a planned namespace or under a planned owner. */
+  arrived: boolean;
+}
+
+/** What people decided to leave behind. */
+export interface Exclusions {
+  skipped: string[];
+  /** Whole waves, for when more was blocked than one report can list. */
+  skippedWaves: [lane: number, wave: number][];
+  /** The running controllers of skipped objects. They stay, with all that they may need. */
+  spared: string[];
+}
+
+export interface Membership {
+  /** Live and planned UIDs alike. */
+  scope: Set<string>;
+  /** Per lane, the members that are still to go. */
+  toGo: Map<number, Member[]>;
+}
+
+export function isLeftToNamespace(object: LiveObject, wave: number): boolean {
+  const unhurried =
+    wave === WAVES.configuration && annotatedWave(object) === undefined && object.finalizers.length === 0;
+  return unhurried && (grantsAccess(object) || isAmbient(object));
+}
+
+/** Matches a fresh reading against a plan. A name proves nothing here: only UIDs, ownership and containment do. */
+export function findMembers(
+  lanes: readonly Lane[],
+  planned: readonly PlannedObject[],
+  world: World,
+  exclusions: Exclusions,
+): Membership {
+  const plannedByUid = new Map(planned.map((object) => [object.uid, object]));
+  const scope = takenAlong(plannedByUid.keys(), world, 'certain');
+  const live = world.objects.filter(({ uid }) => scope.has(uid));
+  const liveWaves = assignWaves(live, world);
+  const laneByNamespace = new Map<string | undefined, number>(
+    lanes.flatMap(({ namespace }, index) => (namespace ? [[namespace.name, index] as const] : [])),
+  );
+
+  const members = live.map((object): Member => {
+    const entry = plannedByUid.get(object.uid);
+    const liveWave = liveWaves.get(object.uid) ?? WAVES.configuration;
+    if (!entry) {
+      const lane = laneByNamespace.get(homeOf(object)) ?? lanes.findIndex(({ namespace }) => !namespace);
+      const ownerWaves = object.owners
+        .map(({ uid }) => plannedByUid.get(uid))
+        .flatMap((owner) => (owner && !isNamespace(owner) ? [owner.wave] : []));
+      return { object, lane, wave: Math.max(liveWave, ...ownerWaves), arrived: true };
+    }
+    // A finalizer added since planning needs its controller just as much.
+    const hurried = entry.wave >= WAVES.workloads && hasThirdPartyFinalizer(object);
+    return { object, lane: entry.lane, wave: hurried ? Math.min(entry.wave, liveWave) : entry.wave, arrived: false };
+  });
+
+  const adopted = live.filter(({ uid, owners }) => {
+    return (
+      plannedByUid.get(uid)?.via === 'owned' && (owners.length === 0 || owners.some((owner) => !scope.has(owner.uid)))
+    );
+  });
+  const staying = findStaying([...adopted, ...findExcluded(members, lanes, exclusions)], world, scope);
+  const toGo = members.filter(({ object }) => !staying.has(object));
+  return { scope, toGo: groupBy(toGo, ({ lane }) => lane) };
+}
+
+function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclusions: Exclusions): LiveObject[] {
+  const skipped = new Set(exclusions.skipped);
+  const sparedLanes = new Set(
+    members.filter(({ object }) => exclusions.spared.includes(object.uid)).map(({ lane }) => lane),
+  );
+  const isSpared = ({ lane, wave, object }: Member): boolean => {
+    const tiedToSpared = !lanes[lane]?.namespace && lanes[lane]?.after.some((other) => sparedLanes.has(other));
+    return (sparedLanes.has(lane) || tiedToSpared === true) && wave >= WAVES.providers && !isNamespace(object);
+  };
+  const inSkippedWave = ({ lane, wave }: Member): boolean =>
+    exclusions.skippedWaves.some(([skippedLane, skippedWave]) => skippedLane === lane && skippedWave === wave);
+  return members
+    .filter((one) => skipped.has(one.object.uid) || inSkippedWave(one) || isSpared(one))
+    .map(({ object }) => object);
+}
+
+/** What must stay so that `kept` does: all that is inside it, what would take it along, and what those own. */
+function findStaying(kept: readonly LiveObject[], world: World, scope: ReadonlySet<string>): Set<LiveObject> {
+  const whole = reachable(kept, (object) => [
+    ...world.ownedBy(object.uid),
+    ...(isNamespace(object) ? world.contentsOf(object.name) : []),
+  ]);
+  const carriers = reachable(whole, (object) => carriersOf(object, world, scope));
+  return reachable(carriers, (object) => (scope.has(object.uid) ? world.ownedBy(object.uid) : []));
+}

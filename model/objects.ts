@@ -1,0 +1,98 @@
+/** One kind as discovery reports it. */
+export interface ResourceType {
+  group: string;
+  version: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+/** How an object appears in all output. */
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  uid: string;
+}
+
+/** Enough to address one object, and to tell it from a later one of the same name. */
+export interface Pinned {
+  type: ResourceType;
+  namespace?: string;
+  name: string;
+  uid: string;
+}
+
+export interface Owner {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface ServiceRef {
+  namespace: string;
+  name: string;
+}
+
+/** The few facts from outside `metadata` that order and guards depend on. */
+export interface Traits {
+  loadBalancer?: boolean;
+  /** The Services that a webhook configuration, APIService or CRD calls. */
+  backends?: ServiceRef[];
+  /** On a volume: the claim whose deletion destroys it. */
+  reclaimedWith?: string;
+  /** On a claim: whether a pod mounts it. Unset when that was not looked up. */
+  mounted?: boolean;
+}
+
+/** An object as last read. It never holds data, or an annotation that could repeat data. */
+export interface LiveObject extends Pinned {
+  resourceVersion: string;
+  labels: Readonly<Record<string, string>>;
+  annotations: Readonly<Record<string, string>>;
+  finalizers: readonly string[];
+  owners: readonly Owner[];
+  createdAt: string;
+  deletedAt?: string;
+  traits?: Traits;
+}
+
+export function apiVersionOf(type: ResourceType): string {
+  return type.group === '' ? type.version : `${type.group}/${type.version}`;
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** `deployments.apps`: the name that RBAC and CRDs use, the same in every version. */
+export function resourceName(type: Pick<ResourceType, 'group' | 'plural'>): string {
+  return type.group === '' ? type.plural : `${type.plural}.${type.group}`;
+}
+
+export function refOf({ type, namespace, name, uid }: Pinned): ObjectRef {
+  return { apiVersion: apiVersionOf(type), kind: type.kind, ...(namespace && { namespace }), name, uid };
+}
+
+export function pin({ type, namespace, name, uid }: Pinned): Pinned {
+  return { type, ...(namespace && { namespace }), name, uid };
+}
+
+/** The place that an object takes up, whatever its UID. */
+export function slotOf({ type, namespace = '', name }: Omit<Pinned, 'uid'>): string {
+  return `${resourceName(type)}/${namespace}/${name}`;
+}
+
+/** `Widget shop/blue` */
+export function describe(object: Omit<Pinned, 'uid'> | Omit<ObjectRef, 'uid' | 'apiVersion'>): string {
+  const kind = 'type' in object ? object.type.kind : object.kind;
+  return `${kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
+}
+
+export function isTerminating(object: LiveObject): boolean {
+  return object.deletedAt !== undefined;
+}

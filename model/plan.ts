@@ -1,0 +1,107 @@
+import { groupBy } from './collections.js';
+import { resourceName, type Pinned, type ResourceType } from './objects.js';
+import type { KindCounts } from './text.js';
+
+/** Why an object is in a plan. */
+export type Inclusion = 'target' | 'content' | 'owned' | 'dependant';
+
+export interface PlannedObject extends Pinned {
+  /** An index into the plan's lanes. */
+  lane: number;
+  wave: number;
+  via: Inclusion;
+}
+
+export interface NextWave {
+  wave: number;
+  counts: KindCounts;
+}
+
+/** A part of a plan that moves through its waves at its own pace: one whole namespace, or everything else. */
+export interface Lane {
+  namespace?: { name: string; uid: string };
+  /** Lanes that must have reached a wave before this one starts it. */
+  after: number[];
+  first: NextWave;
+}
+
+export interface PlanOptions {
+  overrideKeep: boolean;
+  allowUnverified: boolean;
+  maxObjects?: number;
+}
+
+/** Objects that share everything but name and UID. This is the form that histories store. */
+export interface ObjectGroup {
+  type: ResourceType;
+  namespace?: string;
+  lane: number;
+  wave: number;
+  via: Inclusion;
+  objects: [name: string, uid: string][];
+}
+
+export type Page = ObjectGroup[];
+
+/** Where activities find a plan's objects: in the call itself, or in page workflows. */
+export type PlanContents = { inline: Page } | { pagePrefix: string; pages: number };
+
+/** A confirmed plan. The digest covers the lanes and every object. */
+export interface SealedPlan {
+  digest: string;
+  total: number;
+  /** The positions of its waves, in order. People see them numbered from 1. */
+  waves: number[];
+  lanes: Lane[];
+  contents: PlanContents;
+}
+
+export const MOST_NAMESPACES = 500;
+const INLINE_BYTES = 48_000;
+const PAGE_BYTES = 256_000;
+const GROUP_BYTES = 700;
+
+export function shortDigest(digest: string): string {
+  return digest.slice(0, 12);
+}
+
+export function pageId(pagePrefix: string, index: number): string {
+  return `${pagePrefix}${index + 1}`;
+}
+
+export function waveNumber(plan: Pick<SealedPlan, 'waves'>, wave: number): number {
+  return Math.max(1, plan.waves.filter((position) => position <= wave).length);
+}
+
+export function toPages(objects: readonly PlannedObject[]): Page[] {
+  const keyOf = (one: PlannedObject): string =>
+    [one.lane, one.wave, one.via, resourceName(one.type), one.namespace].join('/');
+  const pages: Page[] = [];
+  let page: Page = [];
+  let bytes = Infinity;
+  for (const members of groupBy(objects, keyOf).values()) {
+    let group: ObjectGroup | undefined;
+    for (const { name, uid, type, namespace, lane, wave, via } of members) {
+      if (bytes > PAGE_BYTES) {
+        [page, bytes, group] = [[], 0, undefined];
+        pages.push(page);
+      }
+      if (!group) {
+        group = { type, ...(namespace && { namespace }), lane, wave, via, objects: [] };
+        page.push(group);
+        bytes += Math.min(GROUP_BYTES, JSON.stringify(group).length);
+      }
+      group.objects.push([name, uid]);
+      bytes += encodeURIComponent(name).length + uid.length + 8;
+    }
+  }
+  return pages;
+}
+
+export function fitsInline(pages: readonly Page[]): boolean {
+  return pages.length <= 1 && JSON.stringify(pages).length <= INLINE_BYTES;
+}
+
+export function objectsOf(page: Page): PlannedObject[] {
+  return page.flatMap(({ objects, ...shared }) => objects.map(([name, uid]) => ({ ...shared, name, uid })));
+}

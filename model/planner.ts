@@ -1,0 +1,144 @@
+import { compareText, groupBy, unique } from './collections.js';
+import { describeGaps, type Unverified } from './gaps.js';
+import { checkObjectCount, findObjections, refusalOf, type GuardPolicy, type Refusal } from './guards.js';
+import { homeOf, isNamespace } from './kinds.js';
+import { findServices, layOutLanes } from './lanes.js';
+import { gitOpsSourceOf, WAVE } from './markers.js';
+import { describe, isTerminating, pin, refOf, slotOf, type LiveObject } from './objects.js';
+import { ancestorsOf, annotatedWave, assignWaves } from './order.js';
+import { MOST_NAMESPACES, type Inclusion, type Lane, type PlannedObject, type PlanOptions } from './plan.js';
+import { isLeftToNamespace } from './membership.js';
+import { clip, countKinds } from './text.js';
+import { WAVE_NAMES } from './waves.js';
+import type { Controllers } from './workloads.js';
+import type { World } from './world.js';
+
+export interface Plan {
+  lanes: Lane[];
+  /** In the order in which they go. */
+  objects: PlannedObject[];
+  /** The UIDs that the namespace controller deletes. */
+  leftToNamespace: Set<string>;
+  refusals: Refusal[];
+  warnings: string[];
+  unverified: Unverified[];
+  /** A GitOps tool applies part of the plan from outside it. */
+  reapplied: boolean;
+}
+
+interface PlanRequest {
+  scope: ReadonlyMap<string, Inclusion>;
+  world: World;
+  controllers: Controllers;
+  policy: GuardPolicy;
+  options: PlanOptions;
+}
+
+export function buildPlan({ scope, world, controllers, policy, options }: PlanRequest): Plan {
+  const live = world.objects.filter(({ uid }) => scope.has(uid));
+  const services = findServices(live, controllers);
+  const waves = assignWaves(live, world, new Set(services.map(({ operator }) => operator.uid)));
+  const layout = layOutLanes(live, scope, services, world);
+
+  const entries = live
+    .map((object) => ({
+      object,
+      wave: waves.get(object.uid) ?? 0,
+      depth: ancestorsOf(object, world).size,
+      slot: slotOf(object),
+    }))
+    .sort((a, b) => a.wave - b.wave || a.depth - b.depth || compareText(a.slot, b.slot));
+  const objects = entries.map(({ object, wave }) => ({
+    ...pin(object),
+    wave,
+    lane: layout.laneOf(object),
+    via: scope.get(object.uid) ?? 'target',
+  }));
+  const byLane = groupBy(objects, ({ lane }) => lane);
+  const lanes = layout.lanes.map((lane, index) => {
+    const members = byLane.get(index) ?? [];
+    const wave = members[0]?.wave ?? 0;
+    return { ...lane, first: { wave, counts: countKinds(members.filter((member) => member.wave === wave)) } };
+  });
+  const leftToNamespace = entries
+    .filter(({ object, wave }) => lanes[layout.laneOf(object)]?.namespace && isLeftToNamespace(object, wave))
+    .map(({ object }) => object.uid);
+
+  const verdict = checkScope(new Set(scope.keys()), world, policy, options);
+  const gitOps = gitOpsWarnings(live);
+  return {
+    lanes,
+    objects,
+    leftToNamespace: new Set(leftToNamespace),
+    refusals: [...verdict.refusals, ...live.flatMap(checkAnnotation), ...verdict.unreadable],
+    warnings: [...verdict.warnings, ...gitOps],
+    unverified: describeGaps(world.gaps),
+    reapplied: gitOps.length > 0,
+  };
+}
+
+interface Verdict {
+  refusals: Refusal[];
+  /** Refusals that only wider permissions, or accepting the gap, can lift. */
+  unreadable: Refusal[];
+  warnings: string[];
+}
+
+/** All guards over a whole plan. The worker repeats this with its own policy before it deletes anything. */
+export function checkScope(
+  scope: ReadonlySet<string>,
+  world: World,
+  policy: GuardPolicy,
+  options: PlanOptions,
+): Verdict {
+  const live = world.objects.filter(({ uid }) => scope.has(uid));
+  const namespaces = live.filter(isNamespace);
+  const terminating = new Set<string | undefined>(namespaces.filter(isTerminating).map(({ name }) => name));
+  const savable = live.filter((object) => !terminating.has(homeOf(object)));
+  const objections = findObjections(scope, world, policy);
+  const tooMany = checkObjectCount(savable.length, options.maxObjects);
+  if (namespaces.length > MOST_NAMESPACES) {
+    tooMany.push({ guard: 'max-objects', message: `One teardown covers at most ${MOST_NAMESPACES} whole namespaces` });
+  }
+
+  const accepted = options.allowUnverified || savable.length === 0;
+  const forbidden = world.gaps.filter((gap) => gap.why === 'forbidden' && !terminating.has(gap.namespace));
+  const unreadable = describeGaps(accepted ? [] : forbidden).map(({ what }): Refusal => ({
+    guard: 'unreadable',
+    message: `No permission to read ${what}, so the guards cannot be checked there (--allow-unverified accepts this)`,
+  }));
+  const excused = [
+    ...objections.filter(({ onlyWarns }) => onlyWarns),
+    ...(tooMany.length > 0 ? [] : checkObjectCount(live.length, options.maxObjects)),
+  ];
+  return {
+    refusals: [...objections.filter(({ onlyWarns }) => !onlyWarns).map(refusalOf), ...tooMany],
+    unreadable,
+    warnings: excused.map(({ message }) => `${message}. The namespace is already Terminating, so this only warns.`),
+  };
+}
+
+function checkAnnotation(object: LiveObject): Refusal[] {
+  const value = object.annotations[WAVE];
+  if (value === undefined || isNamespace(object) || annotatedWave(object) !== undefined) return [];
+  const message = `${describe(object)} has ${WAVE}: "${clip(value, 40)}". Use a whole number or one of ${WAVE_NAMES.join(', ')}`;
+  return [{ guard: 'bad-annotation', message, object: refOf(object) }];
+}
+
+function gitOpsWarnings(live: readonly LiveObject[]): string[] {
+  const planned = new Set(
+    live.flatMap(({ type: { kind }, namespace, name }) => [
+      describe({ kind, name }),
+      describe({ kind, namespace, name }),
+    ]),
+  );
+  const sources = live
+    .flatMap((object) => gitOpsSourceOf(object) ?? [])
+    .filter((source) => !planned.has(describe(source)));
+  return unique(
+    sources.map(
+      (source) =>
+        `${source.tool} applies objects in this plan from ${describe(source)}, which stays. Suspend it or remove them from its source, or they will come back.`,
+    ),
+  );
+}

@@ -1,0 +1,124 @@
+import { READ_ONLY, type Blocker, type Finding, type Remedy } from './blockers.js';
+import { unique } from './collections.js';
+import { homeOf } from './kinds.js';
+import { refOf, resourceName, type Pinned } from './objects.js';
+import { clip, shellCommand } from './text.js';
+
+type Address = Omit<Pinned, 'uid'>;
+
+/** Who reads a suggestion: someone following a teardown, or someone who ran `explain`. */
+export type Audience = { teardownId: string; temporalFlags: string[] } | { clusterFlags: string[] };
+
+export const REASON_PLACEHOLDER = 'say why';
+const MOST_EVIDENCE = 8;
+const MOST_NAMESPACES = 20;
+
+export function targetWords({ type, namespace, name }: Address): string[] {
+  return [`${resourceName(type)}/${name}`, ...(namespace ? ['-n', namespace] : [])];
+}
+
+export function kubectl(verb: string, object: Address, risk: string, ...flags: string[]): Remedy {
+  return { words: ['kubectl', ...verb.split(' '), ...targetWords(object), ...flags], risk };
+}
+
+export function inspect(object: Address): Remedy {
+  return kubectl('describe', object, READ_ONLY);
+}
+
+export function teardownOf(objects: readonly Address[], risk: string, ...flags: string[]): Remedy {
+  const [only] = objects;
+  const targets =
+    only && objects.length === 1
+      ? targetWords(only)
+      : objects.map(({ type, namespace, name }) => [resourceName(type), namespace, name].filter(Boolean).join('/'));
+  return { words: ['teardown', 'delete', ...targets, ...flags], risk };
+}
+
+export function signalWords(teardownId: string, flags: readonly string[], name: string, input?: object): string[] {
+  const payload = input ? ['--input', JSON.stringify(input)] : [];
+  return ['temporal', 'workflow', 'signal', ...flags, '--workflow-id', teardownId, '--name', name, ...payload];
+}
+
+/** The way out by force, for one finding or for all that share a root. It always comes last. */
+export function forceRemedies(findings: readonly [Finding, ...Finding[]]): Remedy[] {
+  const [{ cause, finalizer, mayLeak }] = findings;
+  if (mayLeak === undefined) return [];
+  const subjects = findings.map(({ subject }) => subject);
+  if (cause === 'node-unreachable') {
+    return [
+      teardownOf(
+        subjects,
+        'Forces nothing yet. It blocks, and prints the release that force-deletes each pod.',
+        '--stuck-after',
+        '1s',
+      ),
+    ];
+  }
+  return finalizer ? [teardownOf(subjects, mayLeak, '--release-finalizer', finalizer, '--stuck-after', '10s')] : [];
+}
+
+function decisionRemedies(finding: Finding, teardownId: string, temporalFlags: string[]): Remedy[] {
+  const { cause, finalizer, mayLeak, subject } = finding;
+  const { uid } = subject;
+  const reason = REASON_PLACEHOLDER;
+  const command = (verb: string, risk: string, ...flags: string[]): Remedy => ({
+    words: ['teardown', verb, teardownId, ...flags],
+    risk,
+  });
+  const gentle = [
+    command('retry', 'Checks again now. Forces nothing.'),
+    command(
+      'skip',
+      'Leaves this behind, with whatever would take it along. The teardown ends incomplete.',
+      ...(uid ? ['--uid', uid] : []),
+      '--reason',
+      reason,
+    ),
+  ];
+  if (mayLeak === undefined) return gentle;
+  const [flags, input] =
+    cause === 'node-unreachable'
+      ? [['--pod-uid', uid], { podUid: uid, reason }]
+      : [['--finalizer', finalizer ?? '', '--uid', uid], { finalizer, uid, reason }];
+  return [
+    ...gentle,
+    command('release', mayLeak, ...flags, '--reason', reason),
+    {
+      words: signalWords(teardownId, temporalFlags, 'release', input),
+      risk: `The same, as a plain signal. ${mayLeak}`,
+    },
+  ];
+}
+
+export function renderRemedies(remedies: readonly Remedy[], audience: Audience): Pick<Blocker, 'next' | 'risks'> {
+  const flags = 'clusterFlags' in audience ? audience.clusterFlags : [];
+  return {
+    next: remedies.map(({ words }) => shellCommand([...words, ...flags])),
+    risks: remedies.map(({ risk }) => risk),
+  };
+}
+
+export function namespacesHeldUp(findings: readonly Finding[]): string[] {
+  return unique(findings.flatMap(({ holdsUp }) => holdsUp.flatMap((object) => homeOf(object) ?? []))).sort();
+}
+
+export function toBlocker(finding: Finding, audience: Audience): Blocker {
+  const { cause, subject, finalizer, message, evidence, controller, related, mayLeak, remedies } = finding;
+  const inWorkflow = 'teardownId' in audience;
+  const lastResorts = inWorkflow
+    ? decisionRemedies(finding, audience.teardownId, audience.temporalFlags)
+    : forceRemedies([finding]);
+  return {
+    cause,
+    object: refOf(subject),
+    resource: subject.type.plural,
+    finalizer,
+    message: clip(message, 900),
+    evidence: evidence.slice(0, MOST_EVIDENCE).map((line) => clip(line, 400)),
+    ...renderRemedies([...remedies, ...lastResorts], audience),
+    namespaces: namespacesHeldUp([finding]).slice(0, inWorkflow ? MOST_NAMESPACES : undefined),
+    controller,
+    related: related?.slice(0, MOST_EVIDENCE),
+    mayLeak,
+  };
+}

@@ -1,0 +1,164 @@
+import type { Blocker } from './blockers.js';
+import type { Unverified } from './gaps.js';
+import type { Refusal } from './guards.js';
+import type { ObjectRef } from './objects.js';
+import type { KindCounts } from './text.js';
+
+export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
+export type DecisionName = (typeof DECISIONS)[number];
+
+export const PHASES = ['running', 'blocked', 'clean', 'forced', 'incomplete', 'refused'] as const;
+export type Outcome = (typeof PHASES)[number];
+
+export const EXIT_CODES: Record<Outcome, number> = {
+  clean: 0,
+  forced: 0,
+  running: 2,
+  blocked: 2,
+  refused: 3,
+  incomplete: 4,
+};
+
+export function isOpen(outcome: Outcome): boolean {
+  return outcome === 'running' || outcome === 'blocked';
+}
+
+/** Who claimed to ask, when and why. Nothing here is authenticated. */
+export interface Claim {
+  by: string;
+  at: string;
+  reason?: string;
+}
+
+export interface DecisionRecord extends Claim {
+  /** `allow-release` and `allow-unverified` record flags given to a teardown that was already open. */
+  action: DecisionName | 'allow-release' | 'allow-unverified';
+  finalizer?: string;
+  plan?: string;
+  /** The objects that it took effect on. `count` is larger when they were too many to list. */
+  uids: string[];
+  count: number;
+  mayLeak?: string;
+}
+
+export interface Rejection {
+  signal: string;
+  at: string;
+  why: string;
+}
+
+export interface Leftover {
+  object: ObjectRef;
+  why: string;
+  finalizers?: string[];
+}
+
+/** `planned` is the sum of `deleted`, `replaced`, `left` and `unverified` once a teardown has ended. */
+export interface Counts {
+  planned: number;
+  /** Gone, whoever sent the request. */
+  deleted: number;
+  /** Gone, and a new object has taken the name. */
+  replaced: number;
+  left: number;
+  unverified: number;
+  /** Finalizers removed and pods force-deleted. */
+  released: number;
+}
+
+export interface Receipt {
+  counts: Counts;
+  decisions: DecisionRecord[];
+  leftovers: Leftover[];
+  /** The planned objects whose name now belongs to a new object. */
+  replaced: ObjectRef[];
+  unverified: Unverified[];
+}
+
+export interface WaveProgress {
+  number: number;
+  of: number;
+  name: string;
+  counts: KindCounts;
+  /** Objects that are being waited for. */
+  waiting: number;
+}
+
+/** The state of one teardown: what `-o json` prints, and what its workflow keeps in its memo and returns. */
+export interface Report {
+  id: string;
+  outcome: Outcome;
+  blockers: Blocker[];
+  /** Blockers beyond those listed. */
+  moreBlockers: number;
+  receipt: Receipt;
+  target: string;
+  cluster: string;
+  kinds: string[];
+  namespaces: string[];
+  /** The short digest of the plan. */
+  plan: string;
+  /** The waves that are under way. */
+  progress: WaveProgress[];
+  /** Each wave that has begun, as it stood then. */
+  waves: WaveProgress[];
+  rejections: Rejection[];
+  refusals: Refusal[];
+}
+
+export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces'>;
+
+export const MEMO_KEY = 'report';
+export const MOST_LISTED = 100;
+
+export function newReport(id: string, subject: Subject, plan: string, planned: number): Report {
+  const counts = { planned, deleted: 0, replaced: 0, left: 0, unverified: 0, released: 0 };
+  return {
+    id,
+    outcome: 'running',
+    blockers: [],
+    moreBlockers: 0,
+    receipt: { counts, decisions: [], leftovers: [], replaced: [], unverified: [] },
+    ...subject,
+    plan,
+    progress: [],
+    waves: [],
+    rejections: [],
+    refusals: [],
+  };
+}
+
+/** Rounds report the same gaps again, some more fully than others. */
+export function recordUnverified({ unverified }: Receipt, entries: readonly Unverified[]): void {
+  for (const entry of entries) {
+    const index = unverified.findIndex(({ why, namespace }) => why === entry.why && namespace === entry.namespace);
+    const known = unverified[index];
+    if (!known && unverified.length < MOST_LISTED) unverified.push(entry);
+    else if (known && (entry.resources?.length ?? 0) > (known.resources?.length ?? 0)) unverified[index] = entry;
+  }
+}
+
+export function outcomeOf({ counts }: Receipt, aborted: boolean): Outcome {
+  if (aborted || counts.left > 0) return 'incomplete';
+  return counts.released > 0 ? 'forced' : 'clean';
+}
+
+const MOST_UIDS = 1500;
+const MOST_RETRIES = 10;
+
+/** Adds a decision while keeping the receipt small enough for one payload. The history keeps every detail. */
+export function recordDecision({ decisions }: Receipt, record: DecisionRecord): void {
+  const room = Math.max(1, MOST_UIDS - decisions.reduce((sum, { uids }) => sum + uids.length, 0));
+  const likeness = ({ action, by, reason, finalizer }: DecisionRecord): string =>
+    JSON.stringify([action, by, reason, finalizer]);
+  const earlier =
+    record.action === 'release' ? decisions.findLast((other) => likeness(other) === likeness(record)) : undefined;
+  if (earlier && (earlier.at === record.at || decisions.length >= MOST_LISTED)) {
+    earlier.uids.push(...record.uids.slice(0, room - 1));
+    earlier.count += record.count;
+    return;
+  }
+  decisions.push({ ...record, uids: record.uids.slice(0, room) });
+  const [oldestRetry, ...laterRetries] = decisions.filter(({ action }) => action === 'retry');
+  if (oldestRetry && laterRetries.length >= MOST_RETRIES) decisions.splice(decisions.indexOf(oldestRetry), 1);
+}

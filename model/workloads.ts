@@ -1,0 +1,82 @@
+import { isCustom } from './kinds.js';
+import type { LiveObject, Pinned, ResourceType } from './objects.js';
+
+/** A long-running workload, reduced to what can identify it as a controller. */
+export interface Workload extends Pinned {
+  serviceAccount: string;
+  /** Its own name, its application labels, and the names of its containers, images and commands. */
+  aliases: string[];
+  wanted: number;
+  ready: number;
+  selector: Record<string, string>;
+  terminating: boolean;
+}
+
+/** One RBAC rule that lets a ServiceAccount write, in one namespace or in all. */
+export interface Grant {
+  account: { namespace: string; name: string };
+  namespace?: string;
+  groups: string[];
+  resources: string[];
+}
+
+/** What is known of the cluster's controllers. */
+export interface Controllers {
+  workloads: Workload[];
+  grants: Grant[];
+}
+
+const EMPTY_WORDS = new Set([
+  ...['com', 'org', 'net', 'dev', 'k8s', 'example', 'kubernetes', 'finalizer', 'finalizers', 'cleanup', 'delete'],
+  ...['controller', 'operator', 'manager', 'protection', 'resources', 'resource', 'core', 'api', 'app', 'apps'],
+  ...['cluster', 'test', 'system', 'service', 'config', 'hold'],
+]);
+
+function wordsOf(text: string): string[] {
+  return text
+    .toLowerCase()
+    .split(/[^a-z0-9]+/)
+    .filter((word) => word.length > 2 && !EMPTY_WORDS.has(word));
+}
+
+/** Words that a controller of this kind or finalizer is likely to have in its name. */
+export function cluesFor(type: ResourceType | undefined, finalizers: readonly string[]): string[] {
+  const ofKind = type && isCustom({ type }) ? [type.kind, type.plural, type.group] : [];
+  return [...ofKind, ...finalizers.map((finalizer) => finalizer.split('/')[0] ?? '')].flatMap(wordsOf);
+}
+
+export function mentionsAny(names: readonly string[], clues: readonly string[]): boolean {
+  return names.some((name) => wordsOf(name).some((word) => clues.includes(word)));
+}
+
+export function grantsOf(workload: Workload, { grants }: Controllers): Grant[] {
+  return grants.filter(
+    ({ account }) => account.namespace === workload.namespace && account.name === workload.serviceAccount,
+  );
+}
+
+/** `exact` leaves out rules for every group, which say nothing about who is in charge. */
+export function covers(grant: Grant, type: ResourceType, match: 'exact' | 'any'): boolean {
+  const group = grant.groups.includes(type.group) || (match === 'any' && grant.groups.includes('*'));
+  return group && grant.resources.some((resource) => resource === '*' || resource.split('/')[0] === type.plural);
+}
+
+export function reaches(grant: Grant, namespace: string | undefined): boolean {
+  return grant.namespace === undefined || grant.namespace === namespace;
+}
+
+/**
+ * Whether `object` may be waiting on `workload`. RBAC decides where it says anything about the kind.
+ * Otherwise the name does, unless the workload has such objects at home and so seems to serve only those.
+ */
+export function mayServe(
+  workload: Workload,
+  object: LiveObject,
+  grants: readonly Grant[],
+  hasOwnInstances: boolean,
+): boolean {
+  const relevant = grants.filter((grant) => covers(grant, object.type, 'any'));
+  if (relevant.length > 0) return relevant.some((grant) => reaches(grant, object.namespace));
+  if (hasOwnInstances && workload.namespace !== object.namespace) return false;
+  return mentionsAny(workload.aliases, cluesFor(object.type, object.finalizers));
+}

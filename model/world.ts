@@ -1,0 +1,79 @@
+import { groupBy } from './collections.js';
+import type { Gap } from './gaps.js';
+import { is, isNamespace, TYPES } from './kinds.js';
+import { isTerminating, resourceName, type LiveObject } from './objects.js';
+
+/** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */
+export interface World {
+  objects: readonly LiveObject[];
+  gaps: readonly Gap[];
+  find(uid: string): LiveObject | undefined;
+  namespace(name: string | undefined): LiveObject | undefined;
+  crdOf(object: LiveObject): LiveObject | undefined;
+  ownersOf(object: LiveObject): LiveObject[];
+  ownedBy(uid: string): readonly LiveObject[];
+  contentsOf(namespace: string): readonly LiveObject[];
+  instancesOf(object: LiveObject): readonly LiveObject[];
+}
+
+export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = []): World {
+  const byUid = new Map(read.map((object) => [object.uid, object]));
+  const objects = [...byUid.values()];
+  const byName = (members: LiveObject[]): Map<string | undefined, LiveObject> =>
+    new Map(members.map((object) => [object.name, object]));
+  const namespaces = byName(objects.filter(isNamespace));
+  const crds = byName(objects.filter((object) => is(object, TYPES.crd)));
+  const contents = groupBy(objects, (object) => object.namespace);
+  const instances = groupBy(objects, (object) => resourceName(object.type));
+  const owned = new Map<string, LiveObject[]>();
+  for (const object of objects) {
+    for (const { uid } of object.owners) {
+      if (!owned.get(uid)?.push(object)) owned.set(uid, [object]);
+    }
+  }
+  return {
+    objects,
+    gaps,
+    find: (uid) => byUid.get(uid),
+    namespace: (name) => namespaces.get(name),
+    crdOf: (object) => crds.get(resourceName(object.type)),
+    ownersOf: (object) => object.owners.flatMap((owner) => byUid.get(owner.uid) ?? []),
+    ownedBy: (uid) => owned.get(uid) ?? [],
+    contentsOf: (namespace) => contents.get(namespace) ?? [],
+    instancesOf: (object) => (is(object, TYPES.crd) ? (instances.get(object.name) ?? []) : []),
+  };
+}
+
+/**
+ * The UIDs that go when `uids` go: the contents of namespaces, and objects that lose their last owner.
+ * An owner that was not read may or may not exist. `certain` assumes that it does, which suits deciding what to
+ * delete. `possible` assumes that it does not, and adds the instances of CRDs, which suits guards.
+ */
+export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain' | 'possible'): Set<string> {
+  const going = new Set(uids);
+  const ownerGoes = (uid: string): boolean => {
+    const owner = world.find(uid);
+    return going.has(uid) || (reach === 'possible' && (!owner || isTerminating(owner)));
+  };
+  for (const uid of going) {
+    const object = world.find(uid);
+    const inside = object && isNamespace(object) ? world.contentsOf(object.name) : [];
+    const instances = object && reach === 'possible' ? world.instancesOf(object) : [];
+    const orphans = world.ownedBy(uid).filter((dependant) => dependant.owners.every((owner) => ownerGoes(owner.uid)));
+    for (const follower of [inside, instances, orphans].flat()) going.add(follower.uid);
+  }
+  return going;
+}
+
+/** The objects whose deletion would take this one along, given all that is `going`. */
+export function carriersOf(object: LiveObject, world: World, going: ReadonlySet<string>): LiveObject[] {
+  const owners = world.ownersOf(object);
+  const anOwnerStays = owners.some((owner) => !going.has(owner.uid) && !isTerminating(owner));
+  const claim = object.traits?.reclaimedWith;
+  return [
+    world.namespace(object.namespace),
+    world.crdOf(object),
+    claim === undefined ? undefined : world.find(claim),
+    ...(anOwnerStays ? [] : owners),
+  ].filter((carrier) => carrier !== undefined);
+}
