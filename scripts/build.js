@@ -35,6 +35,7 @@ function compile() {
 async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: inRoot('dist/workflows/index.js'),
+    payloadConverterPath: inRoot('dist/workflows/payload-converter.js'),
     logger: new DefaultLogger('WARN'),
   });
   const draft = `${workflowBundle}.${process.pid}`;

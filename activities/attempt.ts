@@ -1,0 +1,41 @@
+import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
+import { ApplicationFailureCategory } from '@temporalio/common';
+import { messageOf } from '../model/errors.js';
+import { classify } from '../model/failures.js';
+
+const HEARTBEAT_MS = 250;
+
+/** Tells Temporal's retry policy what kind of error this is. Only the message goes into the history. */
+function toFailure(error: unknown): ApplicationFailure {
+  if (error instanceof ApplicationFailure) return error;
+  const failure = classify(error);
+  return ApplicationFailure.create({
+    message: messageOf(error),
+    type: failure.class === 'permanent' ? failure.obstacle : failure.class,
+    nonRetryable: failure.class === 'permanent',
+    nextRetryDelay: failure.class === 'throttled' ? failure.retryAfterMs : undefined,
+    category: failure.class === 'permanent' ? undefined : ApplicationFailureCategory.BENIGN,
+  });
+}
+
+/** Runs one attempt of an activity. Its heartbeats reveal a dead worker, bring cancellation, and carry `pulse`. */
+export async function attempt<Result>(work: (signal: AbortSignal) => Promise<Result>, pulse?: object): Promise<Result> {
+  const signal = cancellationSignal();
+  const beat = (): void => {
+    heartbeat(pulse);
+  };
+  const timer = setInterval(beat, HEARTBEAT_MS);
+  try {
+    return await work(signal);
+  } catch (error) {
+    beat();
+    signal.throwIfAborted();
+    throw toFailure(error);
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+export function callingWorkflowId(): string {
+  return activityInfo().workflowExecution?.workflowId ?? '';
+}

@@ -1,0 +1,95 @@
+import { getLive } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { deletePinned } from '../../clients/kubernetes/writing.js';
+import { groupBy } from '../../model/collections.js';
+import { messageOf } from '../../model/errors.js';
+import { classify, isWaiting, type Obstacle } from '../../model/failures.js';
+import { grantsAccess } from '../../model/kinds.js';
+import type { Member } from '../../model/membership.js';
+import { isTerminating, type LiveObject } from '../../model/objects.js';
+import { ancestorsOf } from '../../model/order.js';
+import type { World } from '../../model/world.js';
+import { forEachSettled } from './batch.js';
+
+export type Deletion =
+  | { result: 'gone' | 'accepted' }
+  /** It changed in a way that a guard cares about, and needs a new reading. */
+  | { result: 'changed' }
+  | { result: 'refused'; obstacle: Obstacle; message: string };
+
+export interface Deleter {
+  kube: Kube;
+  signal: AbortSignal;
+  isGuarded(object: LiveObject): boolean;
+  onDeleted(object: LiveObject): void;
+}
+
+const CONFLICT_TRIES = 5;
+
+function ownerUids(object: LiveObject): string {
+  return object.owners.map(({ uid }) => uid).join();
+}
+
+/** Deletes the very object that the guards saw: the same UID and the same version. */
+export async function deleteChecked(deleter: Deleter, checked: LiveObject): Promise<Deletion> {
+  let object = checked;
+  for (let tries = 1; ; tries++) {
+    try {
+      // An object that is rewritten faster than we can read it would never match. It has just been checked again.
+      const resourceVersion = tries < CONFLICT_TRIES ? object.resourceVersion : undefined;
+      const gone = await deletePinned(deleter.kube, object, { resourceVersion });
+      deleter.onDeleted(object);
+      return { result: gone ? 'gone' : 'accepted' };
+    } catch (error) {
+      const failure = classify(error);
+      if (failure.class === 'done') return { result: 'gone' };
+      if (isWaiting(error, 'kind-not-served')) return { result: 'changed' };
+      if (failure.class === 'permanent')
+        return { result: 'refused', obstacle: failure.obstacle, message: messageOf(error) };
+      if (!isWaiting(error, 'conflict') || tries > CONFLICT_TRIES) throw error;
+    }
+    const fresh = await getLive(deleter.kube, object);
+    if (fresh?.uid !== object.uid) return { result: 'gone' };
+    if (isTerminating(fresh)) return { result: 'accepted' };
+    if (deleter.isGuarded(fresh) || ownerUids(fresh) !== ownerUids(object)) return { result: 'changed' };
+    object = fresh;
+  }
+}
+
+/**
+ * Deletes members wave by wave, and each only once its owners are gone: an owner that is still cleaning up
+ * may need what it owns. Members that were held back, or already terminating, have no entry in the result.
+ */
+export async function deleteInOrder(
+  deleter: Deleter,
+  due: readonly Member[],
+  waveOf: ReadonlyMap<string, number>,
+  world: World,
+): Promise<Map<string, Deletion>> {
+  const results = new Map<string, Deletion>();
+  const holdsBack = (owner: LiveObject, { object, wave }: Member): boolean => {
+    const goesFirst = (waveOf.get(owner.uid) ?? -Infinity) <= wave;
+    return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, world).has(object);
+  };
+  const isFree = (member: Member): boolean => !world.ownersOf(member.object).some((owner) => holdsBack(owner, member));
+  // The caller's own rights may be among the objects, so those end their wave.
+  const turnOf = ({ wave, object }: Member): number => wave + (grantsAccess(object) ? 0.5 : 0);
+  const turns = [
+    ...groupBy(
+      due.filter(({ object }) => !isTerminating(object)),
+      turnOf,
+    ),
+  ].sort(([a], [b]) => a - b);
+
+  let pending: Member[] = [];
+  for (const [, members] of turns) {
+    pending = pending.concat(members);
+    for (let free = pending.filter(isFree); free.length > 0; free = pending.filter(isFree)) {
+      await forEachSettled(free, deleter.signal, async ({ object }) => {
+        results.set(object.uid, await deleteChecked(deleter, object));
+      });
+      pending = pending.filter(({ object }) => !results.has(object.uid));
+    }
+  }
+  return results;
+}

@@ -1,0 +1,110 @@
+import type { Finding } from '../../../model/blockers.js';
+import { SECOND } from '../../../model/duration.js';
+import {
+  CLAIM_PROTECTION,
+  CRD_CLEANUP,
+  FOREGROUND,
+  isProtective,
+  NAMESPACE_CONTENTS,
+  VOLUME_PROTECTION,
+  waitsFor,
+} from '../../../model/finalizers.js';
+import { is, isNamespace, TYPES } from '../../../model/kinds.js';
+import { describe, isTerminating, type LiveObject } from '../../../model/objects.js';
+import { inspect } from '../../../model/remedies.js';
+import { followContents, followInstances } from './containers.js';
+import { followDependants } from './dependants.js';
+import { diagnoseFinalizer } from './finalizers.js';
+import type { Inspector } from './inspector.js';
+import type { Descend, Lead, Path } from './lead.js';
+import { diagnoseNode, isWithinGrace } from './pods.js';
+import { claimOf, followUsers, podsMounting } from './volumes.js';
+import { diagnoseAdmission } from './webhooks.js';
+
+/** Kubernetes' own controllers get this long before their silence counts as a finding. */
+const PATIENCE_MS = 30 * SECOND;
+
+export async function followAll(
+  inspector: Inspector,
+  objects: readonly LiveObject[],
+  path: Path = [],
+): Promise<Finding[]> {
+  return (await Promise.all(objects.map((object) => follow(inspector, object, path)))).flat();
+}
+
+/** Goes from an object that should be gone down to what really blocks it. */
+async function follow(inspector: Inspector, object: LiveObject, path: Path): Promise<Finding[]> {
+  const findings = isTerminating(object)
+    ? await followTerminating(inspector, object, [...path, object])
+    : await diagnoseAdmission(inspector, object);
+  return path.length > 0 ? findings : findings.map((finding) => ({ ...finding, holdsUp: [object] }));
+}
+
+async function followTerminating(inspector: Inspector, object: LiveObject, path: Path): Promise<Finding[]> {
+  const isPod = is(object, TYPES.pod);
+  if (isPod && isWithinGrace(inspector, object)) return [];
+  const finalizers = isNamespace(object) ? [NAMESPACE_CONTENTS, ...object.finalizers] : object.finalizers;
+  const parts = await Promise.all([
+    ...(isPod ? [diagnoseNode(inspector, object)] : []),
+    ...finalizers.map((one) =>
+      isProtective(one) ? followOwn(inspector, object, one, path) : diagnoseFinalizer(inspector, object, one),
+    ),
+  ]);
+  return parts.flat();
+}
+
+/** One of Kubernetes' own finalizers is never the root cause, unless nothing is left for it to wait for. */
+async function followOwn(inspector: Inspector, object: LiveObject, finalizer: string, path: Path): Promise<Finding[]> {
+  const { findings, awaited, evidence = [] } = await leadOf(inspector, object, finalizer, path);
+  const waitedMs = inspector.now - Date.parse(object.deletedAt ?? '');
+  if (findings.length > 0 || awaited.some(isTerminating)) return findings;
+  const waitsOnCluster = [
+    NAMESPACE_CONTENTS,
+    FOREGROUND,
+    CRD_CLEANUP,
+    CLAIM_PROTECTION,
+    VOLUME_PROTECTION,
+    'orphan',
+  ].includes(finalizer);
+  if (waitsOnCluster && waitedMs < PATIENCE_MS) return [];
+  return [
+    {
+      cause: 'finalizer-pending',
+      subject: object,
+      finalizer,
+      message: `${describe(object)} has Kubernetes' own finalizer ${finalizer}, which waits for ${waitsFor(finalizer)}. Check the Kubernetes controller in charge of that.`,
+      evidence: [
+        `Its deletion was requested at ${object.deletedAt ?? ''}`,
+        ...awaited.slice(0, 3).map((one) => `${describe(one)} has not been deleted`),
+        ...evidence,
+      ],
+      controller: { state: 'unknown', confidence: 'certain', name: 'Kubernetes' },
+      root: `own/${finalizer}`,
+      remedies: [inspect(object)],
+      holdsUp: [object],
+    },
+  ];
+}
+
+async function leadOf(inspector: Inspector, object: LiveObject, finalizer: string, path: Path): Promise<Lead> {
+  const descend: Descend = (objects) =>
+    followAll(
+      inspector,
+      objects.filter(({ uid }) => !path.some((step) => step.uid === uid)),
+      path,
+    );
+  switch (finalizer) {
+    case NAMESPACE_CONTENTS:
+      return followContents(inspector, object, descend);
+    case FOREGROUND:
+      return followDependants(inspector, object, path, descend);
+    case CRD_CLEANUP:
+      return followInstances(inspector, object, descend);
+    case CLAIM_PROTECTION:
+      return followUsers(object, await podsMounting(inspector, object), descend);
+    case VOLUME_PROTECTION:
+      return followUsers(object, await claimOf(inspector, object), descend);
+    default:
+      return { findings: [], awaited: [] };
+  }
+}

@@ -1,0 +1,98 @@
+import type { Condition, RawObject } from '../../../clients/kubernetes/raw.js';
+import { withoutQuotedContent } from '../../../clients/kubernetes/reply-error.js';
+import type { Finding } from '../../../model/blockers.js';
+import { unavailableGaps } from '../../../model/catalog.js';
+import { obstacleIn } from '../../../model/failures.js';
+import { isProtective } from '../../../model/finalizers.js';
+import { is, isAmbient, TYPES } from '../../../model/kinds.js';
+import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
+import { inspect } from '../../../model/remedies.js';
+import { liveQuery } from '../lookup.js';
+import { diagnoseFinalizer } from './finalizers.js';
+import { diagnoseGaps } from './gaps.js';
+import type { Inspector } from './inspector.js';
+import type { Descend, Lead } from './lead.js';
+import { diagnoseAdmissionError } from './webhooks.js';
+
+interface RawNamespace extends RawObject {
+  spec?: { finalizers?: string[] };
+  status?: { conditions?: Condition[] };
+}
+
+/** Finalizers that will hold an object as soon as the namespace controller gets to it. */
+async function comingTrouble(inspector: Inspector, untouched: readonly LiveObject[]): Promise<Finding[]> {
+  const held = untouched.flatMap((object) =>
+    object.finalizers.filter((one) => !isProtective(one)).map((one) => diagnoseFinalizer(inspector, object, one)),
+  );
+  // Nothing may be released from an object that has not been asked to go.
+  return (await Promise.all(held))
+    .flat()
+    .filter(({ controller }) => controller?.state !== 'running')
+    .map((finding) => ({ ...finding, mayLeak: undefined }));
+}
+
+function specFinalizer(namespace: LiveObject, finalizer: string): Finding {
+  return {
+    cause: 'finalizer-pending',
+    subject: namespace,
+    finalizer,
+    message: `${describe(namespace)} has ${finalizer} in spec.finalizers. Only its controller should remove that: the call that does so can strand the namespace's contents.`,
+    evidence: [`Its deletion was requested at ${namespace.deletedAt ?? ''}`],
+    controller: { state: 'unknown', confidence: 'unknown' },
+    root: `spec/${finalizer}`,
+    remedies: [inspect(namespace)],
+    holdsUp: [namespace],
+  };
+}
+
+/** A Terminating namespace waits for its contents, and for every API that could hold some. */
+export async function followContents(inspector: Inspector, namespace: LiveObject, descend: Descend): Promise<Lead> {
+  const [world, { items }] = await Promise.all([
+    inspector.worldOf(namespace.name),
+    inspector.get<RawNamespace>(namespace),
+  ]);
+  const awaited = world
+    .contentsOf(namespace.name)
+    .filter((object) => !isAmbient(object) || object.finalizers.length > 0);
+  const untouched = awaited.filter((object) => !isTerminating(object));
+  const gaps = world.gaps.filter((gap) => gap.namespace === namespace.name);
+  const broken = [...unavailableGaps(inspector.catalog), ...gaps.filter(({ why }) => why !== 'forbidden')];
+  const parts = await Promise.all([
+    diagnoseGaps(inspector, broken, [namespace]),
+    descend(awaited),
+    comingTrouble(inspector, untouched),
+  ]);
+  const findings = parts.flat();
+
+  const mayQuoteSecret = awaited.some((object) => is(object, TYPES.secret));
+  const complaints = (items[0]?.status?.conditions ?? [])
+    .filter(({ status }) => status === 'True')
+    .map(({ type, message = '' }) => `${type}: ${mayQuoteSecret ? withoutQuotedContent(message) : message}`);
+  // A caller who may not try a dry run, and any admission policy, show only in what the namespace controller reports.
+  const refusal = complaints.find((message) => obstacleIn(message)?.startsWith('webhook'));
+  if (refusal && untouched.length > 0 && !findings.some(({ cause }) => cause.startsWith('webhook'))) {
+    const refused = untouched.find(({ type, name }) => refusal.includes(`${resourceName(type)} "${name}"`));
+    findings.push(await diagnoseAdmissionError(inspector, 'DELETE', refused ?? namespace, refusal));
+  }
+  const foreign = (items[0]?.spec?.finalizers ?? []).filter((finalizer) => !isProtective(finalizer));
+  findings.push(...foreign.map((finalizer) => specFinalizer(namespace, finalizer)));
+  if (findings.length === 0 && complaints.length > 0 && !awaited.some(isTerminating)) {
+    findings.push(
+      ...(await diagnoseGaps(inspector, gaps, [namespace])).map((finding) => ({
+        ...finding,
+        evidence: [...complaints, ...finding.evidence],
+      })),
+    );
+  }
+  return { findings, awaited, evidence: complaints };
+}
+
+/** A CRD that is being deleted waits for its instances in all namespaces. */
+export async function followInstances(inspector: Inspector, crd: LiveObject, descend: Descend): Promise<Lead> {
+  const served = inspector.catalog.types.find(({ type }) => resourceName(type) === crd.name);
+  if (!served) return { findings: [], awaited: [] };
+  const { items, gaps } = await inspector.reader.list(liveQuery(served.type), [], true);
+  inspector.gaps.push(...gaps);
+  const parts = await Promise.all([diagnoseGaps(inspector, gaps, [crd]), descend(items)]);
+  return { findings: parts.flat(), awaited: items };
+}

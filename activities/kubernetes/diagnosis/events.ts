@@ -1,0 +1,50 @@
+import type { RawObject } from '../../../clients/kubernetes/raw.js';
+import { groupBy } from '../../../model/collections.js';
+import { MINUTE } from '../../../model/duration.js';
+import { is, TYPES } from '../../../model/kinds.js';
+import type { Pinned } from '../../../model/objects.js';
+import type { Inspector } from './inspector.js';
+
+interface RawEvent extends RawObject {
+  involvedObject: { kind?: string; name?: string; uid?: string };
+  type?: string;
+  reason?: string;
+  message?: string;
+  lastTimestamp?: string | null;
+  series?: { lastObservedTime?: string };
+  source?: { component?: string };
+  reportingComponent?: string;
+}
+
+export interface SeenEvent {
+  /** The UID that had the name at the time. */
+  uid: string;
+  source: string;
+  reason: string;
+  warning: boolean;
+  message: string;
+}
+
+const RECENT_MS = 20 * MINUTE;
+
+/** Recent Events about whatever has had this object's name, newest first. */
+export async function eventsAbout(inspector: Inspector, object: Pinned): Promise<SeenEvent[]> {
+  const namespace = object.namespace ?? 'default';
+  const byName = await inspector.once(`events/${namespace}`, async () => {
+    const timeOf = (event: RawEvent): number =>
+      Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.metadata.creationTimestamp);
+    const { items } = await inspector.list<RawEvent>({ type: TYPES.event }, namespace);
+    const recent = items
+      .filter((event) => inspector.now - timeOf(event) < RECENT_MS)
+      .sort((a, b) => timeOf(b) - timeOf(a));
+    return groupBy(recent, ({ involvedObject: { kind = '', name = '' } }) => `${kind}/${name}`);
+  });
+  return (byName.get(`${object.type.kind}/${object.name}`) ?? []).map((event) => ({
+    uid: event.involvedObject.uid ?? '',
+    source: event.source?.component ?? event.reportingComponent ?? '',
+    reason: event.reason ?? '',
+    warning: event.type === 'Warning',
+    // A controller's complaint about a Secret may quote it.
+    message: is(object, TYPES.secret) ? '' : (event.message ?? ''),
+  }));
+}

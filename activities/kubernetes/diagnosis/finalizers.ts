@@ -1,0 +1,188 @@
+import { serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
+import type { RawObject, RawPod } from '../../../clients/kubernetes/raw.js';
+import { attribute, type Attribution, type Lease } from '../../../model/attribution.js';
+import { READ_ONLY, type ControllerGuess, type Finding, type Remedy } from '../../../model/blockers.js';
+import { unique } from '../../../model/collections.js';
+import { SECOND } from '../../../model/duration.js';
+import { isCustom, TYPES } from '../../../model/kinds.js';
+import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
+import { inspect, kubectl } from '../../../model/remedies.js';
+import { leakOf } from '../../../model/well-known.js';
+import type { Workload } from '../../../model/workloads.js';
+import { readControllers } from '../controllers.js';
+import { eventsAbout } from './events.js';
+import { missingPermission } from './gaps.js';
+import type { Inspector } from './inspector.js';
+import { diagnoseAdmission } from './webhooks.js';
+
+interface RawLease extends RawObject {
+  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
+}
+
+// Leases are stamped by their holder's clock, which may differ from ours.
+const CLOCK_SLACK_MS = 30 * SECOND;
+
+async function readLeases(inspector: Inspector): Promise<Lease[]> {
+  const { items } = await inspector.list<RawLease>({ type: TYPES.lease });
+  return items.flatMap(({ metadata: { namespace, name }, spec }) => {
+    if (!spec?.renewTime || namespace === 'kube-node-lease') return [];
+    const expiry = Date.parse(spec.renewTime) + (spec.leaseDurationSeconds ?? 0) * SECOND + CLOCK_SLACK_MS;
+    return [{ namespace, name, holder: spec.holderIdentity ?? '', expiredForMs: inspector.now - expiry }];
+  });
+}
+
+/** Workloads of the whole cluster, or of one namespace for a caller who may see no more. */
+async function controllersFor(inspector: Inspector, namespace: string | undefined): ReturnType<typeof readControllers> {
+  const read = (namespaces: string[]): ReturnType<typeof readControllers> =>
+    inspector.once(`controllers/${namespaces.join()}`, async () => {
+      const reading = await readControllers(inspector.reader, namespaces, true);
+      inspector.gaps.push(...reading.gaps);
+      return reading;
+    });
+  const everywhere = await read([]);
+  return everywhere.complete || namespace === undefined ? everywhere : read([namespace]);
+}
+
+async function podTrouble(inspector: Inspector, { selector, namespace }: Workload): Promise<string[]> {
+  const labelSelector = Object.entries(selector)
+    .map(([key, value]) => `${key}=${value}`)
+    .join();
+  if (labelSelector === '') return [];
+  const { items } = await inspector.list<RawPod>({ type: TYPES.pod, labelSelector }, namespace);
+  return items.slice(0, 2).map(({ metadata, status }) => {
+    const reasons = unique((status?.containerStatuses ?? []).flatMap(({ state }) => state?.waiting?.reason ?? []));
+    return `Pod ${metadata.name} is ${reasons.length > 0 ? `in ${reasons.join(', ')}` : (status?.phase ?? 'Pending')}`;
+  });
+}
+
+async function lacksRights(
+  inspector: Inspector,
+  { namespace = '', serviceAccount: name }: Workload,
+  object: LiveObject,
+): Promise<boolean> {
+  const ask = (verb: string): Promise<boolean> =>
+    serviceAccountMay(
+      inspector.kube,
+      { namespace, name },
+      { verb, type: object.type, namespace: object.namespace, name: object.name },
+    );
+  // The default account is what a workload has when it brings its own credentials, so a "no" there proves nothing.
+  if (name === 'default') return false;
+  return Promise.all([ask('update'), ask('patch')]).then(
+    (answers) => !answers.includes(true),
+    () => false,
+  );
+}
+
+/** Objects of one kind and namespace share a controller, so the first one answers for the rest. */
+function attributionFor(
+  inspector: Inspector,
+  object: LiveObject,
+  finalizer: string,
+): Promise<Attribution & { lockedOut: boolean }> {
+  return inspector.once(['owner', resourceName(object.type), object.namespace, finalizer].join('/'), async () => {
+    const [raw, { controllers, complete }, leases, allEvents] = await Promise.all([
+      inspector.reader.get(object, false),
+      controllersFor(inspector, object.namespace),
+      inspector.once('leases', () => readLeases(inspector)),
+      eventsAbout(inspector, object),
+    ]);
+    const key = `v:${JSON.stringify(finalizer)}`;
+    const manager = raw.items[0]?.metadata.managedFields?.find(
+      ({ fieldsV1 }) => key in (fieldsV1?.['f:metadata']?.['f:finalizers'] ?? {}),
+    )?.manager;
+    const mapping = inspector.mappings.find((candidate) => candidate.finalizer === finalizer);
+    const events = allEvents.filter(({ uid }) => uid === object.uid);
+    const { guess, workload, evidence } = attribute({
+      object,
+      finalizer,
+      manager,
+      mapping,
+      events,
+      leases,
+      controllers,
+      complete,
+    });
+    return {
+      guess,
+      workload,
+      evidence: [
+        ...(manager ? [`The finalizer was added by ${manager}`] : []),
+        ...evidence,
+        ...(workload && guess.state === 'failing' ? await podTrouble(inspector, workload) : []),
+        ...(guess.state === 'gone' && isCustom(object)
+          ? ['Its CRD is still installed, which does not keep a controller running']
+          : []),
+      ],
+      lockedOut: !!workload && guess.confidence !== 'possible' && (await lacksRights(inspector, workload, object)),
+    };
+  });
+}
+
+function describeGuess({ name, state, confidence }: ControllerGuess): string {
+  if (name === undefined) return 'Its controller is unknown.';
+  const sureness = { certain: '', likely: 'probably ', possible: 'possibly ', unknown: 'possibly ' }[confidence];
+  const health = {
+    running: 'is running and may yet finish',
+    failing: 'is failing',
+    gone: 'is gone',
+    unknown: 'could not be found or ruled out',
+  }[state];
+  return `Its controller is ${sureness}${name}, which ${health}.`;
+}
+
+function remediesFor(object: LiveObject, workload: Workload | undefined): Remedy[] {
+  if (!workload) return [inspect(object)];
+  const logs = kubectl('logs', workload, READ_ONLY, '--all-containers', '--tail', '100');
+  if (workload.wanted > 0) return [logs, inspect(workload)];
+  return [
+    inspect(workload),
+    kubectl(
+      'scale',
+      workload,
+      'Starts the controller, so that it can do its cleanup. Leaks nothing.',
+      '--replicas',
+      '1',
+    ),
+  ];
+}
+
+/** Why a third party's finalizer is still on an object. */
+export async function diagnoseFinalizer(
+  inspector: Inspector,
+  object: LiveObject,
+  finalizer: string,
+): Promise<Finding[]> {
+  const admission = isTerminating(object) ? await diagnoseAdmission(inspector, object, finalizer) : [];
+  // Neither the controller nor a release could get past that webhook.
+  if (admission.some(({ cause }) => cause === 'webhook-unreachable')) return admission;
+
+  const { guess, workload, evidence, lockedOut } = await attributionFor(inspector, object, finalizer);
+  const warning = (await eventsAbout(inspector, object)).find((event) => event.warning && event.uid === object.uid);
+  const controller: ControllerGuess = lockedOut ? { ...guess, state: 'failing' } : guess;
+  const pending: Finding = {
+    cause: 'finalizer-pending',
+    subject: object,
+    finalizer,
+    message: `${describe(object)} waits for the finalizer ${finalizer}. ${describeGuess(controller)}`,
+    evidence: [
+      object.deletedAt ? `Its deletion was requested at ${object.deletedAt}` : 'Its namespace is being deleted',
+      ...evidence,
+      ...(warning ? [`Event ${warning.reason} from ${warning.source || 'an unnamed source'}: ${warning.message}`] : []),
+    ],
+    controller,
+    mayLeak: leakOf(finalizer),
+    root: `finalizer/${finalizer}/${guess.name ?? ''}/${controller.state}`,
+    remedies: remediesFor(object, workload),
+    holdsUp: [object],
+  };
+  if (!lockedOut || !workload) return [...admission, pending];
+  const rights = missingPermission(object, {
+    verb: 'update',
+    resources: [resourceName(object.type)],
+    namespace: object.namespace,
+    account: { namespace: workload.namespace ?? '', name: workload.serviceAccount },
+    evidence: [`${describe(workload)} runs under it, and needs update or patch to remove ${finalizer}`],
+  });
+  return [rights, ...admission, pending];
+}

@@ -1,0 +1,90 @@
+import type { RawObject } from '../../../clients/kubernetes/raw.js';
+import type { Address } from '../../../clients/kubernetes/reading.js';
+import type { Kube } from '../../../clients/kubernetes/transport.js';
+import { storedTypes, type Catalog } from '../../../model/catalog.js';
+import type { Config } from '../../../model/config.js';
+import type { Gap } from '../../../model/gaps.js';
+import { resourceName, slotOf } from '../../../model/objects.js';
+import { indexWorld, type World } from '../../../model/world.js';
+import { liveQuery } from '../lookup.js';
+import { createReader, joinReadings, type Query, type Reader, type Reading } from '../reader.js';
+import type { Survey } from '../survey.js';
+
+export type Mapping = Config['controllers'][number];
+
+/** The reads of one diagnosis. Each is made once, and what could not be read collects in `gaps`. */
+export interface Inspector {
+  kube: Kube;
+  reader: Reader;
+  catalog: Catalog;
+  mappings: readonly Mapping[];
+  now: number;
+  gaps: Gap[];
+  once<Value>(key: string, read: () => Promise<Value>): Promise<Value>;
+  /** Whether another dry run may be sent. Each one calls someone's webhook, so there is a budget. */
+  takeDryRun(): boolean;
+  /** Whole objects of one kind, in a namespace or in all. */
+  list<Raw extends RawObject>(
+    query: Pick<Query<Raw, Raw>, 'type' | 'labelSelector'>,
+    namespace?: string,
+  ): Promise<Reading<Raw>>;
+  get<Raw extends RawObject>(address: Address): Promise<Reading<Raw>>;
+  /** The metadata of everything in a namespace or, without one, in the cluster. */
+  worldOf(namespace: string | undefined): Promise<World>;
+}
+
+const MOST_DRY_RUNS = 50;
+
+export function createInspector(
+  kube: Kube,
+  catalog: Catalog,
+  mappings: readonly Mapping[],
+  known?: Survey<unknown>,
+): Inspector {
+  const reader = createReader(kube);
+  const gaps: Gap[] = [];
+  let dryRuns = 0;
+  const memory = new Map<string, Promise<unknown>>();
+  function once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
+    const value = (memory.get(key) as Promise<Value> | undefined) ?? read();
+    memory.set(key, value);
+    return value;
+  }
+  function noted<Item>(reading: Reading<Item>): Reading<Item> {
+    gaps.push(...reading.gaps);
+    return reading;
+  }
+  const listIn = <Raw extends RawObject, Item>(query: Query<Raw, Item>, namespace?: string): Promise<Reading<Item>> =>
+    reader.list(query, namespace === undefined ? [] : [namespace], namespace === undefined).then(noted);
+
+  async function readWorld(namespace: string | undefined): Promise<World> {
+    const types = storedTypes(catalog).filter(({ namespaced }) => namespaced || namespace === undefined);
+    const reading = joinReadings(await Promise.all(types.map((type) => listIn(liveQuery(type), namespace))));
+    return indexWorld(reading.items, reading.gaps);
+  }
+
+  async function worldOf(namespace: string | undefined): Promise<World> {
+    if (known?.covers(namespace)) return known.world;
+    const whole = (await memory.get('world/')) as World | undefined;
+    const servesNamespace = whole?.gaps.length === 0;
+    return servesNamespace ? whole : once(`world/${namespace ?? ''}`, () => readWorld(namespace));
+  }
+
+  return {
+    kube,
+    reader,
+    catalog,
+    mappings,
+    now: Date.now(),
+    gaps,
+    once,
+    takeDryRun: () => dryRuns++ < MOST_DRY_RUNS,
+    worldOf,
+    list: <Raw extends RawObject>(query: Pick<Query<Raw, Raw>, 'type' | 'labelSelector'>, namespace?: string) =>
+      once(['list', resourceName(query.type), namespace, query.labelSelector].join('/'), () =>
+        listIn({ ...query, full: true, keep: (raw: Raw) => raw }, namespace),
+      ),
+    get: <Raw extends RawObject>(address: Address) =>
+      once(`get/${slotOf(address)}`, () => reader.get<Raw>(address).then(noted)),
+  };
+}

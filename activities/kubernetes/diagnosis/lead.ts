@@ -1,0 +1,15 @@
+import type { Finding } from '../../../model/blockers.js';
+import type { LiveObject } from '../../../model/objects.js';
+
+/** The objects through which the search came here, outermost first. */
+export type Path = readonly LiveObject[];
+
+/** Carries the search on into the objects that one is waiting for. */
+export type Descend = (objects: readonly LiveObject[]) => Promise<Finding[]>;
+
+/** Where one of Kubernetes' own finalizers leads. */
+export interface Lead {
+  findings: Finding[];
+  awaited: readonly LiveObject[];
+  evidence?: string[];
+}

@@ -1,0 +1,73 @@
+import type { Condition, RawObject, RawPod } from '../../../clients/kubernetes/raw.js';
+import type { Finding } from '../../../model/blockers.js';
+import { SECOND } from '../../../model/duration.js';
+import { TYPES } from '../../../model/kinds.js';
+import { describe, refOf, type LiveObject } from '../../../model/objects.js';
+import { inspect, kubectl } from '../../../model/remedies.js';
+import type { Inspector } from './inspector.js';
+
+interface RawNode extends RawObject {
+  status?: { conditions?: Condition[] };
+}
+
+// A working kubelet kills the containers when the grace period ends, and needs a moment to report it.
+const KUBELET_SLACK_MS = 30 * SECOND;
+
+/** For a pod, the deletion timestamp is the end of its grace period. */
+export function isWithinGrace(inspector: Inspector, pod: LiveObject): boolean {
+  return Date.parse(pod.deletedAt ?? '') > inspector.now;
+}
+
+/** A pod past its grace period that still waits for its kubelet. */
+export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promise<Finding[]> {
+  const raw = (await inspector.list<RawPod>({ type: TYPES.pod }, pod.namespace)).items.find(
+    ({ metadata }) => metadata.uid === pod.uid,
+  );
+  const name = raw?.spec.nodeName;
+  if (!name || raw.metadata.deletionGracePeriodSeconds === 0) return [];
+  const { items, gaps } = await inspector.get<RawNode>({ type: TYPES.node, name });
+  const [rawNode] = items;
+  const ready = rawNode?.status?.conditions?.find(({ type }) => type === 'Ready');
+  const mayBeWorking = ready?.status === 'True' || gaps.length > 0;
+  if (mayBeWorking && inspector.now - Date.parse(pod.deletedAt ?? '') < KUBELET_SLACK_MS) return [];
+
+  const node = { type: TYPES.node, name, uid: rawNode?.metadata.uid ?? '' };
+  const absence = gaps.length > 0 ? 'could not be read' : 'no longer exists';
+  const state = rawNode
+    ? ready?.status === 'True'
+      ? 'reports Ready, but has not confirmed that the pod stopped'
+      : 'is not ready'
+    : absence;
+  const twoWriters = pod.owners.some(({ kind }) => kind === 'StatefulSet')
+    ? ' It belongs to a StatefulSet: a replacement with the same identity and volumes can start while it still runs, which makes two writers.'
+    : '';
+  const fence =
+    'Only once the machine is powered off. Kubernetes then force-deletes all of its pods and detaches their volumes.';
+  return [
+    {
+      cause: 'node-unreachable',
+      subject: pod,
+      message: `${describe(pod)} waits for node ${name}, which ${state}.${twoWriters}`,
+      evidence: [
+        `Its grace period ended at ${pod.deletedAt ?? ''}`,
+        ...(ready
+          ? [
+              `Node ${name} has Ready=${ready.status} since ${ready.lastTransitionTime ?? 'an unknown time'}: ${ready.message ?? ready.reason ?? ''}`,
+            ]
+          : []),
+      ],
+      related: [refOf(node)],
+      mayLeak: `Force-deletes the pod. Its containers may go on running on ${name} and writing to its volumes.${twoWriters}`,
+      root: `node/${name}`,
+      remedies: rawNode
+        ? [
+            inspect(node),
+            ...(mayBeWorking
+              ? []
+              : [kubectl('taint', node, fence, 'node.kubernetes.io/out-of-service=nodeshutdown:NoExecute')]),
+          ]
+        : [inspect(pod)],
+      holdsUp: [pod],
+    },
+  ];
+}

@@ -1,0 +1,79 @@
+import type { Catalog } from '../../model/catalog.js';
+import type { Gap } from '../../model/gaps.js';
+import { findObjections, type GuardPolicy } from '../../model/guards.js';
+import { isNamespace } from '../../model/kinds.js';
+import { findMembers, type Member } from '../../model/membership.js';
+import { decideMove, STAND_STILL, type Move } from '../../model/moves.js';
+import type { Lane, PlannedObject } from '../../model/plan.js';
+import type { RoundRequest } from '../../model/rounds.js';
+import { WAVES } from '../../model/waves.js';
+import type { Reader } from './reader.js';
+import { survey, type Survey } from './survey.js';
+
+export interface LaneReading {
+  lane: Lane;
+  position: RoundRequest['positions'][number];
+  members: readonly Member[];
+  move: Move;
+  /** Its namespace was on its way out, and can no longer be read. */
+  lostAccess: boolean;
+}
+
+export interface RoundReading {
+  surveyed: Survey<PlannedObject>;
+  scope: ReadonlySet<string>;
+  lanes: LaneReading[];
+}
+
+function bearsOn({ why, namespace }: Gap, lane: Lane): boolean {
+  if (!lane.namespace) return true;
+  return namespace === lane.namespace.name || (namespace === undefined && why !== 'conversion');
+}
+
+/** Reads the cluster afresh, checks the guards again, and decides what each lane does. Changes nothing. */
+export async function readLanes(
+  reader: Reader,
+  catalog: Catalog,
+  request: RoundRequest,
+  planned: readonly PlannedObject[],
+  policy: GuardPolicy,
+): Promise<RoundReading> {
+  const { plan, positions, options, exclusions } = request;
+  const waves = new Map(positions.map(({ lane, wave }) => [lane, wave]));
+  const isLoose = (lane: number): boolean => !plan.lanes[lane]?.namespace;
+  const surveyed = await survey(reader, catalog, {
+    around: planned.filter(
+      (one) => waves.has(one.lane) && (isLoose(one.lane) ? one.wave <= (waves.get(one.lane) ?? 0) : isNamespace(one)),
+    ),
+    // A cluster-scoped object in another lane may own something in this one.
+    expected: planned.filter(({ lane, type }) => waves.has(lane) || !type.namespaced),
+    beyondNamespaces: positions.some(({ wave, accepted }) => wave >= WAVES.configuration && !accepted),
+  });
+  const { world } = surveyed;
+  const { scope, toGo } = findMembers(plan.lanes, planned, world, exclusions);
+  const objections = findObjections(scope, world, policy);
+  const gaps = options.allowUnverified ? [] : world.gaps;
+  const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>
+    exclusions.skipped.includes(uid) ||
+    exclusions.skippedWaves.some((skipped) => skipped[0] === lane && skipped[1] === wave);
+
+  const lanes = positions.flatMap((position): LaneReading[] => {
+    const lane = plan.lanes[position.lane];
+    if (!lane) return [];
+    const unknown = surveyed.unknown.filter(({ wanted }) => wanted.lane === position.lane && !isExcluded(wanted));
+    const unseen = unknown.find(({ wanted }) => isNamespace(wanted));
+    const members = toGo.get(position.lane) ?? [];
+    const move = unseen
+      ? { ...STAND_STILL, gaps: position.accepted ? [] : [unseen.gap] }
+      : decideMove({
+          lane,
+          position,
+          members,
+          objections,
+          gaps: gaps.filter((gap) => bearsOn(gap, lane)),
+          unknown: unknown.map(({ wanted, gap }) => ({ wave: wanted.wave, gap })),
+        });
+    return [{ lane, position, members, move, lostAccess: !!unseen && position.accepted }];
+  });
+  return { surveyed, scope, lanes };
+}

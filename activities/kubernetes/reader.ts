@@ -1,0 +1,105 @@
+import pLimit from 'p-limit';
+import type { RawObject } from '../../clients/kubernetes/raw.js';
+import {
+  getRaw,
+  listAll,
+  listPage,
+  PAGE_SIZE,
+  type Address,
+  type Collection,
+} from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { messageOf } from '../../model/errors.js';
+import { isWaiting, obstacleOf } from '../../model/failures.js';
+import type { Gap } from '../../model/gaps.js';
+import { resourceName, type ResourceType } from '../../model/objects.js';
+
+export const CONCURRENCY = 16;
+const MANY_NAMESPACES = 6;
+
+export interface Reading<Item> {
+  items: Item[];
+  gaps: Gap[];
+}
+
+export interface Query<Raw, Item> {
+  type: ResourceType;
+  keep: (raw: Raw) => Item;
+  full?: boolean;
+  labelSelector?: string;
+}
+
+/** Reads in which a lasting obstacle becomes a gap. Passing trouble is thrown, to be retried. */
+export interface Reader {
+  /** `everywhere` lists all namespaces. If that is not possible, `namespaces` are still read one by one. */
+  list<Raw extends RawObject, Item>(
+    query: Query<Raw, Item>,
+    namespaces: readonly string[],
+    everywhere?: boolean,
+  ): Promise<Reading<Item>>;
+  get<Raw extends RawObject>(address: Address, full?: boolean): Promise<Reading<Raw>>;
+}
+
+function gapFor(error: unknown, { type, namespace }: Collection, verb: Gap['verb']): Gap[] {
+  // The kind was removed after discovery, and its objects with it.
+  if (isWaiting(error, 'kind-not-served')) return [];
+  const place = { resource: resourceName(type), verb, ...(namespace && { namespace }) };
+  switch (obstacleOf(error)) {
+    case 'forbidden':
+      return [{ why: 'forbidden', ...place }];
+    case 'conversion-unreachable':
+      return [{ why: 'conversion', ...place, detail: messageOf(error) }];
+    case 'invalid':
+      return [{ why: 'unavailable', ...place, detail: messageOf(error) }];
+    default:
+      throw error;
+  }
+}
+
+export function joinReadings<Item>(readings: readonly Reading<Item>[]): Reading<Item> {
+  return { items: readings.flatMap(({ items }) => items), gaps: readings.flatMap(({ gaps }) => gaps) };
+}
+
+export function createReader(kube: Kube): Reader {
+  const limit = pLimit(CONCURRENCY);
+
+  async function listIn<Raw extends RawObject, Item>(
+    query: Query<Raw, Item>,
+    namespace?: string,
+    only?: Set<string | undefined>,
+  ): Promise<Reading<Item>> {
+    const collection = { type: query.type, namespace, labelSelector: query.labelSelector };
+    const keep = (raw: Raw): Item[] => (!only || only.has(raw.metadata.namespace) ? [query.keep(raw)] : []);
+    try {
+      return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), gaps: [] };
+    } catch (error) {
+      return { items: [], gaps: gapFor(error, collection, 'list') };
+    }
+  }
+
+  /** One list of the whole cluster beats a list per namespace, unless the rest of the cluster is much larger. */
+  async function isCheaperClusterWide(type: ResourceType, namespaces: number): Promise<boolean> {
+    if (namespaces < MANY_NAMESPACES) return false;
+    const probe = await limit(() => listPage(kube, { type }, { pageSize: 1 })).catch(() => undefined);
+    return probe !== undefined && (probe.metadata.remainingItemCount ?? 0) < (namespaces * PAGE_SIZE) / 4;
+  }
+
+  return {
+    async list(query, namespaces, everywhere = false) {
+      if (!query.type.namespaced) return listIn(query);
+      const wide = everywhere || (await isCheaperClusterWide(query.type, namespaces.length));
+      const whole = wide ? await listIn(query, undefined, everywhere ? undefined : new Set(namespaces)) : undefined;
+      if (whole?.gaps.length === 0) return whole;
+      const parts = await Promise.all(namespaces.map((namespace) => listIn(query, namespace)));
+      return joinReadings(everywhere && whole ? [whole, ...parts] : parts);
+    },
+    async get<Raw extends RawObject>(address: Address, full = true): Promise<Reading<Raw>> {
+      try {
+        const raw = await limit(() => getRaw<Raw>(kube, address, full));
+        return { items: raw ? [raw] : [], gaps: [] };
+      } catch (error) {
+        return { items: [], gaps: gapFor(error, address, 'get') };
+      }
+    },
+  };
+}

@@ -1,0 +1,73 @@
+import { getLive } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { deletePinned, replaceFinalizers } from '../../clients/kubernetes/writing.js';
+import { messageOf, UsageError } from '../../model/errors.js';
+import { classify, isWaiting } from '../../model/failures.js';
+import { whyNotReleasable } from '../../model/finalizers.js';
+import { describe, isTerminating, type Pinned } from '../../model/objects.js';
+import { forEachSettled } from './batch.js';
+
+export interface ReleaseResult {
+  released: string[];
+  /** No longer held when they were read. */
+  absent: string[];
+  /** The first few refusals. */
+  refused: string[];
+}
+
+const CONFLICT_TRIES = 20;
+const MOST_REFUSALS = 3;
+
+/** Takes one finalizer off one object. The write is conditional on the read, so no other entry is lost or put back. */
+export async function removeFinalizer(kube: Kube, object: Pinned, finalizer: string): Promise<boolean> {
+  const objection = whyNotReleasable(finalizer);
+  if (objection !== undefined) throw new UsageError(objection);
+  for (let tries = 1; ; tries++) {
+    const fresh = await getLive(kube, object);
+    if (fresh?.uid !== object.uid || !fresh.finalizers.includes(finalizer)) return false;
+    try {
+      await replaceFinalizers(
+        kube,
+        fresh,
+        fresh.finalizers.filter((other) => other !== finalizer),
+      );
+      return true;
+    } catch (error) {
+      // With the name taken by a new object, the server objects to the UID before it looks at the version.
+      const replaced = messageOf(error).includes('metadata.uid');
+      if (!(replaced || isWaiting(error, 'conflict')) || tries === CONFLICT_TRIES) throw error;
+    }
+  }
+}
+
+/** Drops a pod from the API without word from its kubelet. Its finalizers still apply. */
+export async function forceDeletePod(kube: Kube, pod: Pinned): Promise<boolean> {
+  const fresh = await getLive(kube, pod);
+  if (fresh?.uid !== pod.uid || !isTerminating(fresh)) return false;
+  try {
+    await deletePinned(kube, pod, { gracePeriodSeconds: 0 });
+    return true;
+  } catch (error) {
+    if (isWaiting(error, 'conflict')) return false;
+    throw error;
+  }
+}
+
+export async function releaseEach(
+  objects: readonly Pinned[],
+  signal: AbortSignal,
+  release: (object: Pinned) => Promise<boolean>,
+): Promise<ReleaseResult> {
+  const result: ReleaseResult = { released: [], absent: [], refused: [] };
+  await forEachSettled(objects, signal, async (object) => {
+    try {
+      result[(await release(object)) ? 'released' : 'absent'].push(object.uid);
+    } catch (error) {
+      const failure = classify(error);
+      if (failure.class === 'done' || isWaiting(error, 'kind-not-served')) result.absent.push(object.uid);
+      else if (failure.class !== 'permanent') throw error;
+      else if (result.refused.length < MOST_REFUSALS) result.refused.push(`${describe(object)}: ${messageOf(error)}`);
+    }
+  });
+  return result;
+}

@@ -1,0 +1,94 @@
+import { ApplicationFailure } from '@temporalio/activity';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { defaultPayloadConverter } from '@temporalio/common';
+import pLimit from 'p-limit';
+import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
+import { planDigest } from '../../model/digest.js';
+import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan.js';
+import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/protocol.js';
+
+/** Reads plans from wherever they are kept. The cache only saves time: Temporal holds every page. */
+export interface PlanStore {
+  objectsOf(plan: SealedPlan): Promise<PlannedObject[]>;
+  /** Whether every page is still held by an open workflow, and so outlives any retention period. */
+  isIntact(plan: SealedPlan): Promise<boolean>;
+  /** Leaves each object's fate with its page, and ends the page workflows. Returns the fates of an inline plan. */
+  close(plan: SealedPlan, fates?: readonly Fate[]): Promise<string | undefined>;
+}
+
+export const BROKEN_PLAN = 'broken-plan';
+const CACHED_PLANS = 4;
+const PAGES_AT_ONCE = 4;
+
+function pageIds({ contents }: SealedPlan): string[] {
+  return 'inline' in contents
+    ? []
+    : Array.from({ length: contents.pages }, (_, index) => pageId(contents.pagePrefix, index));
+}
+
+function broken(message: string): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(message, BROKEN_PLAN);
+}
+
+export function createPlanStore(client: Client): PlanStore {
+  const cache = new Map<string, Page[]>();
+  const limit = pLimit(PAGES_AT_ONCE);
+
+  async function readPage(id: string): Promise<Page> {
+    const { events } = await client.workflow
+      .getHandle(id)
+      .fetchHistory()
+      .catch((error: unknown) => {
+        throw grpcFailure(error)?.code === GRPC.notFound || error instanceof WorkflowNotFoundError
+          ? broken(`The plan's page ${id} no longer exists`)
+          : error;
+      });
+    const payload = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+    if (!payload) throw broken(`The plan's page ${id} has no contents`);
+    return defaultPayloadConverter.fromPayload<PageInput>(payload).page;
+  }
+
+  async function pagesOf(plan: SealedPlan): Promise<Page[]> {
+    const key = pageIds(plan)[0];
+    const cached = key === undefined ? undefined : cache.get(key);
+    const pages =
+      cached ?? ('inline' in plan.contents ? [plan.contents.inline] : await limit.map(pageIds(plan), readPage));
+    if (!cached && planDigest(plan.lanes, pages) !== plan.digest)
+      throw broken('The plan does not match the digest that was confirmed');
+    if (key !== undefined) cache.set(key, pages);
+    for (const oldest of [...cache.keys()].slice(0, -CACHED_PLANS)) cache.delete(oldest);
+    return pages;
+  }
+
+  async function closePage(id: string, fates: string | undefined): Promise<void> {
+    const handle = client.workflow.getHandle(id);
+    try {
+      await handle.signal(CLOSE_SIGNAL, fates);
+      // In local mode the worker stops with the teardown, so the page has to end first.
+      await handle.result();
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  return {
+    objectsOf: async (plan) => (await pagesOf(plan)).flatMap(objectsOf),
+    async isIntact(plan) {
+      const pages = await limit.map(pageIds(plan), (id) => client.workflow.getHandle(id).describe());
+      return pages.every(({ status }) => status.name === 'RUNNING');
+    },
+    async close(plan, fates) {
+      const letters = fates?.map((fate) => FATES[fate]).join('');
+      if ('inline' in plan.contents) return letters;
+      const sizes = fates
+        ? (await pagesOf(plan)).map((page) => page.reduce((sum, { objects }) => sum + objects.length, 0))
+        : [];
+      await limit.map(pageIds(plan), (id, index) => {
+        const start = sizes.slice(0, index).reduce((sum, size) => sum + size, 0);
+        return closePage(id, letters?.slice(start, start + (sizes[index] ?? 0)));
+      });
+      cache.delete(pageIds(plan)[0] ?? '');
+      return undefined;
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import { defineUpdate, setHandler } from '@temporalio/workflow';
+import type { Answer } from '../model/decisions.js';
+import { whyNotReleasable } from '../model/finalizers.js';
+import { wakeParked } from '../model/progress.js';
+import { AMEND_UPDATE, type Amendment } from '../model/protocol.js';
+import { recordDecision } from '../model/report.js';
+import { clip } from '../model/text.js';
+import type { Run } from './run.js';
+
+function validate(amendment: Partial<Amendment> | null | undefined): void {
+  const { by, releaseFinalizers, stuckAfterMs = 1 } = amendment ?? {};
+  if (typeof by !== 'string' || !Array.isArray(releaseFinalizers) || !(stuckAfterMs > 0))
+    throw new Error('Not an amendment.');
+  for (const finalizer of releaseFinalizers as unknown[]) {
+    const objection = whyNotReleasable(typeof finalizer === 'string' ? finalizer : '');
+    if (objection !== undefined) throw new Error(objection);
+  }
+}
+
+/** Lets a command that attaches bring new flags. Each that loosens something is recorded as a decision. */
+export function acceptAmendments({ request, state, desk }: Run): void {
+  function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs }: Amendment): Answer {
+    const claim = { by: clip(by, 120), at: new Date().toISOString() };
+    const record = { ...claim, uids: [], count: 0 };
+    for (const finalizer of releaseFinalizers) {
+      if (state.permits.some((permit) => permit.finalizer === finalizer)) continue;
+      state.permits.push({ ...claim, finalizer, reason: '--release-finalizer' });
+      recordDecision(desk.report.receipt, { ...record, action: 'allow-release', finalizer });
+    }
+    if (allowUnverified && !request.options.allowUnverified) {
+      request.options.allowUnverified = true;
+      recordDecision(desk.report.receipt, { ...record, action: 'allow-unverified' });
+    }
+    if (stuckAfterMs !== undefined) request.timing.stuckAfterMs = stuckAfterMs;
+    for (const lane of state.lanes.filter(({ watch }) => watch.length > 0)) lane.lookAt = Date.now();
+    wakeParked(state.lanes, Date.now(), 1);
+    desk.nudge();
+    return { accepted: true, message: 'Applied.' };
+  }
+  setHandler(defineUpdate<Answer, [Amendment]>(AMEND_UPDATE), amend, { validator: validate });
+}

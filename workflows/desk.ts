@@ -1,0 +1,205 @@
+import {
+  CancellationScope,
+  condition,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { blockerKey, type Blocker } from '../model/blockers.js';
+import { summaryLine } from '../model/dashboard.js';
+import { judgeDecision, type Answer, type Decision } from '../model/decisions.js';
+import { formatDuration } from '../model/duration.js';
+import { INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
+import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
+import { clip, plural } from '../model/text.js';
+import { createPublisher } from './publishing.js';
+
+/** What a desk carries from one run of a workflow to the next. */
+export interface DeskState<Basis> {
+  report: Report;
+  /** What the workflow knew when it last reported blockers. It is replaced, never changed, and each decision keeps its own. */
+  basis: Basis;
+  /** Rechecks since the last signal or progress. */
+  rechecks: number;
+  /** Set by a workflow that has other things to wait for while part of it is parked. */
+  recheckAt?: number;
+}
+
+/** Where people meet a workflow: it shows the report, takes decisions, and parks. Every workflow has one. */
+export interface Desk<Basis> {
+  report: Report;
+  isAborted(): boolean;
+  /** An abort, or a skip that a deletion in flight could overtake. */
+  isInterrupted(): boolean;
+  /** Something came in that the workflow has not looked at, or it is time for a new run. */
+  needsAttention(): boolean;
+  /** The history is long, and no decision is waiting to be carried out. */
+  isTimeToHandOver(): boolean;
+  /** Accepted decisions, in order. Each is already bound to the blockers that it was meant for. */
+  takeDecisions(): (Decision & { basis: Basis })[];
+  /** For handlers of the workflow's own. */
+  nudge(): void;
+  /** Shows in the status that a decision was turned down, or could not be carried out. */
+  reject(signal: string, why: string): void;
+  showBlockers(blockers: readonly Blocker[], more?: number): void;
+  publish(): void;
+  nextRecheckMs(): number;
+  /** Waits on a durable timer, with no worker slot, or until something needs attention. */
+  sleep(milliseconds: number, summary: string): Promise<void>;
+  /** The same, while blocked: by default until the next recheck. */
+  park(milliseconds?: number): Promise<void>;
+  close(outcome: Outcome, blockers?: Blocker[]): Report;
+}
+
+const MOST_REJECTIONS = 20;
+const HISTORY_BYTES = 4_000_000;
+
+function describeAcceptance(decision: Decision): string {
+  switch (decision.action) {
+    case 'retry':
+      return 'Trying again now.';
+    case 'abort':
+      return 'Aborting. Nothing more is started.';
+    case 'approve':
+      return `Plan ${decision.plan} is approved.`;
+    case 'skip':
+      return `Skipping ${decision.narrowed ? plural(decision.blockers.length, 'blocker') : 'all that is blocked'}.`;
+    case 'release':
+      if (decision.finalizer === undefined) return 'Force-deleting the pod.';
+      return `Removing ${decision.finalizer} from ${decision.narrowed ? plural(decision.blockers.length, 'object') : 'the objects that it blocks'}.`;
+  }
+}
+
+/** Call it from the workflow's root scope, so that it sees a cancellation. */
+export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<Basis> {
+  const { report } = state;
+  const publish = createPublisher(report);
+  const now = (): string => new Date().toISOString();
+  const inbox: (Decision & { basis: Basis })[] = [];
+  let aborted = false;
+  let closed = false;
+  let nudged = false;
+
+  const isHistoryFull = (): boolean => {
+    const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+    return continueAsNewSuggested || historyLength >= timing.eventsPerRun || historySize >= HISTORY_BYTES;
+  };
+  const needsAttention = (): boolean => nudged || aborted || isHistoryFull();
+
+  function nudge(): void {
+    nudged = true;
+    state.rechecks = 0;
+    if (state.recheckAt !== undefined) state.recheckAt = Math.min(state.recheckAt, Date.now() + timing.firstRecheckMs);
+    // A flood of signals must not fill the history with reports before the next run can begin.
+    if (workflowInfo().historySize < 2 * HISTORY_BYTES) publish();
+  }
+
+  function reject(signal: string, why: string): void {
+    report.rejections = [...report.rejections, { signal: clip(signal, 40), at: now(), why: clip(why, 700) }].slice(
+      -MOST_REJECTIONS,
+    );
+  }
+
+  function showBlockers(blockers: readonly Blocker[], more = 0): void {
+    const since = new Map(report.blockers.map((blocker) => [blockerKey(blocker), blocker.since]));
+    // What has been decided on is no longer on offer, so a repeated signal finds nothing to apply to.
+    const decided = new Set(
+      inbox.flatMap((decision) => ('blockers' in decision ? decision.blockers.map(blockerKey) : [])),
+    );
+    report.blockers = blockers
+      .filter((one) => !decided.has(blockerKey(one)))
+      .map((one) => ({ ...one, since: since.get(blockerKey(one)) ?? now() }));
+    report.moreBlockers = more;
+    report.outcome = report.blockers.length + more > 0 ? 'blocked' : 'running';
+  }
+
+  function decide(name: DecisionName, args: readonly unknown[]): Answer {
+    const decision = judgeDecision(name, args, {
+      blockers: report.blockers,
+      plan: report.plan,
+      ending: aborted || closed,
+      now: now(),
+    });
+    if (typeof decision === 'string') {
+      reject(name, decision);
+      nudge();
+      return { accepted: false, message: decision };
+    }
+    const { action, by, at, reason } = decision;
+    // Releases and skips are recorded when they are carried out, with the UIDs that they reached.
+    if (!('blockers' in decision)) {
+      recordDecision(report.receipt, {
+        action,
+        by,
+        at,
+        reason,
+        uids: [],
+        count: 0,
+        ...('plan' in decision && { plan: decision.plan }),
+      });
+    }
+    if (action === 'abort') aborted = true;
+    else inbox.push({ ...decision, basis: state.basis });
+    showBlockers(action === 'approve' ? [] : report.blockers, report.moreBlockers);
+    nudge();
+    return { accepted: true, message: describeAcceptance(decision) };
+  }
+
+  // Updates have no validator: a rejection has to reach the history to show in the status.
+  for (const name of DECISIONS) {
+    setHandler(defineSignal<unknown[]>(name), (...args) => void decide(name, args));
+    setHandler(defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
+  }
+  setDefaultSignalHandler((name) => {
+    reject(name, `There is no such signal. The signals are ${DECISIONS.join(', ')}.`);
+    nudge();
+  });
+  const isInterrupted = (): boolean => aborted || inbox.some(({ action }) => action === 'skip');
+  setHandler(defineQuery<Report>(REPORT_QUERY), () => report);
+  setHandler(defineQuery<boolean>(INTERRUPTED_QUERY), isInterrupted);
+  CancellationScope.current().cancelRequested.catch(() => {
+    if (!aborted) decide('abort', [{ by: 'Temporal', reason: 'The workflow was cancelled' }]);
+  });
+
+  const nextRecheckMs = (): number =>
+    Math.min(timing.firstRecheckMs * 2 ** Math.min(state.rechecks++, 30), timing.longestRecheckMs);
+  async function sleep(milliseconds: number, summary: string): Promise<void> {
+    publish();
+    await condition(needsAttention, Math.max(1, milliseconds), { summary: summaryLine(summary) });
+  }
+
+  return {
+    report,
+    isAborted: () => aborted,
+    isInterrupted,
+    needsAttention,
+    isTimeToHandOver: () => isHistoryFull() && inbox.length === 0 && !aborted,
+    takeDecisions() {
+      nudged = false;
+      return inbox.splice(0);
+    },
+    nudge,
+    reject,
+    showBlockers,
+    publish,
+    nextRecheckMs,
+    sleep,
+    async park(delay = nextRecheckMs()): Promise<void> {
+      await sleep(
+        delay,
+        `blocked (${report.blockers[0]?.cause ?? 'unknown'}): check again in ${formatDuration(delay)}`,
+      );
+    },
+    close(outcome, blockers = []): Report {
+      for (const { action } of inbox.splice(0).filter((decision) => 'blockers' in decision))
+        reject(action, 'The teardown ended before this was carried out.');
+      closed = true;
+      Object.assign(report, { outcome, blockers, moreBlockers: 0, progress: [] });
+      publish();
+      return report;
+    },
+  };
+}

@@ -1,0 +1,2 @@
+export { planPage } from './plan-page.js';
+export { teardown } from './teardown.js';

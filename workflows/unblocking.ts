@@ -1,0 +1,124 @@
+import { blockerKey, subjectOf, type Blocker } from '../model/blockers.js';
+import { unique, uniqueBy } from '../model/collections.js';
+import { isReleasable, type Decision } from '../model/decisions.js';
+import type { Pinned } from '../model/objects.js';
+import { isQuiet, positionOf, SWEEPS, wakeParked } from '../model/progress.js';
+import { recordDecision, type Claim } from '../model/report.js';
+import { plural } from '../model/text.js';
+import { leakOf } from '../model/well-known.js';
+import { call, reading, writing } from './calls.js';
+import type { Basis, Run } from './run.js';
+
+interface Release extends Claim {
+  /** Unset to force-delete pods. */
+  finalizer?: string;
+  blockers: readonly Blocker[];
+  basis: Basis;
+}
+
+export async function carryOutDecisions(run: Run): Promise<void> {
+  const { state, desk } = run;
+  for (const decision of desk.takeDecisions()) {
+    if (decision.action === 'skip') skip(run, decision);
+    if (decision.action === 'release') await release(run, decision, decision.narrowed ? [] : decision.basis.blocked);
+    // What was true when the plan was checked may not be true any more.
+    if (decision.action === 'approve') state.stage = 'checking';
+    wakeParked(state.lanes, Date.now(), decision.action === 'retry' ? SWEEPS : 0);
+  }
+}
+
+function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip' }> & { basis: Basis }): void {
+  const { by, at, reason, blockers, basis, narrowed } = decision;
+  const holds = blockers.flatMap((blocker) => basis.holds[blockerKey(blocker)] ?? []);
+  const uids = unique([...blockers.map(({ object }) => object.uid), ...holds.flatMap(({ holdsUp }) => holdsUp)]).filter(
+    Boolean,
+  );
+  const controllers = blockers.flatMap(({ controller }) =>
+    controller?.workload && controller.state !== 'gone' ? [controller.workload.uid] : [],
+  );
+  const unlisted = new Set(holds.flatMap(({ holdsUp, lanes }) => (holdsUp.length === 0 ? lanes : [])));
+  const waves = basis.blocked.filter(({ lane, overflows }) => unlisted.has(lane) || (overflows && !narrowed));
+
+  const { exclusions } = state;
+  exclusions.skipped = unique([...exclusions.skipped, ...uids]);
+  exclusions.spared = unique([...exclusions.spared, ...controllers]);
+  exclusions.skippedWaves.push(...waves.map(({ lane, wave }): [number, number] => [lane, wave]));
+  const mayLeak = 'The skipped objects stay, with all that they hold outside the cluster.';
+  recordDecision(desk.report.receipt, { action: 'skip', by, at, reason, uids, count: uids.length, mayLeak });
+}
+
+/** `--release-finalizer` acts only on lanes that have made no progress for the whole of `--stuck-after`. */
+export async function usePermits(run: Run): Promise<void> {
+  const { request, state, desk } = run;
+  const { basis } = state;
+  const now = Date.now();
+  const quiet = basis.blocked.filter(
+    ({ lane }) => state.lanes[lane]?.stuck && isQuiet(state.lanes[lane], now, request.timing),
+  );
+  const isQuietLane = (index: number): boolean => quiet.some(({ lane }) => lane === index);
+  const stuck = desk.report.blockers.filter((blocker) => basis.holds[blockerKey(blocker)]?.lanes.some(isQuietLane));
+  for (const permit of quiet.length > 0 ? state.permits : []) {
+    const blockers = stuck.filter((blocker) => isReleasable(blocker, permit.finalizer));
+    const released = await release(run, { ...permit, at: new Date(now).toISOString(), blockers, basis }, quiet);
+    if (released) wakeParked(state.lanes, Date.now(), 0);
+  }
+}
+
+/** Releases the listed blockers, and in `lanes` also those that the report had no room for. */
+async function release(run: Run, order: Release, lanes: Basis['blocked']): Promise<boolean> {
+  const { request, state } = run;
+  const { finalizer, blockers, basis } = order;
+  const listed = await releaseBatch(
+    run,
+    order,
+    uniqueBy(blockers.map(subjectOf), ({ uid }) => uid),
+  );
+  const positions = lanes.flatMap(({ lane, wave, overflows }) => {
+    const current = state.lanes[lane];
+    return overflows && current?.wave === wave ? [positionOf(lane, current, true)] : [];
+  });
+  if (finalizer === undefined || positions.length === 0) return listed;
+
+  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions };
+  for (let any = listed; ; any = true) {
+    const held = await call(() =>
+      reading(`find what else ${finalizer} blocks`).findHeld(round, finalizer, basis.newestDeletion),
+    );
+    if (held.status !== 'done' || !(await releaseBatch(run, order, held.value))) return any;
+  }
+}
+
+/** Never cancelled: the receipt has to learn what it did. Says whether it released anything. */
+async function releaseBatch(
+  { desk }: Run,
+  { finalizer, blockers, by, at, reason }: Release,
+  objects: Pinned[],
+): Promise<boolean> {
+  if (objects.length === 0) return false;
+  if (desk.isAborted()) {
+    desk.reject('release', 'The teardown was aborted before this was carried out.');
+    return false;
+  }
+  const called = await call(() =>
+    finalizer === undefined
+      ? writing(`force-delete ${plural(objects.length, 'pod')}`).forceDeletePods(objects)
+      : writing(`remove ${finalizer} from ${plural(objects.length, 'object')}`).releaseFinalizer(finalizer, objects),
+  );
+  // Without an answer, any of the writes may have gone through.
+  const uids = called.status === 'done' ? called.value.released : objects.map(({ uid }) => uid);
+  const trouble =
+    called.status === 'done'
+      ? called.value.refused[0]
+      : 'The API server did not confirm it, and it may have taken effect.';
+  if (trouble !== undefined) desk.reject('release', trouble);
+  if (uids.length === 0) return false;
+  const { receipt } = desk.report;
+  const mayLeak = finalizer === undefined ? blockers[0]?.mayLeak : leakOf(finalizer);
+  recordDecision(receipt, { action: 'release', by, at, reason, finalizer, uids, count: uids.length, mayLeak });
+  receipt.counts.released += uids.length;
+  desk.showBlockers(
+    desk.report.blockers.filter((one) => !uids.includes(one.object.uid) || one.finalizer !== finalizer),
+    desk.report.moreBlockers,
+  );
+  return called.status === 'done';
+}

@@ -1,0 +1,141 @@
+import { blockerKey } from '../model/blockers.js';
+import { describeWork } from '../model/dashboard.js';
+import { outageBlocker } from '../model/holdups.js';
+import {
+  applyRound,
+  applyWatch,
+  duePositions,
+  readyLanes,
+  summariseWaves,
+  wakeParked,
+  type LaneState,
+} from '../model/progress.js';
+import { recordUnverified } from '../model/report.js';
+import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../model/rounds.js';
+import { call, reading, writing } from './calls.js';
+import type { Run } from './run.js';
+import { usePermits } from './unblocking.js';
+
+const AFTER_FAILURE_MS = 1_000;
+const LONGEST_WATCH_MS = 300_000;
+
+/** One turn: delete what is due if anything is, and otherwise wait. */
+export async function workOnWaves(run: Run): Promise<void> {
+  const { request, state, desk } = run;
+  const { plan, timing } = request;
+  const now = Date.now();
+  if (state.recheckAt !== undefined && state.recheckAt <= now) {
+    wakeParked(state.lanes, now, 1);
+    state.recheckAt = undefined;
+  }
+  const { report } = desk;
+  report.progress = summariseWaves(
+    plan,
+    readyLanes(plan, state.lanes).map(([, lane]) => lane),
+  );
+  report.waves.push(...report.progress.filter(({ name }) => !report.waves.some((begun) => begun.name === name)));
+  desk.publish();
+  const positions = duePositions(plan, state.lanes, now, timing);
+  await (positions.length > 0 ? deleteDue(run, positions) : waitForChange(run));
+}
+
+function summaryOf({ request }: Run, verb: string, lanes: readonly LaneState[]): string {
+  return describeWork(verb, summariseWaves(request.plan, lanes));
+}
+
+async function deleteDue(run: Run, positions: RoundRequest['positions']): Promise<void> {
+  const { request, state, desk } = run;
+  const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
+  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions };
+  const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
+  const called = await call(
+    () => writing(summary).deleteWave(round),
+    () => desk.isInterrupted(),
+  );
+  if (called.status === 'done') {
+    noteRound(run, called.value);
+    await usePermits(run);
+  } else if (called.status === 'failed') {
+    state.failingSince ??= Date.now();
+    const givenUp = called.type === 'unauthorized' || Date.now() - state.failingSince >= request.timing.stuckAfterMs;
+    if (givenUp) desk.showBlockers([outageBlocker(desk.report, called)]);
+    for (const lane of lanes) {
+      Object.assign(lane, {
+        watch: [],
+        parked: givenUp || lane.parked,
+        lookAt: givenUp ? undefined : Date.now() + AFTER_FAILURE_MS,
+      });
+    }
+  }
+}
+
+function noteRound({ request, state, desk }: Run, round: RoundResult): void {
+  const now = Date.now();
+  for (const result of round.lanes) {
+    const lane = state.lanes[result.lane];
+    if (!lane) continue;
+    // Controllers could not work during an outage either, so that time does not count against them.
+    if (state.failingSince !== undefined) lane.progressAt = now;
+    const wasParked = lane.parked;
+    applyRound(lane, result, !!request.plan.lanes[result.lane]?.namespace, now, request.timing);
+    if (result.lostAccess) state.outOfSight.push(result.lane);
+    if (lane.parked && !result.swept && (!wasParked || lane.progressAt === now))
+      Object.assign(state, { rechecks: 0, recheckAt: undefined });
+  }
+  state.failingSince = undefined;
+  recordUnverified(desk.report.receipt, round.unverified);
+
+  const looked = new Set(round.lanes.map(({ lane }) => lane));
+  const standing = desk.report.blockers.flatMap((blocker) => {
+    const hold = state.basis.holds[blockerKey(blocker)];
+    return hold?.lanes.every((lane) => !looked.has(lane) && state.lanes[lane]?.parked) ? [{ ...hold, blocker }] : [];
+  });
+  const holds = [...round.holds, ...standing].slice(0, MOST_BLOCKERS);
+  state.basis = {
+    holds: Object.fromEntries(holds.map(({ blocker, ...hold }) => [blockerKey(blocker), hold])),
+    blocked: [
+      ...round.lanes
+        .filter(({ blocked }) => blocked)
+        .map(({ lane, overflows }) => ({ lane, overflows, wave: state.lanes[lane]?.wave ?? 0 })),
+      ...state.basis.blocked.filter(({ lane }) => !looked.has(lane)),
+    ],
+    newestDeletion: round.newestDeletion,
+  };
+  desk.showBlockers(
+    holds.map(({ blocker }) => blocker),
+    round.moreBlockers,
+  );
+}
+
+/** Watches inside an activity while a lane is moving. With only parked lanes left, a durable timer does the waiting. */
+async function waitForChange(run: Run): Promise<void> {
+  const { request, state, desk } = run;
+  const ready = readyLanes(request.plan, state.lanes);
+  const parked = ready.some(([, lane]) => lane.parked && lane.lookAt === undefined);
+  state.recheckAt = parked ? (state.recheckAt ?? Date.now() + desk.nextRecheckMs()) : undefined;
+  const waitMs =
+    Math.min(state.recheckAt ?? Infinity, ...ready.map(([, { lookAt = Infinity }]) => lookAt)) - Date.now();
+  const watched = ready.filter(([, { watch }]) => watch.length > 0);
+  if (watched.length === 0)
+    return parked ? desk.park(waitMs) : desk.sleep(waitMs, 'pause, to see whether anything comes back');
+
+  const question = {
+    lanes: watched.map(([lane, { watch }]) => ({ lane, objects: watch })),
+    timeoutMs: Math.min(waitMs, LONGEST_WATCH_MS),
+  };
+  const summary = summaryOf(
+    run,
+    'wait for',
+    watched.map(([, lane]) => lane),
+  );
+  const called = await call(
+    () => reading(summary).waitUntilGone(question),
+    () => desk.needsAttention(),
+  );
+  if (called.status === 'failed')
+    for (const [, lane] of watched) Object.assign(lane, { watch: [], lookAt: Date.now() + AFTER_FAILURE_MS });
+  for (const result of called.status === 'done' ? called.value : []) {
+    const lane = state.lanes[result.lane];
+    if (lane) applyWatch(lane, result, !!request.plan.lanes[result.lane]?.namespace, Date.now(), request.timing);
+  }
+}
