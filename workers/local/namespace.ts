@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '@temporalio/client';
+import { registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
 import { DAY, SECOND } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 
@@ -8,7 +9,6 @@ export type SearchAttributes = Record<string, 'Keyword' | 'KeywordList'>;
 export const NAMESPACE = 'default';
 
 const RETENTION_SECONDS = (30 * DAY) / SECOND;
-const INDEXED_VALUE_TYPES = { Keyword: 2, KeywordList: 7 };
 const PATIENCE = 20 * SECOND;
 
 type Update = Parameters<Connection['workflowService']['updateNamespace']>[0];
@@ -52,12 +52,7 @@ async function raiseRetention({ workflowService }: Connection): Promise<void> {
 async function addSearchAttributes(connection: Connection, attributes: SearchAttributes): Promise<void> {
   const wanted = Object.entries(attributes);
   if (wanted.length === 0) return;
-  const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace: NAMESPACE });
-  const missing = wanted.filter(([name]) => !(name in customAttributes));
-  if (missing.length > 0) {
-    const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPES[type]]));
-    await connection.operatorService.addSearchAttributes({ namespace: NAMESPACE, searchAttributes });
-  }
+  await registerSearchAttributes(connection, NAMESPACE, attributes);
   // This fails until the server's caches know every attribute, as the start of a workflow would.
   const query = wanted.map(([name]) => `\`${name}\` = 'probe'`).join(' AND ');
   await connection.workflowService.countWorkflowExecutions({ namespace: NAMESPACE, query });

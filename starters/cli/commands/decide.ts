@@ -1,0 +1,116 @@
+import { hasPollers, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
+import type { Config } from '../../../model/config.js';
+import { judgeDecision, type Answer, type DecisionInput } from '../../../model/decisions.js';
+import { UsageError } from '../../../model/errors.js';
+import { EXIT_CODES, isOpen, type DecisionName } from '../../../model/report.js';
+import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { whoAmI } from '../confirming.js';
+import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow } from '../following.js';
+import { watchForInterruption } from '../interruption.js';
+import type { FollowFlags, TemporalFlags } from '../options.js';
+import { print, say } from '../output.js';
+import { hasHost, serve } from '../serving.js';
+import { withTeardown, type Session } from '../session.js';
+import { ALREADY_ENDED, sendDecision, signalAbort } from '../updating.js';
+
+type Flags = TemporalFlags & FollowFlags & Omit<DecisionInput, 'seen'>;
+
+export function commandFor(name: DecisionName): { run(words: string[], flags: Flags): Promise<number> } {
+  return {
+    async run([id = ''], flags): Promise<number> {
+      if (name === 'release' && flags.finalizer === undefined && flags.podUid === undefined) {
+        throw new UsageError('Say what to release: --finalizer NAME or --pod-uid UID.');
+      }
+      const config = await readConfig(flags);
+      return withTeardown(id, flags, config, (session, teardown) => decide(name, flags, config, session, teardown));
+    },
+  };
+}
+
+function inputFor(name: DecisionName, flags: Flags, { report }: Teardown): DecisionInput {
+  const { reason, by = whoAmI(), finalizer, uid, podUid, plan } = flags;
+  // However late the decision arrives, it reaches only what was reported when it was made.
+  const seen = report.blockers.reduce(
+    (latest, { since = '' }) => (since > latest ? since : latest),
+    new Date(0).toISOString(),
+  );
+  const input = {
+    reason,
+    by,
+    finalizer,
+    uid,
+    podUid,
+    plan,
+    seen: name === 'release' || name === 'skip' ? seen : undefined,
+  };
+  return JSON.parse(JSON.stringify(input)) as DecisionInput;
+}
+
+/** A worker on the wrong cluster would find every UID gone, and call that clean. */
+async function openSameCluster(flags: Flags, config: Config, { report }: Teardown): Promise<Cluster> {
+  const cluster = await openCluster(flags, config);
+  const id = await clusterIdOf(cluster.kube, flags.clusterId, true);
+  if (report.cluster === id || report.cluster === localClusterId(cluster.kube)) return cluster;
+  throw new UsageError(
+    `The teardown belongs to cluster ${report.cluster}, and the context "${cluster.kube.access.context}" leads to ${id}. Pass --context.`,
+  );
+}
+
+async function answerWith(session: Session, teardown: Teardown, flags: Flags, decision: Answer): Promise<number> {
+  const current = (await readTeardown(session.temporal.client, teardown.report.id)) ?? teardown;
+  await print(flags.output, { ...documentOf(session, current), decision }, () => [
+    `${decision.accepted ? 'accepted' : 'rejected'}: ${decision.message}`,
+  ]);
+  return decision.accepted ? 0 : EXIT_CODES.refused;
+}
+
+async function decide(
+  name: DecisionName,
+  flags: Flags,
+  config: Config,
+  session: Session,
+  teardown: Teardown,
+): Promise<number> {
+  const { report, taskQueue } = teardown;
+  if (!isOpen(report.outcome)) return answerWith(session, teardown, flags, ALREADY_ENDED);
+  const input = inputFor(name, flags, teardown);
+  const paused = session.isPaused(teardown);
+  const runsHere = paused && !hasHost(report.cluster);
+  if (paused) {
+    // A decision that would be turned down must not resume the teardown.
+    const verdict = judgeDecision(name, [input], {
+      blockers: report.blockers,
+      plan: report.plan,
+      ending: false,
+      now: '',
+    });
+    if (typeof verdict === 'string') return answerWith(session, teardown, flags, { accepted: false, message: verdict });
+    if (runsHere && !flags.wait && name !== 'abort')
+      throw new UsageError('--no-wait would leave the teardown paused. Start "teardown up" first.');
+  }
+  const unserved =
+    paused ||
+    (!session.isLocal && (teardown.unserved === true || !(await hasPollers(session.temporal.client, taskQueue))));
+  const stored = name === 'abort' && unserved ? await signalAbort(session, teardown, input) : undefined;
+  const cluster = runsHere ? await openSameCluster(flags, config, teardown) : undefined;
+  const serving = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
+  const interrupted = watchForInterruption();
+
+  let last: Teardown;
+  let decision: Answer;
+  try {
+    // The decision is on its way before a worker starts, so that the worker reads it first.
+    [decision] = await Promise.all([
+      stored ?? sendDecision(session, teardown, name, input),
+      paused ? serving.ensure() : undefined,
+    ]);
+    const follows = runsHere || (flags.wait && flags.timeout !== undefined);
+    if (!decision.accepted || !follows) return await answerWith(session, teardown, flags, decision);
+    say(`accepted: ${decision.message}`);
+    last = await follow(session, teardown, serving, flags.timeout ?? DEFAULT_TIMEOUT_MS, interrupted);
+  } finally {
+    await serving.stop();
+  }
+  const code = await conclude(session, last, flags.output, { decision });
+  return name === 'abort' && last.report.outcome === 'incomplete' ? 0 : code;
+}

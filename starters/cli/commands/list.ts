@@ -1,0 +1,63 @@
+import { listTeardowns, type Filters } from '../../../clients/temporal/teardowns.js';
+import { unique } from '../../../model/collections.js';
+import { formatDuration, SECOND } from '../../../model/duration.js';
+import { readConfig } from '../cluster.js';
+import { documentOf } from '../following.js';
+import type { TemporalFlags } from '../options.js';
+import { print, say, table } from '../output.js';
+import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
+
+interface Flags extends TemporalFlags {
+  phase?: string;
+  cause?: string;
+  kind?: string;
+  namespace?: string;
+  cluster?: string;
+  limit: number;
+}
+
+const NONE = ['No teardowns.'];
+
+function filtersOf({ phase, cause, kind, namespace, cluster, clusterId }: Flags): Filters {
+  const all = {
+    TeardownPhase: phase,
+    TeardownCause: cause,
+    TeardownKind: kind?.toLowerCase(),
+    TeardownNamespace: namespace,
+    TeardownCluster: cluster ?? clusterId,
+  };
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
+}
+
+export async function run(_words: string[], flags: Flags): Promise<number> {
+  const config = await readConfig(flags);
+  const remote = remoteSettings(flags);
+  if (!mayHaveTeardowns(remote)) {
+    await print(flags.output, { items: [] }, () => NONE);
+    return 0;
+  }
+  const session = await openSession(remote, config);
+  try {
+    const found = await listTeardowns(session.temporal.client, filtersOf(flags), flags.limit + 1);
+    const teardowns = found.slice(0, flags.limit);
+    const rows = teardowns.map((teardown) => {
+      const { outcome, blockers, target, id } = teardown.report;
+      const age = formatDuration(Math.max(SECOND, Date.now() - teardown.startedAt.getTime()));
+      return [
+        session.isPaused(teardown) ? `${outcome} (paused)` : outcome,
+        unique(blockers.map(({ cause }) => cause)).join() || '-',
+        age,
+        target,
+        id,
+      ];
+    });
+    const items = teardowns.map((teardown) => documentOf(session, teardown));
+    await print(flags.output, { items }, () =>
+      rows.length === 0 ? NONE : table([['PHASE', 'CAUSE', 'AGE', 'TARGET', 'ID'], ...rows]),
+    );
+    if (found.length > teardowns.length) say(`There are more than ${flags.limit}. Raise --limit, or filter.`);
+    return 0;
+  } finally {
+    await session.close();
+  }
+}

@@ -1,0 +1,48 @@
+import type { Teardown } from '../../clients/temporal/teardowns.js';
+import { clusterQueue } from '../../model/ids.js';
+import { announcePolling, askHost, findPoller } from '../../workers/local/hosting.js';
+import type { RunningWorker } from '../../workers/worker.js';
+import type { Cluster } from './cluster.js';
+import type { Session } from './session.js';
+
+/** Sees to it that a worker runs one teardown in local mode. With a configured Temporal it does nothing. */
+export interface Serving {
+  /** Uses a running `up`, and otherwise starts a worker in this process. Call it again in case `up` has ended. */
+  ensure(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export function hasHost(cluster: string): boolean {
+  return findPoller(clusterQueue(cluster)) !== undefined;
+}
+
+/** The worker's code takes a second to load, which can pass while a person reads the plan. */
+export function preloadWorker(): void {
+  void import('../../workers/worker.js').catch(() => undefined);
+}
+
+export function serve(session: Session, { report, taskQueue }: Teardown, openCluster: () => Promise<Cluster>): Serving {
+  let worker: RunningWorker | undefined;
+  let withdraw: (() => void) | undefined;
+  return {
+    async ensure(): Promise<void> {
+      if (!session.isLocal || worker) return;
+      const host = findPoller(clusterQueue(report.cluster));
+      if (host) {
+        if (taskQueue !== clusterQueue(report.cluster)) askHost(host, report.id, taskQueue);
+        return;
+      }
+      const [{ kube, config }, { startWorker }, { createLogger }] = await Promise.all([
+        openCluster(),
+        import('../../workers/worker.js'),
+        import('../../workers/logging.js'),
+      ]);
+      withdraw = announcePolling(taskQueue);
+      worker = await startWorker({ kube, config, temporal: session.temporal, log: createLogger('silent') }, taskQueue);
+    },
+    async stop(): Promise<void> {
+      await worker?.stop();
+      withdraw?.();
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import { connectTemporal, type Temporal } from '../../clients/temporal/connection.js';
+import { findTemporal, type TemporalSettings } from '../../clients/temporal/settings.js';
+import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import type { Config } from '../../model/config.js';
+import { UsageError } from '../../model/errors.js';
+import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { isOpen } from '../../model/report.js';
+import { isPaused } from '../../workers/local/hosting.js';
+import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
+import type { TemporalFlags } from './options.js';
+import { say } from './output.js';
+
+export interface Session {
+  temporal: Temporal;
+  isLocal: boolean;
+  uiUrl?: string;
+  linkTo(id: string): string | undefined;
+  /** Open, with no process to run it. Only local mode can tell. */
+  isPaused(teardown: Teardown): boolean;
+  close(): Promise<void>;
+}
+
+/** Undefined means local mode. */
+export function remoteSettings(flags: TemporalFlags): TemporalSettings | undefined {
+  return flags.local
+    ? undefined
+    : findTemporal({ address: flags.address, namespace: flags.temporalNamespace, profile: flags.profile });
+}
+
+/** Whether there is any Temporal that could hold a teardown. If not, no server needs starting to find that out. */
+export function mayHaveTeardowns(remote: TemporalSettings | undefined): boolean {
+  return remote !== undefined || hasLocalHistory();
+}
+
+/** Temporal does not say where its Web UI is. These are the places that follow from the address. */
+function usualUiUrl({ address }: TemporalSettings): string | undefined {
+  if (/\.(tmprl\.cloud|api\.temporal\.io)(:|$)/.test(address)) return 'https://cloud.temporal.io';
+  const [, host, port = '7233'] = /^(localhost|127\.0\.0\.1)(?::(\d+))?$/.exec(address) ?? [];
+  return host && `http://${host}:${Number(port) + 1000}`;
+}
+
+export async function openSession(remote: TemporalSettings | undefined, config: Config): Promise<Session> {
+  const local = remote ? undefined : await joinLocalServer({ searchAttributes: SEARCH_ATTRIBUTES, log: say });
+  const { address = '', namespace = '' } = local ?? {};
+  const settings = remote ?? { address, namespace, connection: { address } };
+  const temporal = await connectTemporal(settings).catch(async (error: unknown) => {
+    await local?.leave();
+    throw error;
+  });
+  const uiUrl = (
+    local?.uiUrl ??
+    (process.env.TEARDOWN_UI_URL || config.temporal.uiUrl) ??
+    usualUiUrl(settings)
+  )?.replace(/\/+$/, '');
+  return {
+    temporal,
+    isLocal: !remote,
+    uiUrl,
+    linkTo: (id) =>
+      uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(settings.namespace)}/workflows/${encodeURIComponent(id)}`,
+    isPaused: ({ report, taskQueue }) => !remote && isOpen(report.outcome) && isPaused(taskQueue),
+    async close(): Promise<void> {
+      await temporal.connection.close();
+      await local?.leave();
+    },
+  };
+}
+
+/** Runs `work` on one existing teardown, and leaves the server as it found it. */
+export async function withTeardown(
+  id: string,
+  flags: TemporalFlags,
+  config: Config,
+  work: (session: Session, teardown: Teardown) => Promise<number>,
+): Promise<number> {
+  const remote = remoteSettings(flags);
+  const place = remote ? `Temporal at ${remote.address}` : 'the local Temporal server';
+  const missing = new UsageError(
+    `There is no teardown "${id}" in ${place}. "teardown list" shows those that there are.`,
+  );
+  if (id === '' || !mayHaveTeardowns(remote)) throw missing;
+  const session = await openSession(remote, config);
+  try {
+    const teardown = await readTeardown(session.temporal.client, id);
+    if (!teardown) throw missing;
+    return await work(session, teardown);
+  } finally {
+    await session.close();
+  }
+}

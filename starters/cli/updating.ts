@@ -1,0 +1,56 @@
+import { WorkflowNotFoundError, WorkflowUpdateRPCTimeoutOrCancelledError } from '@temporalio/client';
+import type { Teardown } from '../../clients/temporal/teardowns.js';
+import type { Answer, DecisionInput } from '../../model/decisions.js';
+import { SECOND } from '../../model/duration.js';
+import { UsageError } from '../../model/errors.js';
+import { AMEND_UPDATE, type Amendment } from '../../model/protocol.js';
+import type { DecisionName } from '../../model/report.js';
+import type { Session } from './session.js';
+
+// Longer than a workflow waits for a dead worker before it turns to a live one.
+const ANSWER_WITHIN_MS = 20 * SECOND;
+
+export const ALREADY_ENDED: Answer = { accepted: false, message: 'The teardown has already ended.' };
+
+/** Undefined when no worker answered. */
+async function update({ temporal }: Session, id: string, name: string, input: object): Promise<Answer | undefined> {
+  const handle = temporal.client.workflow.getHandle(id);
+  try {
+    return await temporal.connection.withDeadline(Date.now() + ANSWER_WITHIN_MS, () =>
+      handle.executeUpdate<Answer, [object]>(name, { args: [input] }),
+    );
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return ALREADY_ENDED;
+    if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError) return undefined;
+    throw error;
+  }
+}
+
+function unanswered({ taskQueue }: Teardown, what: string): UsageError {
+  return new UsageError(
+    `No worker answered on ${taskQueue}, so ${what} is not confirmed. Start "teardown worker", and check "teardown status" before you send it again.`,
+  );
+}
+
+/** An abort must not depend on a worker: as a signal it is stored, and read before anything more is deleted. */
+export async function signalAbort({ temporal }: Session, { report }: Teardown, input: DecisionInput): Promise<Answer> {
+  await temporal.client.workflow.getHandle(report.id).signal('abort', input);
+  return { accepted: true, message: 'The abort is recorded. Nothing more is started.' };
+}
+
+export async function sendDecision(
+  session: Session,
+  teardown: Teardown,
+  name: DecisionName,
+  input: DecisionInput,
+): Promise<Answer> {
+  const answer = await update(session, teardown.report.id, name, input);
+  if (answer) return answer;
+  if (name === 'abort') return signalAbort(session, teardown, input);
+  throw unanswered(teardown, `the ${name}`);
+}
+
+export async function sendAmendment(session: Session, teardown: Teardown, amendment: Amendment): Promise<void> {
+  if (!(await update(session, teardown.report.id, AMEND_UPDATE, amendment)))
+    throw unanswered(teardown, 'the change of flags');
+}

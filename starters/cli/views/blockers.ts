@@ -1,0 +1,44 @@
+import type { Blocker } from '../../../model/blockers.js';
+import type { Unverified } from '../../../model/gaps.js';
+import { describe } from '../../../model/objects.js';
+import { plural } from '../../../model/text.js';
+import { indent } from '../output.js';
+
+const MOST_IN_FULL = 3;
+
+export function describeCommands({ next, risks }: Pick<Blocker, 'next' | 'risks'>): string[] {
+  const steps = next.flatMap((command, index) => [command, `    ${risks[index] ?? ''}`]);
+  return steps.length === 0 ? [] : ['Next, safest first:', ...indent(steps)];
+}
+
+export function describeBlocker(blocker: Blocker): string[] {
+  const { cause, message, evidence } = blocker;
+  return [`${cause}: ${message}`, ...indent([...evidence.map((line) => `- ${line}`), ...describeCommands(blocker)])];
+}
+
+/** The first few in full, and the others a line each. */
+export function describeBlockers(blockers: readonly Blocker[], more: number): string[] {
+  const others = blockers
+    .slice(MOST_IN_FULL)
+    .map(
+      ({ cause, object, finalizer }) =>
+        `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}, UID ${object.uid}`,
+    );
+  return [
+    ...blockers.slice(0, MOST_IN_FULL).flatMap((blocker) => ['', ...describeBlocker(blocker)]),
+    ...(others.length > 0 ? ['', ...others] : []),
+    ...(more > 0 ? [`and ${plural(more, 'more blocker')}`] : []),
+  ];
+}
+
+export function describeUnverified(entries: readonly Unverified[]): string[] {
+  return section(
+    'Not verified',
+    entries.map(({ what, why }) => `${what}: ${why}`),
+  );
+}
+
+export function section(title: string, lines: readonly string[], most = 20): string[] {
+  const hidden = lines.length > most ? [`and ${lines.length - most} more (-o json lists them)`] : [];
+  return lines.length === 0 ? [] : ['', `${title}:`, ...indent([...lines.slice(0, most), ...hidden])];
+}

@@ -1,0 +1,36 @@
+import type { Unverified } from '../../../model/gaps.js';
+import { describe } from '../../../model/objects.js';
+import type { RootCause } from '../../../model/root-causes.js';
+import { listSome, plural } from '../../../model/text.js';
+import { indent } from '../output.js';
+import { describeCommands, describeUnverified, section } from './blockers.js';
+
+function describeCause(root: RootCause): string[] {
+  const { cause, message, evidence, objects, namespaces, holdsUp } = root;
+  const others = holdsUp.filter(({ uid }) => !objects.some((object) => object.uid === uid));
+  return [
+    '',
+    `${cause}: ${message}`,
+    ...indent([
+      ...evidence.map((line) => `- ${line}`),
+      ...(objects.length > 1 ? [`The same for ${listSome(objects.slice(1).map(describe), 10)}`] : []),
+      ...(others.length > 0 ? [`Holds up ${listSome(others.map(describe), 10)}`] : []),
+      ...(namespaces.length > 1 ? [`In ${plural(namespaces.length, 'namespace')}: ${listSome(namespaces, 20)}`] : []),
+      ...describeCommands(root),
+    ]),
+  ];
+}
+
+export function describeExplanation(
+  causes: readonly RootCause[],
+  notes: readonly string[],
+  unverified: readonly Unverified[],
+): string[] {
+  const nothing = unverified.length > 0 ? 'No blocker was found in what could be read.' : 'No blocker was found.';
+  return [
+    causes.length > 0 ? `blocked: ${plural(causes.length, 'root cause')}` : nothing,
+    ...causes.flatMap(describeCause),
+    ...section('Notes', notes),
+    ...describeUnverified(unverified),
+  ];
+}

@@ -1,0 +1,53 @@
+import type { Teardown } from '../../../clients/temporal/teardowns.js';
+import { blockerKey } from '../../../model/blockers.js';
+import { formatDuration, SECOND } from '../../../model/duration.js';
+import { plural, printable } from '../../../model/text.js';
+import { say } from '../output.js';
+import { describeBlockers } from './blockers.js';
+import { describeProgress } from './report.js';
+
+export interface ProgressView {
+  show(teardown: Teardown): void;
+  say(...lines: string[]): void;
+  clear(): void;
+}
+
+/** Each wave and blocker is said once. On a terminal a live line below them shows what is happening now. */
+export async function createProgressView(): Promise<ProgressView> {
+  const isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  const live = isLive ? (await import('log-update')).createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  const startedAt = Date.now();
+  const saidWaves = new Set<string>();
+  let saidBlockers = new Set<string>();
+  const above = (...lines: string[]): void => {
+    if (lines.length > 0) live?.clear();
+    say(...lines);
+  };
+  return {
+    show({ report, deleted = 0 }): void {
+      const { progress, waves, blockers, moreBlockers, outcome } = report;
+      for (const wave of waves.filter(({ name }) => !saidWaves.has(name))) {
+        saidWaves.add(wave.name);
+        above(describeProgress(wave));
+      }
+      const fresh = blockers.filter((blocker) => outcome === 'blocked' && !saidBlockers.has(blockerKey(blocker)));
+      if (fresh.length > 0)
+        above('blocked. It goes on by itself once the cause is gone.', ...describeBlockers(fresh, moreBlockers), '');
+      if (saidBlockers.size > 0 && outcome === 'running') above('no longer blocked');
+      saidBlockers = new Set(blockers.map(blockerKey));
+
+      const waiting = progress.reduce((sum, wave) => sum + wave.waiting, 0);
+      const work =
+        deleted > 0
+          ? `${plural(deleted, 'object')} deleted`
+          : waiting > 0
+            ? `waiting for ${plural(waiting, 'object')}`
+            : 'working';
+      const place = progress.map(({ number, of }) => `wave ${number}/${of}`).join(', ') || 'checking';
+      const elapsed = formatDuration(Math.max(SECOND, Date.now() - startedAt));
+      live?.(printable(`[${elapsed}] ${place}: ${outcome === 'blocked' ? 'blocked' : work}`));
+    },
+    say: above,
+    clear: () => live?.clear(),
+  };
+}

@@ -1,0 +1,62 @@
+import { describe } from '../../../model/objects.js';
+import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report.js';
+import { describeCounts, plural, shellCommand } from '../../../model/text.js';
+import { describeBlockers, describeUnverified, section } from './blockers.js';
+
+export function describeProgress({ number, of, name, counts }: WaveProgress): string {
+  return `wave ${number}/${of} ${name}: ${describeCounts(counts) || 'what is left'}`;
+}
+
+function headline({ outcome, target, receipt: { counts } }: Report): string {
+  if (outcome === 'refused') return `refused: ${target}. Nothing was changed.`;
+  if (isOpen(outcome)) return `${outcome}: ${target}, ${plural(counts.planned, 'object')} planned`;
+  if (counts.planned === 0) return `${outcome}: ${target}. There was nothing to delete.`;
+  const others = (['replaced', 'left', 'unverified', 'released'] as const).flatMap((key) =>
+    counts[key] > 0 ? [`${counts[key]} ${key}`] : [],
+  );
+  return `${outcome}: ${target}. ${[`${counts.deleted} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.`;
+}
+
+function describeDecision({ at, by, action, finalizer, plan, count, reason, mayLeak }: DecisionRecord): string {
+  const what = [action, finalizer, plan, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
+  return `${at} ${by}: ${what}${reason ? ` (${reason})` : ''}.${mayLeak ? ` ${mayLeak}` : ''}`;
+}
+
+export function describeReport(report: Report): string[] {
+  const { receipt, refusals } = report;
+  const leftovers = receipt.leftovers.map(
+    ({ object, why, finalizers }) => `${describe(object)}: ${why}${finalizers ? ` (${finalizers.join(', ')})` : ''}`,
+  );
+  return [
+    headline(report),
+    ...report.progress.map((wave) => `  ${describeProgress(wave)}`),
+    ...section(
+      'Guards',
+      refusals.map(({ message }) => `${message}.`),
+    ),
+    ...(refusals.length > 0 ? [] : describeBlockers(report.blockers, report.moreBlockers)),
+    ...section('Decisions', receipt.decisions.map(describeDecision)),
+    ...section(
+      'Rejected',
+      report.rejections.map(({ at, signal, why }) => `${at} ${signal}: ${why}`),
+    ),
+    ...section('Left behind', leftovers),
+    ...section('Name taken by a new object, which was left alone', receipt.replaced.map(describe)),
+    ...describeUnverified(receipt.unverified),
+  ];
+}
+
+export function describeOpenEnd(id: string, paused: boolean, isLocal: boolean): string[] {
+  const command = (verb: string): string => shellCommand(['teardown', verb, id, ...(isLocal ? ['--local'] : [])]);
+  return paused
+    ? [
+        'The teardown is still open, and paused until a command runs it again.',
+        `  Resume: run the same command, or ${command('retry')}`,
+        `  Abort:  ${command('abort')}`,
+      ]
+    : [
+        'The teardown is still open, and goes on without this command.',
+        `  Resume following: run the same command, or see ${command('status')}`,
+        `  Abort: ${command('abort')}`,
+      ];
+}

@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
+import type { TemporalSettings } from '../../clients/temporal/settings.js';
+import { messageOf } from '../../model/errors.js';
+import { clusterQueue } from '../../model/ids.js';
+import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { hostRequestedTeardowns } from '../../workers/local/host.js';
+import { announcePolling } from '../../workers/local/hosting.js';
+import { createLogger } from '../../workers/logging.js';
+import { startWorker } from '../../workers/worker.js';
+import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
+import { watchForInterruption } from './interruption.js';
+import type { TemporalFlags } from './options.js';
+import { openSession, type Session } from './session.js';
+
+/** Serves one cluster until the process is asked to stop. */
+export async function runWorker(
+  flags: TemporalFlags,
+  remote: TemporalSettings | undefined,
+  greet?: (session: Session, cluster: Cluster, clusterId: string) => Promise<void>,
+): Promise<number> {
+  const cluster = await openCluster(flags, await readConfig(flags));
+  const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
+  const session = await openSession(remote, cluster.config);
+  const interrupted = watchForInterruption();
+  const { temporal } = session;
+  const log = createLogger('info');
+  const options = { ...cluster, temporal, log };
+  const taskQueue = clusterQueue(clusterId);
+  try {
+    await registerSearchAttributes(temporal.connection, temporal.settings.namespace, SEARCH_ATTRIBUTES).catch(
+      (error: unknown) => {
+        log.info({ error: messageOf(error) }, 'cannot register search attributes, and goes on without them');
+      },
+    );
+    const worker = await startWorker(options, taskQueue);
+    const withdraw = remote ? undefined : announcePolling(taskQueue);
+    const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
+    await greet?.(session, cluster, clusterId);
+    log.info({ cluster: clusterId, taskQueue, temporal: temporal.settings.address }, 'worker ready');
+    if (!interrupted.aborted) await Promise.race([worker.stopped, once(interrupted, 'abort')]);
+    withdraw?.();
+    await Promise.all([worker.stop(), hosting]);
+    log.info('worker stopped');
+    return 0;
+  } finally {
+    await session.close();
+  }
+}

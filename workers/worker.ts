@@ -1,0 +1,91 @@
+import { fileURLToPath } from 'node:url';
+import {
+  NativeConnection,
+  Runtime,
+  Worker,
+  type Logger as SdkLogger,
+  type LogLevel,
+  type LogMetadata,
+} from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { ownNamespace } from '../clients/kubernetes/identity.js';
+import type { Kube } from '../clients/kubernetes/transport.js';
+import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
+import type { Config } from '../model/config.js';
+import { messageOf } from '../model/errors.js';
+import type { Logger } from './logging.js';
+
+export interface WorkerOptions {
+  kube: Kube;
+  temporal: Temporal;
+  config: Config;
+  log: Logger;
+}
+
+export interface RunningWorker {
+  /** Settles when the worker has stopped, and rejects if it failed. */
+  stopped: Promise<void>;
+  /** Cancels its activities, which Temporal then gives to another worker. */
+  stop(): Promise<void>;
+}
+
+const BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
+
+let runtimeInstalled = false;
+
+/** Passes the SDK's logs on with the fields that identify a teardown, and with no stack traces or task tokens. */
+function sdkLogger(log: Logger): SdkLogger {
+  const write = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
+    const { workflowId, activityType, attempt, error } = meta as Record<string, unknown>;
+    log[LEVELS[level]](
+      { workflowId, activityType, attempt, error: error === undefined ? undefined : messageOf(error) },
+      message,
+    );
+  };
+  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => {
+    write(level, message, meta);
+  };
+  return { log: write, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
+}
+
+export async function startWorker(
+  { kube, temporal, config, log }: WorkerOptions,
+  taskQueue: string,
+): Promise<RunningWorker> {
+  if (!runtimeInstalled) {
+    Runtime.install({
+      logger: sdkLogger(log),
+      shutdownSignals: [],
+      telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+    });
+    runtimeInstalled = true;
+  }
+  const { settings, client } = temporal;
+  const connection = await NativeConnection.connect(settings.connection);
+  const worker = await Worker.create({
+    connection,
+    namespace: settings.namespace,
+    taskQueue,
+    workflowBundle: { codePath: BUNDLE },
+    activities: createActivities({
+      kube,
+      temporal: client,
+      guards: { ...config.guards, ownNamespace: ownNamespace() },
+      mappings: config.controllers,
+      temporalFlags: temporalFlags(settings),
+    }),
+    // An abort reaches a deletion in flight only with a heartbeat.
+    maxHeartbeatThrottleInterval: '500ms',
+    // How long a workflow waits for a dead worker's cache before another worker may take it.
+    stickyQueueScheduleToStartTimeout: '3s',
+  });
+  const stopped = worker.run().finally(() => connection.close());
+  return {
+    stopped,
+    async stop(): Promise<void> {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      await stopped;
+    },
+  };
+}
