@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/failures.js';
@@ -17,6 +18,8 @@ export interface KubeRequest {
   accept?: string;
   contentType?: string;
   signal?: AbortSignal;
+  /** Sending it twice does no harm and hides nothing. That holds for every read. */
+  repeatable?: boolean;
 }
 
 /** JSON over keep-alive connections. Every failure is a RequestError. */
@@ -30,7 +33,8 @@ export interface Kube {
 const CONNECT_MS = 10 * SECOND;
 // Longer than the 30 s for which an admission webhook may hold a request.
 const SILENCE_MS = 45 * SECOND;
-const THROTTLED_TRIES = 3;
+const TRIES = 3;
+const HICCUP_MS = 50;
 const LONGEST_HOLD_MS = 10 * SECOND;
 
 export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube {
@@ -79,18 +83,26 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     throw errorFromReply(path, status, reply.headers['retry-after'], await text(reply));
   }
 
-  /** Absorbs only what says nothing about the cluster: a stale connection, a stale token, a brief 429. */
+  /**
+   * Absorbs only what says nothing about the cluster: a stale connection, a stale token, a brief 429, a stray 500.
+   * A round makes dozens of requests, and on a server that fails one in ten no attempt would ever get through them all.
+   */
   async function open(request: KubeRequest): Promise<http.IncomingMessage> {
+    const { repeatable = (request.method ?? 'GET') === 'GET' } = request;
+    let refreshed = false;
     for (let tries = 1; ; tries++) {
       try {
         return await send(request);
       } catch (error) {
         const failure = classify(error);
-        const staleConnection = (error as NodeJS.ErrnoException).code === 'ECONNRESET' && !request.method;
-        if (failure.class === 'throttled' && tries < THROTTLED_TRIES && failure.retryAfterMs <= LONGEST_HOLD_MS) {
+        if (tries === TRIES) throw noReply(error);
+        if (failure.class === 'throttled' && failure.retryAfterMs <= LONGEST_HOLD_MS) {
           pacer.holdFor(failure.retryAfterMs);
-        } else if (obstacleOf(error) === 'unauthorized' && tries === 1) access.refresh();
-        else if (!staleConnection || tries > 1) throw noReply(error);
+        } else if (obstacleOf(error) === 'unauthorized' && !refreshed) {
+          access.refresh();
+          refreshed = true;
+        } else if (failure.class === 'transient' && repeatable && isHiccup(error)) await sleep(HICCUP_MS * tries);
+        else throw noReply(error);
       }
     }
   }
@@ -124,6 +136,12 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
       })();
     },
   };
+}
+
+/** A server that is down, or that took long to time out, is left to the retry policy. */
+function isHiccup(error: unknown): boolean {
+  if (error instanceof RequestError) return [500, 502, 503].includes(error.reply.status ?? 0);
+  return (error as NodeJS.ErrnoException).code === 'ECONNRESET';
 }
 
 function parse(body: string): unknown {

@@ -17,6 +17,8 @@ export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOp
   const reply = await kube.request<Partial<RawObject>>({
     method: 'DELETE',
     path: pathOf(object),
+    // The receipt has to learn of a forced deletion, and a second try would only find the pod gone.
+    repeatable: gracePeriodSeconds === undefined,
     body: {
       apiVersion: 'v1',
       kind: 'DeleteOptions',
