@@ -4,6 +4,7 @@ import { deletePinned } from '../../clients/kubernetes/writing.js';
 import { groupBy } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting, type Obstacle } from '../../model/failures.js';
+import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
 import { grantsAccess } from '../../model/kinds.js';
 import type { Member } from '../../model/membership.js';
 import { isTerminating, type LiveObject } from '../../model/objects.js';
@@ -13,7 +14,7 @@ import { forEachSettled } from './batch.js';
 
 export type Deletion =
   | { result: 'gone' | 'accepted' }
-  /** It changed in a way that a guard cares about, and needs a new reading. */
+  /** It changed in a way that a guard or the order cares about, and needs a new reading. */
   | { result: 'changed' }
   | { result: 'refused'; obstacle: Obstacle; message: string };
 
@@ -51,7 +52,8 @@ export async function deleteChecked(deleter: Deleter, checked: LiveObject): Prom
     const fresh = await getLive(deleter.kube, object);
     if (fresh?.uid !== object.uid) return { result: 'gone' };
     if (isTerminating(fresh)) return { result: 'accepted' };
-    if (deleter.isGuarded(fresh) || ownerUids(fresh) !== ownerUids(object)) return { result: 'changed' };
+    const newlyHeld = hasThirdPartyFinalizer(fresh) && !hasThirdPartyFinalizer(object);
+    if (newlyHeld || deleter.isGuarded(fresh) || ownerUids(fresh) !== ownerUids(object)) return { result: 'changed' };
     object = fresh;
   }
 }
@@ -71,7 +73,11 @@ export async function deleteInOrder(
     const goesFirst = (waveOf.get(owner.uid) ?? -Infinity) <= wave;
     return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, world).has(object);
   };
-  const isFree = (member: Member): boolean => !world.ownersOf(member.object).some((owner) => holdsBack(owner, member));
+  // A late arrival shares its round with later waves. If it does not go, it may need them.
+  const stalledAt = new Map<number, number>();
+  const isFree = (member: Member): boolean =>
+    member.wave <= (stalledAt.get(member.lane) ?? Infinity) &&
+    !world.ownersOf(member.object).some((owner) => holdsBack(owner, member));
   // The caller's own rights may be among the objects, so those end their wave.
   const turnOf = ({ wave, object }: Member): number => wave + (grantsAccess(object) ? 0.5 : 0);
   const turns = [
@@ -85,8 +91,12 @@ export async function deleteInOrder(
   for (const [, members] of turns) {
     pending = pending.concat(members);
     for (let free = pending.filter(isFree); free.length > 0; free = pending.filter(isFree)) {
-      await forEachSettled(free, deleter.signal, async ({ object }) => {
-        results.set(object.uid, await deleteChecked(deleter, object));
+      await forEachSettled(free, deleter.signal, async ({ object, lane, wave }) => {
+        const deletion = await deleteChecked(deleter, object);
+        results.set(object.uid, deletion);
+        // What has an owner is the garbage collector's to delete, whether or not we may.
+        if (deletion.result === 'changed' || (deletion.result === 'refused' && object.owners.length === 0))
+          stalledAt.set(lane, Math.min(wave, stalledAt.get(lane) ?? Infinity));
       });
       pending = pending.filter(({ object }) => !results.has(object.uid));
     }

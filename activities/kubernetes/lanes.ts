@@ -1,10 +1,11 @@
 import type { Catalog } from '../../model/catalog.js';
+import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
 import type { Gap } from '../../model/gaps.js';
 import { findObjections, type GuardPolicy } from '../../model/guards.js';
 import { isNamespace } from '../../model/kinds.js';
 import { findMembers, type Member } from '../../model/membership.js';
-import { decideMove, STAND_STILL, type Move } from '../../model/moves.js';
-import type { Lane, PlannedObject } from '../../model/plan.js';
+import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/moves.js';
+import type { Lane, PlannedObject, SealedPlan } from '../../model/plan.js';
 import type { RoundRequest } from '../../model/rounds.js';
 import { WAVES } from '../../model/waves.js';
 import type { Reader } from './reader.js';
@@ -30,6 +31,14 @@ function bearsOn({ why, namespace }: Gap, lane: Lane): boolean {
   return namespace === lane.namespace.name || (namespace === undefined && why !== 'conversion');
 }
 
+/**
+ * The whole namespaces that a lane's controllers may still have to serve. Their own lanes have moved on, but without
+ * looking again, so something may have arrived there since.
+ */
+function servedLanes({ lanes }: SealedPlan, { lane, wave }: LanePosition): number[] {
+  return wave > WAVES.workloads ? [] : (lanes[lane]?.after ?? []).filter((other) => lanes[other]?.namespace);
+}
+
 /** Reads the cluster afresh, checks the guards again, and decides what each lane does. Changes nothing. */
 export async function readLanes(
   reader: Reader,
@@ -41,9 +50,10 @@ export async function readLanes(
   const { plan, positions, options, exclusions } = request;
   const waves = new Map(positions.map(({ lane, wave }) => [lane, wave]));
   const isLoose = (lane: number): boolean => !plan.lanes[lane]?.namespace;
+  const inView = new Set(positions.flatMap((position) => [position.lane, ...servedLanes(plan, position)]));
   const surveyed = await survey(reader, catalog, {
-    around: planned.filter(
-      (one) => waves.has(one.lane) && (isLoose(one.lane) ? one.wave <= (waves.get(one.lane) ?? 0) : isNamespace(one)),
+    around: planned.filter((one) =>
+      isLoose(one.lane) ? one.wave <= (waves.get(one.lane) ?? -Infinity) : inView.has(one.lane) && isNamespace(one),
     ),
     // A cluster-scoped object in another lane may own something in this one.
     expected: planned.filter(({ lane, type }) => waves.has(lane) || !type.namespaced),
@@ -62,7 +72,12 @@ export async function readLanes(
     if (!lane) return [];
     const unknown = surveyed.unknown.filter(({ wanted }) => wanted.lane === position.lane && !isExcluded(wanted));
     const unseen = unknown.find(({ wanted }) => isNamespace(wanted));
-    const members = toGo.get(position.lane) ?? [];
+    const served = servedLanes(plan, position)
+      .flatMap((other) => toGo.get(other) ?? [])
+      .filter(({ object, wave }) => wave < position.wave && hasThirdPartyFinalizer(object))
+      // All that is in a planned namespace was confirmed, which a lane without a namespace could not tell.
+      .map((member) => ({ ...member, lane: position.lane, arrived: member.arrived && !!lane.namespace }));
+    const members = [...(toGo.get(position.lane) ?? []), ...served];
     const move = unseen
       ? { ...STAND_STILL, gaps: position.accepted ? [] : [unseen.gap] }
       : decideMove({
