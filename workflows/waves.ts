@@ -132,8 +132,10 @@ async function waitForChange(run: Run): Promise<void> {
     () => reading(summary).waitUntilGone(question),
     () => desk.needsAttention(),
   );
-  if (called.status === 'failed')
+  if (called.status === 'failed') {
+    if (called.type === 'transient') state.failingSince ??= Date.now();
     for (const [, lane] of watched) Object.assign(lane, { watch: [], lookAt: Date.now() + AFTER_FAILURE_MS });
+  }
   for (const result of called.status === 'done' ? called.value : []) {
     const lane = state.lanes[result.lane];
     if (lane) applyWatch(lane, result, !!request.plan.lanes[result.lane]?.namespace, Date.now(), request.timing);

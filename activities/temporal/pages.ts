@@ -31,7 +31,7 @@ function broken(message: string): ApplicationFailure {
 }
 
 export function createPlanStore(client: Client): PlanStore {
-  const cache = new Map<string, Page[]>();
+  const cache = new Map<string, { digest: string; pages: Page[] }>();
   const limit = pLimit(PAGES_AT_ONCE);
 
   async function readPage(id: string): Promise<Page> {
@@ -51,11 +51,11 @@ export function createPlanStore(client: Client): PlanStore {
   async function pagesOf(plan: SealedPlan): Promise<Page[]> {
     const key = pageIds(plan)[0];
     const cached = key === undefined ? undefined : cache.get(key);
-    const pages =
-      cached ?? ('inline' in plan.contents ? [plan.contents.inline] : await limit.map(pageIds(plan), readPage));
-    if (!cached && planDigest(plan.lanes, pages) !== plan.digest)
+    if (cached?.digest === plan.digest) return cached.pages;
+    const pages = 'inline' in plan.contents ? [plan.contents.inline] : await limit.map(pageIds(plan), readPage);
+    if (planDigest(plan.lanes, pages) !== plan.digest)
       throw broken('The plan does not match the digest that was confirmed');
-    if (key !== undefined) cache.set(key, pages);
+    if (key !== undefined) cache.set(key, { digest: plan.digest, pages });
     for (const oldest of [...cache.keys()].slice(0, -CACHED_PLANS)) cache.delete(oldest);
     return pages;
   }
