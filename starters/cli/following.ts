@@ -18,7 +18,7 @@ export async function warnIfUnserved(session: Session, { taskQueue }: Teardown):
   return !served;
 }
 
-function warnOfNoWorker(taskQueue: string): void {
+export function warnOfNoWorker(taskQueue: string): void {
   say(`warning: No worker polls ${taskQueue}. The teardown waits until "teardown worker" runs for this cluster.`);
 }
 
@@ -92,6 +92,6 @@ export async function conclude(
 ): Promise<number> {
   const { report } = teardown;
   await print(format, { ...documentOf(session, teardown), ...extra }, () => describeReport(report));
-  if (isOpen(report.outcome)) say('', ...describeOpenEnd(report.id, session.isPaused(teardown), session.isLocal));
+  if (isOpen(report.outcome)) say('', ...describeOpenEnd(report.id, session.isPaused(teardown), session.flags));
   return EXIT_CODES[report.outcome];
 }

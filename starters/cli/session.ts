@@ -13,6 +13,8 @@ import { say } from './output.js';
 export interface Session {
   temporal: Temporal;
   isLocal: boolean;
+  /** What another command needs on its line to reach the same Temporal. */
+  flags: string[];
   uiUrl?: string;
   linkTo(id: string): string | undefined;
   /** Open, with no process to run it. Only local mode can tell. */
@@ -20,11 +22,17 @@ export interface Session {
   close(): Promise<void>;
 }
 
+type Remote = TemporalSettings & { flags?: string[] };
+
 /** Undefined means local mode. */
-export function remoteSettings(flags: TemporalFlags): TemporalSettings | undefined {
-  return flags.local
-    ? undefined
-    : findTemporal({ address: flags.address, namespace: flags.temporalNamespace, profile: flags.profile });
+export function remoteSettings({ local, address, temporalNamespace, profile }: TemporalFlags): Remote | undefined {
+  const settings = local ? undefined : findTemporal({ address, namespace: temporalNamespace, profile });
+  const given = Object.entries({
+    '--address': address,
+    '--temporal-namespace': temporalNamespace,
+    '--profile': profile,
+  });
+  return settings && { ...settings, flags: given.flatMap(([flag, value]) => (value ? [flag, value] : [])) };
 }
 
 /** Whether there is any Temporal that could hold a teardown. If not, no server needs starting to find that out. */
@@ -39,7 +47,7 @@ function usualUiUrl({ address }: TemporalSettings): string | undefined {
   return host && `http://${host}:${Number(port) + 1000}`;
 }
 
-export async function openSession(remote: TemporalSettings | undefined, config: Config): Promise<Session> {
+export async function openSession(remote: Remote | undefined, config: Config): Promise<Session> {
   const local = remote ? undefined : await joinLocalServer({ searchAttributes: SEARCH_ATTRIBUTES, log: say });
   const { address = '', namespace = '' } = local ?? {};
   const settings = remote ?? { address, namespace, connection: { address } };
@@ -55,6 +63,7 @@ export async function openSession(remote: TemporalSettings | undefined, config: 
   return {
     temporal,
     isLocal: !remote,
+    flags: remote ? (remote.flags ?? []) : ['--local'],
     uiUrl,
     linkTo: (id) =>
       uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(settings.namespace)}/workflows/${encodeURIComponent(id)}`,

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { TemporalSettings } from '../../../clients/temporal/settings.js';
 import { startTeardown } from '../../../clients/temporal/starting.js';
 import { findOpenByPrefix, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
@@ -12,7 +13,7 @@ import { EXIT_CODES, isOpen, newReport, type Subject } from '../../../model/repo
 import { plural } from '../../../model/text.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
 import { confirm, whoAmI } from '../confirming.js';
-import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from '../following.js';
+import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved, warnOfNoWorker } from '../following.js';
 import { watchForInterruption } from '../interruption.js';
 import type { FollowFlags, PlanFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
@@ -159,6 +160,26 @@ function amendmentOf({ releaseFinalizer, allowUnverified, stuckAfter }: Flags): 
   };
 }
 
+/** Only a worker can accept new flags, so without one this waits as following does. */
+async function amend(
+  session: Session,
+  teardown: Teardown,
+  amendment: Amendment,
+  deadline: number,
+  interrupted: AbortSignal,
+): Promise<void> {
+  const left = once(interrupted, 'abort').then(() => false);
+  for (let warned = false; !interrupted.aborted; warned = true) {
+    try {
+      if (await Promise.race([sendAmendment(session, teardown, amendment).then(() => true), left])) return;
+    } catch (error) {
+      if (!(error instanceof UsageError) || Date.now() >= deadline) throw error;
+      if (!warned) warnOfNoWorker(teardown.taskQueue);
+    }
+  }
+  say('warning: The new flags may not have been applied.');
+}
+
 async function attach(job: Job, teardown: Teardown): Promise<number> {
   const { flags } = job;
   const { id, receipt } = teardown.report;
@@ -186,8 +207,9 @@ async function see(
   let last = teardown;
   try {
     await serving.ensure();
-    if (amendment) await sendAmendment(session, teardown, amendment);
-    if (flags.wait) last = await follow(session, teardown, serving, flags.timeout ?? DEFAULT_TIMEOUT_MS, interrupted);
+    const deadline = Date.now() + (flags.wait ? (flags.timeout ?? DEFAULT_TIMEOUT_MS) : 0);
+    if (amendment) await amend(session, teardown, amendment, deadline, interrupted);
+    if (flags.wait) last = await follow(session, teardown, serving, deadline - Date.now(), interrupted);
     else await warnIfUnserved(session, teardown);
   } finally {
     await serving.stop();

@@ -14,7 +14,7 @@ export async function run([id = '']: string[], flags: TemporalFlags & { exitCode
     await print(flags.output, documentOf(session, teardown), () => [
       ...describeReport(report),
       '',
-      ...(paused ? describeOpenEnd(id, true, true) : []),
+      ...(paused ? describeOpenEnd(id, true, session.flags) : []),
       ...(unserved && !paused && isOpen(report.outcome) ? [`No worker is serving ${taskQueue}.`] : []),
       `ID:     ${id}`,
       ...(link ? [`Web UI: ${link}`] : []),

@@ -46,8 +46,8 @@ export function describeReport(report: Report): string[] {
   ];
 }
 
-export function describeOpenEnd(id: string, paused: boolean, isLocal: boolean): string[] {
-  const command = (verb: string): string => shellCommand(['teardown', verb, id, ...(isLocal ? ['--local'] : [])]);
+export function describeOpenEnd(id: string, paused: boolean, flags: readonly string[]): string[] {
+  const command = (verb: string): string => shellCommand(['teardown', verb, id, ...flags]);
   return paused
     ? [
         'The teardown is still open, and paused until a command runs it again.',
@@ -56,7 +56,8 @@ export function describeOpenEnd(id: string, paused: boolean, isLocal: boolean): 
       ]
     : [
         'The teardown is still open, and goes on without this command.',
-        `  Resume following: run the same command, or see ${command('status')}`,
-        `  Abort: ${command('abort')}`,
+        `  Resume following it: run the same command`,
+        `  Status: ${command('status')}`,
+        `  Abort:  ${command('abort')}`,
       ];
 }
