@@ -15,7 +15,7 @@ import { startWebhook } from './webhook.js';
 
 export { until } from './until.js';
 
-const CLI = fileURLToPath(new URL('../../dist/starters/cli/main.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/starters/cli/main.js', import.meta.url));
 const PORTS = ['etcd', 'etcdPeer', 'apiServer', 'temporal', 'temporalUi', 'temporalHttp', 'temporalMetrics', 'aws'];
 
 /** A throwaway Kubernetes control plane and Temporal server on loopback, and the means to drive and break them. */

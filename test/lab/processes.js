@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { basename } from 'node:path';
+import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { Hopeless, until } from './until.js';
 
@@ -13,7 +14,7 @@ export function superviseProcesses(dir, baseEnv) {
   const reaped = once(reaper, 'exit');
   let stopped = false;
 
-  function start(command, args, { env, input, cwd = dir, keep = Infinity } = {}) {
+  function start(command, args, { env, input, cwd = dir, keep = Infinity, onLine } = {}) {
     if (stopped) throw new Error(`Cannot run ${basename(command)}: the lab has stopped`);
     // A process group of its own lets the reaper end its children too. Node leaves out undefined variables.
     const child = spawn(command, args, { cwd, env: { ...baseEnv, ...env }, detached: true });
@@ -22,6 +23,7 @@ export function superviseProcesses(dir, baseEnv) {
     child.once('close', () => tellReaper('ended'));
     // A command may exit without reading its input.
     child.stdin.on('error', () => {}).end(input);
+    for (const stream of onLine ? [child.stdout, child.stderr] : []) createInterface(stream).on('line', onLine);
     return observe(child, [basename(command), ...args].join(' '), keep);
   }
 

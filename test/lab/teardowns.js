@@ -70,7 +70,7 @@ export async function historyText(lab, id) {
   return textOf(await histories(lab, id));
 }
 
-/** The writes that the API server has seen from the product, oldest first. */
+/** The writes that the API server has seen from the product, oldest first. A dry-run DELETE looks like a real one. */
 export function productWrites(lab, namespace) {
   return lab
     .audit()

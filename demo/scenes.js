@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import * as make from '../test/lab/fixtures.js';
+import { CLI, until } from '../test/lab/index.js';
+import { installWidgetOperator } from '../test/lab/operator.js';
+import { startTeardown, untilBlocked } from '../test/lab/teardowns.js';
+import { aside, heading, note, shown } from './narration.js';
+
+const WIDGETS = 5;
+const CLEANUP_MS = 800;
+
+const install = (lab, namespace) => installWidgetOperator(lab, { namespace, widgets: WIDGETS, cleanupMs: CLEANUP_MS });
+
+/** The trouble: the namespace controller deletes the operator together with its resources. */
+export async function deleteWithKubectl(lab, namespace) {
+  heading('With kubectl');
+  const operator = await install(lab, namespace);
+  note(
+    `Namespace ${namespace} holds an operator, its Secret and RBAC, and ${WIDGETS} Widgets.`,
+    'Each Widget stands for something outside the cluster, which only the operator can clean up.',
+  );
+  const kubectl = (...args) => lab.kubectl(args, shown('kubectl', args));
+  await kubectl('delete', 'namespace', namespace, '--wait=false');
+  await lab.kube.gone(operator.deployment);
+  await kubectl('get', 'deployments,widgets', '-n', namespace);
+  await operator.stop();
+  note(
+    '',
+    `The operator went first, so ${operator.external.size} of ${WIDGETS} external resources have leaked.`,
+    'Nothing is left to remove the finalizers, and the namespace stays Terminating for ever.',
+  );
+  return namespace;
+}
+
+export async function deleteWithTeardown(lab, namespace, worker) {
+  heading('With teardown');
+  const operator = await install(lab, namespace);
+  note(`Namespace ${namespace} holds the same.`);
+  const args = ['delete', `namespace/${namespace}`, '--yes'];
+  const command = lab.spawnTeardown(args, shown('teardown', args));
+
+  await command.waitForOutput(/wave 1\//);
+  await until('the operator to begin its cleanup', () => operator.external.size < WIDGETS);
+  await worker.kill('SIGKILL');
+  aside('Killed the worker with SIGKILL.');
+  await lab.startWorker();
+  aside('Started a new worker. It goes on once Temporal misses the heartbeats of the old one.');
+
+  const { code } = await command.exited;
+  await operator.stop();
+  if (code !== 0) throw new Error(`teardown exited with ${code}`);
+  if (await lab.kube.get(make.namespace(namespace))) throw new Error(`namespace ${namespace} is still there`);
+  if (operator.external.size > 0) throw new Error(`these have leaked: ${[...operator.external].join(', ')}`);
+  note('', `Checked: the namespace is gone, and the operator cleaned up all ${WIDGETS} of its external resources.`);
+}
+
+/** Adds a blocked teardown to look at, and keeps the servers up until Ctrl-C. */
+export async function leaveOpen(lab, stuckNamespace) {
+  heading('Explore');
+  const interrupted = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
+  const id = await startTeardown(lab, [`namespace/${stuckNamespace}`, '--stuck-after', '2s']);
+  await untilBlocked(lab, id);
+  note(
+    `A teardown of ${stuckNamespace}, which kubectl left behind, is now blocked and waits for a decision.`,
+    '',
+    `Web UI: ${lab.temporalUi}`,
+    '',
+    'In another terminal:',
+    `  export KUBECONFIG=${lab.kubeconfig} TEMPORAL_ADDRESS=${lab.temporalAddress} PATH=${join(lab.dir, 'bin')}:$PATH`,
+    `  alias teardown='node ${CLI}'`,
+    '  teardown list',
+    `  teardown status ${id}`,
+    '',
+    'Press Ctrl-C to stop the servers and remove everything.',
+  );
+  await interrupted;
+}
