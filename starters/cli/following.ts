@@ -12,6 +12,9 @@ export const DEFAULT_TIMEOUT_MS = 10 * MINUTE;
 const POLL_MS = 400;
 const READ_DEADLINE_MS = 5 * SECOND;
 
+/** `shown`: its progress and blockers have been written to standard error. */
+type Followed = Teardown & { shown?: boolean };
+
 export async function warnIfUnserved(session: Session, { taskQueue }: Teardown): Promise<boolean> {
   const served = session.isLocal || (await hasPollers(session.temporal.client, taskQueue).catch(() => true));
   if (!served) warnOfNoWorker(taskQueue);
@@ -29,7 +32,7 @@ export async function follow(
   serving: Serving,
   timeoutMs: number,
   interrupted: AbortSignal,
-): Promise<Teardown> {
+): Promise<Followed> {
   const { client, connection } = session.temporal;
   const { id } = start.report;
   const deadline = Date.now() + timeoutMs;
@@ -68,7 +71,7 @@ export async function follow(
   }
   leaving.abort();
   view.clear();
-  return teardown;
+  return { ...teardown, shown: true };
 }
 
 /** What `-o` prints for one teardown. */
@@ -86,12 +89,13 @@ export function documentOf(session: Session, teardown: Teardown): object {
 /** Prints where a teardown stands as the command ends, and gives the exit code for that. */
 export async function conclude(
   session: Session,
-  teardown: Teardown,
+  teardown: Followed,
   format: Format | undefined,
   extra?: object,
 ): Promise<number> {
   const { report } = teardown;
-  await print(format, { ...documentOf(session, teardown), ...extra }, () => describeReport(report));
+  const explained = teardown.shown && process.stdout.isTTY && process.stderr.isTTY;
+  await print(format, { ...documentOf(session, teardown), ...extra }, () => describeReport(report, explained));
   if (isOpen(report.outcome)) say('', ...describeOpenEnd(report.id, session.isPaused(teardown), session.flags));
   return EXIT_CODES[report.outcome];
 }

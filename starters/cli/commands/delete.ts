@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { TemporalSettings } from '../../../clients/temporal/settings.js';
 import { startTeardown } from '../../../clients/temporal/starting.js';
 import { findOpenByPrefix, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
@@ -11,9 +10,10 @@ import type { Plan } from '../../../model/planner.js';
 import { DEFAULT_TIMING, type Amendment } from '../../../model/protocol.js';
 import { EXIT_CODES, isOpen, newReport, type Subject } from '../../../model/report.js';
 import { plural } from '../../../model/text.js';
+import { amend, amendmentOf, askForRecheck, type AmendingFlags } from '../amending.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
 import { confirm, whoAmI } from '../confirming.js';
-import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved, warnOfNoWorker } from '../following.js';
+import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from '../following.js';
 import { watchForInterruption } from '../interruption.js';
 import type { FollowFlags, PlanFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
@@ -22,14 +22,10 @@ import { hasHost, preloadWorker, serve } from '../serving.js';
 import { mayHaveTeardowns, openSession, remoteSettings, type Session } from '../session.js';
 import { parseTargets } from '../target-syntax.js';
 import { findTargets, type Targets } from '../targets.js';
-import { sendAmendment } from '../updating.js';
 import { describePlan } from '../views/plan.js';
 import { describeReport } from '../views/report.js';
 
-interface Flags extends PlanFlags, TemporalFlags, FollowFlags {
-  stuckAfter?: number;
-  releaseFinalizer?: string[];
-}
+type Flags = PlanFlags & TemporalFlags & FollowFlags & AmendingFlags;
 
 interface Job {
   flags: Flags;
@@ -150,36 +146,6 @@ async function start(job: Job): Promise<number> {
   return see(job, teardown, interrupted, started ? undefined : amendmentOf(flags));
 }
 
-function amendmentOf({ releaseFinalizer, allowUnverified, stuckAfter }: Flags): Amendment | undefined {
-  if (!releaseFinalizer && !allowUnverified && stuckAfter === undefined) return undefined;
-  return {
-    by: whoAmI(),
-    releaseFinalizers: releaseFinalizer ?? [],
-    allowUnverified: allowUnverified ?? false,
-    stuckAfterMs: stuckAfter,
-  };
-}
-
-/** Only a worker can accept new flags, so without one this waits as following does. */
-async function amend(
-  session: Session,
-  teardown: Teardown,
-  amendment: Amendment,
-  deadline: number,
-  interrupted: AbortSignal,
-): Promise<void> {
-  const left = once(interrupted, 'abort').then(() => false);
-  for (let warned = false; !interrupted.aborted; warned = true) {
-    try {
-      if (await Promise.race([sendAmendment(session, teardown, amendment).then(() => true), left])) return;
-    } catch (error) {
-      if (!(error instanceof UsageError) || Date.now() >= deadline) throw error;
-      if (!warned) warnOfNoWorker(teardown.taskQueue);
-    }
-  }
-  say('warning: The new flags may not have been applied.');
-}
-
 async function attach(job: Job, teardown: Teardown): Promise<number> {
   const { flags } = job;
   const { id, receipt } = teardown.report;
@@ -209,6 +175,7 @@ async function see(
     await serving.ensure();
     const deadline = Date.now() + (flags.wait ? (flags.timeout ?? DEFAULT_TIMEOUT_MS) : 0);
     if (amendment) await amend(session, teardown, amendment, deadline, interrupted);
+    else if (teardown.report.outcome === 'blocked') askForRecheck(session, teardown);
     if (flags.wait) last = await follow(session, teardown, serving, deadline - Date.now(), interrupted);
     else await warnIfUnserved(session, teardown);
   } finally {

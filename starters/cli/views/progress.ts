@@ -3,8 +3,7 @@ import { blockerKey } from '../../../model/blockers.js';
 import { formatDuration, SECOND } from '../../../model/duration.js';
 import { plural, printable } from '../../../model/text.js';
 import { say } from '../output.js';
-import { describeBlockers } from './blockers.js';
-import { describeProgress } from './report.js';
+import { describeBriefly, describeProgress } from './report.js';
 
 export interface ProgressView {
   show(teardown: Teardown): void;
@@ -26,14 +25,14 @@ export async function createProgressView(): Promise<ProgressView> {
   return {
     show({ report, deleted = 0 }): void {
       const { progress, waves, blockers, moreBlockers, outcome } = report;
+      if (saidBlockers.size > 0 && outcome === 'running') above('no longer blocked');
       for (const wave of waves.filter(({ name }) => !saidWaves.has(name))) {
         saidWaves.add(wave.name);
         above(describeProgress(wave));
       }
       const fresh = blockers.filter((blocker) => outcome === 'blocked' && !saidBlockers.has(blockerKey(blocker)));
       if (fresh.length > 0)
-        above('blocked. It goes on by itself once the cause is gone.', ...describeBlockers(fresh, moreBlockers), '');
-      if (saidBlockers.size > 0 && outcome === 'running') above('no longer blocked');
+        above('blocked. It goes on by itself once the cause is gone.', ...describeBriefly(fresh, moreBlockers), '');
       saidBlockers = new Set(blockers.map(blockerKey));
 
       const waiting = progress.reduce((sum, wave) => sum + wave.waiting, 0);

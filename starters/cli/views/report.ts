@@ -1,10 +1,33 @@
+import type { Blocker } from '../../../model/blockers.js';
+import { uniqueBy } from '../../../model/collections.js';
 import { describe } from '../../../model/objects.js';
 import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text.js';
-import { describeBlockers, describeUnverified, section } from './blockers.js';
+import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
 
 export function describeProgress({ number, of, name, counts }: WaveProgress): string {
   return `wave ${number}/${of} ${name}: ${describeCounts(counts) || 'what is left'}`;
+}
+
+const MOST_EXPLAINED = 3;
+const MOST_NAMED = 10;
+
+function nameBlockers(blockers: readonly Blocker[], more: number): string[] {
+  const lines = blockers
+    .slice(0, MOST_NAMED)
+    .map(({ cause, object, finalizer }) => `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}`);
+  const unnamed = more + blockers.length - lines.length;
+  return [...lines, ...(unnamed > 0 ? [`and ${plural(unnamed, 'more blocker')}`] : [])];
+}
+
+/** For someone who is watching: one example of each trouble in full, and the names of the others. */
+export function describeBriefly(blockers: readonly Blocker[], more: number): string[] {
+  const examples = uniqueBy(blockers, ({ cause, finalizer = '' }) => `${cause}/${finalizer}`).slice(0, MOST_EXPLAINED);
+  const others = blockers.filter((blocker) => !examples.includes(blocker));
+  return [
+    ...examples.flatMap((blocker) => ['', ...describeBlocker(blocker)]),
+    ...section('Also blocked ("teardown status" has more)', nameBlockers(others, more)),
+  ];
 }
 
 function headline({ outcome, target, receipt: { counts } }: Report): string {
@@ -12,9 +35,9 @@ function headline({ outcome, target, receipt: { counts } }: Report): string {
   if (isOpen(outcome)) return `${outcome}: ${target}, ${plural(counts.planned, 'object')} planned`;
   if (counts.planned === 0) return `${outcome}: ${target}. There was nothing to delete.`;
   const others = (['replaced', 'left', 'unverified', 'released'] as const).flatMap((key) =>
-    counts[key] > 0 ? [`${counts[key]} ${key}`] : [],
+    counts[key] > 0 ? [`${counts[key].toLocaleString('en-US')} ${key}`] : [],
   );
-  return `${outcome}: ${target}. ${[`${counts.deleted} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.`;
+  return `${outcome}: ${target}. ${[`${counts.deleted.toLocaleString('en-US')} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.`;
 }
 
 function describeDecision({ at, by, action, finalizer, plan, count, reason, mayLeak }: DecisionRecord): string {
@@ -22,8 +45,12 @@ function describeDecision({ at, by, action, finalizer, plan, count, reason, mayL
   return `${at} ${by}: ${what}${reason ? ` (${reason})` : ''}.${mayLeak ? ` ${mayLeak}` : ''}`;
 }
 
-export function describeReport(report: Report): string[] {
-  const { receipt, refusals } = report;
+/** `explained`: the blockers are on the screen already. */
+export function describeReport(report: Report, explained = false): string[] {
+  const { receipt, refusals, blockers, moreBlockers } = report;
+  const blocked = explained
+    ? section('Blocked', nameBlockers(blockers, moreBlockers))
+    : describeBlockers(blockers, moreBlockers);
   const leftovers = receipt.leftovers.map(
     ({ object, why, finalizers }) => `${describe(object)}: ${why}${finalizers ? ` (${finalizers.join(', ')})` : ''}`,
   );
@@ -34,7 +61,7 @@ export function describeReport(report: Report): string[] {
       'Guards',
       refusals.map(({ message }) => `${message}.`),
     ),
-    ...(refusals.length > 0 ? [] : describeBlockers(report.blockers, report.moreBlockers)),
+    ...(refusals.length > 0 ? [] : blocked),
     ...section('Decisions', receipt.decisions.map(describeDecision)),
     ...section(
       'Rejected',
