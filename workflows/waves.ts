@@ -48,6 +48,7 @@ async function deleteDue(run: Run, positions: RoundRequest['positions']): Promis
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
   const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions };
   const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
+  const calledAt = Date.now();
   const called = await call(
     () => writing(summary).deleteWave(round),
     () => desk.isInterrupted(),
@@ -56,7 +57,7 @@ async function deleteDue(run: Run, positions: RoundRequest['positions']): Promis
     noteRound(run, called.value);
     await usePermits(run);
   } else if (called.status === 'failed') {
-    state.failingSince ??= Date.now();
+    state.failingSince ??= calledAt;
     const givenUp = called.type === 'unauthorized' || Date.now() - state.failingSince >= request.timing.stuckAfterMs;
     if (givenUp) desk.showBlockers([outageBlocker(desk.report, called)]);
     for (const lane of lanes) {

@@ -31,7 +31,22 @@ const labelled = (ns, count) =>
 const allLabelled = (ns) => ['configmaps', '-n', ns, '-l', 'app=old'];
 const remainingIn = (ns) => lab.kube.list('v1', 'ConfigMap', { namespace: ns, labelSelector: 'app=old' });
 
-describe('races', () => {
+describe('races and bad replies', () => {
+  test.concurrent('errors that outlast the retries block the teardown, which resumes when they end', async () => {
+    const ns = await newNamespace('failing');
+    const object = await lab.kube.create(make.configMap(ns, 'settings'));
+    const failing = proxy.intercept(call('DELETE', `${ns}/configmaps/settings`), (_request, { reply }) =>
+      reply(500, { message: 'etcdserver: no leader' }),
+    );
+
+    const id = await startTeardown(lab, ['cm/settings', '-n', ns, '--stuck-after', '1s']);
+    const { blockers } = await untilBlocked(lab, id, 'api-unavailable');
+    expect(blockers[0].evidence).toEqual(['etcdserver: no leader']);
+    failing.remove();
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', blockers: [] });
+    expect(await lab.kube.get(object)).toBeUndefined();
+  });
+
   test.concurrent('a finalizer that goes while ours is being removed does not come back', async () => {
     const ns = await newNamespace('race');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: ['example.com/a', OURS, OTHER] }));

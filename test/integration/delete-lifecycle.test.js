@@ -137,6 +137,33 @@ describe('with a worker', () => {
     expect(results.map(({ fates }) => fates).join('')).toBe(`${'d'.repeat(999)}r`);
   });
 
+  test.concurrent('a teardown whose history fills up goes on in new runs, with all that it knew', async () => {
+    const ns = await newNamespace('runs');
+    const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS, OTHER] }));
+    const page = pageOf(CONFIG_MAP, ns, [object]);
+    const settings = { permits: [{ finalizer: OURS, by: 'a script' }], timing: { eventsPerRun: 12 } };
+    const id = await seal(ns, [page], { inline: page }, settings);
+    await until('ours to go', async () => !(await finalizersOf(object)).includes(OURS));
+    await lab.kube.patch(object, { metadata: { finalizers: null } });
+
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, receipt.counts]).toMatchObject(['forced', { deleted: 1, released: 1 }]);
+    expect((await histories(lab, id)).length).toBeGreaterThan(2);
+  });
+
+  test.concurrent('running the command again checks a blocked teardown at once', async () => {
+    const ns = await newNamespace('recheck');
+    const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS] }));
+    const page = pageOf(CONFIG_MAP, ns, [object]);
+    const id = `delete:configmap:${ns}:held:${object.metadata.uid}:${lab.clusterId}`;
+    await seal(id, [page], { inline: page }, { timing: { firstRecheckMs: 300_000 } });
+    await untilBlocked(lab, id);
+    await lab.kube.patch(object, { metadata: { finalizers: null } });
+
+    const { code, json } = await lab.teardown(['delete', 'cm/held', '-n', ns, '--timeout', '1m', '-o', 'json']);
+    expect([code, json.id, json.outcome]).toEqual([0, id, 'clean']);
+  });
+
   test.concurrent('a page that was never sealed expires, and can no longer be sealed', async () => {
     const { ns, object, page, pagePrefix, handle } = await handOverPage({ expiresAfterMs: 100 });
     expect(await handle.result()).toEqual({ expired: true });
@@ -177,14 +204,14 @@ async function handOverPage({ expiresAfterMs }) {
 }
 
 /** Starts a teardown as a script could, past the command's checks. */
-async function seal(id, confirmedPages, contents, { permits = [] } = {}) {
+async function seal(id, confirmedPages, contents, { permits = [], timing } = {}) {
   const lanes = [{ after: [], first: { wave: WAVE, counts: {} } }];
   await startWorkflow('teardown', id, {
     subject: { target: id, cluster: lab.clusterId, kinds: [], namespaces: [] },
     plan: { digest: planDigest(lanes, confirmedPages), total: 1, waves: [WAVE], lanes, contents },
     options: { overrideKeep: false, allowUnverified: false },
     permits,
-    timing: { ...DEFAULT_TIMING, stuckAfterMs: 500 },
+    timing: { ...DEFAULT_TIMING, stuckAfterMs: 500, ...timing },
   });
   return id;
 }

@@ -89,3 +89,18 @@ test('running the command again resumes a paused teardown on a new server', asyn
   expect([code, json.outcome, json.receipt.counts.deleted]).toEqual([0, 'clean', 2]);
   expect(await lab.kube.get(paused.second)).toBeUndefined();
 });
+
+test('a command that is killed leaves no server behind, and retry resumes its teardown', async () => {
+  const { args, second, letGo } = await twoWaves('killed');
+  const command = lab.spawnTeardown([...args, '--stuck-after', '500ms']);
+  const id = await announcedId(command);
+  await command.waitForOutput(/finalizer-pending/);
+  const server = localServer();
+  await command.kill('SIGKILL');
+  await until('the abandoned server to stop', () => !isAlive(server));
+
+  await letGo();
+  const { code, json } = await lab.teardown(['retry', id, '-o', 'json']);
+  expect([code, json.outcome]).toEqual([0, 'clean']);
+  expect(await lab.kube.get(second)).toBeUndefined();
+});
