@@ -36,7 +36,7 @@ export async function deleteWithTeardown(lab, namespace, worker) {
   const operator = await install(lab, namespace);
   note(`Namespace ${namespace} holds the same.`);
   const args = ['delete', `namespace/${namespace}`, '--yes'];
-  const command = lab.spawnTeardown(args, shown('teardown', args));
+  const command = lab.spawnTeardown(args, { ...shown('teardown', args), env: { TEARDOWN_UI_URL: lab.temporalUi } });
 
   await command.waitForOutput(/wave 1\//);
   await until('the operator to begin its cleanup', () => operator.external.size < WIDGETS);
@@ -65,7 +65,8 @@ export async function leaveOpen(lab, stuckNamespace) {
     `Web UI: ${lab.temporalUi}`,
     '',
     'In another terminal:',
-    `  export KUBECONFIG=${lab.kubeconfig} TEMPORAL_ADDRESS=${lab.temporalAddress} PATH=${join(lab.dir, 'bin')}:$PATH`,
+    `  export KUBECONFIG=${lab.kubeconfig} PATH=${join(lab.dir, 'bin')}:$PATH`,
+    `  export TEMPORAL_ADDRESS=${lab.temporalAddress} TEARDOWN_UI_URL=${lab.temporalUi}`,
     `  alias teardown='node ${CLI}'`,
     '  teardown list',
     `  teardown status ${id}`,

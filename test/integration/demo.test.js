@@ -23,5 +23,7 @@ test("the demo ends clean across a killed worker, and leaves nothing in the user
     /the operator cleaned up all 5/,
   ];
   expect(stdout).toMatch(new RegExp(story.map(({ source }) => source).join('.*'), 's'));
+  const [, ui] = /Temporal: +(http\S+)/.exec(stdout);
+  expect(stdout).toContain(`Web UI: ${ui}/namespaces/`);
   expect(readdirSync(home)).toEqual([]);
 });
