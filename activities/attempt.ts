@@ -1,7 +1,9 @@
 import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
 import { ApplicationFailureCategory } from '@temporalio/common';
 import { messageOf } from '../model/errors.js';
 import { classify } from '../model/failures.js';
+import { INTERRUPTED_QUERY } from '../model/protocol.js';
 
 const HEARTBEAT_MS = 250;
 
@@ -33,6 +35,13 @@ export async function attempt<Result>(work: (signal: AbortSignal) => Promise<Res
     throw toFailure(error);
   } finally {
     clearInterval(timer);
+  }
+}
+
+/** Cancellation arrives only with a later heartbeat. A query is answered after every signal that was sent before it. */
+export async function confirmWanted(temporal: Client): Promise<void> {
+  if (await temporal.workflow.getHandle(callingWorkflowId()).query<boolean>(INTERRUPTED_QUERY)) {
+    throw ApplicationFailure.nonRetryable('A decision came first', 'interrupted');
   }
 }
 

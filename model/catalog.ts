@@ -19,6 +19,8 @@ export interface Catalog {
   unavailable: string[];
 }
 
+export class UnknownKindError extends UsageError {}
+
 export function servedAs(catalog: Catalog, type: ResourceType): ResourceType | undefined {
   return catalog.types.find((served) => is(served, type))?.type;
 }
@@ -78,5 +80,5 @@ export function unknownKind(catalog: Catalog, word: string, where = ''): UsageEr
   );
   const caveat =
     catalog.unavailable.length > 0 ? ` It may belong to an unavailable API: ${catalog.unavailable.join(', ')}.` : '';
-  return new UsageError(`${where}The cluster serves no kind "${word}".${didYouMean(word, names)}${caveat}`);
+  return new UnknownKindError(`${where}The cluster serves no kind "${word}".${didYouMean(word, names)}${caveat}`);
 }

@@ -1,15 +1,7 @@
 import { z } from 'zod';
-import { DURATION_HINT, parseDuration } from './duration.js';
-
-/** Text such as "90s", read as milliseconds. */
-export const duration = z.string({ error: `is not a duration: ${DURATION_HINT}` }).transform((text, context) => {
-  const milliseconds = parseDuration(text);
-  if (milliseconds !== undefined) return milliseconds;
-  context.addIssue({ code: 'custom', message: `is not a duration: ${DURATION_HINT}` });
-  return z.NEVER;
-});
-
-const text = z.string().min(1);
+import { text } from './config-fields.js';
+import { rulesSchema } from './rules/rule.js';
+import { adoptSchema, expireSchema, watcherSchema } from './watch-config.js';
 
 const protectedObject = z
   .strictObject({
@@ -20,7 +12,10 @@ const protectedObject = z
   .refine((pattern) => Object.keys(pattern).length > 0, 'needs at least one of kind, namespace and name');
 
 const guards = z.strictObject({
-  protectedNamespaces: z.array(text).default([]).describe('Globs for namespaces that must never be deleted.'),
+  protectedNamespaces: z
+    .array(text)
+    .default([])
+    .describe('Globs for namespaces that must never be deleted, nor anything in them.'),
   protectedObjects: z
     .array(protectedObject)
     .default([])
@@ -50,6 +45,10 @@ export const CONFIG_HEADER = { apiVersion: 'durable-teardown.dev/v1', kind: 'Con
 export const configSchema = z.strictObject({
   apiVersion: z.literal(CONFIG_HEADER.apiVersion).describe('The version of this format.'),
   kind: z.literal(CONFIG_HEADER.kind).describe('Always Config.'),
+  rules: rulesSchema.default([]).describe('Cleanups that the watcher runs before it releases a finalizer.'),
+  adopt: z.array(adoptSchema).default([]).describe('What the watcher diagnoses and parks when it stays Terminating.'),
+  expire: z.array(expireSchema).default([]).describe('What the watcher tears down when its time is up.'),
+  watcher: watcherSchema.prefault({}).describe('How the watcher keeps up with the cluster.'),
   guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
@@ -60,4 +59,9 @@ export type Config = z.infer<typeof configSchema>;
 
 export function defaultConfig(): Config {
   return configSchema.parse(CONFIG_HEADER);
+}
+
+/** For editors. It describes the file as it is written, before presets and defaults are filled in. */
+export function configJsonSchema(): object {
+  return { ...z.toJSONSchema(configSchema, { io: 'input', target: 'draft-7' }), title: 'durable-teardown config' };
 }

@@ -1,8 +1,10 @@
 import picomatch from 'picomatch';
 import { reachable } from './collections.js';
+import { hasExpired } from './expiry.js';
 import { homeOf, is, isNamespace, TYPES } from './kinds.js';
 import { isMarkedProtected, keepMarkerOf, PROTECT } from './markers.js';
 import { describe, isTerminating, refOf, resourceName, type LiveObject, type ObjectRef } from './objects.js';
+import type { PlanOptions } from './plan.js';
 import { clip } from './text.js';
 import { carriersOf, takenAlong, type World } from './world.js';
 
@@ -12,6 +14,9 @@ export interface GuardPolicy {
   /** Where this process itself runs. */
   ownNamespace?: string;
   overrideKeep: boolean;
+  maxObjects?: number;
+  /** Objects that are to go only for as long as they are still expired. */
+  expiring?: PlanOptions['expiring'];
 }
 
 export type GuardName =
@@ -26,6 +31,7 @@ export type GuardName =
   | 'unreadable'
   | 'caller-forbidden'
   | 'bad-annotation'
+  | 'not-expired'
   | 'unsealed'
   | 'unconfirmed';
 
@@ -82,6 +88,10 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
         name([object.name]),
     );
     if (pattern) return { guard: 'configured', why: `matches the configured pattern ${pattern.text}` };
+    const { uids = [], spellings = [] } = policy.expiring ?? {};
+    if (uids.includes(object.uid) && !isTerminating(object) && !hasExpired(object, spellings, Date.now())) {
+      return { guard: 'not-expired', why: 'is no longer marked as expired' };
+    }
     if (isMarkedProtected(object)) return { guard: 'protect-marker', why: `is marked ${PROTECT}` };
     const marker = policy.overrideKeep ? undefined : keepMarkerOf(object);
     if (marker === undefined) return undefined;

@@ -35,6 +35,18 @@ export function objectId(verb: string, cluster: string, object: Pinned): string 
   return `${objectIdPrefix(verb, object)}${object.uid}:${cluster}`;
 }
 
+export const DELETE = 'delete';
+
+/** The command line, adoption and expiry all use this one, so they find each other's teardowns. */
+export function teardownId(cluster: string, object: Pinned): string {
+  return objectId(DELETE, cluster, object);
+}
+
+/** One ID for all triggers, so that the cleanups behind one finalizer on one object never overlap. */
+export function cleanupId(cluster: string, object: Pinned, finalizer: string): string {
+  return objectId(`cleanup-${hashOf(finalizer).slice(0, 6)}`, cluster, object);
+}
+
 /** Several targets have no one UID, and theirs go one by one. The request itself is what stays the same. */
 export function requestId(verb: string, cluster: string, label: string, request: unknown): string {
   return `${readable(verb, 'set', label)}:${hashOf(request).slice(0, 16)}:${cluster}`;

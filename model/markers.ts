@@ -20,6 +20,7 @@ export function isMarker(annotation: string): boolean {
   return (
     annotation.startsWith(PREFIX) ||
     Object.hasOwn(KEEP_MARKERS, annotation) ||
+    annotation.startsWith('janitor/') ||
     annotation === ARGO_TRACKING ||
     annotation === SERVICE_ACCOUNT_TOKEN
   );

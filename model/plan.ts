@@ -1,4 +1,5 @@
 import { groupBy } from './collections.js';
+import type { Spelling } from './expiry.js';
 import { resourceName, type Pinned, type ResourceType } from './objects.js';
 import type { KindCounts } from './text.js';
 
@@ -29,6 +30,10 @@ export interface PlanOptions {
   overrideKeep: boolean;
   allowUnverified: boolean;
   maxObjects?: number;
+  /** The targets go because their time is up, which is checked again like a guard. */
+  expiring?: { uids: string[]; spellings: Spelling[] };
+  /** Someone else asked for the deletion. The teardown waits, diagnoses and takes decisions, and deletes nothing. */
+  observeOnly?: boolean;
 }
 
 /** Objects that share everything but name and UID. This is the form that histories store. */

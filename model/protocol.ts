@@ -3,6 +3,7 @@ import type { Claim, Report, Subject } from './report.js';
 
 /** Names that starters, workers and people's scripts share. They are part of the contract. */
 export const TEARDOWN_WORKFLOW = 'teardown';
+export const CLEANUP_WORKFLOW = 'cleanup';
 export const PAGE_WORKFLOW = 'planPage';
 export const AMEND_UPDATE = 'amend';
 export const REPORT_QUERY = 'report';
@@ -68,6 +69,8 @@ export interface TeardownRequest {
   options: PlanOptions;
   permits: Permit[];
   timing: Timing;
+  /** Why the plan must be approved before it runs, if it must. */
+  approval?: string;
 }
 
 export interface PageInput {

@@ -64,6 +64,13 @@ export interface Counts {
   unverified: number;
   /** Finalizers removed and pods force-deleted. */
   released: number;
+  /** Objects that a rule's cleanup changed. They count as planned too. */
+  changed?: number;
+}
+
+export interface Change {
+  object: ObjectRef;
+  action: 'deleted' | 'detached' | 'cleared' | 'unbound';
 }
 
 export interface Receipt {
@@ -73,6 +80,8 @@ export interface Receipt {
   /** The planned objects whose name now belongs to a new object. */
   replaced: ObjectRef[];
   unverified: Unverified[];
+  /** What a rule's cleanup did. */
+  changes?: Change[];
 }
 
 export interface WaveProgress {
@@ -104,9 +113,15 @@ export interface Report {
   waves: WaveProgress[];
   rejections: Rejection[];
   refusals: Refusal[];
+  /** Why the watcher started it: `deleted`, `opted-out`, `adopted` or `expired`. */
+  trigger?: string;
+  /** The part of the config that it was started for. */
+  rule?: string;
+  /** Why it ended early, where that is no failure. */
+  note?: string;
 }
 
-export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces'>;
+export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule'>;
 
 export const MEMO_KEY = 'report';
 export const MOST_LISTED = 100;

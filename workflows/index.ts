@@ -1,2 +1,3 @@
+export { cleanup } from './cleanup/cleanup.js';
 export { planPage } from './plan-page.js';
 export { teardown } from './teardown.js';

@@ -52,7 +52,7 @@ export async function readLanes(
   const isLoose = (lane: number): boolean => !plan.lanes[lane]?.namespace;
   const inView = new Set(positions.flatMap((position) => [position.lane, ...servedLanes(plan, position)]));
   const surveyed = await survey(reader, catalog, {
-    around: planned.filter((one) =>
+    around: (options.observeOnly ? [] : planned).filter((one) =>
       isLoose(one.lane) ? one.wave <= (waves.get(one.lane) ?? -Infinity) : inView.has(one.lane) && isNamespace(one),
     ),
     // A cluster-scoped object in another lane may own something in this one.
@@ -78,6 +78,18 @@ export async function readLanes(
       // All that is in a planned namespace was confirmed, which a lane without a namespace could not tell.
       .map((member) => ({ ...member, lane: position.lane, arrived: member.arrived && !!lane.namespace }));
     const members = [...(toGo.get(position.lane) ?? []), ...served];
+    if (options.observeOnly) {
+      const awaited = members.filter(({ arrived }) => !arrived).map(({ object }) => object);
+      return [
+        {
+          lane,
+          position,
+          members,
+          move: { ...STAND_STILL, awaited, gaps: unknown.map(({ gap }) => gap) },
+          lostAccess: false,
+        },
+      ];
+    }
     const move = unseen
       ? { ...STAND_STILL, gaps: position.accepted ? [] : [unseen.gap] }
       : decideMove({

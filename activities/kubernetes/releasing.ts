@@ -1,11 +1,13 @@
+import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { getLive } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { deletePinned, replaceFinalizers } from '../../clients/kubernetes/writing.js';
+import { deletePinned } from '../../clients/kubernetes/writing.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/failures.js';
 import { whyNotReleasable } from '../../model/finalizers.js';
 import { describe, isTerminating, type Pinned } from '../../model/objects.js';
 import { forEachSettled } from './batch.js';
+import { editPinned } from './editing.js';
 
 export interface ReleaseResult {
   released: string[];
@@ -15,29 +17,35 @@ export interface ReleaseResult {
   refused: string[];
 }
 
-const CONFLICT_TRIES = 20;
 const MOST_REFUSALS = 3;
 
+interface Removal {
+  /** Judges the same read that the write is conditional on. */
+  onlyIf?: (fresh: RawObject) => boolean;
+  /** Annotations that go in the same write. */
+  annotations?: string[];
+}
+
 /** Takes one finalizer off one object. The write is conditional on the read, so no other entry is lost or put back. */
-export async function removeFinalizer(kube: Kube, object: Pinned, finalizer: string): Promise<boolean> {
+export async function removeFinalizer(
+  kube: Kube,
+  object: Pinned,
+  finalizer: string,
+  { onlyIf, annotations = [] }: Removal = {},
+): Promise<boolean> {
   const objection = whyNotReleasable(finalizer);
   if (objection !== undefined) throw new UsageError(objection);
-  for (let tries = 1; ; tries++) {
-    const fresh = await getLive(kube, object);
-    if (fresh?.uid !== object.uid || !fresh.finalizers.includes(finalizer)) return false;
-    try {
-      await replaceFinalizers(
-        kube,
-        fresh,
-        fresh.finalizers.filter((other) => other !== finalizer),
-      );
-      return true;
-    } catch (error) {
-      // With the name taken by a new object, the server objects to the UID before it looks at the version.
-      const replaced = messageOf(error).includes('metadata.uid');
-      if (!(replaced || isWaiting(error, 'conflict')) || tries === CONFLICT_TRIES) throw error;
-    }
-  }
+  return editPinned(kube, object, (fresh) => {
+    const { finalizers = [], annotations: present = {} } = fresh.metadata;
+    if (onlyIf?.(fresh) === false || !finalizers.includes(finalizer)) return undefined;
+    const going = annotations.filter((key) => key in present).map((key) => [key, null] as const);
+    return {
+      metadata: {
+        finalizers: finalizers.filter((other) => other !== finalizer),
+        ...(going.length > 0 && { annotations: Object.fromEntries(going) }),
+      },
+    };
+  });
 }
 
 /** Drops a pod from the API without word from its kubelet. Its finalizers still apply. */

@@ -6,15 +6,16 @@ export interface Permission {
   type: ResourceType;
   namespace?: string;
   name?: string;
+  subresource?: string;
 }
 
 async function review(
   kube: Kube,
   resource: string,
-  { verb, type, namespace, name }: Permission,
+  { verb, type, namespace, name, subresource }: Permission,
   subject?: object,
 ): Promise<boolean> {
-  const resourceAttributes = { verb, group: type.group, resource: type.plural, namespace, name };
+  const resourceAttributes = { verb, group: type.group, resource: type.plural, subresource, namespace, name };
   const { status } = await kube.request<{ status: { allowed: boolean } }>({
     method: 'POST',
     path: `/apis/authorization.k8s.io/v1/${resource}`,

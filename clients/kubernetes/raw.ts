@@ -85,7 +85,8 @@ function traitsOf(type: ResourceType, { spec, webhooks = [] }: RawWithTraits): T
   };
 }
 
-export function toLive(type: ResourceType, raw: RawObject): LiveObject {
+/** `alsoKeep` names annotations to keep besides the markers. */
+export function toLive(type: ResourceType, raw: RawObject, alsoKeep: readonly string[] = NO_ITEMS): LiveObject {
   const { name, namespace, uid, resourceVersion, labels, annotations, finalizers, ownerReferences } = raw.metadata;
   return {
     type,
@@ -94,7 +95,9 @@ export function toLive(type: ResourceType, raw: RawObject): LiveObject {
     uid,
     resourceVersion,
     labels: labels ?? NONE,
-    annotations: annotations ? Object.fromEntries(Object.entries(annotations).filter(([key]) => isMarker(key))) : NONE,
+    annotations: annotations
+      ? Object.fromEntries(Object.entries(annotations).filter(([key]) => isMarker(key) || alsoKeep.includes(key)))
+      : NONE,
     finalizers: finalizers ?? NO_ITEMS,
     owners: ownerReferences ?? NO_ITEMS,
     createdAt: raw.metadata.creationTimestamp,

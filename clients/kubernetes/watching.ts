@@ -10,12 +10,12 @@ export interface WatchEvent {
 // The server ends a quiet watch before the transport would take it for a dead connection.
 const WATCH_SECONDS = 35;
 
-/** Changes to a collection's metadata after `resourceVersion`, or from now on. A watch is only ever a hint. */
+/** Changes to a collection's metadata after the version `from`, or from now on. A watch is only ever a hint. */
 export async function watchCollection(
   kube: Kube,
   collection: Collection,
   signal: AbortSignal,
-  resourceVersion?: string,
+  { from: resourceVersion, seconds = WATCH_SECONDS }: { from?: string; seconds?: number } = {},
 ): Promise<AsyncIterable<WatchEvent>> {
   const from = resourceVersion ?? (await listPage(kube, collection, { pageSize: 1 })).metadata.resourceVersion;
   const { labelSelector, fieldSelector } = collection;
@@ -24,7 +24,7 @@ export async function watchCollection(
     query: {
       watch: 'true',
       allowWatchBookmarks: 'true',
-      timeoutSeconds: String(WATCH_SECONDS),
+      timeoutSeconds: String(seconds),
       resourceVersion: from,
       labelSelector,
       fieldSelector,

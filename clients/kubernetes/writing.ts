@@ -33,21 +33,31 @@ export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOp
   return !deletionTimestamp || (deletionGracePeriodSeconds === 0 && finalizers.length === 0);
 }
 
-/** Fails with a conflict if the object has changed at all since `object` was read. */
-export async function replaceFinalizers(
+export interface MergePatch {
+  metadata?: { finalizers?: readonly string[]; labels?: object; annotations?: object };
+  [field: string]: unknown;
+}
+
+/** The product's only PATCH. It fails with a conflict if the object has changed at all since it was read. */
+export async function patchAsRead(
   kube: Kube,
-  object: LiveObject,
-  finalizers: readonly string[],
-  dryRun = false,
+  object: Pick<LiveObject, keyof Pinned | 'resourceVersion'>,
+  patch: MergePatch,
+  { subresource, dryRun }: { subresource?: 'status'; dryRun?: boolean } = {},
 ): Promise<void> {
   await kube.request({
     method: 'PATCH',
-    path: pathOf(object),
+    path: [pathOf(object), subresource].filter(Boolean).join('/'),
     query: { dryRun: dryRun ? 'All' : undefined },
     accept: METADATA,
     contentType: 'application/merge-patch+json',
-    body: { metadata: { uid: object.uid, resourceVersion: object.resourceVersion, finalizers } },
+    body: { ...patch, metadata: { ...patch.metadata, uid: object.uid, resourceVersion: object.resourceVersion } },
   });
+}
+
+/** Asks admission what it would say to a new list of finalizers, and changes nothing. */
+export function tryFinalizers(kube: Kube, object: LiveObject, finalizers: readonly string[]): Promise<void> {
+  return patchAsRead(kube, object, { metadata: { finalizers } }, { dryRun: true });
 }
 
 export const EVENT_SOURCE = 'durable-teardown';

@@ -21,6 +21,8 @@ import { GRPC, grpcFailure } from './connection.js';
 export interface Destination {
   id: string;
   taskQueue: string;
+  /** Do not start if any workflow has had this ID, even one that has ended. */
+  onlyIfNew?: boolean;
 }
 
 const UNSEALED_LIFETIME_MS = 10 * MINUTE;
@@ -72,28 +74,41 @@ async function handOverPages(
   return { pagePrefix, pages: pages.length };
 }
 
-/** Hands a confirmed plan to Temporal. The pages go first. Starting the teardown with their digest is the seal. */
-export async function startTeardown(
+/** Hands the pages of a large plan to Temporal. They expire unless a workflow takes on the plan with their digest. */
+export async function sealPlan(
   client: Client,
   destination: Destination,
-  plan: Plan,
-  rest: Omit<TeardownRequest, 'plan'>,
-): Promise<boolean> {
-  const { lanes, objects } = plan;
+  { lanes, objects }: Pick<Plan, 'lanes' | 'objects'>,
+): Promise<SealedPlan> {
   const pages = toPages(objects);
   const digest = planDigest(lanes, pages);
   const contents = fitsInline(pages)
     ? { inline: pages.flat() }
     : await handOverPages(client, destination, digest, pages);
-  const sealed = { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
-  const request: TeardownRequest = { ...rest, plan: sealed };
-  const { id, taskQueue } = destination;
-  const staticSummary = summaryLine(`Delete ${rest.subject.target} (${plural(objects.length, 'object')})`);
-  const report = newReport(id, rest.subject, shortDigest(digest), objects.length);
-  return startWithReport(
-    client,
-    TEARDOWN_WORKFLOW,
-    { workflowId: id, taskQueue, args: [request], staticSummary },
-    report,
-  );
+  return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
+}
+
+export function startOptions(
+  { id, taskQueue, onlyIfNew }: Destination,
+  summary: string,
+  request: object,
+): WorkflowStartOptions {
+  const workflowIdReusePolicy = onlyIfNew ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE';
+  return { workflowId: id, taskQueue, workflowIdReusePolicy, args: [request], staticSummary: summaryLine(summary) };
+}
+
+/** Starts a confirmed plan. Its pages go first, and starting the teardown with their digest is the seal. */
+export async function startTeardown(
+  client: Client,
+  destination: Destination,
+  plan: Pick<Plan, 'lanes' | 'objects'>,
+  rest: Omit<TeardownRequest, 'plan'>,
+): Promise<boolean> {
+  const request: TeardownRequest = { ...rest, plan: await sealPlan(client, destination, plan) };
+  const { digest, total } = request.plan;
+  const summary = rest.options.observeOnly
+    ? `See ${rest.subject.target} go`
+    : `Delete ${rest.subject.target} (${plural(total, 'object')})`;
+  const report = newReport(destination.id, rest.subject, shortDigest(digest), total);
+  return startWithReport(client, TEARDOWN_WORKFLOW, startOptions(destination, summary, request), report);
 }

@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { SECOND } from '../../model/duration.js';
-import { TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { CLEANUP_WORKFLOW, TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
 import { GRPC, grpcFailure } from './connection.js';
 
@@ -70,7 +70,11 @@ function quoted(text: string): string {
 }
 
 async function* query(client: Client, conditions: string[]): AsyncGenerator<Teardown> {
-  const all = [`WorkflowType = ${quoted(TEARDOWN_WORKFLOW)}`, "ExecutionStatus != 'ContinuedAsNew'", ...conditions];
+  const all = [
+    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW].map(quoted).join()})`,
+    "ExecutionStatus != 'ContinuedAsNew'",
+    ...conditions,
+  ];
   for await (const info of client.workflow.list({ query: all.join(' AND ') })) {
     const teardown = toTeardown(info);
     if (teardown) yield teardown;
@@ -118,6 +122,13 @@ export async function findOpenByPrefix(client: Client, prefix: string, cluster: 
     if (teardown && isOpen(teardown.report.outcome)) return teardown;
   }
   return undefined;
+}
+
+export async function listStartedSince(client: Client, since: Date): Promise<Teardown[]> {
+  const found: Teardown[] = [];
+  const conditions = [`WorkflowType = ${quoted(TEARDOWN_WORKFLOW)}`, `StartTime >= ${quoted(since.toISOString())}`];
+  for await (const teardown of query(client, conditions)) found.push(teardown);
+  return found;
 }
 
 export async function hasPollers(client: Client, taskQueue: string): Promise<boolean> {

@@ -32,20 +32,25 @@ export function createProgram(exit: (code: number) => void): Command {
         write(text.split('\n').map(printable).join('\n'));
       },
     });
-  const define: Define = (name, summary, load, examples) => {
-    const command = program.command(name).description(summary);
-    command.addHelpText(
-      'after',
-      ['', 'Examples:', ...examples.map((example) => `  teardown ${name} ${example}`.trimEnd())].join('\n'),
-    );
-    return command.action(async () => {
-      exit(await (await load()).run(command.args, command.opts<never>()));
-    });
-  };
+  const defineUnder =
+    (parent: Command): Define =>
+    (name, summary, load, examples) => {
+      const command = parent.command(name).description(summary);
+      const words = parent === program ? name : `${parent.name()} ${name}`;
+      command.addHelpText(
+        'after',
+        ['', 'Examples:', ...examples.map((example) => `  teardown ${words} ${example}`.trimEnd())].join('\n'),
+      );
+      return command.action(async () => {
+        exit(await (await load()).run(command.args, command.opts<never>()));
+      });
+    };
+  const define = defineUnder(program);
   defineDeleting(define);
   defineReading(define);
   defineDecisions(define);
   defineProcesses(define);
+  defineConfig(defineUnder(program.command('config').description('Check a config, or print its JSON Schema.')));
   return program;
 }
 
@@ -168,9 +173,48 @@ function defineProcesses(define: Define): void {
   addCommonFlags(
     define(
       'up',
-      'Run local Temporal with its Web UI, and a worker, in the foreground.',
+      'Run local Temporal with its Web UI, a worker and the watcher, in the foreground.',
       () => import('./commands/up.js'),
-      ['', '--context staging'],
+      ['', '--config teardown.yaml'],
     ),
   );
+
+  const watch = define(
+    'watch',
+    'Start cleanups, adoptions and expiries as the config says.',
+    () => import('./commands/watch.js'),
+    ['--config teardown.yaml', '--config teardown.yaml --dry-run'],
+  )
+    .option('--dry-run', 'log what would be started, and change nothing')
+    .option('--health-port <port>', 'serve /healthz and /readyz on this port', count)
+    .option('--health-host <address>', 'the address of that port', '127.0.0.1');
+  addTemporalFlags(watch);
+
+  const remove = define(
+    'remove-finalizers',
+    'Take off the finalizers that rules added, before uninstalling.',
+    () => import('./commands/remove-finalizers.js'),
+    ['--dry-run', '--rule databases --yes'],
+  )
+    .option('--rule <name>', 'only those that this rule added', oneValue)
+    .option('--kinds <kinds>', 'only look at these kinds (default: all)', oneValue)
+    .option('-n, --namespace <name>', 'only look in this namespace (default: all)', oneValue)
+    .option('--dry-run', 'list them, and change nothing')
+    .option('-y, --yes', 'do not ask for confirmation');
+  addCommonFlags(addOutputFlag(remove));
+}
+
+function defineConfig(define: Define): void {
+  const check = define(
+    'check',
+    'Validate a config, and report the permissions that it lacks.',
+    () => import('./commands/config-check.js'),
+    ['teardown.yaml', 'teardown.yaml --offline'],
+  )
+    .argument('[file]', 'the config (default: --config)')
+    .option('--offline', 'validate the file alone, without a cluster');
+  addCommonFlags(addOutputFlag(check));
+  define('schema', 'Print the JSON Schema of the config.', () => import('./commands/config-schema.js'), [
+    '> teardown.schema.json',
+  ]);
 }

@@ -1,4 +1,5 @@
 import type { Teardown } from '../../clients/temporal/teardowns.js';
+import { UsageError } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
 import { announcePolling, askHost, findPoller } from '../../workers/local/hosting.js';
 import type { RunningWorker } from '../../workers/worker.js';
@@ -32,6 +33,9 @@ export function serve(session: Session, { report, taskQueue }: Teardown, openClu
         if (taskQueue !== clusterQueue(report.cluster)) askHost(host, report.id, taskQueue);
         return;
       }
+      // A worker on the shared queue would run every workflow that the watcher has started, not this one alone.
+      if (taskQueue === clusterQueue(report.cluster))
+        throw new UsageError(`The watcher started ${report.id}, and only "teardown up" can run it.`);
       const [{ kube, config }, { startWorker }, { createLogger }] = await Promise.all([
         openCluster(),
         import('../../workers/worker.js'),

@@ -6,18 +6,27 @@ import { clusterQueue } from '../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { hostRequestedTeardowns } from '../../workers/local/host.js';
 import { announcePolling } from '../../workers/local/hosting.js';
-import { createLogger } from '../../workers/logging.js';
+import { createLogger, type Logger } from '../../workers/logging.js';
 import { startWorker } from '../../workers/worker.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
 import { watchForInterruption } from './interruption.js';
 import type { TemporalFlags } from './options.js';
 import { openSession, type Session } from './session.js';
 
+interface Running {
+  session: Session;
+  cluster: Cluster;
+  clusterId: string;
+  log: Logger;
+  interrupted: AbortSignal;
+}
+
 /** Serves one cluster until the process is asked to stop. */
 export async function runWorker(
   flags: TemporalFlags,
   remote: TemporalSettings | undefined,
-  greet?: (session: Session, cluster: Cluster, clusterId: string) => Promise<void>,
+  /** Runs beside the worker, and returns what settles when it has stopped. */
+  beside?: (running: Running) => Promise<{ stopped?: Promise<void> }>,
 ): Promise<number> {
   const cluster = await openCluster(flags, await readConfig(flags));
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
@@ -36,11 +45,11 @@ export async function runWorker(
     const worker = await startWorker(options, taskQueue);
     const withdraw = remote ? undefined : announcePolling(taskQueue);
     const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
-    await greet?.(session, cluster, clusterId);
+    const companion = await beside?.({ session, cluster, clusterId, log, interrupted });
     log.info({ cluster: clusterId, taskQueue, temporal: temporal.settings.address }, 'worker ready');
     if (!interrupted.aborted) await Promise.race([worker.stopped, once(interrupted, 'abort')]);
     withdraw?.();
-    await Promise.all([worker.stop(), hosting]);
+    await Promise.all([worker.stop(), hosting, companion?.stopped]);
     log.info('worker stopped');
     return 0;
   } finally {

@@ -1,5 +1,5 @@
 import type { ClientConfig, RawObject } from '../../../clients/kubernetes/raw.js';
-import { deletePinned, replaceFinalizers } from '../../../clients/kubernetes/writing.js';
+import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/writing.js';
 import { intercepts, type Operation, type Webhook } from '../../../model/admission.js';
 import { READ_ONLY, type Finding } from '../../../model/blockers.js';
 import { messageOf } from '../../../model/errors.js';
@@ -137,11 +137,10 @@ export async function diagnoseAdmission(
   try {
     if (finalizer === undefined) await deletePinned(inspector.kube, object, { dryRun: true });
     else
-      await replaceFinalizers(
+      await tryFinalizers(
         inspector.kube,
         object,
         object.finalizers.filter((other) => other !== finalizer),
-        true,
       );
     return [];
   } catch (error) {

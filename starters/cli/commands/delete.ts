@@ -5,7 +5,7 @@ import { HOUR, SECOND } from '../../../model/duration.js';
 import { UsageError } from '../../../model/errors.js';
 import type { Refusal } from '../../../model/guards.js';
 import { refusalBlockers } from '../../../model/holdups.js';
-import { clusterQueue, objectId, objectIdPrefix, requestId, soloQueue } from '../../../model/ids.js';
+import { clusterQueue, DELETE, objectIdPrefix, requestId, soloQueue, teardownId } from '../../../model/ids.js';
 import type { Plan } from '../../../model/planner.js';
 import { DEFAULT_TIMING, type Amendment } from '../../../model/protocol.js';
 import { EXIT_CODES, isOpen, newReport, type Subject } from '../../../model/report.js';
@@ -38,7 +38,6 @@ interface Job {
   session(): Promise<Session>;
 }
 
-const VERB = 'delete';
 // Argo CD waits 5 s before it heals an application.
 const GITOPS_SETTLE_MS = 7 * SECOND;
 
@@ -59,8 +58,8 @@ export async function run(words: string[], flags: Flags): Promise<number> {
   const { label, kinds, namespaces, single, found, identity } = targets;
   const id =
     single && found[0]
-      ? objectId(VERB, clusterId, found[0])
-      : requestId(VERB, clusterId, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
+      ? teardownId(clusterId, found[0])
+      : requestId(DELETE, clusterId, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
   let session: Promise<Session> | undefined;
   const subject = { target: label, cluster: clusterId, kinds, namespaces };
   const job: Job = {
@@ -84,7 +83,8 @@ async function findOpen(job: Job): Promise<Teardown | undefined> {
   if (!mayHaveTeardowns(job.remote)) return undefined;
   const { client } = (await job.session()).temporal;
   const { single, found } = job.targets;
-  if (single && found.length === 0) return findOpenByPrefix(client, objectIdPrefix(VERB, single), job.subject.cluster);
+  if (single && found.length === 0)
+    return findOpenByPrefix(client, objectIdPrefix(DELETE, single), job.subject.cluster);
   const teardown = await readTeardown(client, job.id);
   return teardown && isOpen(teardown.report.outcome) ? teardown : undefined;
 }

@@ -1,5 +1,7 @@
+import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
 import { shellCommand } from '../../../model/text.js';
+import { hasWork, startWatcher } from '../../watcher/watcher.js';
 import type { CommonFlags } from '../options.js';
 import { say } from '../output.js';
 import { section } from '../views/blockers.js';
@@ -8,7 +10,8 @@ import { runWorker } from '../working.js';
 const MOST_LISTED = 200;
 
 export function run(_words: string[], flags: CommonFlags): Promise<number> {
-  return runWorker(flags, undefined, async (session, { kube }, clusterId) => {
+  return runWorker(flags, undefined, async ({ session, cluster, clusterId, log, interrupted }) => {
+    const { kube, config, catalog } = cluster;
     const { client, settings } = session.temporal;
     const open = await Promise.all(
       ['blocked', 'running'].map((phase) =>
@@ -28,5 +31,7 @@ export function run(_words: string[], flags: CommonFlags): Promise<number> {
       '',
       'Commands on this machine now run their teardowns here. Press Ctrl-C to stop.',
     );
+    const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
+    return hasWork(config) ? startWatcher(context, catalog, interrupted) : {};
   });
 }

@@ -30,8 +30,11 @@ export function describeBriefly(blockers: readonly Blocker[], more: number): str
   ];
 }
 
-function headline({ outcome, target, receipt: { counts } }: Report): string {
+function headline({ outcome, target, note, receipt: { counts } }: Report): string {
   if (outcome === 'refused') return `refused: ${target}. Nothing was changed.`;
+  if (note !== undefined) return `${outcome}: ${target}. ${note}`;
+  if (counts.changed !== undefined)
+    return `${outcome}: cleanup of ${target}. ${counts.deleted} deleted, ${counts.changed} changed, ${counts.left} left.`;
   if (isOpen(outcome)) return `${outcome}: ${target}, ${plural(counts.planned, 'object')} planned`;
   if (counts.planned === 0) return `${outcome}: ${target}. There was nothing to delete.`;
   const others = (['replaced', 'left', 'unverified', 'released'] as const).flatMap((key) =>
@@ -62,6 +65,10 @@ export function describeReport(report: Report, explained = false): string[] {
       refusals.map(({ message }) => `${message}.`),
     ),
     ...(refusals.length > 0 ? [] : blocked),
+    ...section(
+      'Done',
+      (receipt.changes ?? []).map(({ action, object }) => `${action} ${describe(object)}`),
+    ),
     ...section('Decisions', receipt.decisions.map(describeDecision)),
     ...section(
       'Rejected',

@@ -1,0 +1,112 @@
+import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
+import { getRaw } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import type { Catalog } from '../../model/catalog.js';
+import { installedType, mayBeHiddenBy } from '../../model/rules/installed.js';
+import { messageOf } from '../../model/errors.js';
+import { isWaiting } from '../../model/failures.js';
+import { createJudge, type GuardPolicy } from '../../model/guards.js';
+import { describe, refOf, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
+import { MOST_LISTED, type Change } from '../../model/report.js';
+import type { CleanupJob, Tally } from '../../model/rules/protocol.js';
+import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
+import { clip } from '../../model/text.js';
+
+/** The object no longer calls for this job. */
+export class Lapsed extends Error {
+  constructor(readonly found: Trigger | Lapse) {
+    super(found);
+  }
+}
+
+class Guarded extends Error {}
+
+/** What every cleanup works with. */
+export interface CleanupContext {
+  kube: Kube;
+  job: CleanupJob;
+  tally: Tally;
+  signal: AbortSignal;
+  guards: GuardPolicy;
+  catalog(fresh?: boolean): Promise<Catalog>;
+  /** Undefined for a kind that is not installed, and so has no objects. */
+  typeOf(kind: string): Promise<ResourceType | undefined>;
+  /** Throws unless the job is still wanted. It comes before every write. */
+  beforeWrite(): Promise<void>;
+  checkGuards(object: LiveObject): void;
+  /** Runs one piece of work. If it fails, the others still run and the attempt fails at its end. */
+  step(object: Pinned, work: () => Promise<void>): Promise<void>;
+  did(action: Change['action'], object: Pinned): void;
+  keep(object: Pinned, why: string): void;
+}
+
+export function triggerIn({ rule, object }: Omit<CleanupJob, 'trigger'>, raw: RawObject | undefined): Trigger | Lapse {
+  return triggerOf(
+    rule,
+    raw?.metadata.uid === object.uid ? toLive(object.type, raw, optInAnnotations(rule)) : undefined,
+  );
+}
+
+export async function readTrigger(kube: Kube, job: Omit<CleanupJob, 'trigger'>): Promise<Trigger | Lapse> {
+  const raw = await getRaw(kube, job.object, false).catch((error: unknown) => {
+    if (!isWaiting(error, 'kind-not-served')) throw error;
+    return undefined;
+  });
+  return triggerIn(job, raw);
+}
+
+type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'catalog'>;
+
+/** `confirm` asks the workflow whether it still wants the work. Once is enough: later news comes as cancellation. */
+export function createContext(essentials: Essentials, confirm: () => Promise<void>): CleanupContext {
+  const { kube, job, tally, signal, guards } = essentials;
+  const judge = createJudge(guards);
+  let confirmed: Promise<void> | undefined;
+  const add = <Item>(list: Item[], item: Item): void => {
+    if (list.length < MOST_LISTED) list.push(item);
+  };
+  return {
+    ...essentials,
+    async typeOf(kind) {
+      const cached = installedType(await essentials.catalog(), kind);
+      if (cached) return cached;
+      // "Not installed" lets a finalizer go, so it must come from a fresh and complete discovery.
+      const catalog = await essentials.catalog(true);
+      const type = installedType(catalog, kind);
+      const doubt = type ? undefined : mayBeHiddenBy(catalog, kind);
+      if (doubt !== undefined) throw new Error(`The API ${doubt} is unavailable, and may serve ${kind}`);
+      return type;
+    },
+    async beforeWrite() {
+      await (confirmed ??= confirm());
+      const found = await readTrigger(kube, job);
+      signal.throwIfAborted();
+      if (found !== job.trigger) throw new Lapsed(found);
+    },
+    checkGuards(object) {
+      const verdict = judge(object);
+      if (verdict) throw new Guarded(`${describe(object)} ${verdict.why}`);
+    },
+    async step(object, work) {
+      try {
+        await work();
+      } catch (error) {
+        if (error instanceof Lapsed || signal.aborted) throw error;
+        await confirmed;
+        tally.failures++;
+        add(tally.failed, {
+          object: refOf(object),
+          why: clip(messageOf(error), 400),
+          ...(error instanceof Guarded && { guarded: true }),
+        });
+      }
+    },
+    did(action, object) {
+      tally[action === 'deleted' ? 'deleted' : 'changed']++;
+      add(tally.changes, { object: refOf(object), action });
+    },
+    keep(object, why) {
+      if (!tally.kept.some((kept) => kept.object.uid === object.uid)) add(tally.kept, { object: refOf(object), why });
+    },
+  };
+}

@@ -1,0 +1,170 @@
+import { activityInfo, ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailureCategory } from '@temporalio/common';
+import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
+import { postEvent } from '../../clients/kubernetes/writing.js';
+import { sealPlan } from '../../clients/temporal/starting.js';
+import type { Blocker } from '../../model/blockers.js';
+import type { Catalog } from '../../model/catalog.js';
+import { SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
+import { classify } from '../../model/failures.js';
+import { refOf } from '../../model/objects.js';
+import type { SealedPlan } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import { toBlocker } from '../../model/remedies.js';
+import { abortMark, addedMark } from '../../model/rules/marks.js';
+import type { CleanupJob, CleanupResult, Tally } from '../../model/rules/protocol.js';
+import { jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
+import { clip } from '../../model/text.js';
+import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import type { Dependencies } from '../dependencies.js';
+import { readCatalog } from '../kubernetes/catalog.js';
+import { createInspector } from '../kubernetes/diagnosis/inspector.js';
+import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
+import { annotate } from '../kubernetes/editing.js';
+import { removeFinalizer } from '../kubernetes/releasing.js';
+import { createContext, Lapsed, readTrigger, triggerIn, type CleanupContext } from './context.js';
+import { planDependants } from './dependants.js';
+import { unbindNamespaces } from './namespace-binding.js';
+import { detachPolicies } from './policy-attachment.js';
+
+export type RuleRelease = { released: true } | { found: Trigger | Lapse } | { blocker: Blocker };
+
+export interface CleanupActivities {
+  readTrigger(job: CleanupJob): Promise<Trigger | Lapse>;
+  /** One attempt. It fails, with its tally as the details, if anything is still to do. `plan` is for the workflow to run. */
+  runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan }>;
+  releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease>;
+  announceBlocked(job: CleanupJob, message: string): Promise<void>;
+  markAborted(job: CleanupJob): Promise<void>;
+}
+
+const CATALOG_FRESH_MS = 10 * SECOND;
+
+function clean(context: CleanupContext): Promise<Plan | undefined> | Promise<void> {
+  const { cleanup } = context.job.rule;
+  switch (cleanup.type) {
+    case 'policy-attachment':
+      return detachPolicies(context, cleanup);
+    case 'namespace-binding':
+      return unbindNamespaces(context, cleanup);
+    case 'dependants':
+      return planDependants(context, cleanup);
+    case 'workflow':
+      return Promise.resolve();
+  }
+}
+
+export function createCleanupActivities({
+  kube,
+  temporal,
+  guards,
+  mappings,
+  temporalFlags,
+}: Dependencies): CleanupActivities {
+  // A burst of cleanups shares one discovery.
+  let known: { catalog: Catalog; at: number } | undefined;
+  async function catalog(fresh = false): Promise<Catalog> {
+    if (fresh || !known || Date.now() - known.at > CATALOG_FRESH_MS)
+      known = { catalog: await readCatalog(kube), at: Date.now() };
+    return known.catalog;
+  }
+  const tell = (
+    { object, rule }: CleanupJob,
+    type: 'Normal' | 'Warning',
+    reason: string,
+    message: string,
+  ): Promise<void> => postEvent(kube, object, { type, reason, message: clip(`Rule ${rule.name}: ${message}`, 1000) });
+
+  async function runCleanup(
+    job: CleanupJob,
+    tally: Tally,
+    isFirst: boolean,
+    signal: AbortSignal,
+  ): ReturnType<CleanupActivities['runCleanup']> {
+    const context = createContext(
+      { kube, job, tally, signal, catalog, guards: { ...guards, overrideKeep: false } },
+      () => confirmWanted(temporal),
+    );
+    try {
+      const found = await readTrigger(kube, job);
+      if (found !== job.trigger) return { found, tally };
+      if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
+      const plan = await clean(context);
+      if (plan)
+        return {
+          found,
+          tally,
+          plan: await sealPlan(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, plan),
+        };
+    } catch (error) {
+      if (error instanceof Lapsed) return { found: error.found, tally };
+      if (signal.aborted || error instanceof ApplicationFailure) throw error;
+      known = undefined;
+      tally.failures++;
+      tally.failed.push({ object: refOf(job.object), why: `its cleanup could not go on: ${messageOf(error)}` });
+    }
+    if (tally.failures === 0) return { found: job.trigger, tally };
+    // Whatever the error, it is the rule's retry policy that says how often to try.
+    const message = tally.failed[0]?.why;
+    throw ApplicationFailure.create({
+      message,
+      type: 'cleanup-failing',
+      details: [tally],
+      category: ApplicationFailureCategory.BENIGN,
+    });
+  }
+
+  async function releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease> {
+    const { rule, object, trigger } = job;
+    const { cleanup, finalizer } = rule;
+    const operators =
+      cleanup.type === 'policy-attachment' && trigger === 'opted-out' ? (cleanup.operatorAnnotations ?? []) : [];
+    const last: { raw?: RawObject } = {};
+    try {
+      const released = await removeFinalizer(kube, object, finalizer, {
+        annotations: [addedMark(rule.name), ...operators],
+        onlyIf(raw) {
+          last.raw = raw;
+          return triggerIn(job, raw) === trigger;
+        },
+      });
+      const seen = triggerIn(job, last.raw);
+      const found = seen === trigger ? 'released' : seen;
+      // On a retry, the release may have been our own, with its reply lost.
+      if (!released && (found !== 'released' || activityInfo().attempt === 1)) return { found };
+    } catch (error) {
+      const failure = classify(error);
+      if (failure.class !== 'permanent' || !last.raw) throw error;
+      const finding = await diagnoseRefusedRelease(
+        createInspector(kube, await catalog(), mappings),
+        toLive(object.type, last.raw),
+        failure.obstacle,
+        messageOf(error),
+      );
+      return { blocker: toBlocker(finding, { teardownId: callingWorkflowId(), temporalFlags }) };
+    }
+    if (forced)
+      await tell(job, 'Warning', 'CleanupForced', `released ${finalizer} although its cleanup did not finish`);
+    else await tell(job, 'Normal', 'CleanupFinished', `cleaned up, and released ${finalizer}`);
+    return { released: true };
+  }
+
+  return {
+    readTrigger: (job) => attempt(() => readTrigger(kube, job)),
+    runCleanup(job, carried) {
+      const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? carried;
+      const isFirst = activityInfo().attempt === 1 && earlier.failures + earlier.deleted + earlier.changed === 0;
+      const tally = { ...earlier, failed: [], failures: 0 };
+      return attempt((signal) => runCleanup(job, tally, isFirst, signal), tally);
+    },
+    releaseForRule: (job, forced) => attempt(() => releaseForRule(job, forced)),
+    announceBlocked: (job, message) =>
+      attempt(() => tell(job, 'Warning', 'CleanupBlocked', `${message} See teardown status ${callingWorkflowId()}`)),
+    markAborted: (job) =>
+      attempt(async () => {
+        await annotate(kube, job.object, { [abortMark(jobName(job.rule, job.trigger))]: new Date().toISOString() });
+        await tell(job, 'Warning', 'CleanupAborted', `the cleanup was given up, and ${job.rule.finalizer} stays`);
+      }),
+  };
+}

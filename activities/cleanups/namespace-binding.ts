@@ -1,0 +1,107 @@
+import { toLive, type Condition, type RawObject } from '../../clients/kubernetes/raw.js';
+import { getLive, getRaw, listAll, listLive } from '../../clients/kubernetes/reading.js';
+import type { MergePatch } from '../../clients/kubernetes/writing.js';
+import { messageOf } from '../../model/errors.js';
+import { TYPES } from '../../model/kinds.js';
+import { describe, pin, type LiveObject, type Pinned } from '../../model/objects.js';
+import type { CleanupOf } from '../../model/rules/cleanups.js';
+import { isLabelValue } from '../../model/selector.js';
+import { valueAt } from '../../model/yaml/outline.js';
+import { forEachSettled } from '../kubernetes/batch.js';
+import { editPinned } from '../kubernetes/editing.js';
+import { Lapsed, type CleanupContext } from './context.js';
+
+type Binding = CleanupOf<'namespace-binding'>;
+
+interface RawWithConditions extends RawObject {
+  status?: { conditions?: Condition[] };
+}
+
+/** Only a notice to people, so a failure is recorded and stops nothing. */
+async function announce(context: CleanupContext, { type, reason }: NonNullable<Binding['condition']>): Promise<void> {
+  const edit = async ({ status }: RawWithConditions): Promise<MergePatch | undefined> => {
+    const conditions = status?.conditions ?? [];
+    const current = conditions.find((condition) => condition.type === type);
+    if (current?.status === 'False' && current.reason === reason) return undefined;
+    await context.beforeWrite();
+    const lastTransitionTime =
+      (current?.status === 'False' ? current.lastTransitionTime : undefined) ??
+      new Date().toISOString().replace(/\.\d+/, '');
+    const wanted = { type, status: 'False', reason, message: 'It is being deleted', lastTransitionTime };
+    return { status: { conditions: [...conditions.filter((condition) => condition !== current), wanted] } };
+  };
+  await editPinned(context.kube, context.job.object, edit, { full: true, subresource: 'status' }).catch(
+    (error: unknown) => {
+      if (error instanceof Lapsed) throw error;
+      context.tally.unverified = [{ what: `the condition ${type}`, why: `it could not be set: ${messageOf(error)}` }];
+    },
+  );
+}
+
+async function clearStatuses(
+  context: CleanupContext,
+  namespace: LiveObject,
+  { clearStatus, label }: Binding,
+): Promise<void> {
+  const { kube, job } = context;
+  const type = clearStatus && (await context.typeOf(clearStatus.kind));
+  if (!clearStatus || !type) return;
+  const path = ['status', ...clearStatus.field.split('.')];
+  const keep = (raw: RawObject): Pinned[] => (valueAt(raw, path) === undefined ? [] : [pin(toLive(type, raw))]);
+  const edit = async (raw: RawObject): Promise<MergePatch | undefined> => {
+    // A namespace that has moved to another policy gets its status from that one.
+    const stillBound = (await getLive(kube, namespace))?.labels[label] === job.object.name;
+    if (!stillBound || valueAt(raw, path) === undefined) return undefined;
+    await context.beforeWrite();
+    return path.reduceRight<MergePatch | null>((inner, key) => ({ [key]: inner }), null) ?? undefined;
+  };
+  for (const object of (await listAll(kube, { type, namespace: namespace.name }, keep, { full: true })).flat()) {
+    const cleared = await editPinned(kube, object, edit, { full: true, subresource: 'status' }).catch(
+      (error: unknown) => {
+        throw error instanceof Lapsed ? error : new Error(`${describe(object)}: ${messageOf(error)}`);
+      },
+    );
+    if (cleared) context.did('cleared', object);
+  }
+}
+
+/** The binding label is the only index of unfinished work, so it goes in the last write. */
+async function unbind(
+  context: CleanupContext,
+  namespace: LiveObject,
+  { label, derivedLabels }: Binding,
+  level: unknown,
+): Promise<void> {
+  const edit = async ({ metadata: { labels = {} } }: RawObject): Promise<MergePatch | undefined> => {
+    if (labels[label] !== context.job.object.name) return undefined;
+    const derived = level === undefined ? [] : (derivedLabels?.labels ?? []);
+    const [leading = ''] = derived;
+    const setByOthers = (labels[leading] ?? level) !== level;
+    if (setByOthers)
+      context.keep(namespace, `${leading} has another value than the one that was set from here, so those labels stay`);
+    await context.beforeWrite();
+    return {
+      metadata: { labels: Object.fromEntries([label, ...(setByOthers ? [] : derived)].map((key) => [key, null])) },
+    };
+  };
+  if (await editPinned(context.kube, namespace, edit)) context.did('unbound', namespace);
+}
+
+/** A namespace that succeeds loses its label, so a retry finds only those that failed. */
+export async function unbindNamespaces(context: CleanupContext, cleanup: Binding): Promise<void> {
+  const { kube, job, signal } = context;
+  if (cleanup.condition) await announce(context, cleanup.condition);
+  if (!isLabelValue(job.object.name)) return;
+  const owner = await getRaw(kube, job.object);
+  const level = (cleanup.derivedLabels && valueAt(owner, cleanup.derivedLabels.from.split('.'))) || undefined;
+  const namespaces = await listLive(kube, {
+    type: TYPES.namespace,
+    labelSelector: `${cleanup.label}=${job.object.name}`,
+  });
+  await forEachSettled(namespaces, signal, (namespace) =>
+    context.step(namespace, async () => {
+      await clearStatuses(context, namespace, cleanup);
+      await unbind(context, namespace, cleanup, level);
+    }),
+  );
+}

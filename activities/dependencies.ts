@@ -1,0 +1,14 @@
+import type { Client } from '@temporalio/client';
+import type { Kube } from '../clients/kubernetes/transport.js';
+import type { GuardPolicy } from '../model/guards.js';
+import type { Mapping } from './kubernetes/diagnosis/inspector.js';
+
+/** What the activity factories are given. */
+export interface Dependencies {
+  kube: Kube;
+  temporal: Client;
+  guards: Omit<GuardPolicy, 'overrideKeep'>;
+  mappings: readonly Mapping[];
+  /** What the temporal CLI needs to reach this worker's server, for suggested commands. */
+  temporalFlags: string[];
+}

@@ -1,0 +1,25 @@
+import type { Finding } from '../../../model/blockers.js';
+import type { Obstacle } from '../../../model/failures.js';
+import { resourceName, type LiveObject } from '../../../model/objects.js';
+import { failingConversion, missingPermission } from './gaps.js';
+import type { Inspector } from './inspector.js';
+import { diagnoseAdmissionError } from './webhooks.js';
+
+/** Why the API server will not let a finalizer be taken off. */
+export async function diagnoseRefusedRelease(
+  inspector: Inspector,
+  object: LiveObject,
+  obstacle: Obstacle,
+  message: string,
+): Promise<Finding> {
+  const resource = resourceName(object.type);
+  if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable')
+    return diagnoseAdmissionError(inspector, 'UPDATE', object, message);
+  if (obstacle === 'conversion-unreachable') return failingConversion(inspector, resource, message, [object]);
+  return missingPermission(object, {
+    verb: 'patch',
+    resources: [resource],
+    namespace: object.namespace,
+    evidence: [message],
+  });
+}

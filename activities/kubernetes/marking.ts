@@ -1,0 +1,25 @@
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { expiryOf, SPELLINGS } from '../../model/expiry.js';
+import { isTerminating, type Pinned } from '../../model/objects.js';
+import { abortMark } from '../../model/rules/marks.js';
+import { forEachSettled } from './batch.js';
+import { readCatalog } from './catalog.js';
+import { annotate } from './editing.js';
+import { lookUp } from './lookup.js';
+import { createReader } from './reader.js';
+
+/** Keeps a watcher from taking up again what a person chose to leave, long after the history has expired. */
+export async function markLeftovers(kube: Kube, left: readonly Pinned[], signal: AbortSignal): Promise<void> {
+  if (left.length === 0) return;
+  const uids = new Set(left.map(({ uid }) => uid));
+  const { found } = await lookUp(createReader(kube), await readCatalog(kube), left);
+  const now = new Date().toISOString();
+  await forEachSettled(
+    found.filter(({ uid }) => uids.has(uid)),
+    signal,
+    async (object) => {
+      const job = isTerminating(object) ? 'adopt' : expiryOf(object, SPELLINGS).state === 'set' ? 'expire' : undefined;
+      if (job) await annotate(kube, object, { [abortMark(job)]: now });
+    },
+  );
+}

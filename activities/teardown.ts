@@ -1,0 +1,166 @@
+import { activityInfo, ApplicationFailure } from '@temporalio/activity';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { uniqueBy } from '../model/collections.js';
+import { isReleasable } from '../model/decisions.js';
+import { lowestLimit, type GuardPolicy, type Refusal } from '../model/guards.js';
+import { pin, type LiveObject, type Pinned } from '../model/objects.js';
+import type { PlanOptions, SealedPlan } from '../model/plan.js';
+import { checkScope } from '../model/planner.js';
+import { MEMO_KEY, MOST_LISTED, type Report } from '../model/report.js';
+import type { RoundRequest, RoundResult, WatchResult } from '../model/rounds.js';
+import { takenAlong } from '../model/world.js';
+import { attempt, callingWorkflowId, confirmWanted } from './attempt.js';
+import type { Dependencies } from './dependencies.js';
+import { readCatalog } from './kubernetes/catalog.js';
+import { followAll } from './kubernetes/diagnosis/chain.js';
+import { createInspector } from './kubernetes/diagnosis/inspector.js';
+import { readLanes } from './kubernetes/lanes.js';
+import { markLeftovers } from './kubernetes/marking.js';
+import { createReader } from './kubernetes/reader.js';
+import { forceDeletePod, releaseEach, removeFinalizer, type ReleaseResult } from './kubernetes/releasing.js';
+import { runRound, type RoundPulse } from './kubernetes/round.js';
+import { survey } from './kubernetes/survey.js';
+import { verifyPlan, type Verification, type VerifyRequest } from './kubernetes/verifying.js';
+import { waitUntilGone, type WaitRequest } from './kubernetes/waiting.js';
+import { BROKEN_PLAN, createPlanStore } from './temporal/pages.js';
+
+export interface TeardownActivities {
+  checkPlan(plan: SealedPlan, options: PlanOptions): Promise<{ refusals: Refusal[]; temporalFlags: string[] }>;
+  deleteWave(request: RoundRequest): Promise<RoundResult>;
+  waitUntilGone(request: WaitRequest): Promise<WatchResult[]>;
+  /** The objects that a finalizer blocks, for when a report had no room for them all. */
+  findHeld(request: RoundRequest, finalizer: string, deletedBy: string): Promise<Pinned[]>;
+  releaseFinalizer(finalizer: string, objects: Pinned[]): Promise<ReleaseResult>;
+  forceDeletePods(pods: Pinned[]): Promise<ReleaseResult>;
+  verifyPlan(plan: SealedPlan, request: VerifyRequest): Promise<Verification & { fates?: string }>;
+  isPlanOpen(teardownId: string, plan: string): Promise<boolean>;
+}
+
+const MOST_HELD = 1000;
+
+export function createTeardownActivities({
+  kube,
+  temporal,
+  guards,
+  mappings,
+  temporalFlags,
+}: Dependencies): TeardownActivities {
+  const plans = createPlanStore(temporal);
+  const policyFor = ({ overrideKeep, expiring }: PlanOptions): GuardPolicy => ({ ...guards, overrideKeep, expiring });
+
+  async function findRefusals(plan: SealedPlan, options: PlanOptions): Promise<Refusal[]> {
+    if (options.observeOnly) return [];
+    const planned = await plans.objectsOf(plan);
+    if (!(await plans.isIntact(plan))) return [{ guard: 'unsealed', message: 'The plan expired before it was sealed' }];
+    const { world } = await survey(createReader(kube), await readCatalog(kube), {
+      around: planned,
+      expected: planned,
+      beyondNamespaces: true,
+    });
+    const scope = takenAlong(
+      planned.map(({ uid }) => uid),
+      world,
+      'certain',
+    );
+    return checkScope(scope, world, policyFor(options), {
+      ...options,
+      maxObjects: lowestLimit(options.maxObjects, guards.maxObjects),
+    }).refusals;
+  }
+
+  /** A retry cannot tell a release by its lost predecessor from one by the controller, and must not claim "clean". */
+  function owningUp(result: ReleaseResult): ReleaseResult {
+    return activityInfo().attempt === 1
+      ? result
+      : { ...result, released: [...result.released, ...result.absent], absent: [] };
+  }
+
+  return {
+    checkPlan: (plan, options) =>
+      attempt(async () => {
+        const refusals = await findRefusals(plan, options).catch((error: unknown): Refusal[] => {
+          if (error instanceof ApplicationFailure && error.type === BROKEN_PLAN)
+            return [{ guard: 'unsealed', message: error.message }];
+          throw error;
+        });
+        if (refusals.length > 0) await plans.close(plan);
+        return { refusals: refusals.slice(0, MOST_LISTED), temporalFlags };
+      }),
+
+    deleteWave(request) {
+      const earlier = activityInfo().heartbeatDetails as RoundPulse | undefined;
+      const pulse = { deleted: earlier?.deleted ?? 0, accepted: earlier?.accepted ?? [] };
+      const teardownId = callingWorkflowId();
+      const confirm = (): Promise<void> => confirmWanted(temporal);
+      return attempt(async (signal) => {
+        const context = {
+          kube,
+          mappings,
+          signal,
+          pulse,
+          confirm,
+          policy: policyFor(request.options),
+          audience: { teardownId, temporalFlags },
+        };
+        return runRound(context, request, await plans.objectsOf(request.plan));
+      }, pulse);
+    },
+
+    waitUntilGone: (request) => attempt((signal) => waitUntilGone(kube, request, signal)),
+
+    findHeld: (request, finalizer, deletedBy) =>
+      attempt(async () => {
+        const catalog = await readCatalog(kube);
+        const { lanes, surveyed } = await readLanes(
+          createReader(kube),
+          catalog,
+          request,
+          await plans.objectsOf(request.plan),
+          policyFor(request.options),
+        );
+        const findings = await followAll(
+          createInspector(kube, catalog, mappings, surveyed),
+          lanes.flatMap(({ move }) => move.awaited),
+        );
+        const held = findings
+          .filter((finding) => isReleasable(finding, finalizer))
+          .map(({ subject }): Partial<LiveObject> & Pinned => subject)
+          .filter(({ deletedAt }) => deletedAt !== undefined && deletedAt <= deletedBy);
+        return uniqueBy(held, ({ uid }) => uid)
+          .slice(0, MOST_HELD)
+          .map(pin);
+      }),
+
+    releaseFinalizer: (finalizer, objects) =>
+      attempt(async (signal) =>
+        owningUp(await releaseEach(objects, signal, (object) => removeFinalizer(kube, object, finalizer))),
+      ),
+
+    forceDeletePods: (pods) =>
+      attempt(async (signal) => owningUp(await releaseEach(pods, signal, (pod) => forceDeletePod(kube, pod)))),
+
+    verifyPlan: (plan, request) =>
+      attempt(async (signal) => {
+        const planned = await plans.objectsOf(plan);
+        const { verification, fates } = await verifyPlan(kube, planned, request);
+        // The receipt matters more than the marks. A watcher adds them itself while the history lasts.
+        await markLeftovers(
+          kube,
+          planned.filter((_, index) => fates[index] === 'left'),
+          signal,
+        ).catch(() => undefined);
+        return { ...verification, fates: await plans.close(plan, fates) };
+      }),
+
+    isPlanOpen: (teardownId, plan) =>
+      attempt(async () => {
+        try {
+          const { status, memo } = await temporal.workflow.getHandle(teardownId).describe();
+          return status.name === 'RUNNING' && (memo?.[MEMO_KEY] as Report | undefined)?.plan === plan;
+        } catch (error) {
+          if (error instanceof WorkflowNotFoundError) return false;
+          throw error;
+        }
+      }),
+  };
+}

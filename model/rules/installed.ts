@@ -1,0 +1,17 @@
+import { findType, unavailableApi, UnknownKindError, type Catalog } from '../catalog.js';
+import type { ResourceType } from '../objects.js';
+
+/** A kind in the config may have its CRD installed later, so not finding one is no error. */
+export function installedType(catalog: Catalog, kind: string): ResourceType | undefined {
+  try {
+    return findType(catalog, kind);
+  } catch (error) {
+    if (error instanceof UnknownKindError) return undefined;
+    throw error;
+  }
+}
+
+/** An unavailable API that a kind could belong to. */
+export function mayBeHiddenBy(catalog: Catalog, kind: string): string | undefined {
+  return kind.includes('.') ? unavailableApi(catalog, kind.slice(kind.indexOf('.') + 1)) : catalog.unavailable[0];
+}

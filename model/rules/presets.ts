@@ -1,0 +1,46 @@
+import type { CleanupOf } from './cleanups.js';
+
+/** A preset is only a rule with one operator's names filled in. */
+interface Preset<Type extends 'policy-attachment' | 'namespace-binding'> {
+  kinds: string[];
+  finalizer: string;
+  onExhausted: 'hold' | 'release';
+  cleanup: CleanupOf<Type>;
+}
+
+const vitistack = (names: string[]): string[] => names.map((name) => `securitypolicies.vitistack.io/${name}`);
+
+const securityPolicy: Preset<'policy-attachment'> = {
+  kinds: ['httproutes', 'grpcroutes', 'gateways'].map((plural) => `${plural}.gateway.networking.k8s.io`),
+  finalizer: 'securitypolicies.vitistack.io/finalizer',
+  onExhausted: 'hold',
+  cleanup: {
+    type: 'policy-attachment',
+    policyKind: 'securitypolicies.gateway.envoyproxy.io',
+    // Earlier releases of the operator used the bare name.
+    ownNames: ['{kind}-{name}', '{name}'],
+    optInAnnotations: vitistack(['default-action', 'lists', 'addresses']),
+    operatorAnnotations: vitistack(['last-updated', 'managed-by', 'gateway']),
+  },
+};
+
+const k3kPolicy: Preset<'namespace-binding'> = {
+  kinds: ['virtualclusterpolicies.k3k.io'],
+  finalizer: 'policy.k3k.io/finalizer',
+  // The operator's own cleanup is best effort too.
+  onExhausted: 'release',
+  cleanup: {
+    type: 'namespace-binding',
+    label: 'policy.k3k.io/policy-name',
+    condition: { type: 'Ready', reason: 'Terminating' },
+    clearStatus: { kind: 'clusters.k3k.io', field: 'policy' },
+    derivedLabels: {
+      from: 'spec.podSecurityAdmissionLevel',
+      labels: ['enforce', 'enforce-version', 'warn', 'warn-version'].map(
+        (name) => `pod-security.kubernetes.io/${name}`,
+      ),
+    },
+  },
+};
+
+export const PRESETS = { 'vitistack-security-policy': securityPolicy, 'k3k-policy': k3kPolicy };

@@ -1,0 +1,52 @@
+import type { Unverified } from '../gaps.js';
+import type { ObjectRef, Pinned } from '../objects.js';
+import type { Timing } from '../protocol.js';
+import type { Change, Leftover, Subject } from '../report.js';
+import type { Rule } from './rule.js';
+import type { Lapse, Trigger } from './triggers.js';
+
+/** One rule applied to one object. The rule travels with it, so a change of config never alters an open cleanup. */
+export interface CleanupJob {
+  rule: Rule;
+  object: Pinned;
+  trigger: Trigger;
+}
+
+export interface CleanupRequest extends CleanupJob {
+  subject: Subject;
+  timing: Timing;
+  /** What the temporal CLI needs to reach this server, for suggested commands. */
+  temporalFlags: string[];
+}
+
+/** What a cleanup has done over all its attempts, and what its last attempt could not do. */
+export interface Tally {
+  changes: Change[];
+  deleted: number;
+  changed: number;
+  /** Left on purpose. */
+  kept: Leftover[];
+  /** Still to do. `why` holds the error. */
+  failed: (Leftover & { guarded?: boolean })[];
+  failures: number;
+  unverified: Unverified[];
+}
+
+export function emptyTally(): Tally {
+  return { changes: [], deleted: 0, changed: 0, kept: [], failed: [], failures: 0, unverified: [] };
+}
+
+/** `found` is what the object called for when it was last read. Anything but the job's trigger cut the work short. */
+export interface CleanupResult {
+  found: Trigger | Lapse;
+  tally: Tally;
+}
+
+/** The one argument of a user's own cleanup workflow. */
+export interface UserCleanupInput {
+  object: ObjectRef;
+  cluster: string;
+  rule: string;
+  finalizer: string;
+  parameters: Record<string, unknown>;
+}

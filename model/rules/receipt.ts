@@ -1,0 +1,56 @@
+import type { Blocker } from '../blockers.js';
+import { describe, refOf } from '../objects.js';
+import { inspect, toBlocker } from '../remedies.js';
+import { MOST_LISTED, recordUnverified, type Receipt } from '../report.js';
+import { listSome } from '../text.js';
+import type { CleanupJob, Tally } from './protocol.js';
+
+export function leakOfCleanup({ rule }: CleanupJob, { failed }: Tally): string {
+  const named = failed.filter(({ why }) => !why.startsWith('its cleanup')).map(({ object }) => describe(object));
+  return `Skips the rest of the cleanup of rule ${rule.name}. May leak ${listSome(named, 3) || 'all that it would have cleaned up'}.`;
+}
+
+export function failingBlocker(job: CleanupJob, tally: Tally, teardownId: string, temporalFlags: string[]): Blocker {
+  const { rule, object } = job;
+  const guarded = tally.failed.length > 0 && tally.failed.every((failure) => failure.guarded);
+  const trouble = guarded ? 'may not delete what a guard protects' : 'has used up its retries';
+  return toBlocker(
+    {
+      cause: guarded ? 'protected' : 'cleanup-failing',
+      subject: object,
+      finalizer: rule.finalizer,
+      message: `The cleanup of rule ${rule.name} ${trouble}, so ${describe(object)} keeps ${rule.finalizer}.`,
+      evidence: tally.failed.map((failure) => `${describe(failure.object)}: ${failure.why}`),
+      related: tally.failed.map((failure) => failure.object),
+      mayLeak: leakOfCleanup(job, tally),
+      root: `rule/${rule.name}`,
+      remedies: [inspect(object)],
+      holdsUp: [object],
+    },
+    { teardownId, temporalFlags },
+  );
+}
+
+/** `stillHeld`: the workflow is ending with the finalizer in place. */
+export function writeTally(receipt: Receipt, { rule, object }: CleanupJob, tally: Tally, stillHeld = false): void {
+  const { changes, deleted, changed, kept, failed, failures, unverified } = tally;
+  const held = stillHeld
+    ? [{ object: refOf(object), why: 'its cleanup was given up', finalizers: [rule.finalizer] }]
+    : [];
+  const left = held.length + failures + kept.length;
+  receipt.leftovers = [
+    ...held,
+    ...failed.map((failure) => ({ object: failure.object, why: failure.why })),
+    ...kept,
+  ].slice(0, MOST_LISTED);
+  receipt.changes = changes;
+  Object.assign(receipt.counts, {
+    planned: deleted + changed + left,
+    deleted,
+    changed,
+    left,
+    replaced: 0,
+    unverified: 0,
+  });
+  recordUnverified(receipt, unverified);
+}

@@ -1,0 +1,73 @@
+import type { Config } from '../config.js';
+import { plainNamespaces, type Scope } from '../watch-config.js';
+import type { Rule } from './rule.js';
+
+/** Permissions that the watcher and the worker need between them. */
+export interface Right {
+  neededBy: string;
+  kind: string;
+  subresource?: 'status';
+  verbs: string[];
+  /** Unset for all. */
+  namespaces?: string[];
+}
+
+type Need = Omit<Right, 'neededBy'>;
+
+const WATCH = ['get', 'list', 'watch', 'patch'];
+
+function needsOfScope(scope: Scope, verbs: string[]): Need[] {
+  const namespaces = plainNamespaces(scope);
+  return [
+    ...scope.kinds.map((kind) => ({ kind, verbs, namespaces })),
+    { kind: 'events', verbs: ['create'], namespaces },
+  ];
+}
+
+function needsOfCleanup(rule: Rule): Need[] {
+  const { cleanup } = rule;
+  switch (cleanup.type) {
+    case 'policy-attachment':
+      return [
+        { kind: cleanup.policyKind, verbs: ['get', 'list', 'patch', 'delete'], namespaces: plainNamespaces(rule) },
+      ];
+    case 'namespace-binding': {
+      const cleared = cleanup.clearStatus ? [cleanup.clearStatus.kind] : [];
+      const statuses = [...(cleanup.condition ? rule.kinds : []), ...cleared];
+      return [
+        { kind: 'namespaces', verbs: ['get', 'list', 'patch'] },
+        ...cleared.map((kind) => ({ kind, verbs: ['get', 'list'] })),
+        ...statuses.map((kind): Need => ({ kind, subresource: 'status', verbs: ['patch'] })),
+      ];
+    }
+    case 'dependants':
+      return cleanup.kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'] }));
+    case 'workflow':
+      return [];
+  }
+}
+
+/** Stands for every kind. The guards list all kinds, to see what a deletion would take along. */
+export const EVERY_KIND = '*';
+
+export function neededRights({ rules, adopt, expire }: Config): Right[] {
+  const by = (neededBy: string, needs: Need[]): Right[] => needs.map((need) => ({ ...need, neededBy }));
+  const forGuards = (allowUnverified: boolean, namespaces?: string[]): Need[] =>
+    allowUnverified ? [] : [{ kind: EVERY_KIND, verbs: ['list'], namespaces }];
+  return [
+    ...rules.flatMap((rule) =>
+      by(`rule ${rule.name}`, [
+        ...needsOfScope(rule, WATCH),
+        ...needsOfCleanup(rule),
+        ...forGuards(rule.cleanup.type !== 'dependants' || rule.cleanup.allowUnverified),
+      ]),
+    ),
+    ...adopt.flatMap((adoption, index) => by(`adopt[${index}]`, needsOfScope(adoption, WATCH))),
+    ...expire.flatMap((expiration, index) =>
+      by(`expire[${index}]`, [
+        ...needsOfScope(expiration, [...WATCH, 'delete']),
+        ...forGuards(expiration.allowUnverified, plainNamespaces(expiration)),
+      ]),
+    ),
+  ];
+}

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { duration, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
+import { whyNotReleasable } from '../finalizers.js';
+import { cleanupSchema, namespaceBinding, policyAttachment } from './cleanups.js';
+import { PRESETS } from './presets.js';
+
+const name = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$/, 'must be at most 40 lowercase letters, digits and dashes')
+  .refine((value) => value !== 'adopt' && value !== 'expire', 'is reserved')
+  .describe('Names the rule in reports and in the marks that it leaves on objects.');
+
+const finalizer = text
+  .superRefine((value, context) => {
+    const objection = whyNotReleasable(value);
+    if (objection !== undefined)
+      context.addIssue({ code: 'custom', message: `cannot be released by a rule. ${objection}` });
+  })
+  .describe('The finalizer to release once the cleanup has succeeded.');
+
+const retry = z
+  .strictObject({
+    attempts: z.int().positive().default(6).describe('How often the cleanup is tried before its retries have run out.'),
+    interval: positiveDuration.prefault('2s').describe('The pause after the first failure.'),
+    backoff: z.number().min(1).default(2).describe('The factor by which each pause grows.'),
+    maxInterval: positiveDuration.prefault('1m').describe('The longest pause.'),
+  })
+  .prefault({})
+  .describe('The Temporal retry policy of the cleanup.');
+
+const onExhausted = z
+  .enum(['hold', 'release'])
+  .describe('When retries run out: stay blocked, or release and end "forced".');
+const ruleKinds = kinds.describe('The kinds that hold the finalizer.');
+
+const behaviour = {
+  ...scopeFields,
+  retry,
+  headStart: duration.optional().describe('How long to let an operator that still runs go first.'),
+  addFinalizer: z
+    .boolean()
+    .default(false)
+    .describe('Add the finalizer to objects in scope. "teardown remove-finalizers" takes it off again.'),
+};
+
+const customRule = z.strictObject({
+  name,
+  kinds: ruleKinds,
+  finalizer,
+  cleanup: cleanupSchema.describe('What to do before the release.'),
+  onExhausted: onExhausted.default('hold'),
+  ...behaviour,
+});
+
+export type Rule = z.infer<typeof customRule>;
+
+const overrides = {
+  name: name.optional(),
+  kinds: ruleKinds.optional(),
+  finalizer: finalizer.optional(),
+  onExhausted: onExhausted.optional(),
+  ...behaviour,
+};
+const PARAMETERS = "Replaces parameters of the preset's cleanup.";
+
+const presetRule = z.discriminatedUnion('preset', [
+  z.strictObject({
+    preset: z.literal('vitistack-security-policy'),
+    with: policyAttachment.omit({ type: true }).partial().optional().describe(PARAMETERS),
+    ...overrides,
+  }),
+  z.strictObject({
+    preset: z.literal('k3k-policy'),
+    with: namespaceBinding.omit({ type: true }).partial().optional().describe(PARAMETERS),
+    ...overrides,
+  }),
+]);
+
+// Naming the key lets a misspelt "preset" get a suggestion.
+const withoutPreset = customRule.extend({ preset: z.never().optional() });
+
+function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Rule {
+  if (written.preset === undefined) return written;
+  const { preset, with: parameters, ...rest } = written;
+  const { cleanup, ...names } = PRESETS[preset];
+  return { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } };
+}
+
+function mayOverlap(a: Rule, b: Rule): boolean {
+  const isUnscoped = ({ namespaces, selector }: Rule): boolean => !namespaces && !selector;
+  return (
+    a.finalizer === b.finalizer && a.kinds.some((kind) => b.kinds.includes(kind)) && (isUnscoped(a) || isUnscoped(b))
+  );
+}
+
+export const rulesSchema = z
+  .array(z.union([presetRule, withoutPreset]).transform(resolve))
+  .superRefine((rules, context) => {
+    for (const [index, rule] of rules.entries()) {
+      const earlier = rules.slice(0, index);
+      const complain = (message: string): void => {
+        context.addIssue({ code: 'custom', path: [index], message });
+      };
+      if (earlier.some((other) => other.name === rule.name))
+        complain('has the name of an earlier rule. Give it its own');
+      // Whichever finished first would release before the other's cleanup.
+      else if (earlier.some((other) => mayOverlap(rule, other)))
+        complain('releases the same finalizer on the same objects as an earlier rule');
+    }
+  });

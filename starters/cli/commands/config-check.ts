@@ -1,0 +1,80 @@
+import pLimit from 'p-limit';
+import { CONCURRENCY } from '../../../activities/kubernetes/reader.js';
+import { callerMay } from '../../../clients/kubernetes/access-review.js';
+import { storedTypes, unknownKind } from '../../../model/catalog.js';
+import { UsageError } from '../../../model/errors.js';
+import { resourceName } from '../../../model/objects.js';
+import { installedType } from '../../../model/rules/installed.js';
+import { EVERY_KIND, neededRights, type Right } from '../../../model/rules/rights.js';
+import { plural } from '../../../model/text.js';
+import { openCluster, readConfig, type Cluster } from '../cluster.js';
+import type { CommonFlags } from '../options.js';
+import { print } from '../output.js';
+import { section } from '../views/blockers.js';
+
+interface Missing {
+  neededBy: string;
+  verb: string;
+  resource: string;
+  namespace?: string;
+}
+
+async function checkRights(
+  { kube, catalog }: Cluster,
+  rights: Right[],
+): Promise<{ missing: Missing[]; warnings: string[] }> {
+  const warnings = new Set<string>();
+  const questions = rights.flatMap(({ kind, verbs, subresource, namespaces, neededBy }) => {
+    const every = storedTypes(catalog).filter(({ namespaced }) => namespaced || !namespaces);
+    const types = kind === EVERY_KIND ? every : [installedType(catalog, kind) ?? []].flat();
+    if (types.length === 0)
+      warnings.add(`${neededBy}: ${unknownKind(catalog, kind).message} Permissions for it were not checked.`);
+    return types.flatMap((type) => {
+      const places = (type.namespaced ? namespaces : undefined) ?? [undefined];
+      return places.flatMap((namespace) => verbs.map((verb) => ({ neededBy, verb, type, subresource, namespace })));
+    });
+  });
+  const answers = await pLimit(CONCURRENCY).map(questions, (question) => callerMay(kube, question));
+  const missing = questions
+    .filter((_, index) => !answers[index])
+    .map(({ type, subresource, ...rest }) => ({
+      ...rest,
+      resource: [resourceName(type), subresource].filter(Boolean).join('/'),
+    }));
+  return { missing, warnings: [...warnings] };
+}
+
+export async function run([file]: string[], flags: CommonFlags & { offline?: boolean }): Promise<number> {
+  const path = file ?? flags.config ?? process.env.TEARDOWN_CONFIG;
+  if (!path) throw new UsageError('Name the config: teardown config check FILE, or set TEARDOWN_CONFIG.');
+  const config = await readConfig({ config: path });
+  const { missing, warnings } = flags.offline
+    ? { missing: [], warnings: [] }
+    : await checkRights(await openCluster(flags, config), neededRights(config));
+  const { rules, adopt, expire } = config;
+  const document = {
+    ok: missing.length === 0,
+    permissionsChecked: !flags.offline,
+    missing,
+    warnings,
+    rules: rules.map(({ name }) => name),
+  };
+  await print(flags.output, document, () => [
+    `${path} is valid: ${plural(rules.length, 'rule')}, ${adopt.length} to adopt, ${expire.length} to expire.`,
+    ...(flags.offline
+      ? ['Kinds and permissions were not checked.']
+      : missing.length === 0
+        ? ['No permission is missing.']
+        : []),
+    ...section('Warnings', warnings, Infinity),
+    ...section(
+      'Missing permissions',
+      missing.map(
+        ({ neededBy, verb, resource, namespace }) =>
+          `${neededBy}: ${verb} ${resource}${namespace ? ` in namespace ${namespace}` : ''}`,
+      ),
+      Infinity,
+    ),
+  ]);
+  return missing.length > 0 ? 1 : 0;
+}

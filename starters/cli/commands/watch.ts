@@ -1,0 +1,51 @@
+import { temporalFlags } from '../../../clients/temporal/connection.js';
+import { registerSearchAttributes } from '../../../clients/temporal/search-attributes.js';
+import { hasPollers } from '../../../clients/temporal/teardowns.js';
+import { UsageError } from '../../../model/errors.js';
+import { clusterQueue } from '../../../model/ids.js';
+import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
+import { serveHealth } from '../../../workers/health.js';
+import { createLogger } from '../../../workers/logging.js';
+import { hasWork, startWatcher } from '../../watcher/watcher.js';
+import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
+import { watchForInterruption } from '../interruption.js';
+import type { TemporalFlags } from '../options.js';
+import { openSession, remoteSettings } from '../session.js';
+
+interface Flags extends TemporalFlags {
+  dryRun?: boolean;
+  healthPort?: number;
+  healthHost: string;
+}
+
+export async function run(_words: string[], flags: Flags): Promise<number> {
+  const config = await readConfig(flags);
+  if (!hasWork(config))
+    throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt or expire.');
+  const remote = remoteSettings(flags);
+  const { kube, catalog } = await openCluster(flags, config);
+  const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);
+  let lagging = (): string[] => ['starting'];
+  const closeHealth =
+    flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => lagging());
+  const session = flags.dryRun ? undefined : await openSession(remote, config);
+  const log = createLogger('info');
+  try {
+    const { client, connection, settings } = session?.temporal ?? {};
+    if (client && connection && settings) {
+      await registerSearchAttributes(connection, settings.namespace, SEARCH_ATTRIBUTES).catch(() => undefined);
+      const taskQueue = clusterQueue(cluster);
+      if (!(await hasPollers(client, taskQueue)))
+        log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
+    }
+    const temporal = client && settings && { client, flags: temporalFlags(settings) };
+    const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, watchForInterruption());
+    lagging = () => watcher.lagging().map((source) => `out of sync: ${source}`);
+    await watcher.stopped;
+    log.info('watcher stopped');
+    return 0;
+  } finally {
+    closeHealth?.();
+    await session?.close();
+  }
+}

@@ -1,0 +1,174 @@
+import { readCatalog } from '../../activities/kubernetes/catalog.js';
+import { planTeardown } from '../../activities/kubernetes/planning.js';
+import { createReader } from '../../activities/kubernetes/reader.js';
+import { ownNamespace } from '../../clients/kubernetes/identity.js';
+import { postEvent } from '../../clients/kubernetes/writing.js';
+import { startTeardown } from '../../clients/temporal/starting.js';
+import { listStartedSince, readTeardown } from '../../clients/temporal/teardowns.js';
+import { unique } from '../../model/collections.js';
+import { formatDuration } from '../../model/duration.js';
+import { expiryOf } from '../../model/expiry.js';
+import { requestId, teardownId } from '../../model/ids.js';
+import { homeOf } from '../../model/kinds.js';
+import { describe, isTerminating, type LiveObject } from '../../model/objects.js';
+import { MOST_NAMESPACES, type PlanOptions } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import { DEFAULT_TIMING } from '../../model/protocol.js';
+import { isOpen, type Subject } from '../../model/report.js';
+import { wasAborted } from '../../model/rules/marks.js';
+import { clip, plural } from '../../model/text.js';
+import { createScopeTest, type Expiration } from '../../model/watch-config.js';
+import type { Job, WatchContext } from './job.js';
+import { launch, onlySay, subjectOf, withDeadline } from './launching.js';
+
+const JOB = 'expire';
+const TRIGGER = 'expired';
+const MOST_REMEMBERED = 10_000;
+
+export function createExpireJob(context: WatchContext, expiration: Expiration, index: number): Job {
+  const { kube, cluster, config, log, temporal } = context;
+  const { spellings, maxAtOnce, window, allowUnverified, kinds, namespaces, selector } = expiration;
+  const inScope = createScopeTest(expiration);
+  const batchId = requestId(JOB, cluster, kinds.join('.'), [kinds, namespaces, selector]);
+  const told = new Map<string, string>();
+  // Temporal knows what was started, but its lists lag a moment behind.
+  const startedHere = new Map<string, number>();
+
+  /** One Event for each thing that is wrong with an object, however often it is looked at. */
+  async function tell(object: LiveObject, reason: string, message: string): Promise<void> {
+    if (told.get(object.uid) === message) return;
+    if (told.size >= MOST_REMEMBERED) told.clear();
+    told.set(object.uid, message);
+    log.warn({ job: JOB, object: describe(object), reason }, message);
+    if (temporal) await postEvent(kube, object, { type: 'Warning', reason, message: clip(message, 1000) });
+  }
+
+  const optionsFor = (targets: LiveObject[]): PlanOptions => ({
+    overrideKeep: false,
+    allowUnverified,
+    maxObjects: config.guards.maxObjects,
+    expiring: { uids: targets.map(({ uid }) => uid), spellings },
+  });
+
+  /** Undefined if a guard refuses. */
+  async function plan(targets: LiveObject[]): Promise<Plan | undefined> {
+    const policy = { ...config.guards, ownNamespace: ownNamespace() };
+    const planned = await planTeardown(createReader(kube), await readCatalog(kube), {
+      targets,
+      policy,
+      options: optionsFor(targets),
+      includeDependants: false,
+    });
+    const [refusal] = planned.refusals;
+    const [only, another] = targets;
+    if (refusal && only && !another)
+      await tell(only, 'ExpiryRefused', `It has expired, and is kept: ${refusal.message}.`);
+    return refusal || planned.objects.length === 0 ? undefined : planned;
+  }
+
+  function start(id: string, objects: LiveObject[], planned: Plan, subject: Subject, approval?: string): Promise<void> {
+    const request = { subject, options: optionsFor(objects), permits: [], timing: DEFAULT_TIMING, approval };
+    return launch(context, {
+      id,
+      job: JOB,
+      objects,
+      // The batch's ID is used again for other objects, so only what it left behind counts as aborted.
+      sameJob: ({ trigger, receipt }) =>
+        approval === undefined
+          ? trigger === TRIGGER
+          : objects.every(({ uid }) => receipt.leftovers.some(({ object }) => object.uid === uid)),
+      async start(to, destination) {
+        const started = await withDeadline(to, () => startTeardown(to.client, destination, planned, request));
+        if (started && approval === undefined) startedHere.set(id, Date.now());
+        return started;
+      },
+    });
+  }
+
+  async function isUnderWay(id: string): Promise<boolean> {
+    const teardown = temporal && (await withDeadline(temporal, () => readTeardown(temporal.client, id)));
+    return teardown !== undefined && isOpen(teardown.report.outcome);
+  }
+
+  async function countRecent(): Promise<number> {
+    const since = Date.now() - window;
+    for (const [id, at] of startedHere) if (at < since) startedHere.delete(id);
+    const listed = temporal
+      ? await withDeadline(temporal, () => listStartedSince(temporal.client, new Date(since)))
+      : [];
+    const ours = listed.filter(
+      ({ report }) =>
+        report.cluster === cluster && report.rule === batchId && report.id !== batchId && report.outcome !== 'refused',
+    );
+    return unique([...startedHere.keys(), ...ours.map(({ report }) => report.id)]).length;
+  }
+
+  /** Too many at once looks like a mistake, so they become one plan that a person approves or aborts. */
+  async function askForApproval(expired: LiveObject[]): Promise<void> {
+    const planned = await plan(expired);
+    const [first] = expired;
+    if (!planned || !first)
+      throw new Error(`The guards refuse one plan for all ${expired.length} objects that have expired`);
+    const approval = `more than ${maxAtOnce} objects have expired within ${formatDuration(window)}`;
+    if (
+      onlySay(context, 'would wait for approval', {
+        job: JOB,
+        workflowId: batchId,
+        why: approval,
+        objects: expired.map(describe),
+      })
+    )
+      return;
+    const subject = {
+      ...subjectOf(context, first, TRIGGER),
+      rule: batchId,
+      target: plural(expired.length, 'expired object'),
+      kinds: unique(expired.map(({ type }) => type.kind.toLowerCase())),
+      namespaces: unique(expired.flatMap((object) => homeOf(object) ?? [])).slice(0, 25),
+    };
+    await start(batchId, expired, planned, subject, approval);
+  }
+
+  async function act(objects: LiveObject[]): Promise<void> {
+    const expired: LiveObject[] = [];
+    for (const object of objects) {
+      const expiry = expiryOf(object, spellings);
+      if (expiry.state === 'unreadable')
+        await tell(object, 'ExpiryUnreadable', `${expiry.problem}. The object is kept.`);
+      else expired.push(object);
+    }
+    if (expired.length > 0 && (await isUnderWay(batchId)))
+      throw new Error(`Nothing more expires while the teardown ${batchId} is open`);
+
+    const ready: LiveObject[] = [];
+    const plans = new Map<LiveObject, Plan>();
+    for (const object of expired) {
+      const planned =
+        ready.length < MOST_NAMESPACES && !(await isUnderWay(teardownId(cluster, object)))
+          ? await plan([object])
+          : undefined;
+      if (planned && ready.push(object) <= maxAtOnce) plans.set(object, planned);
+    }
+    if (ready.length === 0) return;
+    if (ready.length + (await countRecent()) > maxAtOnce) return askForApproval(ready);
+    for (const [object, planned] of plans)
+      await start(teardownId(cluster, object), [object], planned, {
+        ...subjectOf(context, object, TRIGGER),
+        rule: batchId,
+      });
+  }
+
+  return {
+    name: `${JOB}[${index}]`,
+    scope: expiration,
+    annotations: [],
+    batched: true,
+    needOf(object) {
+      const expiry =
+        isTerminating(object) || !inScope(object) || wasAborted(object, JOB) ? undefined : expiryOf(object, spellings);
+      if (expiry?.state === 'unreadable') return { state: expiry.problem, at: 0 };
+      return expiry?.state === 'set' && expiry.at < Infinity ? { state: expiry.mark, at: expiry.at } : undefined;
+    },
+    act,
+  };
+}

@@ -1,0 +1,97 @@
+import { unknownKind, type Catalog } from '../../model/catalog.js';
+import { groupBy } from '../../model/collections.js';
+import { SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
+import { apiVersionOf, type ResourceType } from '../../model/objects.js';
+import { installedType } from '../../model/rules/installed.js';
+import { plainNamespaces } from '../../model/watch-config.js';
+import type { Agenda } from './agenda.js';
+import { startInformer, type Informer, type Sink } from './informer.js';
+import type { WatchContext } from './job.js';
+
+/** One informer for each kind and place that a job needs, kept in line with what the cluster serves. */
+export interface Sources {
+  align(catalog: Catalog): void;
+  /** What is out of sync. Empty means ready. */
+  lagging(): string[];
+  stop(): Promise<void>;
+}
+
+const STALE_AFTER_MS = 90 * SECOND;
+
+function toAll(sinks: Sink[]): Sink {
+  return {
+    seen(raw) {
+      for (const sink of sinks) sink.seen(raw);
+    },
+    gone(uid) {
+      for (const sink of sinks) sink.gone(uid);
+    },
+    beginList() {
+      const ends = sinks.map((sink) => sink.beginList());
+      return () => {
+        for (const end of ends) end();
+      };
+    },
+  };
+}
+
+export function createSources({ kube, config, log }: WatchContext, agendas: readonly Agenda[]): Sources {
+  const running = new Map<string, { informer: Informer; sink: Sink; users: string; controller: AbortController }>();
+  const warned = new Set<string>();
+
+  function typeOf(catalog: Catalog, kind: string): ResourceType[] {
+    try {
+      const type = installedType(catalog, kind);
+      if (!type) throw unknownKind(catalog, kind);
+      warned.delete(kind);
+      return [type];
+    } catch (error) {
+      if (!warned.has(kind))
+        log.warn({ kind, error: messageOf(error) }, 'a kind cannot be watched yet, and is picked up when it appears');
+      warned.add(kind);
+      return [];
+    }
+  }
+
+  return {
+    align(catalog) {
+      const needs = agendas.flatMap((agenda) =>
+        [...new Set(agenda.job.scope.kinds.flatMap((kind) => typeOf(catalog, kind)))].flatMap((type) => {
+          const places = (type.namespaced ? plainNamespaces(agenda.job.scope) : undefined) ?? [undefined];
+          return places.map((namespace) => ({ agenda, type, namespace }));
+        }),
+      );
+      const wanted = groupBy(needs, ({ type, namespace }) =>
+        [apiVersionOf(type), type.plural, namespace].filter(Boolean).join('/'),
+      );
+      const usersOf = (group: typeof needs = []): string => group.map(({ agenda }) => agenda.job.name).join();
+      for (const [key, { controller, sink, users }] of running) {
+        if (usersOf(wanted.get(key)) === users) continue;
+        controller.abort();
+        sink.beginList()();
+        running.delete(key);
+      }
+      for (const [key, group] of wanted) {
+        if (running.has(key)) continue;
+        const [{ type, namespace }] = group;
+        const controller = new AbortController();
+        const sink = toAll(group.map(({ agenda }) => agenda.sinkFor(type)));
+        const informer = startInformer(
+          { kube, log, settings: config.watcher, signal: controller.signal },
+          { type, namespace },
+          sink,
+        );
+        running.set(key, { informer, sink, controller, users: usersOf(group) });
+      }
+    },
+    lagging: () =>
+      [...running]
+        .filter(([, { informer }]) => Date.now() - (informer.syncedAt ?? 0) > STALE_AFTER_MS)
+        .map(([key]) => key),
+    async stop() {
+      for (const { controller } of running.values()) controller.abort();
+      await Promise.all([...running.values()].map(({ informer }) => informer.stopped));
+    },
+  };
+}

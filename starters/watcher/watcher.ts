@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readCatalog } from '../../activities/kubernetes/catalog.js';
+import type { Catalog } from '../../model/catalog.js';
+import type { Config } from '../../model/config.js';
+import { messageOf } from '../../model/errors.js';
+import { createAdoptJob } from './adopt-job.js';
+import { createAgenda } from './agenda.js';
+import { createExpireJob } from './expire-job.js';
+import type { WatchContext } from './job.js';
+import { createRuleJob } from './rule-job.js';
+import { createSources } from './sources.js';
+
+export interface Watcher {
+  /** What is out of sync. Empty means ready. */
+  lagging(): string[];
+  /** Settles after `signal` is aborted. */
+  stopped: Promise<void>;
+}
+
+const TICK_MS = 500;
+
+export function hasWork({ rules, adopt, expire }: Config): boolean {
+  return rules.length + adopt.length + expire.length > 0;
+}
+
+/** Turns what happens in a cluster into workflows. It holds nothing that a fresh list would not bring back. */
+export function startWatcher(context: WatchContext, catalog: Catalog, signal: AbortSignal): Watcher {
+  const { kube, config, log } = context;
+  const jobs = [
+    ...config.rules.map((rule) => createRuleJob(context, rule)),
+    ...config.adopt.map((adoption, index) => createAdoptJob(context, adoption, index)),
+    ...config.expire.map((expiration, index) => createExpireJob(context, expiration, index)),
+  ];
+  const agendas = jobs.map((job) => createAgenda(context, job));
+  const sources = createSources(context, agendas);
+  sources.align(catalog);
+
+  async function every(milliseconds: number, work: () => Promise<void> | void): Promise<void> {
+    while (await sleep(milliseconds, true, { signal }).catch(() => false)) await work();
+  }
+  async function rediscover(): Promise<void> {
+    try {
+      sources.align(await readCatalog(kube));
+    } catch (error) {
+      log.warn({ error: messageOf(error) }, 'cannot look for new kinds');
+    }
+  }
+  let announced = false;
+  function tick(): void {
+    const synced = sources.lagging().length === 0;
+    if (synced && !announced)
+      log.info({ jobs: jobs.map(({ name }) => name), dryRun: !context.temporal }, 'watcher ready');
+    announced ||= synced;
+    for (const agenda of agendas) agenda.attend();
+  }
+
+  const stopped = Promise.all([every(TICK_MS, tick), every(config.watcher.discoverEvery, rediscover)]).then(
+    async () => {
+      await sources.stop();
+      await Promise.all(agendas.map((agenda) => agenda.idle()));
+    },
+  );
+  return { lagging: () => sources.lagging(), stopped };
+}

@@ -1,0 +1,273 @@
+import { spawn } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parse } from 'yaml';
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import { productWrites, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { endOf, logOf, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
+
+const example = (file) => fileURLToPath(new URL(`../../examples/own-workflow/${file}`, import.meta.url));
+const tenantCrd = make.crd({ group: 'example.com', kind: 'Tenant' });
+const TENANT = 'example.com/tenant';
+const HOLD = 'example.com/hold';
+const finalizerOf = (rule) => `example.com/${rule}`;
+let lab, kube, watcher, config, scratch;
+
+const rule = (name, cleanup, rest) => ({
+  name,
+  kinds: ['tenants.example.com'],
+  finalizer: finalizerOf(name),
+  retry: { attempts: 2, interval: '100ms' },
+  cleanup,
+  ...rest,
+});
+const dependants = { type: 'dependants', kinds: ['configmaps', 'deployments', 'namespaces'], label: TENANT };
+const unserved = { type: 'workflow', workflowType: 'nobodyRunsThis', taskQueue: 'nobody', timeout: '500ms' };
+
+beforeAll(async () => {
+  lab = await startLab();
+  kube = lab.kube;
+  await kube.installCrd(tenantCrd);
+  scratch = join(lab.dir, 'scratch');
+  const userWorker = spawn(process.execPath, [example('worker.js'), scratch], { env: lab.env, stdio: 'ignore' });
+  lab.onStop(() => userWorker.kill('SIGKILL'));
+  config = writeConfig(lab, {
+    rules: [
+      rule('dependants', dependants),
+      rule('patient', dependants, { headStart: '1h' }),
+      rule('brief', dependants, { headStart: '1s' }),
+      rule('failing', unserved),
+      rule('added', dependants, { addFinalizer: true, selector: 'managed=yes' }),
+      ...parse(readFileSync(example('teardown.yaml'), 'utf8')).rules,
+    ],
+  });
+  [watcher] = await Promise.all([startWatcher(lab, config), lab.startWorker()]);
+});
+afterAll(() => lab?.stop());
+
+const newNamespace = async (meta) => (await kube.create(make.namespace(make.uniqueName('ns'), meta))).metadata.name;
+
+async function newTenant(ruleName, meta) {
+  const name = make.uniqueName('tenant');
+  const tenant = await kube.create(
+    make.custom(tenantCrd, await newNamespace(), name, {
+      finalizers: ruleName ? [finalizerOf(ruleName)] : [],
+      ...meta,
+    }),
+  );
+  return { tenant, ns: tenant.metadata.namespace, labels: { [TENANT]: name } };
+}
+
+const untilHolds = (object, finalizer) =>
+  until(`${finalizer} to be added`, async () => (await kube.get(object)).metadata.finalizers?.includes(finalizer));
+
+describe('dependants', () => {
+  test.concurrent('go in order across namespaces before the release, and nothing else does', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const [elsewhere, owned] = await Promise.all([newNamespace(), newNamespace({ labels })]);
+    const going = [
+      make.configMap(ns, 'near', { labels }),
+      make.configMap(elsewhere, 'far', { labels }),
+      make.deployment(elsewhere, 'app', { labels }),
+    ];
+    const staying = [
+      make.configMap(elsewhere, 'foreign', { labels: { [TENANT]: 'another' } }),
+      make.configMap(elsewhere, 'plain'),
+    ];
+    await kube.createAll([...going, ...staying]);
+    await kube.patch(make.namespace(ns), { metadata: { labels } });
+    await kube.delete(tenant);
+    const { outcome, receipt } = await endOf(lab, tenant);
+
+    expect(outcome).toBe('clean');
+    expect(await Promise.all([...going, make.namespace(owned), tenant].map(kube.get))).toEqual(
+      Array(5).fill(undefined),
+    );
+    expect((await Promise.all(staying.map(kube.get))).map(({ metadata }) => metadata.name)).toEqual([
+      'foreign',
+      'plain',
+    ]);
+    expect(receipt.leftovers).toMatchObject([{ object: { kind: 'Namespace', name: ns } }]);
+    const deleted = productWrites(lab, elsewhere)
+      .filter(({ verb }) => verb === 'delete')
+      .map(({ name }) => name);
+    expect([deleted[0], deleted.at(-1)]).toEqual(['app', 'far']);
+  });
+
+  test.concurrent('one that arrives during the cleanup goes too', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const slow = await kube.create(make.configMap(ns, 'slow', { labels, finalizers: [HOLD] }));
+    await kube.delete(tenant);
+    await until('the first dependant to be deleted', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    const late = await kube.create(make.configMap(ns, 'late', { labels }));
+    expect(await kube.get(tenant)).toBeDefined();
+    await kube.patch(slow, { metadata: { finalizers: null } });
+    expect(await endOf(lab, tenant)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 2 } } });
+    expect(await kube.get(late)).toBeUndefined();
+  });
+
+  test.concurrent('a protected one holds back all, and a skip ends forced with them listed', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const maps = [
+      make.configMap(ns, 'kept', { labels: { ...labels, 'durable-teardown.dev/protect': 'true' } }),
+      make.configMap(ns, 'other', { labels }),
+    ];
+    await kube.createAll(maps);
+    await kube.delete(tenant);
+    const id = await workflowFor(lab, tenant);
+    await untilBlocked(lab, id, 'protected');
+    const { code, json } = await lab.teardown(['skip', id, '--reason', 'they stay', '--timeout', '1m', '-o', 'json']);
+    expect([code, json.outcome]).toEqual([0, 'forced']);
+    expect(json.receipt.leftovers.map(({ object }) => object.name)).toEqual(['kept', 'other']);
+    expect((await Promise.all(maps.map(kube.get))).map(({ metadata }) => metadata.deletionTimestamp)).toEqual([
+      undefined,
+      undefined,
+    ]);
+    expect(await kube.get(tenant)).toBeUndefined();
+  });
+
+  test.concurrent('none goes while a namesake in another namespace could be their owner', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    await kube.create(make.custom(tenantCrd, await newNamespace(), tenant.metadata.name));
+    const map = await kube.create(make.configMap(ns, 'whose', { labels }));
+    await kube.delete(tenant);
+    const { blockers } = await untilBlocked(lab, await workflowFor(lab, tenant), 'cleanup-failing');
+    expect(blockers[0].evidence[0]).toContain('namespaceLabel');
+    expect(await kube.get(map)).toBeDefined();
+  });
+});
+
+describe('a head start', () => {
+  test.concurrent('lets the operator release first, and that is recorded', async () => {
+    const { tenant, ns, labels } = await newTenant('patient');
+    const map = await kube.create(make.configMap(ns, 'theirs', { labels }));
+    await kube.delete(tenant);
+    const id = await workflowFor(lab, tenant);
+    await kube.patch(tenant, { metadata: { finalizers: null } });
+    expect(await untilEnded(lab, id)).toMatchObject({
+      outcome: 'clean',
+      note: expect.stringContaining('released example.com/patient first'),
+    });
+    expect(await kube.get(map)).toBeDefined();
+    expect(productWrites(lab, ns)).toEqual([]);
+  });
+
+  test.concurrent('ends, and then the rule cleans up', async () => {
+    const { tenant, ns, labels } = await newTenant('brief');
+    const map = await kube.create(make.configMap(ns, 'ours', { labels }));
+    await kube.delete(tenant);
+    await kube.gone(tenant);
+    expect(await kube.get(map)).toBeUndefined();
+  });
+});
+
+describe("a user's own workflow", () => {
+  test.concurrent('in the example removes its folder before the ConfigMap goes', async () => {
+    const map = await kube.create(
+      make.configMap(await newNamespace(), 'job', { labels: { 'example.com/scratch-space': 'yes' } }),
+    );
+    const folder = join(scratch, `scratch-${map.metadata.uid}`);
+    mkdirSync(folder, { recursive: true });
+    await untilHolds(map, 'example.com/scratch-space');
+    await kube.delete(map);
+    await kube.gone(map);
+    expect(existsSync(folder)).toBe(false);
+    expect((await endOf(lab, map)).outcome).toBe('clean');
+  });
+
+  test.concurrent('that nobody runs blocks, and once aborted stays so until a person restarts it', async () => {
+    const { tenant } = await newTenant('failing');
+    const mark = 'durable-teardown.dev/aborted.failing';
+    await kube.delete(tenant);
+    const id = await workflowFor(lab, tenant);
+    expect((await untilBlocked(lab, id, 'cleanup-failing')).blockers[0].evidence[0]).toContain('task queue nobody');
+    expect((await lab.teardown(['abort', id])).code).toBe(0);
+    expect(await untilEnded(lab, id)).toMatchObject({
+      outcome: 'incomplete',
+      receipt: { leftovers: [{ finalizers: [finalizerOf('failing')] }, {}] },
+    });
+    expect((await kube.get(tenant)).metadata.annotations[mark]).toBeDefined();
+
+    // A watcher that knows no history, and that has got as far as a later deletion, leaves it alone.
+    const { tenant: later } = await newTenant('failing');
+    await kube.delete(later);
+    const fresh = await startWatcher(lab, config, ['--dry-run']);
+    await until('the later deletion', () => fresh.stderr().includes(later.metadata.uid));
+    await fresh.kill('SIGTERM');
+    expect(fresh.stderr()).not.toContain(tenant.metadata.uid);
+    expect(await runsFor(lab, tenant)).toHaveLength(1);
+
+    await kube.patch(tenant, { metadata: { annotations: { [mark]: 'restart' } } });
+    await until('a second run', async () => (await runsFor(lab, tenant)).length === 2);
+    await until('the mark to go', async () => !(await kube.get(tenant)).metadata.annotations?.[mark]);
+  });
+
+  test.concurrent('that was terminated is marked by the watcher, and not started again', async () => {
+    const { tenant } = await newTenant('failing');
+    await kube.delete(tenant);
+    const id = await workflowFor(lab, tenant);
+    await lab.temporalClient().workflow.getHandle(id).terminate();
+    await until(
+      'the mark',
+      async () => (await kube.get(tenant)).metadata.annotations?.['durable-teardown.dev/aborted.failing'],
+    );
+    expect(await runsFor(lab, tenant)).toHaveLength(1);
+  });
+});
+
+test('config check names the permissions that an identity lacks', async () => {
+  const ns = await newNamespace();
+  await kube.createAll([
+    make.serviceAccount(ns, 'reader'),
+    make.clusterRole(ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch', 'create', 'delete'] }]),
+    make.clusterRoleBinding(ns, { clusterRole: ns, serviceAccount: 'reader', serviceAccountNamespace: ns }),
+  ]);
+  const file = writeConfig(lab, { rules: [rule('one', dependants), { preset: 'k3k-policy' }] });
+  const kubeconfig = await lab.kubeconfigFor({ namespace: ns, serviceAccount: 'reader' });
+  const [limited, admin] = await Promise.all([
+    lab.teardown(['config', 'check', file, '--kubeconfig', kubeconfig, '-o', 'json']),
+    lab.teardown(['config', 'check', file]),
+  ]);
+  expect(limited.code).toBe(1);
+  expect(limited.json.missing).toEqual([
+    { neededBy: 'rule one', verb: 'patch', resource: 'tenants.example.com' },
+    { neededBy: 'rule k3k-policy', verb: 'patch', resource: 'namespaces' },
+  ]);
+  expect(admin.code).toBe(0);
+  expect(admin.stdout).toMatch(/No permission is missing[^]*serves no kind "virtualclusterpolicies.k3k.io"/);
+});
+
+test('a rule adds its finalizer only in scope, and remove-finalizers takes off only what was added', async () => {
+  const labels = { managed: 'yes' };
+  const [unmanaged, theirs, ours, relabelled] = (
+    await Promise.all([
+      newTenant(),
+      newTenant('added', { labels }),
+      newTenant(undefined, { labels, finalizers: [HOLD] }),
+      newTenant(undefined, { labels }),
+    ])
+  ).map(({ tenant }) => tenant);
+  await Promise.all([ours, relabelled].map((tenant) => untilHolds(tenant, finalizerOf('added'))));
+  await kube.patch(relabelled, { metadata: { labels: null } });
+  await kube.delete(relabelled);
+  await kube.gone(relabelled);
+  expect((await watcher.kill('SIGTERM')).code).toBe(0);
+  expect(
+    logOf(watcher)
+      .filter(({ level }) => level !== 'info')
+      .map(({ msg }) => msg),
+  ).toEqual(expect.not.arrayContaining(['cannot act yet, and will try again']));
+
+  expect((await lab.teardown(['remove-finalizers'])).code).toBe(3);
+  const { code, json } = await lab.teardown(['remove-finalizers', '--yes', '-o', 'json']);
+  expect([code, json.outcome]).toEqual([0, 'clean']);
+  expect(json.finalizers).toMatchObject([{ object: { uid: ours.metadata.uid }, removed: true }]);
+  const after = await Promise.all([unmanaged, theirs, ours].map(kube.get));
+  expect(after.map(({ metadata }) => [metadata.finalizers, metadata.annotations])).toEqual([
+    [undefined, undefined],
+    [[finalizerOf('added')], undefined],
+    [[HOLD], undefined],
+  ]);
+});

@@ -1,0 +1,35 @@
+import type { TeardownRequest } from '../../model/protocol.js';
+import type { DecisionRecord } from '../../model/report.js';
+import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
+import type { Desk } from '../desk.js';
+import type { Basis, TeardownState } from '../run.js';
+
+/** A cleanup may have a plan of dependants to run, so it holds all that a teardown does. */
+export interface CleanupState extends TeardownState {
+  step:
+    | 'head-start'
+    | 'cleaning'
+    | 'deleting-dependants'
+    | 'failing'
+    | 'releasing'
+    | 'release-refused'
+    | 'giving-up'
+    | 'ended';
+  job: CleanupJob;
+  tally: Tally;
+  /** A recheck of a parked cleanup tries once. The first try, and `retry`, get the rule's whole policy. */
+  budget: 'whole' | 'once';
+  dependants?: TeardownRequest;
+  /** Plans of dependants that have been run on this budget. */
+  passes: number;
+  /** Who chose to release without the cleanup. It is recorded when the release has happened. */
+  forcedBy?: Omit<DecisionRecord, 'uids' | 'count'>;
+  forced: boolean;
+  gaveUp: boolean;
+}
+
+export interface CleanupRun {
+  request: CleanupRequest;
+  state: CleanupState;
+  desk: Desk<Basis>;
+}

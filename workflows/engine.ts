@@ -1,0 +1,104 @@
+import { condition, workflowInfo } from '@temporalio/workflow';
+import { formatDuration } from '../model/duration.js';
+import { approvalBlocker, outageBlocker } from '../model/holdups.js';
+import { shortDigest, type SealedPlan } from '../model/plan.js';
+import { startLanes } from '../model/progress.js';
+import { newReport, recordUnverified, type Subject } from '../model/report.js';
+import { call, reading } from './calls.js';
+import type { Run, TeardownState } from './run.js';
+import { workOnWaves } from './waves.js';
+
+/** Where a plan stands before anything has been done about it. */
+export function engineState(
+  plan?: SealedPlan,
+): Pick<TeardownState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'outOfSight'> {
+  return {
+    stage: 'checking',
+    lanes: plan ? startLanes(plan, Date.now()) : [],
+    exclusions: { skipped: [], skippedWaves: [], spared: [] },
+    basis: { holds: {}, blocked: [], newestDeletion: '' },
+    outOfSight: [],
+  };
+}
+
+export function startState(subject: Subject, plan?: SealedPlan): TeardownState {
+  const { workflowId, startTime } = workflowInfo();
+  const report = newReport(workflowId, subject, shortDigest(plan?.digest ?? ''), plan?.total ?? 0);
+  return { ...engineState(plan), report, rechecks: 0, requestedAt: startTime.getTime(), permits: [] };
+}
+
+/** Before a new run. What is being watched is only a sample, and the next round takes a new one. */
+export function forgetWatches<State extends TeardownState>(state: State): State {
+  for (const lane of state.lanes.filter(({ watch }) => watch.length > 0))
+    Object.assign(lane, { watch: [], lookAt: Date.now() });
+  return state;
+}
+
+/** Takes a plan one step further: guard, wait for approval, act in waves, verify. */
+export async function takeStep(run: Run): Promise<void> {
+  const { state, desk } = run;
+  switch (state.stage) {
+    case 'checking':
+      return checkGuards(run);
+    case 'awaiting-approval':
+      return condition(() => desk.needsAttention());
+    case 'deleting':
+      if (state.lanes.some(({ finished }) => !finished)) return workOnWaves(run);
+      state.stage = 'verifying';
+      return;
+    case 'verifying':
+      return verify(run);
+    case 'ended':
+      return;
+  }
+}
+
+/** The worker's guards have the last word, and speak before anything is deleted. */
+async function checkGuards({ request, state, desk }: Run): Promise<void> {
+  const { plan, options, timing } = request;
+  const checked = await call(
+    () => reading('check the guards').checkPlan(plan, options),
+    () => desk.isAborted(),
+  );
+  if (checked.status === 'interrupted' || desk.isAborted()) return;
+  desk.showBlockers(checked.status === 'failed' ? [outageBlocker(desk.report, checked)] : []);
+  if (checked.status === 'failed') return desk.park();
+
+  const { refusals, temporalFlags } = checked.value;
+  const waited = Date.now() - state.requestedAt;
+  const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
+  const isLate = waited > (timing.approveAfterMs ?? Infinity);
+  const why = isLate ? `it was confirmed ${formatDuration(waited)} before a worker could start it` : request.approval;
+  desk.report.refusals = refusals;
+  if (refusals.length > 0) {
+    state.stage = 'ended';
+  } else if (why !== undefined && !approved) {
+    state.stage = 'awaiting-approval';
+    desk.showBlockers([approvalBlocker(desk.report, why, temporalFlags)]);
+    desk.publish();
+  } else {
+    state.stage = 'deleting';
+  }
+}
+
+async function verify({ request, state, desk }: Run): Promise<void> {
+  const { receipt } = desk.report;
+  const aborted = desk.isAborted();
+  desk.showBlockers([]);
+  const question = { skipped: state.exclusions.skipped, aborted, outOfSight: state.outOfSight };
+  const verified = await call(() => reading('verify what is gone').verifyPlan(request.plan, question));
+  if (verified.status === 'done') {
+    const { counts, leftovers, replaced, unverified, fates } = verified.value;
+    Object.assign(receipt, { counts: { ...receipt.counts, ...counts }, leftovers, replaced });
+    recordUnverified(receipt, unverified);
+    Object.assign(state, { fates, stage: 'ended' });
+  } else if (verified.status === 'failed' && aborted) {
+    // An abort has to end even while the cluster is down.
+    receipt.counts.unverified = receipt.counts.planned;
+    recordUnverified(receipt, [{ what: 'which of the planned objects are gone', why: verified.message }]);
+    state.stage = 'ended';
+  } else if (verified.status === 'failed') {
+    desk.showBlockers([outageBlocker(desk.report, verified)]);
+    await desk.park();
+  }
+}
