@@ -36,6 +36,7 @@ async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: inRoot('dist/workflows/index.js'),
     payloadConverterPath: inRoot('dist/workflows/payload-converter.js'),
+    workflowInterceptorModules: [inRoot('dist/workflows/interceptors.js')],
     logger: new DefaultLogger('WARN'),
   });
   const draft = `${workflowBundle}.${process.pid}`;
