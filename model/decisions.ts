@@ -3,7 +3,7 @@ import { unique } from './collections.js';
 import { isProtective, whyNotReleasable } from './finalizers.js';
 import { describe } from './objects.js';
 import type { Claim, DecisionName } from './report.js';
-import { clip, listSome } from './text.js';
+import { clip, listSome, plural } from './text.js';
 
 /** The JSON object that a signal or update carries. */
 export interface DecisionInput {
@@ -38,22 +38,36 @@ export interface Situation {
   now: string;
 }
 
-const FIELDS: Record<DecisionName, (keyof DecisionInput)[]> = {
+/** Stands for a payload that no converter could read. */
+export const UNDECODABLE = Symbol('undecodable');
+
+const FIELDS: Record<Exclude<DecisionName, 'abort'>, (keyof DecisionInput)[]> = {
   retry: ['uid', 'seen'],
   release: ['finalizer', 'uid', 'podUid', 'seen'],
   skip: ['uid', 'seen'],
   approve: ['plan'],
-  abort: [],
 };
+
+function isJsonObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
+}
+
+/** The sender of a plain signal hears no answer, so an abort that failed on its form would leave the deletion running. */
+function readAbort([raw]: readonly unknown[]): DecisionInput {
+  const { reason, by } = isJsonObject(raw) ? raw : { reason: raw, by: undefined };
+  return { ...(typeof reason === 'string' && { reason }), ...(typeof by === 'string' && { by }) };
+}
 
 /** Reads whatever a sender put in a signal. Returns what is wrong with it as text. */
 function readInput(name: DecisionName, args: readonly unknown[]): DecisionInput | string {
+  if (name === 'abort') return readAbort(args);
   const [raw] = args;
   if (args.length > 1) return `${name} takes one JSON object, and got ${args.length} inputs.`;
   if (raw === undefined || raw === null || raw === '') return {};
-  // Where no input is needed, plain text can only be a reason, and an abort must not fail on its form.
-  if (typeof raw === 'string' && (name === 'abort' || name === 'retry')) return { reason: raw };
-  if (typeof raw !== 'object' || Array.isArray(raw)) return `${name} takes one JSON object, such as {"reason": "…"}.`;
+  // Where no input is needed, plain text can only be a reason.
+  if (typeof raw === 'string' && name === 'retry') return { reason: raw };
+  if (raw === UNDECODABLE) return `${name} takes one JSON object, and its input could not be decoded.`;
+  if (!isJsonObject(raw)) return `${name} takes one JSON object, such as {"reason": "…"}.`;
   const allowed: string[] = ['reason', 'by', ...FIELDS[name]];
   for (const [key, value] of Object.entries(raw)) {
     // A misspelt "uid" must not widen a decision to every blocker.
@@ -70,18 +84,22 @@ function summarise(blockers: readonly Blocker[]): string {
   return blockers.length === 0 ? 'Nothing is reported as blocked.' : `Blocked now: ${listSome(unique(lines), 3)}.`;
 }
 
-function selectRelease({ finalizer, uid, podUid }: DecisionInput, blockers: readonly Blocker[]): Blocker[] | string {
+function selectRelease(
+  { finalizer, uid, podUid }: DecisionInput,
+  blockers: readonly Blocker[],
+  state: () => string,
+): Blocker[] | string {
   if (podUid !== undefined) {
     if (finalizer !== undefined || uid !== undefined) return 'A release names a finalizer or a podUid, not both.';
     const pods = blockers.filter(({ cause, object }) => cause === 'node-unreachable' && object.uid === podUid);
-    return pods.length > 0 ? pods : `No pod with that UID is reported as stuck on a node. ${summarise(blockers)}`;
+    return pods.length > 0 ? pods : `No pod with that UID is reported as stuck on a node. ${state()}`;
   }
   if (finalizer === undefined) return 'A release needs "finalizer" or "podUid".';
   const objection = whyNotReleasable(finalizer);
-  if (objection !== undefined) return `${objection} ${summarise(blockers)}`;
+  if (objection !== undefined) return `${objection} ${state()}`;
   const held = blockers.filter((one) => isReleasable(one, finalizer) && (uid === undefined || one.object.uid === uid));
   const scope = uid === undefined ? 'No reported blocker' : 'No reported blocker with that UID';
-  return held.length > 0 ? held : `${scope} is waiting on the finalizer ${finalizer}. ${summarise(blockers)}`;
+  return held.length > 0 ? held : `${scope} is waiting on the finalizer ${finalizer}. ${state()}`;
 }
 
 export function isReleasable(blocker: Pick<Blocker, 'finalizer' | 'mayLeak'>, finalizer: string): boolean {
@@ -102,32 +120,47 @@ export function judgeDecision(name: DecisionName, args: readonly unknown[], situ
   const visible = situation.blockers.filter(
     ({ since = '' }) => seen === undefined || Date.parse(since) <= Date.parse(seen),
   );
+  const unseen = visible.length < situation.blockers.length;
+  const state = (): string =>
+    `${unseen ? 'The blockers have changed since this was sent. ' : ''}${summarise(situation.blockers)}`;
+  const named = visible.filter(({ object }) => uid === undefined || object.uid === uid);
   switch (name) {
     case 'abort':
+      return { ...claim, action: name };
     case 'retry':
+      if (uid !== undefined && named.length === 0) return `There is no such blocker to retry. ${state()}`;
       return { ...claim, action: name };
     case 'approve':
       if (!waitsForApproval) return 'No plan is waiting for approval.';
       if (input.plan !== situation.plan)
         return `approve needs "plan" to be the digest of the waiting plan, ${situation.plan}.`;
       return { ...claim, action: name, plan: situation.plan };
-    case 'skip': {
+    case 'skip':
       if (situation.blockers.some(holdsEverything))
         return 'This holds up the whole teardown and cannot be skipped. Resolve it or abort.';
-      const blockers = visible.filter(({ object }) => uid === undefined || object.uid === uid);
-      if (blockers.length === 0) return `There is no such blocker to skip. ${summarise(situation.blockers)}`;
-      return {
-        ...claim,
-        action: name,
-        blockers,
-        narrowed: uid !== undefined || visible.length < situation.blockers.length,
-      };
-    }
+      if (named.length === 0) return `There is no such blocker to skip. ${state()}`;
+      return { ...claim, action: name, blockers: named, narrowed: uid !== undefined || unseen };
     case 'release': {
-      const blockers = selectRelease(input, visible);
+      const blockers = selectRelease(input, visible, state);
       if (typeof blockers === 'string') return blockers;
-      const narrowed = (uid ?? input.podUid) !== undefined || visible.length < situation.blockers.length;
+      const narrowed = (uid ?? input.podUid) !== undefined || unseen;
       return { ...claim, action: name, finalizer: input.finalizer, blockers, narrowed };
     }
+  }
+}
+
+export function describeAcceptance(decision: Decision): string {
+  switch (decision.action) {
+    case 'retry':
+      return 'Trying again now.';
+    case 'abort':
+      return 'Aborting. Nothing more is started.';
+    case 'approve':
+      return `Plan ${decision.plan} is approved.`;
+    case 'skip':
+      return `Skipping ${decision.narrowed ? plural(decision.blockers.length, 'blocker') : 'all that is blocked'}.`;
+    case 'release':
+      if (decision.finalizer === undefined) return 'Force-deleting the pod.';
+      return `Removing ${decision.finalizer} from ${decision.narrowed ? plural(decision.blockers.length, 'object') : 'the objects that it blocks'}.`;
   }
 }

@@ -160,20 +160,25 @@ export function outcomeOf({ counts }: Receipt, aborted: boolean): Outcome {
 
 const MOST_UIDS = 1500;
 const MOST_RETRIES = 10;
+const MOST_DECISIONS = 200;
+const OTHERS = { by: 'several', reason: 'More decisions than a receipt can list. The history has each one.' };
 
 /** Adds a decision while keeping the receipt small enough for one payload. The history keeps every detail. */
-export function recordDecision({ decisions }: Receipt, record: DecisionRecord): void {
-  const room = Math.max(1, MOST_UIDS - decisions.reduce((sum, { uids }) => sum + uids.length, 0));
-  const likeness = ({ action, by, reason, finalizer }: DecisionRecord): string =>
-    JSON.stringify([action, by, reason, finalizer]);
-  const earlier =
-    record.action === 'release' ? decisions.findLast((other) => likeness(other) === likeness(record)) : undefined;
-  if (earlier && (earlier.at === record.at || decisions.length >= MOST_LISTED)) {
-    earlier.uids.push(...record.uids.slice(0, room - 1));
+export function recordDecision({ decisions }: Receipt, decided: DecisionRecord): void {
+  const repeats = decided.action === 'release' || decided.action === 'skip';
+  const folded = repeats && decisions.length >= MOST_DECISIONS;
+  const record = folded ? { ...decided, ...OTHERS } : decided;
+  const room = Math.max(0, MOST_UIDS - decisions.reduce((sum, { uids }) => sum + uids.length, 0));
+  // One release can take several batches.
+  const likeness = ({ action, by, reason, finalizer, at }: DecisionRecord): string =>
+    JSON.stringify([action, by, reason, finalizer, folded || at]);
+  const earlier = repeats ? decisions.findLast((other) => likeness(other) === likeness(record)) : undefined;
+  if (earlier) {
+    earlier.uids.push(...record.uids.slice(0, room));
     earlier.count += record.count;
     return;
   }
-  decisions.push({ ...record, uids: record.uids.slice(0, room) });
+  decisions.push({ ...record, uids: record.uids.slice(0, Math.max(1, room)) });
   const [oldestRetry, ...laterRetries] = decisions.filter(({ action }) => action === 'retry');
   if (oldestRetry && laterRetries.length >= MOST_RETRIES) decisions.splice(decisions.indexOf(oldestRetry), 1);
 }

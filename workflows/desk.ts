@@ -10,11 +10,11 @@ import {
 } from '@temporalio/workflow';
 import { blockerKey, type Blocker } from '../model/blockers.js';
 import { summaryLine } from '../model/dashboard.js';
-import { judgeDecision, type Answer, type Decision } from '../model/decisions.js';
+import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../model/decisions.js';
 import { formatDuration } from '../model/duration.js';
 import { INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
-import { clip, plural } from '../model/text.js';
+import { clip } from '../model/text.js';
 import { createPublisher } from './publishing.js';
 
 /** What a desk carries from one run of a workflow to the next. */
@@ -57,22 +57,6 @@ export interface Desk<Basis> {
 const MOST_REJECTIONS = 20;
 const HISTORY_BYTES = 4_000_000;
 
-function describeAcceptance(decision: Decision): string {
-  switch (decision.action) {
-    case 'retry':
-      return 'Trying again now.';
-    case 'abort':
-      return 'Aborting. Nothing more is started.';
-    case 'approve':
-      return `Plan ${decision.plan} is approved.`;
-    case 'skip':
-      return `Skipping ${decision.narrowed ? plural(decision.blockers.length, 'blocker') : 'all that is blocked'}.`;
-    case 'release':
-      if (decision.finalizer === undefined) return 'Force-deleting the pod.';
-      return `Removing ${decision.finalizer} from ${decision.narrowed ? plural(decision.blockers.length, 'object') : 'the objects that it blocks'}.`;
-  }
-}
-
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
 export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<Basis> {
   const { report } = state;
@@ -82,6 +66,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
   let aborted = false;
   let closed = false;
   let nudged = false;
+  let publishing = false;
 
   const isHistoryFull = (): boolean => {
     const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
@@ -93,8 +78,13 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     nudged = true;
     state.rechecks = 0;
     if (state.recheckAt !== undefined) state.recheckAt = Math.min(state.recheckAt, Date.now() + timing.firstRecheckMs);
-    // A flood of signals must not fill the history with reports before the next run can begin.
-    if (workflowInfo().historySize < 2 * HISTORY_BYTES) publish();
+    // A flood of signals must fill neither one task nor the history with reports. All of a task's signals share one.
+    if (publishing || workflowInfo().historySize >= 2 * HISTORY_BYTES) return;
+    publishing = true;
+    void Promise.resolve().then(() => {
+      publishing = false;
+      publish();
+    });
   }
 
   function reject(signal: string, why: string): void {
@@ -142,21 +132,25 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
       });
     }
     if (action === 'abort') aborted = true;
-    else inbox.push({ ...decision, basis: state.basis });
-    showBlockers(action === 'approve' ? [] : report.blockers, report.moreBlockers);
+    else if (action !== 'retry' || inbox.at(-1)?.action !== 'retry') inbox.push({ ...decision, basis: state.basis });
+    if (action === 'approve') showBlockers(report.blockers.filter(({ cause }) => cause !== 'approval-needed'));
+    if ('blockers' in decision) showBlockers(report.blockers, report.moreBlockers);
     nudge();
     return { accepted: true, message: describeAcceptance(decision) };
   }
 
+  // This comes first, so that the signals that were waiting for the run are read in the order they were sent.
+  setDefaultSignalHandler((name, ...args) => {
+    const known = DECISIONS.find((decision) => decision === name);
+    if (known) return void decide(known, args);
+    reject(name, `There is no such signal. The signals are ${DECISIONS.join(', ')}.`);
+    nudge();
+  });
   // Updates have no validator: a rejection has to reach the history to show in the status.
   for (const name of DECISIONS) {
     setHandler(defineSignal<unknown[]>(name), (...args) => void decide(name, args));
     setHandler(defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
   }
-  setDefaultSignalHandler((name) => {
-    reject(name, `There is no such signal. The signals are ${DECISIONS.join(', ')}.`);
-    nudge();
-  });
   const isInterrupted = (): boolean => aborted || inbox.some(({ action }) => action === 'skip');
   setHandler(defineQuery<Report>(REPORT_QUERY), () => report);
   setHandler(defineQuery<boolean>(INTERRUPTED_QUERY), isInterrupted);

@@ -1,4 +1,5 @@
 import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/workflow';
+import { UNDECODABLE } from '../model/decisions.js';
 
 /** The default converter throws on a signal that it cannot decode, which would fail the workflow's task for ever. */
 export const payloadConverter: PayloadConverter = {
@@ -8,7 +9,7 @@ export const payloadConverter: PayloadConverter = {
     try {
       return defaultPayloadConverter.fromPayload<Value>(payload);
     } catch {
-      return 'an input that is not JSON' as Value;
+      return UNDECODABLE as Value;
     }
   },
 };

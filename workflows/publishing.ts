@@ -11,6 +11,8 @@ export function createPublisher(report: Report): () => void {
     .some(({ key }) => key.name === 'TeardownCluster');
   let lastReport = '';
   let lastPairs = '';
+  // A new run starts with no details, and may wait a long time before its report changes.
+  setCurrentDetails(renderDetails(report));
   return () => {
     const serialised = JSON.stringify(report);
     if (serialised === lastReport) return;

@@ -5,6 +5,7 @@ import type { Pinned } from '../model/objects.js';
 import { isQuiet, positionOf, SWEEPS, wakeParked } from '../model/progress.js';
 import { recordDecision, type Claim } from '../model/report.js';
 import { plural } from '../model/text.js';
+import { WAVES } from '../model/waves.js';
 import { leakOf } from '../model/well-known.js';
 import { call, reading, writing } from './calls.js';
 import type { Basis, Run } from './run.js';
@@ -14,17 +15,36 @@ interface Release extends Claim {
   finalizer?: string;
   blockers: readonly Blocker[];
   basis: Basis;
+  /** Set once a rejection says why it was not carried out in full. */
+  troubled?: boolean;
 }
 
 export async function carryOutDecisions(run: Run): Promise<void> {
   const { state, desk } = run;
   for (const decision of desk.takeDecisions()) {
     if (decision.action === 'skip') skip(run, decision);
-    if (decision.action === 'release') await release(run, decision, decision.narrowed ? [] : decision.basis.blocked);
+    if (decision.action === 'release') await releaseAsDecided(run, decision);
     // What was true when the plan was checked may not be true any more.
     if (decision.action === 'approve') state.stage = 'checking';
     wakeParked(state.lanes, Date.now(), decision.action === 'retry' ? SWEEPS : 0);
   }
+}
+
+/** An accepted release always leaves a trace: in the receipt, or among the rejections. */
+async function releaseAsDecided(run: Run, decision: Release & { narrowed: boolean }): Promise<void> {
+  const order = { ...decision, troubled: false };
+  const released = await release(run, order, decision.narrowed ? [] : decision.basis.blocked);
+  if (!released && !order.troubled) run.desk.reject('release', 'Nothing was forced: it had gone by itself meanwhile.');
+}
+
+/** The objects beside which all workloads and credentials stay, so that what is skipped can still be cleaned up. */
+function sparedFor(blocker: Blocker, { holds, blocked }: Basis): string[] {
+  const { controller } = blocker;
+  if (controller) return controller.workload && controller.state !== 'gone' ? [controller.workload.uid] : [];
+  // Its deletion never began, so nobody looked for its controller. An early wave says that it has one.
+  const { lanes = [], holdsUp = [] } = holds[blockerKey(blocker)] ?? {};
+  const isEarly = blocked.some(({ lane, wave }) => lanes.includes(lane) && wave <= WAVES.providers);
+  return isEarly ? [blocker.object.uid, ...holdsUp] : [];
 }
 
 function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip' }> & { basis: Basis }): void {
@@ -33,9 +53,7 @@ function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip'
   const uids = unique([...blockers.map(({ object }) => object.uid), ...holds.flatMap(({ holdsUp }) => holdsUp)]).filter(
     Boolean,
   );
-  const controllers = blockers.flatMap(({ controller }) =>
-    controller?.workload && controller.state !== 'gone' ? [controller.workload.uid] : [],
-  );
+  const controllers = blockers.flatMap((blocker) => sparedFor(blocker, basis));
   const unlisted = new Set(holds.flatMap(({ holdsUp, lanes }) => (holdsUp.length === 0 ? lanes : [])));
   const waves = basis.blocked.filter(({ lane, overflows }) => unlisted.has(lane) || (overflows && !narrowed));
 
@@ -50,6 +68,8 @@ function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip'
 /** `--release-finalizer` acts only on lanes that have made no progress for the whole of `--stuck-after`. */
 export async function usePermits(run: Run): Promise<void> {
   const { request, state, desk } = run;
+  // A skip that has just come in may cover the very objects that a permit would reach.
+  if (desk.isInterrupted()) return;
   const { basis } = state;
   const now = Date.now();
   const quiet = basis.blocked.filter(
@@ -84,19 +104,23 @@ async function release(run: Run, order: Release, lanes: Basis['blocked']): Promi
     const held = await call(() =>
       reading(`find what else ${finalizer} blocks`).findHeld(round, finalizer, basis.newestDeletion),
     );
+    if (held.status === 'failed')
+      noteTrouble(run.desk, order, `Only the listed blockers were released: ${held.message}`);
     if (held.status !== 'done' || !(await releaseBatch(run, order, held.value))) return any;
   }
 }
 
+function noteTrouble(desk: Run['desk'], order: Release, why: string): void {
+  order.troubled = true;
+  desk.reject('release', why);
+}
+
 /** Never cancelled: the receipt has to learn what it did. Says whether it released anything. */
-async function releaseBatch(
-  { desk }: Run,
-  { finalizer, blockers, by, at, reason }: Release,
-  objects: Pinned[],
-): Promise<boolean> {
+async function releaseBatch({ desk }: Run, order: Release, objects: Pinned[]): Promise<boolean> {
+  const { finalizer, blockers, by, at, reason } = order;
   if (objects.length === 0) return false;
   if (desk.isAborted()) {
-    desk.reject('release', 'The teardown was aborted before this was carried out.');
+    noteTrouble(desk, order, 'The teardown was aborted before this was carried out.');
     return false;
   }
   const called = await call(() =>
@@ -110,7 +134,7 @@ async function releaseBatch(
     called.status === 'done'
       ? called.value.refused[0]
       : 'The API server did not confirm it, and it may have taken effect.';
-  if (trouble !== undefined) desk.reject('release', trouble);
+  if (trouble !== undefined) noteTrouble(desk, order, trouble);
   if (uids.length === 0) return false;
   const { receipt } = desk.report;
   const mayLeak = finalizer === undefined ? blockers[0]?.mayLeak : leakOf(finalizer);

@@ -20,6 +20,10 @@ export interface Teardown {
 export type Filters = Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>;
 
 const UNSERVED_AFTER_MS = 8 * SECOND;
+// A read can meet a run that has just continued as new, and that teardown is still open.
+const ENDED = ['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT'];
+// Each entry carries a whole report.
+const PAGE_SIZE = 100;
 
 function toTeardown({
   memo,
@@ -31,15 +35,15 @@ function toTeardown({
   const report = memo?.[MEMO_KEY] as Report | undefined;
   if (report?.receipt === undefined) return undefined;
   // A terminated workflow had no chance to write its receipt.
-  if (status.name !== 'RUNNING' && isOpen(report.outcome)) {
-    Object.assign(report, { outcome: 'incomplete', blockers: [], progress: [] });
+  if (ENDED.includes(status.name) && isOpen(report.outcome)) {
+    Object.assign(report, { outcome: 'incomplete', blockers: [], moreBlockers: 0, progress: [] });
     report.receipt.counts.unverified = report.receipt.counts.planned;
     report.receipt.unverified.push({
       what: 'which of the planned objects are gone',
       why: `the workflow ended as ${status.name}`,
     });
   }
-  return { report, taskQueue, startedAt: startTime, closedAt: closeTime };
+  return { report, taskQueue, startedAt: startTime, closedAt: isOpen(report.outcome) ? undefined : closeTime };
 }
 
 export async function readTeardown(client: Client, id: string): Promise<Teardown | undefined> {
@@ -75,7 +79,7 @@ async function* query(client: Client, conditions: string[]): AsyncGenerator<Tear
     "ExecutionStatus != 'ContinuedAsNew'",
     ...conditions,
   ];
-  for await (const info of client.workflow.list({ query: all.join(' AND ') })) {
+  for await (const info of client.workflow.list({ query: all.join(' AND '), pageSize: PAGE_SIZE })) {
     const teardown = toTeardown(info);
     if (teardown) yield teardown;
   }

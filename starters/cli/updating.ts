@@ -9,14 +9,17 @@ import type { Session } from './session.js';
 
 // Longer than a workflow waits for a dead worker before it turns to a live one.
 const ANSWER_WITHIN_MS = 20 * SECOND;
+// An abort has a way round a missing worker, so it gives up on an answer sooner.
+const ABORT_ANSWER_WITHIN_MS = 5 * SECOND;
 
 export const ALREADY_ENDED: Answer = { accepted: false, message: 'The teardown has already ended.' };
 
 /** Undefined when no worker answered. */
 async function update({ temporal }: Session, id: string, name: string, input: object): Promise<Answer | undefined> {
   const handle = temporal.client.workflow.getHandle(id);
+  const patience = name === 'abort' ? ABORT_ANSWER_WITHIN_MS : ANSWER_WITHIN_MS;
   try {
-    return await temporal.connection.withDeadline(Date.now() + ANSWER_WITHIN_MS, () =>
+    return await temporal.connection.withDeadline(Date.now() + patience, () =>
       handle.executeUpdate<Answer, [object]>(name, { args: [input] }),
     );
   } catch (error) {
@@ -34,7 +37,12 @@ function unanswered({ taskQueue }: Teardown, what: string): UsageError {
 
 /** An abort must not depend on a worker: as a signal it is stored, and read before anything more is deleted. */
 export async function signalAbort({ temporal }: Session, { report }: Teardown, input: DecisionInput): Promise<Answer> {
-  await temporal.client.workflow.getHandle(report.id).signal('abort', input);
+  try {
+    await temporal.client.workflow.getHandle(report.id).signal('abort', input);
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return ALREADY_ENDED;
+    throw error;
+  }
   return { accepted: true, message: 'The abort is recorded. Nothing more is started.' };
 }
 

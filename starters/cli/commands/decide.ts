@@ -1,11 +1,11 @@
 import { hasPollers, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import type { Config } from '../../../model/config.js';
 import { judgeDecision, type Answer, type DecisionInput } from '../../../model/decisions.js';
-import { UsageError } from '../../../model/errors.js';
+import { messageOf, UsageError } from '../../../model/errors.js';
 import { EXIT_CODES, isOpen, type DecisionName } from '../../../model/report.js';
 import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../cluster.js';
 import { whoAmI } from '../confirming.js';
-import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow } from '../following.js';
+import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow, warnOfNoWorker } from '../following.js';
 import { watchForInterruption } from '../interruption.js';
 import type { FollowFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
@@ -92,7 +92,16 @@ async function decide(
     paused ||
     (!session.isLocal && (teardown.unserved === true || !(await hasPollers(session.temporal.client, taskQueue))));
   const stored = name === 'abort' && unserved ? await signalAbort(session, teardown, input) : undefined;
-  const cluster = runsHere ? await openSameCluster(flags, config, teardown) : undefined;
+  if (unserved && !paused) warnOfNoWorker(taskQueue);
+  let cluster: Cluster | undefined;
+  try {
+    cluster = runsHere ? await openSameCluster(flags, config, teardown) : undefined;
+  } catch (error) {
+    if (!stored) throw error;
+    // The abort holds without the cluster. Only its receipt has to wait.
+    say(`warning: ${messageOf(error)}`, 'Run this command again with access to the cluster to get the receipt.');
+    return answerWith(session, teardown, flags, stored);
+  }
   const serving = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
   const interrupted = watchForInterruption();
 
