@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasPollers, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { MINUTE, SECOND } from '../../model/duration.js';
 import { EXIT_CODES, isOpen } from '../../model/report.js';
+import { withSessionFlags } from './addressing.js';
 import { print, say, type Format } from './output.js';
 import type { Serving } from './serving.js';
 import type { Session } from './session.js';
@@ -78,7 +79,7 @@ export async function follow(
 export function documentOf(session: Session, teardown: Teardown): object {
   const { report, startedAt, closedAt } = teardown;
   return {
-    ...report,
+    ...withSessionFlags(report, session),
     paused: session.isPaused(teardown),
     link: session.linkTo(report.id),
     startedAt: startedAt.toISOString(),
@@ -95,7 +96,9 @@ export async function conclude(
 ): Promise<number> {
   const { report } = teardown;
   const explained = teardown.shown && process.stdout.isTTY && process.stderr.isTTY;
-  await print(format, { ...documentOf(session, teardown), ...extra }, () => describeReport(report, explained));
+  await print(format, { ...documentOf(session, teardown), ...extra }, () =>
+    describeReport(withSessionFlags(report, session), explained),
+  );
   if (isOpen(report.outcome)) say('', ...describeOpenEnd(report.id, session.isPaused(teardown), session.flags));
   return EXIT_CODES[report.outcome];
 }

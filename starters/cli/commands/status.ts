@@ -1,4 +1,5 @@
 import { EXIT_CODES, isOpen } from '../../../model/report.js';
+import { withSessionFlags } from '../addressing.js';
 import { readConfig } from '../cluster.js';
 import { documentOf } from '../following.js';
 import type { TemporalFlags } from '../options.js';
@@ -12,7 +13,7 @@ export async function run([id = '']: string[], flags: TemporalFlags & { exitCode
     const link = session.linkTo(id);
     const paused = session.isPaused(teardown);
     await print(flags.output, documentOf(session, teardown), () => [
-      ...describeReport(report),
+      ...describeReport(withSessionFlags(report, session)),
       '',
       ...(paused ? describeOpenEnd(id, true, session.flags) : []),
       ...(unserved && !paused && isOpen(report.outcome) ? [`No worker is serving ${taskQueue}.`] : []),
