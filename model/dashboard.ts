@@ -1,16 +1,19 @@
-import type { Blocker } from './blockers.js';
+import { holdsEverything, type Blocker } from './blockers.js';
 import { describe } from './objects.js';
 import { REASON_PLACEHOLDER } from './remedies.js';
-import type { DecisionName, Report, WaveProgress } from './report.js';
-import { clip, describeCounts, markdownBlock, markdownText, plural } from './text.js';
+import { isOpen, type DecisionName, type DecisionRecord, type Report, type WaveProgress } from './report.js';
+import { clip, describeCounts, markdownBlock, markdownText, plural, printable } from './text.js';
 
 // The Web UI's limits are 200 bytes for a summary and 20 kB for details.
 const SUMMARY_CHARACTERS = 150;
 const DETAILS_BYTES = 16_000;
+const MOST_WAVES = 10;
+const LATEST = 3;
+const LINE_CHARACTERS = 400;
 
 /** Summaries are Markdown too, and too short for code spans, so they keep to characters that mean nothing there. */
 export function summaryLine(text: string): string {
-  return clip(text.replace(/[^A-Za-z0-9 ,.:/=()-]/g, '-').replace(/:\/\/|www\./g, '-'), SUMMARY_CHARACTERS);
+  return clip(text.replace(/[^A-Za-z0-9 ,.:;/=()-]/g, '-').replace(/:\/\/|www\./gi, '-'), SUMMARY_CHARACTERS);
 }
 
 export function describeWork(verb: string, waves: readonly WaveProgress[]): string {
@@ -19,30 +22,71 @@ export function describeWork(verb: string, waves: readonly WaveProgress[]): stri
     .join('; ');
 }
 
-/** The signal that gets past a blocker, as the Web UI's "Send a Signal" form takes it. */
-function signalFor(blocker: Blocker, plan: string): [DecisionName, object] {
-  const { cause, finalizer, mayLeak, object } = blocker;
-  const reason = REASON_PLACEHOLDER;
-  if (cause === 'approval-needed') return ['approve', { plan }];
-  if (mayLeak === undefined) return ['retry', {}];
-  return [
-    'release',
-    cause === 'node-unreachable' ? { podUid: object.uid, reason } : { finalizer, uid: object.uid, reason },
-  ];
+/** Ordinary words stay prose. Any other word becomes a code span, where no link, image or tag is recognised. */
+function prose(text: string): string {
+  const words = printable(text).split(/\s+/).filter(Boolean);
+  const safe = words.map((word, index) => {
+    const [, before = '', core = word, after = ''] = /^(\(?)(.+?)(\)?[.,:;]?)$/.exec(word) ?? [];
+    const startsList = index === 0 && /^\d+[.)]$/.test(word);
+    const isOrdinary = /^[A-Za-z0-9]+('[a-z]+|(,\d{3})+)?$/.test(core) && !startsList;
+    return isOrdinary ? word : `${before}${markdownText(core)}${after}`;
+  });
+  return safe.join(' ');
 }
 
-function blockerSection(blocker: Blocker, plan: string): string {
-  const [signal, input] = signalFor(blocker, plan);
-  const commands = blocker.next.flatMap((command, index) => [`# ${blocker.risks[index] ?? ''}`, command]);
-  return [
-    `### ${blocker.cause}: ${markdownText(describe(blocker.object))}`,
-    markdownText(blocker.message),
-    blocker.evidence.map((line) => `- ${markdownText(line)}`).join('\n'),
-    `${signal === 'release' ? 'As a last resort, send' : 'To go on, send'} the signal **${signal}** with:`,
-    markdownBlock([JSON.stringify(input)]),
-    'From a terminal, safest first:',
-    markdownBlock(commands),
-  ].join('\n\n');
+function bullets(lines: readonly string[]): string {
+  return lines.map((line) => `- ${prose(clip(line, LINE_CHARACTERS))}`).join('\n');
+}
+
+function paragraphs(...parts: (string | false)[]): string {
+  return parts.filter(Boolean).join('\n\n');
+}
+
+/** A signal as the Web UI's "Send a Signal" form takes it. */
+function offer(lead: string, signal: DecisionName, input: object): string {
+  // The pane is narrow, and does not wrap code.
+  const lines = JSON.stringify(input, undefined, 2).split('\n');
+  return paragraphs(`${lead}, send the signal **${signal}** with:`, markdownBlock(lines));
+}
+
+function waysOut(blocker: Blocker, plan: string): string {
+  const { cause, finalizer, mayLeak, object } = blocker;
+  const reason = REASON_PLACEHOLDER;
+  if (cause === 'approval-needed') return offer('To run this plan', 'approve', { plan });
+  const target = cause === 'node-unreachable' ? { podUid: object.uid } : { finalizer, uid: object.uid };
+  return paragraphs(
+    'Once the cause is fixed, the teardown goes on by itself. The signal **retry** makes it look now, and **abort** ends it.',
+    !holdsEverything(blocker) && offer('To leave this behind', 'skip', { uid: object.uid || undefined, reason }),
+    mayLeak !== undefined && paragraphs(offer('As a last resort', 'release', { ...target, reason }), prose(mayLeak)),
+  );
+}
+
+function blockerSection(blocker: Blocker, { plan, outcome }: Report): string {
+  const { cause, object, message, evidence, next, risks } = blocker;
+  const commands = next.flatMap((command, index) => [`# ${risks[index] ?? ''}`, command]);
+  return paragraphs(
+    `### ${cause}: ${prose(describe(object))}`,
+    prose(message),
+    bullets(evidence),
+    isOpen(outcome) && waysOut(blocker, plan),
+    commands.length > 0 && paragraphs('From a terminal, safest first:', markdownBlock(commands)),
+  );
+}
+
+function waveLine({ number, of, name, counts, waiting }: WaveProgress): string {
+  const pending = waiting > 0 ? `, waiting for ${waiting}` : '';
+  return `Wave ${number} of ${of} (${name}): ${describeCounts(counts) || 'what is left'}${pending}`;
+}
+
+function decisionLine({ action, finalizer, count, by, reason }: DecisionRecord): string {
+  const what = [action, finalizer, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
+  return `Decided: ${what}, by ${by}${reason ? `: ${reason}` : ''}`;
+}
+
+function headline({ outcome, target, receipt: { counts } }: Report): string {
+  const planned = plural(counts.planned, 'object');
+  const tally = isOpen(outcome) ? `${planned} planned` : `${counts.deleted} of ${planned} deleted`;
+  return `**${outcome}**: ${prose(clip(target, LINE_CHARACTERS))}, ${tally}`;
 }
 
 function bytesIn(text: string): number {
@@ -51,22 +95,21 @@ function bytesIn(text: string): number {
 
 /** The workflow's "current details" in the Web UI. */
 export function renderDetails(report: Report): string {
-  const { outcome, target, progress, blockers, rejections, receipt } = report;
-  const waves = progress.map(({ number, of, name, counts, waiting }) => {
-    const pending = waiting > 0 ? `, waiting for ${waiting}` : '';
-    return `- Wave ${number} of ${of} (${name}): ${markdownText(describeCounts(counts) || 'what is left')}${pending}`;
-  });
-  const rejected = rejections
-    .slice(-2)
-    .map(({ signal, why }) => `- Rejected ${markdownText(signal)}: ${markdownText(why)}`);
-  const headline = `**${outcome}**: ${markdownText(target)}, ${plural(receipt.counts.planned, 'object')}`;
-  let details = [headline, [...waves, ...rejected].join('\n')].join('\n\n');
+  const { progress, blockers, rejections, receipt } = report;
+  const fits = (text: string): boolean => bytesIn(text) <= DETAILS_BYTES;
+  const news = [
+    ...progress.slice(0, MOST_WAVES).map(waveLine),
+    ...receipt.decisions.slice(-LATEST).map(decisionLine),
+    ...rejections.slice(-LATEST).map(({ signal, why }) => `Rejected ${signal}: ${why}`),
+  ];
+  while (news.length > 0 && !fits(paragraphs(headline(report), bullets(news)))) news.pop();
+  let details = paragraphs(headline(report), bullets(news));
   let shown = 0;
   for (const blocker of blockers) {
-    const longer = `${details}\n\n${blockerSection(blocker, report.plan)}`;
-    if (bytesIn(longer) > DETAILS_BYTES) break;
+    const longer = paragraphs(details, blockerSection(blocker, report));
+    if (!fits(longer)) break;
     [details, shown] = [longer, shown + 1];
   }
   const hidden = blockers.length + report.moreBlockers - shown;
-  return hidden > 0 ? `${details}\n\n${plural(hidden, 'more blocker')}: see \`teardown status\`.` : details;
+  return paragraphs(details, hidden > 0 && `${plural(hidden, 'more blocker')}: see \`teardown status\`.`);
 }
