@@ -1,0 +1,319 @@
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
+import {
+  createHeld,
+  finalizersOf,
+  HOLD,
+  paste,
+  replayAll,
+  signal,
+  startBlocked,
+  startDirectly,
+} from '../lab/signalling.js';
+import { productWrites, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
+
+const OTHER = 'other.example.org/keep';
+const reason = 'checked by a test';
+let lab;
+
+beforeAll(async () => {
+  lab = await startLab();
+  await lab.startWorker();
+});
+afterAll(() => lab?.stop());
+
+const untilRejected = (id, count) =>
+  untilReport(lab, id, `${count} rejections`, ({ rejections }) => rejections.length >= count);
+
+describe('release', () => {
+  test.concurrent('the printed temporal command removes one finalizer, and the teardown ends forced', async () => {
+    const {
+      id,
+      objects: [held],
+    } = await startBlocked(lab, { finalizers: [OTHER, HOLD] });
+    const { stdout } = await lab.teardown(['status', id]);
+    const command = stdout.split('\n').find((line) => /^\s*temporal workflow signal/.test(line) && line.includes(HOLD));
+    expect(await paste(lab, command)).toMatchObject({ code: 0 });
+
+    await untilReport(lab, id, 'the release', ({ receipt }) => receipt.counts.released === 1);
+    expect(await finalizersOf(lab, held)).toEqual([OTHER]);
+    await lab.kube.patch(held, { metadata: { finalizers: [] } });
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect(outcome).toBe('forced');
+    expect(receipt.decisions[0]).toEqual({
+      action: 'release',
+      by: 'unknown',
+      at: expect.stringMatching(/^\d{4}-.*Z$/),
+      reason: 'say why',
+      finalizer: HOLD,
+      uids: [held.metadata.uid],
+      count: 1,
+      mayLeak: expect.stringContaining('May leak'),
+    });
+  });
+
+  test.concurrent('the printed teardown commands each reach only their own blocker', async () => {
+    const { id, report } = await startBlocked(lab, { count: 2 });
+    const [first, second] = report.blockers;
+    const commandOf = ({ next }, verb) => next.find((line) => line.startsWith(`teardown ${verb} `));
+    for (const command of [
+      commandOf(first, 'retry'),
+      `${commandOf(first, 'release')} --by ada`,
+      commandOf(second, 'skip'),
+    ]) {
+      expect(await paste(lab, command)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^accepted: /) });
+    }
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect(outcome).toBe('incomplete');
+    expect(receipt.decisions).toMatchObject([
+      { action: 'retry', by: expect.stringContaining('@') },
+      { action: 'release', by: 'ada', uids: [first.object.uid] },
+      { action: 'skip', uids: [second.object.uid] },
+    ]);
+    expect(receipt.leftovers).toEqual([{ object: second.object, why: 'skipped', finalizers: [HOLD] }]);
+
+    const late = await lab.teardown(['retry', id]);
+    expect(late).toMatchObject({ code: 3, stdout: 'rejected: The teardown has already ended.\n' });
+  });
+
+  test.concurrent('a printed command reaches the server that status was pointed at', async () => {
+    const { id } = await startBlocked(lab);
+    const env = { TEMPORAL_ADDRESS: undefined };
+    const { stdout } = await lab.teardown(['status', id, '--address', lab.temporalAddress], { env });
+    const command = stdout.split('\n').find((line) => /^\s*teardown release /.test(line));
+    expect(await paste(lab, `unset TEMPORAL_ADDRESS; ${command}`)).toMatchObject({ code: 0 });
+    expect((await untilEnded(lab, id)).outcome).toBe('forced');
+  });
+
+  test.concurrent('without a UID it reaches more objects than a report lists, and none outside the plan', async () => {
+    const { id, ns, report } = await startBlocked(lab, { count: 60 });
+    expect(report.moreBlockers).toBe(10);
+    const bystander = await lab.kube.create(make.configMap(ns, 'bystander', { finalizers: [HOLD] }));
+    await lab.kube.delete(bystander);
+
+    await signal(lab, id, 'release', { finalizer: HOLD, reason, by: 'ada' });
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect(outcome).toBe('forced');
+    expect(receipt.decisions).toMatchObject([{ action: 'release', by: 'ada', reason, count: 60 }]);
+    expect(new Set(receipt.decisions[0].uids).size).toBe(60);
+    expect(await finalizersOf(lab, bystander)).toEqual([HOLD]);
+  });
+
+  test.concurrent('a protective finalizer is refused, and the answer names the real blocker', async () => {
+    const ns = make.uniqueName('claim');
+    const [, claim, pod] = await lab.kube.createAll([
+      make.namespace(ns),
+      make.claim(ns, 'data'),
+      make.pod(ns, 'user', { claim: 'data', nodeName: 'somewhere' }),
+    ]);
+    const id = await startDirectly(lab, [claim]);
+    await untilBlocked(lab, id, 'volume-in-use');
+
+    const flags = ['--finalizer', 'kubernetes.io/pvc-protection', '--reason', reason, '-o', 'json'];
+    const { code, json } = await lab.teardown(['release', id, ...flags]);
+    expect(code).toBe(3);
+    expect(json.decision).toEqual({
+      accepted: false,
+      message: expect.stringMatching(/never removed.*pods that mount/),
+    });
+    expect(json.rejections).toMatchObject([{ signal: 'release', why: json.decision.message }]);
+    expect(await finalizersOf(lab, claim)).toEqual(['kubernetes.io/pvc-protection']);
+
+    await lab.kube.delete(pod, { gracePeriodSeconds: 0 });
+    expect((await untilEnded(lab, id)).outcome).toBe('clean');
+  });
+
+  test.concurrent('one that finds the finalizer gone leaves the outcome clean, and says so', async () => {
+    const { id, handle, objects } = await startBlocked(lab, { timing: { firstRecheckMs: 300_000 } });
+    await lab.kube.patch(objects[0], { metadata: { finalizers: [] } });
+    await handle.signal('release', { finalizer: HOLD, reason });
+    expect(await untilEnded(lab, id)).toMatchObject({
+      outcome: 'clean',
+      rejections: [{ signal: 'release', why: expect.stringContaining('Nothing was forced') }],
+    });
+  });
+});
+
+describe('a bad signal', () => {
+  test.concurrent('is rejected in the status, changes nothing, and leaves the teardown working', async () => {
+    const {
+      id,
+      ns,
+      handle,
+      objects: [held],
+    } = await startBlocked(lab);
+    const valid = { finalizer: HOLD, reason };
+    const viaCli = [
+      ['release', [], /needs a "reason"/],
+      ['release', [null], /needs a "reason"/],
+      ['release', [HOLD], /one JSON object/],
+      ['skip', [42], /one JSON object/],
+      ['release', [valid, valid], /got 2 inputs/],
+    ];
+    const viaClient = [
+      ['release', [[valid]], /one JSON object/],
+      ['release', [{ ...valid, uuid: 'x' }], /no field "uuid"/],
+      ['release', [{ ...valid, uid: null }], /"uid" must be a string/],
+      ['release', [{ ...valid, uid: 'stale' }], /No reported blocker with that UID/],
+      ['release', [{ ...valid, finalizer: '*' }], /no wildcards/],
+      ['release', [{ ...valid, finalizer: 'x'.repeat(1_000_000) }], /exactly one finalizer/],
+      ['release', [{ podUid: held.metadata.uid, reason }], /No pod with that UID/],
+      ['skip', [new Uint8Array(500_000)], /one JSON object/],
+      ['approve', [{ plan: 'any' }], /No plan is waiting/],
+      ['Release', [valid], /no such signal/],
+      ['__temporal_release', [valid], /no such signal/],
+    ];
+    const undecodable = [
+      { metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{"reason":') },
+      { metadata: { encoding: Buffer.from('binary/encrypted') }, data: Buffer.from('sealed') },
+      { data: Buffer.from('{}') },
+    ];
+    for (const [name, inputs] of viaCli) await signal(lab, id, name, ...inputs);
+    for (const [name, inputs] of viaClient) await handle.signal(name, ...inputs);
+    for (const payload of undecodable) {
+      await lab.temporalClient().workflowService.signalWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId: id },
+        signalName: 'skip',
+        input: { payloads: [payload] },
+      });
+    }
+
+    const expected = [...viaCli, ...viaClient].map(([, , why]) => why).concat(undecodable.map(() => /not be decoded/));
+    const report = await untilRejected(id, expected.length);
+    expect(report.rejections.map(({ why }) => why)).toEqual(expected.map((why) => expect.stringMatching(why)));
+    expect(report).toMatchObject({ outcome: 'blocked', receipt: { decisions: [] } });
+    expect((await lab.teardown(['status', id])).stdout).toMatch(/Rejected:[^]*release: release has no field "uuid"/);
+    expect(productWrites(lab, ns).map(({ verb }) => verb)).toEqual(['delete']);
+
+    await signal(lab, id, 'release', valid);
+    expect((await untilEnded(lab, id)).outcome).toBe('forced');
+  });
+
+  test.concurrent('that is early, repeated or stale never reaches a later blocker', async () => {
+    const {
+      ns,
+      objects: [first],
+    } = await createHeld(lab);
+    const annotations = { 'durable-teardown.dev/wave': '95' };
+    const second = await lab.kube.create(make.configMap(ns, 'later', { finalizers: [HOLD], annotations }));
+    const id = await startDirectly(lab, [first, second]);
+    const handle = lab.temporalClient().workflow.getHandle(id);
+    const forOne = ({ metadata }) => ({ finalizer: HOLD, uid: metadata.uid, reason });
+    const { blockers } = await untilBlocked(lab, id);
+    expect(blockers.map(({ object }) => object.name)).toEqual([first.metadata.name]);
+
+    for (const object of [second, first, first]) await handle.signal('release', forOne(object));
+    await untilReport(lab, id, 'the next wave', (report) => report.blockers[0]?.object.name === 'later');
+    await handle.signal('release', { finalizer: HOLD, reason, seen: blockers[0].since });
+    const { rejections, receipt } = await untilRejected(id, 3);
+    expect(rejections[2].why).toMatch(/blockers have changed/);
+    expect(receipt.decisions).toMatchObject([{ uids: [first.metadata.uid] }]);
+
+    await signal(lab, id, 'abort');
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+    expect(await finalizersOf(lab, second)).toEqual([HOLD]);
+  });
+});
+
+describe('skip', () => {
+  test.concurrent('keeps the namespace, the CRD and the owner of what it leaves, and deletes the rest', async () => {
+    const ns = make.uniqueName('skip');
+    const crd = await lab.kube.installCrd(make.crd({ group: `${ns}.example.org`, kind: 'Gadget' }));
+    const [space, spare] = await lab.kube.createAll([make.namespace(ns), make.configMap(ns, 'spare')]);
+    const annotations = { 'durable-teardown.dev/wave': '5' };
+    const [gadget, owner] = await lab.kube.createAll([
+      make.custom(crd, ns, 'stuck', { finalizers: [HOLD], annotations }),
+      make.configMap(ns, 'owner'),
+    ]);
+    const id = await startTeardown(lab, [`namespace/${ns}`, `crd/${crd.metadata.name}`, '--stuck-after', '1s']);
+    await untilBlocked(lab, id, 'finalizer-pending');
+    await lab.kube.patch(gadget, { metadata: { ownerReferences: [make.ownedBy(owner)] } });
+
+    await signal(lab, id, 'skip', { reason });
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect(outcome).toBe('incomplete');
+    expect(receipt.leftovers[0]).toMatchObject({ object: { name: 'stuck' }, why: 'skipped' });
+    for (const kept of [space, crd, owner])
+      expect((await lab.kube.get(kept)).metadata).not.toHaveProperty('deletionTimestamp');
+    expect(await finalizersOf(lab, gadget)).toEqual([HOLD]);
+    expect(await lab.kube.get(spare)).toBeUndefined();
+  });
+
+  test.concurrent('keeps a live operator, which can still finish its cleanup', async () => {
+    const ns = make.uniqueName('slow');
+    const operator = await installWidgetOperator(lab, { namespace: ns, widgets: 1 });
+    operator.pause();
+    const id = await startTeardown(lab, [`namespace/${ns}`, '--stuck-after', '1s']);
+    const { blockers } = await untilBlocked(lab, id, 'finalizer-pending');
+    expect(blockers[0].controller.state).toBe('running');
+
+    await signal(lab, id, 'skip', { reason, uid: blockers[0].object.uid });
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+    expect(productWrites(lab, ns).map(({ resource }) => resource)).toEqual([widgetCrd.spec.names.plural]);
+    operator.resume();
+    await until('the operator to clean up', () => operator.external.size === 0);
+  });
+
+  test.concurrent('keeps the operator of an object whose deletion was denied', async () => {
+    const ns = make.uniqueName('denied');
+    const { widgets, deployment } = await installWidgetOperator(lab, { namespace: ns, widgets: 1 });
+    const { clientConfig } = await lab.startWebhook(() => ({ allowed: false }));
+    const webhook = {
+      name: 'deny.example.com',
+      clientConfig,
+      rules: [{ apiGroups: ['example.com'], apiVersions: ['*'], resources: ['widgets'], operations: ['DELETE'] }],
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': ns } },
+      sideEffects: 'None',
+      admissionReviewVersions: ['v1'],
+    };
+    const kind = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration' };
+    await lab.kube.create({ ...kind, metadata: { name: ns }, webhooks: [webhook] });
+    const isDenied = () =>
+      lab.kube.delete(widgets[0], { dryRun: ['All'] }).then(
+        () => false,
+        ({ message }) => message.includes('denied'),
+      );
+    await until('the webhook to deny', isDenied);
+    const id = await startTeardown(lab, [`namespace/${ns}`]);
+    await untilBlocked(lab, id, 'webhook-denied');
+
+    await signal(lab, id, 'skip', { reason });
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+    for (const kept of [deployment, make.secret(ns, 'widget-credentials')])
+      expect(await lab.kube.get(kept)).toBeDefined();
+  });
+});
+
+test.concurrent('a teardown that no worker started in time deletes nothing until its plan is approved', async () => {
+  const { ns, objects } = await createHeld(lab, { finalizers: [] });
+  const id = await startDirectly(lab, objects, { approveAfterMs: 0 });
+  const { plan, blockers } = await untilBlocked(lab, id, 'approval-needed');
+
+  const wrong = await lab.teardown(['approve', id, '--plan', '000000000000']);
+  expect(wrong).toMatchObject({ code: 3, stdout: expect.stringContaining(plan) });
+  await signal(lab, id, 'skip', { reason });
+  await signal(lab, id, 'retry');
+  await untilReport(lab, id, 'the retry', ({ receipt }) => receipt.decisions.length === 1);
+  expect(await readReport(lab, id)).toMatchObject({ outcome: 'blocked', rejections: [{}, { signal: 'skip' }] });
+  expect(productWrites(lab, ns)).toEqual([]);
+
+  expect(
+    await paste(
+      lab,
+      blockers[0].next.find((line) => line.startsWith('temporal ')),
+    ),
+  ).toMatchObject({ code: 0 });
+  const { outcome, receipt } = await untilEnded(lab, id);
+  expect(outcome).toBe('clean');
+  expect(receipt.decisions[1]).toMatchObject({ action: 'approve', plan });
+});
+
+describe('afterwards', () => {
+  test('no workflow task has failed, and every history replays', async () => {
+    const { runs, failures } = await replayAll(lab);
+    expect(failures).toEqual([]);
+    expect(runs).toBeGreaterThan(0);
+  });
+});
