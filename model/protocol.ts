@@ -1,3 +1,4 @@
+import type { Unverified } from './gaps.js';
 import type { Page, PlanOptions, SealedPlan } from './plan.js';
 import type { Claim, Report, Subject } from './report.js';
 
@@ -68,6 +69,8 @@ export interface TeardownRequest {
   plan: SealedPlan;
   options: PlanOptions;
   permits: Permit[];
+  /** What the caller could not read while planning. */
+  unverified?: Unverified[];
   timing: Timing;
   /** Why the plan must be approved before it runs, if it must. */
   approval?: string;

@@ -1,7 +1,7 @@
 import { CancellationScope, continueAsNew } from '@temporalio/workflow';
 import { refusalBlockers } from '../model/holdups.js';
 import type { TeardownRequest, TeardownResult } from '../model/protocol.js';
-import { outcomeOf } from '../model/report.js';
+import { outcomeOf, recordUnverified } from '../model/report.js';
 import { acceptAmendments } from './amendments.js';
 import { openDesk } from './desk.js';
 import { forgetWatches, startState, takeStep } from './engine.js';
@@ -11,6 +11,7 @@ import { carryOutDecisions } from './unblocking.js';
 /** Runs one confirmed plan: guard, act in waves, verify, and write the receipt. `carried` comes from the previous run. */
 export async function teardown(request: TeardownRequest, carried?: TeardownState): Promise<TeardownResult> {
   const state = carried ?? { ...startState(request.subject, request.plan), permits: request.permits };
+  if (!carried) recordUnverified(state.report.receipt, request.unverified ?? []);
   const desk = openDesk(state, request.timing);
   const run = { request, state, desk };
   acceptAmendments(run);

@@ -14,7 +14,7 @@ import {
   type PageInput,
   type TeardownRequest,
 } from '../../model/protocol.js';
-import { MEMO_KEY, newReport, type Report } from '../../model/report.js';
+import { MEMO_KEY, MOST_LISTED, newReport, type Report } from '../../model/report.js';
 import { plural } from '../../model/text.js';
 import { GRPC, grpcFailure } from './connection.js';
 
@@ -101,10 +101,11 @@ export function startOptions(
 export async function startTeardown(
   client: Client,
   destination: Destination,
-  plan: Pick<Plan, 'lanes' | 'objects'>,
+  plan: Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>,
   rest: Omit<TeardownRequest, 'plan'>,
 ): Promise<boolean> {
-  const request: TeardownRequest = { ...rest, plan: await sealPlan(client, destination, plan) };
+  const unverified = plan.unverified?.slice(0, MOST_LISTED);
+  const request: TeardownRequest = { ...rest, unverified, plan: await sealPlan(client, destination, plan) };
   const { digest, total } = request.plan;
   const summary = rest.options.observeOnly
     ? `See ${rest.subject.target} go`
