@@ -2,7 +2,7 @@ import { unique } from './collections.js';
 import { hasThirdPartyFinalizer } from './finalizers.js';
 import type { Gap } from './gaps.js';
 import type { Objection } from './guards.js';
-import { isNamespace } from './kinds.js';
+import { is, isNamespace, TYPES } from './kinds.js';
 import { isLeftToNamespace, type Member } from './membership.js';
 import { isTerminating, type LiveObject } from './objects.js';
 import { annotatedWave } from './order.js';
@@ -102,6 +102,13 @@ function moveAmongKnown(view: LaneView): Move {
   if (lane.namespace && objections.length > 0) return { ...again, objections };
   const gaps = members.length === 0 ? [] : view.gaps.filter((gap) => holdsBack(gap, position.wave, !!lane.namespace));
   if (gaps.some(({ why }) => why !== 'unavailable')) return { ...again, gaps };
+
+  // A CRD would take along the instances that could not be listed.
+  const crds = contents.filter(
+    ({ object, wave }) => is(object, TYPES.crd) && wave <= position.wave && !isTerminating(object),
+  );
+  const hiding = view.gaps.filter(({ resource }) => crds.some(({ object }) => object.name === resource));
+  if (hiding.length > 0) return { ...again, gaps: hiding };
 
   const stopped = new Set(objections.flatMap(({ stops }) => stops));
   const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
