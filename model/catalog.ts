@@ -1,7 +1,7 @@
 import { UsageError } from './errors.js';
 import type { Gap } from './gaps.js';
-import { is } from './kinds.js';
-import { resourceName, type ResourceType } from './objects.js';
+import { is, isCustom } from './kinds.js';
+import { apiVersionOf, groupOf, resourceName, type LiveObject, type ResourceType } from './objects.js';
 import { didYouMean } from './suggest.js';
 
 export interface ServedType {
@@ -44,19 +44,18 @@ function namesOf({ type, aliases }: ServedType): string[] {
   return [type.plural, type.kind, ...aliases].map((name) => name.toLowerCase());
 }
 
-/** Reads a kind as kubectl does: `deploy`, `Deployment`, `deployments.apps` or `deployments.v1.apps`. */
+/** Reads a kind as kubectl does: `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `sc.storage`. */
 export function findType(catalog: Catalog, word: string): ResourceType {
   const [name = '', ...rest] = word.toLowerCase().split('.');
   const qualifier = rest.join('.');
-  const matches = catalog.types.filter((served) => {
-    const { group } = served.type;
-    const groupFits = rest.length === 0 || qualifier === group || qualifier.replace(/^v\d\w*\.?/, '') === group;
-    return groupFits && namesOf(served).includes(name);
-  });
+  const named = catalog.types.filter((served) => namesOf(served).includes(name));
+  const groups = [qualifier, qualifier.replace(/^v\d\w*\.?/, '')];
+  const exact = named.filter(({ type }) => rest.length === 0 || groups.includes(type.group));
+  const matches = exact.length > 0 ? exact : named.filter(({ type }) => type.group.startsWith(`${qualifier}.`));
   const [first] = matches;
   if (!first) throw unknownKind(catalog, word);
   // kubectl would take the first. Between two CRDs that is a guess, and here a wrong guess deletes.
-  if (matches.length > 1 && first.type.group.includes('.') && !first.type.group.endsWith('.k8s.io')) {
+  if (matches.length > 1 && isCustom(first)) {
     const choices = matches.map(({ type }) => resourceName(type)).join(' or ');
     throw new UsageError(`The kind "${word}" is ambiguous. Write ${choices}.`);
   }
@@ -68,10 +67,36 @@ export function findType(catalog: Catalog, word: string): ResourceType {
 export function findTypes(catalog: Catalog, words: string): ResourceType[] {
   const types = words.split(',').flatMap((word) => {
     const isKind = catalog.types.some((served) => namesOf(served).includes(word.toLowerCase()));
-    const category = isKind ? [] : catalog.types.filter(({ categories }) => categories?.includes(word.toLowerCase()));
+    const category = catalog.types.filter(
+      ({ categories, verbs }) => !isKind && verbs.includes('delete') && categories?.includes(word.toLowerCase()),
+    );
     return category.length > 0 ? category.map(({ type }) => type) : [findType(catalog, word)];
   });
   return [...new Set(types)];
+}
+
+/** The kind that a manifest means, at whatever version it is served now. */
+export function declaredType({ types }: Catalog, apiVersion: string, kind: string): ResourceType | undefined {
+  const group = groupOf(apiVersion).toLowerCase();
+  return types.find(({ type }) => type.group === group && type.kind.toLowerCase() === kind.toLowerCase())?.type;
+}
+
+export function undeclaredKind(catalog: Catalog, apiVersion: string, kind: string, where: string): UsageError {
+  const group = groupOf(apiVersion);
+  const meant = catalog.types.find((served) => namesOf(served).includes(kind.toLowerCase()))?.type;
+  if (!meant || unavailableApi(catalog, group) !== undefined) {
+    return unknownKind(catalog, group === '' ? kind : `${kind}.${group}`, `${where}: `);
+  }
+  return new UsageError(
+    `${where}: The cluster serves no kind "${kind}" in ${apiVersion}. Did you mean ${meant.kind} in ${apiVersionOf(meant)}?`,
+  );
+}
+
+/** The garbage collector never takes a cluster-scoped object that names a namespaced owner, so neither does a plan. */
+export function withEffectiveOwners({ types }: Catalog, object: LiveObject): LiveObject {
+  const isUnresolvable = ({ apiVersion, kind }: LiveObject['owners'][number]): boolean =>
+    types.some(({ type }) => type.namespaced && type.kind === kind && type.group === groupOf(apiVersion));
+  return !object.type.namespaced && object.owners.some(isUnresolvable) ? { ...object, owners: [] } : object;
 }
 
 export function unknownKind(catalog: Catalog, word: string, where = ''): UsageError {

@@ -1,9 +1,9 @@
 import picomatch from 'picomatch';
 import { reachable } from './collections.js';
 import { hasExpired } from './expiry.js';
-import { homeOf, is, isNamespace, TYPES } from './kinds.js';
+import { homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
 import { isMarkedProtected, keepMarkerOf, PROTECT } from './markers.js';
-import { describe, isTerminating, refOf, resourceName, type LiveObject, type ObjectRef } from './objects.js';
+import { describe, isTerminating, refOf, type LiveObject, type ObjectRef } from './objects.js';
 import type { PlanOptions } from './plan.js';
 import { clip } from './text.js';
 import { carriersOf, takenAlong, type World } from './world.js';
@@ -80,12 +80,9 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
     if (isNamespace(object) && object.name === policy.ownNamespace) {
       return { guard: 'own-namespace', why: 'is where the worker itself runs' };
     }
-    const { type } = object;
     const pattern = patterns.find(
       ({ kind, namespace, name }) =>
-        kind([type.kind, type.plural, `${type.kind}.${type.group}`, resourceName(type)]) &&
-        namespace([homeOf(object) ?? '']) &&
-        name([object.name]),
+        kind(spellingsOf(object.type)) && namespace([homeOf(object) ?? '']) && name([object.name]),
     );
     if (pattern) return { guard: 'configured', why: `matches the configured pattern ${pattern.text}` };
     const { uids = [], spellings = [] } = policy.expiring ?? {};
@@ -124,7 +121,7 @@ export function findObjections(scope: ReadonlySet<string>, world: World, policy:
       object(verdict.guard, subject, [subject], `${describe(subject)} ${verdict.why}${consequence}`);
     }
   }
-  for (const { subject, cause, guard } of findCasualties(scope, world)) {
+  for (const { subject, cause, guard } of findCasualties(scope, world, going)) {
     const harm = guard === 'outside-instances' ? 'would be deleted with' : 'stays, but is served from';
     const message = `${describe(subject)} ${harm} ${describe(cause)} (--include-dependants adds it to the plan)`;
     object(guard, subject, [cause], message);
@@ -139,18 +136,22 @@ interface Casualty {
 }
 
 /** What lies outside `scope` and would be destroyed or broken by it. */
-export function findCasualties(scope: ReadonlySet<string>, world: World): Casualty[] {
+export function findCasualties(
+  scope: ReadonlySet<string>,
+  world: World,
+  going = takenAlong(scope, world, 'possible'),
+): Casualty[] {
   const casualties: Casualty[] = [];
-  const inScope = (object: LiveObject | undefined): object is LiveObject => !!object && scope.has(object.uid);
+  const goes = (object: LiveObject | undefined): object is LiveObject => !!object && going.has(object.uid);
   for (const subject of world.objects) {
     if (scope.has(subject.uid)) continue;
     const crd = world.crdOf(subject);
-    if (inScope(crd)) casualties.push({ guard: 'outside-instances', subject, cause: crd });
+    if (goes(crd)) casualties.push({ guard: 'outside-instances', subject, cause: crd });
     const servers = (subject.traits?.backends ?? []).flatMap(({ namespace, name }) => [
       world.namespace(namespace),
       world.contentsOf(namespace).find((object) => is(object, TYPES.service) && object.name === name),
     ]);
-    const cause = servers.find(inScope);
+    const cause = servers.find(goes);
     if (cause) casualties.push({ guard: 'outside-backend', subject, cause });
   }
   return casualties;

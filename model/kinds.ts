@@ -50,6 +50,16 @@ const WORKLOADS = new Set([
   ...['deployments.apps', 'statefulsets.apps', 'daemonsets.apps', 'replicasets.apps'],
 ]);
 
+const SHORT_NAMES = new Map(
+  Object.entries({
+    ...{ namespaces: 'ns', nodes: 'no', pods: 'po', services: 'svc', configmaps: 'cm', serviceaccounts: 'sa' },
+    ...{ persistentvolumeclaims: 'pvc', persistentvolumes: 'pv', storageclasses: 'sc', resourcequotas: 'quota' },
+    ...{ deployments: 'deploy', statefulsets: 'sts', daemonsets: 'ds', replicasets: 'rs', cronjobs: 'cj' },
+    ...{ ingresses: 'ing', networkpolicies: 'netpol', poddisruptionbudgets: 'pdb', horizontalpodautoscalers: 'hpa' },
+    ...{ customresourcedefinitions: 'crd', priorityclasses: 'pc', limitranges: 'limits', endpoints: 'ep' },
+  }),
+);
+
 const EVERY_NAMESPACE_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
 
 type Typed = Pick<Pinned, 'type'>;
@@ -64,6 +74,12 @@ export function isNamespace(object: Typed): boolean {
 
 export function isCustom({ type }: Typed): boolean {
   return !BUILT_IN_GROUPS.has(type.group);
+}
+
+/** The ways to write a kind that need no discovery. */
+export function spellingsOf(type: ResourceType): string[] {
+  const short = isCustom({ type }) ? undefined : SHORT_NAMES.get(type.plural);
+  return [type.kind, type.plural, `${type.kind}.${type.group}`, resourceName(type), ...(short ? [short] : [])];
 }
 
 export function isWorkload({ type }: Typed): boolean {

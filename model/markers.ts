@@ -51,8 +51,10 @@ export interface GitOpsSource {
 }
 
 /** The GitOps object that applies this one, and would apply it again. */
-export function gitOpsSourceOf({ labels, annotations }: LiveObject): GitOpsSource | undefined {
-  const application = annotations[ARGO_TRACKING]?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
+export function gitOpsSourceOf({ labels, annotations, writtenByArgo }: LiveObject): GitOpsSource | undefined {
+  // Before version 3, Argo CD tracks by a label that Helm charts set too.
+  const sharedLabel = writtenByArgo && labels['app.kubernetes.io/instance'];
+  const application = annotations[ARGO_TRACKING]?.split(':')[0] ?? labels['argocd.argoproj.io/instance'] ?? sharedLabel;
   if (application) {
     const [name = application, namespace] = application.split('_').reverse();
     return { tool: 'Argo CD', kind: 'Application', name, ...(namespace && { namespace }) };

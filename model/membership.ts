@@ -58,9 +58,11 @@ export function findMembers(
     const liveWave = liveWaves.get(object.uid) ?? WAVES.configuration;
     if (!entry) {
       const lane = laneByNamespace.get(homeOf(object)) ?? lanes.findIndex(({ namespace }) => !namespace);
-      const ownerWaves = object.owners
-        .map(({ uid }) => plannedByUid.get(uid))
-        .flatMap((owner) => (owner && !isNamespace(owner) ? [owner.wave] : []));
+      // Outside a planned namespace it is only waited for, which is in vain until all that holds it has gone.
+      const ownerWaves = holdersOf(object, world, !lanes[lane]?.namespace)
+        .flatMap((uid) => plannedByUid.get(uid) ?? [])
+        .filter((holder) => !isNamespace(holder) || !lanes[lane]?.namespace)
+        .map(({ wave }) => wave);
       return { object, lane, wave: Math.max(liveWave, ...ownerWaves), arrived: true };
     }
     // A finalizer added since planning needs its controller just as much.
@@ -73,13 +75,30 @@ export function findMembers(
       plannedByUid.get(uid)?.via === 'owned' && (owners.length === 0 || owners.some((owner) => !scope.has(owner.uid)))
     );
   });
-  const staying = findStaying([...adopted, ...findExcluded(members, lanes, exclusions)], world, scope);
-  const toGo = members.filter(({ object }) => !staying.has(object));
+  const skipped = exclusions.skipped.flatMap((uid) => world.find(uid) ?? []);
+  const staying = findStaying([...adopted, ...skipped, ...findExcluded(members, lanes, exclusions)], world, scope);
+  const leaving = [...plannedByUid.keys()].filter((uid) => {
+    const object = world.find(uid);
+    return !object || !staying.has(object);
+  });
+  // Nothing will collect an arrival that only came into scope through something that stays.
+  const going = staying.size > 0 ? takenAlong(leaving, world, 'certain') : scope;
+  const toGo = members.filter(
+    ({ object, lane }) => !staying.has(object) && (lanes[lane]?.namespace ?? going.has(object.uid)),
+  );
   return { scope, toGo: groupBy(toGo, ({ lane }) => lane) };
 }
 
+/** The UIDs of all owners above an object or its namespace, whether or not they still exist. */
+function holdersOf(object: LiveObject, world: World, viaNamespace: boolean): string[] {
+  const above = reachable([object], (one) => {
+    const home = world.namespace(one.namespace);
+    return [...world.ownersOf(one), ...(home && viaNamespace ? [home] : [])];
+  });
+  return [...above].flatMap(({ owners }) => owners.map(({ uid }) => uid));
+}
+
 function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclusions: Exclusions): LiveObject[] {
-  const skipped = new Set(exclusions.skipped);
   const sparedLanes = new Set(
     members.filter(({ object }) => exclusions.spared.includes(object.uid)).map(({ lane }) => lane),
   );
@@ -89,9 +108,7 @@ function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclus
   };
   const inSkippedWave = ({ lane, wave }: Member): boolean =>
     exclusions.skippedWaves.some(([skippedLane, skippedWave]) => skippedLane === lane && skippedWave === wave);
-  return members
-    .filter((one) => skipped.has(one.object.uid) || inSkippedWave(one) || isSpared(one))
-    .map(({ object }) => object);
+  return members.filter((one) => inSkippedWave(one) || isSpared(one)).map(({ object }) => object);
 }
 
 /** What must stay so that `kept` does: all that is inside it, what would take it along, and what those own. */
@@ -100,6 +117,7 @@ function findStaying(kept: readonly LiveObject[], world: World, scope: ReadonlyS
     ...world.ownedBy(object.uid),
     ...(isNamespace(object) ? world.contentsOf(object.name) : []),
   ]);
-  const carriers = reachable(whole, (object) => carriersOf(object, world, scope));
+  const endangered = kept.length > 0 ? takenAlong(scope, world, 'possible') : scope;
+  const carriers = reachable(whole, (object) => carriersOf(object, world, endangered));
   return reachable(carriers, (object) => (scope.has(object.uid) ? world.ownedBy(object.uid) : []));
 }

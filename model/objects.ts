@@ -59,6 +59,8 @@ export interface LiveObject extends Pinned {
   createdAt: string;
   deletedAt?: string;
   traits?: Traits;
+  /** Argo CD is among its field managers. */
+  writtenByArgo?: true;
 }
 
 export function apiVersionOf(type: ResourceType): string {

@@ -1,7 +1,14 @@
 import { compareText, groupBy, unique } from './collections.js';
 import { describeGaps, type Unverified } from './gaps.js';
-import { checkObjectCount, findObjections, refusalOf, type GuardPolicy, type Refusal } from './guards.js';
-import { homeOf, isNamespace } from './kinds.js';
+import {
+  checkObjectCount,
+  findObjections,
+  refusalOf,
+  type GuardPolicy,
+  type Objection,
+  type Refusal,
+} from './guards.js';
+import { homeOf, is, isNamespace, TYPES } from './kinds.js';
 import { findServices, layOutLanes } from './lanes.js';
 import { gitOpsSourceOf, WAVE } from './markers.js';
 import { describe, isTerminating, pin, refOf, slotOf, type LiveObject } from './objects.js';
@@ -9,7 +16,7 @@ import { ancestorsOf, annotatedWave, assignWaves } from './order.js';
 import { MOST_NAMESPACES, type Inclusion, type Lane, type PlannedObject, type PlanOptions } from './plan.js';
 import { isLeftToNamespace } from './membership.js';
 import { clip, countKinds } from './text.js';
-import { WAVE_NAMES } from './waves.js';
+import { WAVE_NAMES, WAVES } from './waves.js';
 import type { Controllers } from './workloads.js';
 import type { World } from './world.js';
 
@@ -55,9 +62,12 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
     via: scope.get(object.uid) ?? 'target',
   }));
   const byLane = groupBy(objects, ({ lane }) => lane);
+  const obscured = new Set(world.gaps.map(({ namespace }) => namespace));
   const lanes = layout.lanes.map((lane, index) => {
     const members = byLane.get(index) ?? [];
-    const wave = members[0]?.wave ?? 0;
+    const planned = members[0]?.wave ?? 0;
+    // The worker may see what the caller could not, and that must get its turn too.
+    const wave = lane.namespace && obscured.has(lane.namespace.name) ? Math.min(planned, WAVES.resources) : planned;
     return { ...lane, first: { wave, counts: countKinds(members.filter((member) => member.wave === wave)) } };
   });
   const leftToNamespace = entries
@@ -70,7 +80,7 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
     lanes,
     objects,
     leftToNamespace: new Set(leftToNamespace),
-    refusals: [...verdict.refusals, ...live.flatMap(checkAnnotation), ...verdict.unreadable],
+    refusals: [...verdict.refusals, ...verdict.unreadable],
     warnings: [...verdict.warnings, ...gitOps],
     unverified: describeGaps(world.gaps),
     reapplied: gitOps.length > 0,
@@ -95,27 +105,48 @@ export function checkScope(
   const namespaces = live.filter(isNamespace);
   const terminating = new Set<string | undefined>(namespaces.filter(isTerminating).map(({ name }) => name));
   const savable = live.filter((object) => !terminating.has(homeOf(object)));
-  const objections = findObjections(scope, world, policy);
+  const objections = withoutEchoes(findObjections(scope, world, policy));
   const tooMany = checkObjectCount(savable.length, options.maxObjects);
   if (namespaces.length > MOST_NAMESPACES) {
     tooMany.push({ guard: 'max-objects', message: `One teardown covers at most ${MOST_NAMESPACES} whole namespaces` });
   }
 
   const accepted = options.allowUnverified || savable.length === 0;
-  const forbidden = world.gaps.filter((gap) => gap.why === 'forbidden' && !terminating.has(gap.namespace));
-  const unreadable = describeGaps(accepted ? [] : forbidden).map(({ what }): Refusal => ({
+  // Other gaps can wait until their turn comes. A CRD would take its unseen instances along.
+  const crds = new Set(live.filter((object) => is(object, TYPES.crd)).map(({ name }) => name));
+  const blinding = world.gaps.filter(
+    ({ why, resource, namespace }) => (why === 'forbidden' || crds.has(resource)) && !terminating.has(namespace),
+  );
+  const unreadable = describeGaps(accepted ? [] : blinding).map(({ what, why }): Refusal => ({
     guard: 'unreadable',
-    message: `No permission to read ${what}, so the guards cannot be checked there (--allow-unverified accepts this)`,
+    message: `The guards cannot check ${what}: ${why} (--allow-unverified accepts this)`,
   }));
   const excused = [
     ...objections.filter(({ onlyWarns }) => onlyWarns),
+    ...live.filter((object) => terminating.has(homeOf(object))).flatMap(checkAnnotation),
     ...(tooMany.length > 0 ? [] : checkObjectCount(live.length, options.maxObjects)),
   ];
   return {
-    refusals: [...objections.filter(({ onlyWarns }) => !onlyWarns).map(refusalOf), ...tooMany],
+    refusals: [
+      ...objections.filter(({ onlyWarns }) => !onlyWarns).map(refusalOf),
+      ...tooMany,
+      ...savable.flatMap(checkAnnotation),
+    ],
     unreadable,
     warnings: excused.map(({ message }) => `${message}. The namespace is already Terminating, so this only warns.`),
   };
+}
+
+/** A pattern for a namespace matches all that is in it, and saying so once is enough. */
+function withoutEchoes(objections: readonly Objection[]): Objection[] {
+  const configured = objections.filter(({ guard, subject }) => guard === 'configured' && isNamespace(subject));
+  const names = new Set<string | undefined>(configured.map(({ subject }) => subject.name));
+  return objections.filter(
+    ({ guard, subject, stops }) =>
+      guard !== 'configured' ||
+      !names.has(subject.namespace) ||
+      stops.some((stop) => homeOf(stop) !== subject.namespace),
+  );
 }
 
 function checkAnnotation(object: LiveObject): Refusal[] {

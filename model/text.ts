@@ -16,11 +16,16 @@ export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
+/** Bytes, because what a shell makes of `\u` depends on its locale. */
+function escapeBytes(character: string): string {
+  return encodeURIComponent(character).replaceAll('%', '\\x');
+}
+
 /** One argument of a shell command. */
 export function shellWord(text: string): string {
   if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text)) return text;
   if (printable(text) === text) return `'${text.replaceAll("'", `'\\''`)}'`;
-  return `$'${printable(text.replace(/[\\']/g, '\\$&'))}'`;
+  return `$'${text.replace(/[\\']/g, '\\$&').replace(UNPRINTABLE, escapeBytes)}'`;
 }
 
 export function shellCommand(words: readonly string[]): string {

@@ -1,6 +1,6 @@
 import { groupBy } from './collections.js';
 import type { Gap } from './gaps.js';
-import { is, isNamespace, TYPES } from './kinds.js';
+import { is, isCustom, isNamespace, TYPES } from './kinds.js';
 import { isTerminating, resourceName, type LiveObject } from './objects.js';
 
 /** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */
@@ -14,10 +14,17 @@ export interface World {
   ownedBy(uid: string): readonly LiveObject[];
   contentsOf(namespace: string): readonly LiveObject[];
   instancesOf(object: LiveObject): readonly LiveObject[];
+  /** The volumes that are destroyed with a claim. */
+  reclaimedWith(uid: string): readonly LiveObject[];
 }
 
 export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = []): World {
-  const byUid = new Map(read.map((object) => [object.uid, object]));
+  const byUid = new Map<string, LiveObject>();
+  for (const object of read) {
+    // An aggregated API can mirror a built-in object under its UID, as OpenShift's Projects do with Namespaces.
+    const earlier = byUid.get(object.uid);
+    if (!earlier || isCustom(earlier) || !isCustom(object)) byUid.set(object.uid, object);
+  }
   const objects = [...byUid.values()];
   const byName = (members: LiveObject[]): Map<string | undefined, LiveObject> =>
     new Map(members.map((object) => [object.name, object]));
@@ -25,6 +32,7 @@ export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = [
   const crds = byName(objects.filter((object) => is(object, TYPES.crd)));
   const contents = groupBy(objects, (object) => object.namespace);
   const instances = groupBy(objects, (object) => resourceName(object.type));
+  const volumes = groupBy(objects, (object) => object.traits?.reclaimedWith);
   const owned = new Map<string, LiveObject[]>();
   for (const object of objects) {
     for (const { uid } of object.owners) {
@@ -41,13 +49,15 @@ export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = [
     ownedBy: (uid) => owned.get(uid) ?? [],
     contentsOf: (namespace) => contents.get(namespace) ?? [],
     instancesOf: (object) => (is(object, TYPES.crd) ? (instances.get(object.name) ?? []) : []),
+    reclaimedWith: (uid) => volumes.get(uid) ?? [],
   };
 }
 
 /**
  * The UIDs that go when `uids` go: the contents of namespaces, and objects that lose their last owner.
  * An owner that was not read may or may not exist. `certain` assumes that it does, which suits deciding what to
- * delete. `possible` assumes that it does not, and adds the instances of CRDs, which suits guards.
+ * delete. `possible` assumes that it does not, and adds the instances of CRDs and the volumes of claims, which
+ * suits guards.
  */
 export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain' | 'possible'): Set<string> {
   const going = new Set(uids);
@@ -58,9 +68,9 @@ export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain
   for (const uid of going) {
     const object = world.find(uid);
     const inside = object && isNamespace(object) ? world.contentsOf(object.name) : [];
-    const instances = object && reach === 'possible' ? world.instancesOf(object) : [];
+    const harmed = object && reach === 'possible' ? [...world.instancesOf(object), ...world.reclaimedWith(uid)] : [];
     const orphans = world.ownedBy(uid).filter((dependant) => dependant.owners.every((owner) => ownerGoes(owner.uid)));
-    for (const follower of [inside, instances, orphans].flat()) going.add(follower.uid);
+    for (const follower of [inside, harmed, orphans].flat()) going.add(follower.uid);
   }
   return going;
 }

@@ -10,7 +10,7 @@ import {
 } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
-import { isWaiting, obstacleOf } from '../../model/failures.js';
+import { isWaiting, obstacleOf, RequestError } from '../../model/failures.js';
 import type { Gap } from '../../model/gaps.js';
 import { resourceName, type ResourceType } from '../../model/objects.js';
 
@@ -51,8 +51,11 @@ function gapFor(error: unknown, { type, namespace }: Collection, verb: Gap['verb
       return [{ why: 'conversion', ...place, detail: messageOf(error) }];
     case 'invalid':
       return [{ why: 'unavailable', ...place, detail: messageOf(error) }];
-    default:
-      throw error;
+    default: {
+      if (!(error instanceof RequestError)) throw error;
+      const where = namespace ? ` in namespace ${namespace}` : '';
+      throw new RequestError(`Could not ${verb} ${place.resource}${where}. ${error.message}`, error.reply);
+    }
   }
 }
 

@@ -1,9 +1,10 @@
 import { claimsOf, type RawPod } from '../../clients/kubernetes/raw.js';
-import { storedTypes, unavailableGaps, type Catalog } from '../../model/catalog.js';
+import { storedTypes, unavailableGaps, withEffectiveOwners, type Catalog } from '../../model/catalog.js';
 import { unique } from '../../model/collections.js';
 import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
+import type { Gap } from '../../model/gaps.js';
 import { homeOf, is, isExtension, isNamespace, TYPES } from '../../model/kinds.js';
-import { resourceName, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
+import { isTerminating, resourceName, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
 import { spreadsClusterWide } from '../../model/scope.js';
 import { indexWorld, takenAlong, type World } from '../../model/world.js';
 import { liveQuery, lookUp, type Lookup } from './lookup.js';
@@ -31,7 +32,10 @@ interface Reach {
   namespaces: string[];
   everywhere: boolean;
   clusterScoped: boolean;
+  /** Webhook configurations and APIServices. */
   backends: boolean;
+  /** The conversion webhooks of CRDs, which cost far more to read. */
+  converters: boolean;
   volumes: boolean;
 }
 
@@ -39,18 +43,48 @@ function reachOf(subjects: readonly Pinned[], beyondNamespaces: boolean): Reach 
   const whole = new Set<string | undefined>(subjects.filter(isNamespace).map(({ name }) => name));
   const everywhere = subjects.some(spreadsClusterWide);
   const outside = beyondNamespaces && whole.size > 0;
+  const services = subjects.filter((object) => is(object, TYPES.service));
   return {
     namespaces: unique(subjects.flatMap((object) => homeOf(object) ?? [])),
     everywhere,
     clusterScoped: everywhere || outside,
-    backends: outside || subjects.some((object) => is(object, TYPES.service) && !whole.has(object.namespace)),
+    backends: outside || services.length > 0,
+    converters: outside || services.some(({ namespace }) => !whole.has(namespace)),
     volumes: subjects.some((object) => is(object, TYPES.claim)),
   };
 }
 
+function widen(one: Reach, other: Reach): Reach {
+  return {
+    namespaces: unique([...one.namespaces, ...other.namespaces]),
+    everywhere: one.everywhere || other.everywhere,
+    clusterScoped: one.clusterScoped || other.clusterScoped,
+    backends: one.backends || other.backends,
+    converters: one.converters || other.converters,
+    volumes: one.volumes || other.volumes,
+  };
+}
+
+/** The same for two reaches if they lead to the same requests. */
+function extentOf({ namespaces, everywhere, clusterScoped, backends, converters, volumes }: Reach): string {
+  return [everywhere || namespaces.length, clusterScoped, backends, converters, clusterScoped || volumes].join();
+}
+
+function wantsBackends(type: ResourceType, reach: Reach): boolean {
+  return is({ type }, TYPES.crd) ? reach.converters : reach.backends && isExtension({ type });
+}
+
+/** A CRD that serves none of its versions keeps its instances, where no list shows them. */
+function unservedGaps(types: readonly ResourceType[], subjects: readonly LiveObject[]): Gap[] {
+  const served = new Set(types.map(resourceName));
+  return subjects
+    .filter((object) => is(object, TYPES.crd) && !isTerminating(object) && !served.has(object.name))
+    .map(({ name }) => ({ why: 'unavailable', resource: name, verb: 'list' }));
+}
+
 function isInReach(type: ResourceType, reach: Reach): boolean {
   if (type.namespaced || reach.clusterScoped) return true;
-  return (reach.backends && isExtension({ type })) || (reach.volumes && is({ type }, TYPES.volume));
+  return wantsBackends(type, reach) || (reach.volumes && is({ type }, TYPES.volume));
 }
 
 /** Only a claim that a third party holds could go early, so only then are pods read in full. */
@@ -87,13 +121,13 @@ export async function survey<Expected extends Pinned>(
   let reach = reachOf(around, beyondNamespaces);
 
   for (;;) {
-    const { namespaces, everywhere, backends } = reach;
+    const { namespaces, everywhere } = reach;
     const place = everywhere ? '*' : String(namespaces.length);
     const readings = await Promise.all(
       types
         .filter((type) => isInReach(type, reach))
         .map(async (type) => {
-          const query = liveQuery(type, backends);
+          const query = liveQuery(type, wantsBackends(type, reach));
           const key = `${resourceName(type)}/${type.namespaced ? place : String(query.full)}`;
           const reading = lists.get(key) ?? (await reader.list(query, namespaces, everywhere));
           lists.set(key, reading);
@@ -114,29 +148,17 @@ export async function survey<Expected extends Pinned>(
     // Namespaces are read last. If one still has its planned UID now, all that was listed under its name was its own.
     const homes = await lookUp(reader, catalog, expected.filter(isNamespace));
     const owned = reach.clusterScoped ? await reader.list(liveQuery(TYPES.namespace), []) : { items: [], gaps: [] };
-    const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items];
+    const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
+      withEffectiveOwners(catalog, object),
+    );
     const world = indexWorld(objects, [...unavailableGaps(catalog), ...listed.gaps, ...owned.gaps]);
 
     const subjects = [...scopeOf(world)].flatMap((uid) => world.find(uid) ?? []);
-    const wider = reachOf([...around, ...subjects], beyondNamespaces);
-    const merged: Reach = {
-      namespaces: unique([...namespaces, ...wider.namespaces]),
-      everywhere: everywhere || wider.everywhere,
-      clusterScoped: reach.clusterScoped || wider.clusterScoped,
-      backends: backends || wider.backends,
-      volumes: reach.volumes || wider.volumes,
-    };
-    const flagsOf = (one: Reach): string =>
-      [
-        one.everywhere || one.namespaces.length,
-        one.clusterScoped,
-        one.backends,
-        one.clusterScoped || one.volumes,
-      ].join();
-    if (flagsOf(merged) === flagsOf(reach)) {
+    const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));
+    if (extentOf(merged) === extentOf(reach)) {
       await markMounted(reader, subjects);
       return {
-        world,
+        world: { ...world, gaps: [...world.gaps, ...unservedGaps(types, subjects)] },
         unknown: [...rest.unknown, ...homes.unknown],
         covers: (namespace) => everywhere || inReach.has(namespace),
       };

@@ -66,6 +66,7 @@ interface RawWithTraits extends RawObject {
   };
 }
 
+const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 const NONE = Object.freeze({});
 const NO_ITEMS = Object.freeze([]);
 
@@ -103,6 +104,7 @@ export function toLive(type: ResourceType, raw: RawObject, alsoKeep: readonly st
     createdAt: raw.metadata.creationTimestamp,
     deletedAt: raw.metadata.deletionTimestamp,
     traits: traitsOf(type, raw),
+    ...(raw.metadata.managedFields?.some(({ manager = '' }) => ARGO_MANAGER.test(manager)) && { writtenByArgo: true }),
   };
 }
 

@@ -1,3 +1,4 @@
+import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting, RequestError } from '../../model/failures.js';
 import { apiVersionOf, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
 import { toLive, type RawObject } from './raw.js';
@@ -70,11 +71,15 @@ export async function listAll<Item, Raw extends RawObject = RawObject>(
       do {
         const page = await listPage<Raw>(kube, collection, options, token);
         for (const raw of page.items ?? []) items.push(keep(raw));
+        if (token && token === page.metadata.continue) throw new RequestError('The API server repeats a page');
         token = page.metadata.continue;
       } while (token);
       return items;
     } catch (error) {
-      if (!isWaiting(error, 'expired') || restarts === LIST_RESTARTS) throw error;
+      // Callers take a kind that is not served for an empty one, which only a first page can show.
+      const brokeOff = isWaiting(error, 'expired') || (token !== undefined && isWaiting(error, 'kind-not-served'));
+      if (!brokeOff) throw error;
+      if (restarts === LIST_RESTARTS) throw new RequestError(`The list keeps breaking off: ${messageOf(error)}`);
     }
   }
 }

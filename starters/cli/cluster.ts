@@ -26,6 +26,7 @@ export async function openCluster(flags: CommonFlags, config: Config): Promise<C
   try {
     return { kube, config, catalog: await readCatalog(kube) };
   } catch (error) {
+    if (error instanceof UsageError) throw error;
     const trouble = isAccessDenied(error) ? 'does not accept its credentials' : 'cannot be reached';
     throw new UsageError(
       `The cluster of context "${access.context}" (${access.server}) ${trouble}. ${messageOf(error)}`,

@@ -39,6 +39,8 @@ export interface FollowFlags {
   timeout?: number;
 }
 
+const FORMATS = ['json', 'yaml'];
+
 export function duration(text: string): number {
   const milliseconds = parseDuration(text);
   if (milliseconds === undefined) throw new InvalidArgumentError(`It is not a duration: ${DURATION_HINT}.`);
@@ -63,8 +65,19 @@ export function oneValue(text: string, previous: unknown): string {
   return text;
 }
 
+/** kubectl takes `-n=shop` as well as `-n shop`, and commander leaves the sign in the value. */
+function shortValue(text: string, previous?: unknown): string {
+  return oneValue(text.replace(/^=/, ''), previous);
+}
+
 function each(text: string, previous: string[] = []): string[] {
-  return [...previous, oneValue(text, undefined)];
+  return [...previous, shortValue(text)];
+}
+
+function format(text: string): string {
+  const name = shortValue(text);
+  if (!FORMATS.includes(name)) throw new InvalidArgumentError(`Allowed choices are ${FORMATS.join(', ')}.`);
+  return name;
 }
 
 export function eachFinalizer(text: string, previous: string[] = []): string[] {
@@ -98,10 +111,9 @@ export function addTemporalFlags(command: Command): Command {
 
 export function addOutputFlag(command: Command): Command {
   return command.addOption(
-    new Option('-o, --output <format>', 'print one document, and send progress to standard error').choices([
-      'json',
-      'yaml',
-    ]),
+    new Option('-o, --output <format>', 'print one document, and send progress to standard error')
+      .choices(FORMATS)
+      .argParser(format),
   );
 }
 
@@ -109,11 +121,12 @@ export function addTargetFlags(command: Command): Command {
   return addOutputFlag(
     command
       .argument('[target...]', 'KIND/NAME, KIND NAME..., KIND/NAMESPACE/NAME, or KINDS with -l or --all')
-      .option('-n, --namespace <name>', "the targets' namespace (default: the context's)", oneValue)
+      .option('-n, --namespace <name>', "the targets' namespace (default: the context's)", shortValue)
       .addOption(new Option('-A, --all-namespaces', 'look in all namespaces').conflicts('namespace'))
-      .option('-l, --selector <selector>', 'a label selector, such as app=shop', oneValue)
+      .option('-l, --selector <selector>', 'a label selector, such as app=shop', shortValue)
       .addOption(new Option('--all', 'all objects of the given kinds').conflicts('selector'))
-      .option('-f, --filename <source>', 'a manifest file, a directory, or - for standard input', each),
+      .option('-f, --filename <source>', 'a manifest file, a directory, or - for standard input', each)
+      .option('-R, --recursive', 'accepted as in kubectl: directories are always read recursively'),
   );
 }
 

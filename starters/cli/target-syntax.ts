@@ -25,11 +25,13 @@ function checkNamespace(namespace: string | undefined, source: string): void {
   }
 }
 
-function parseName(word: string): Name {
+function parseName(word: string, flagged: string | undefined): Name {
   const [kinds = '', first, second, extra] = word.split('/');
   if (first === undefined || extra !== undefined)
     throw new UsageError(`The target "${word}" must be KIND/NAME or KIND/NAMESPACE/NAME.`);
   if (second !== undefined) checkNamespace(first, `The target "${word}"`);
+  if (second !== undefined && flagged !== undefined && flagged !== first)
+    throw new UsageError(`The target "${word}" is in namespace ${first}, but --namespace is ${flagged}.`);
   return {
     kinds,
     name: checkName(second ?? first, `The target "${word}"`),
@@ -61,7 +63,7 @@ export async function parseTargets(words: readonly string[], flags: TargetFlags)
     return { form: 'selection', kinds: first };
   }
   if (allNamespaces) throw new UsageError('-A needs --selector or --all. A name belongs to one namespace: use -n.');
-  if (first.includes('/')) return { form: 'names', names: words.map(parseName) };
+  if (first.includes('/')) return { form: 'names', names: words.map((word) => parseName(word, flags.namespace)) };
   if (rest.length === 0) throw new UsageError(`Say which ${first}: give a name, --selector or --all.`);
   return {
     form: 'names',

@@ -1,7 +1,7 @@
 import { liveQuery, lookUp } from '../../activities/kubernetes/lookup.js';
 import { createReader, joinReadings } from '../../activities/kubernetes/reader.js';
 import type { Address } from '../../clients/kubernetes/reading.js';
-import { findType, findTypes, unavailableApi, unknownKind } from '../../model/catalog.js';
+import { declaredType, findType, findTypes, unavailableApi, undeclaredKind } from '../../model/catalog.js';
 import { unique, uniqueBy } from '../../model/collections.js';
 import { UsageError } from '../../model/errors.js';
 import type { Gap } from '../../model/gaps.js';
@@ -115,15 +115,18 @@ function findInManifests(
 ): Promise<Targets> {
   const { catalog } = cluster;
   const defined = manifests
-    .filter(({ kind }) => kind === 'CustomResourceDefinition')
-    .map(({ body }) => [valueAt(body, ['spec', 'group']), valueAt(body, ['spec', 'names', 'kind'])].join('/'));
+    .filter(({ kind }) => kind.toLowerCase() === 'customresourcedefinition')
+    .map(({ body }) =>
+      [valueAt(body, ['spec', 'group']), valueAt(body, ['spec', 'names', 'kind'])].join('/').toLowerCase(),
+    );
   const addresses = manifests.flatMap((manifest) => {
     const { kind, name, where } = manifest;
     const group = groupOf(manifest.apiVersion);
-    const type = catalog.types.find((served) => served.type.group === group && served.type.kind === kind)?.type;
+    const type = declaredType(catalog, manifest.apiVersion, kind);
     // The file's own CRD is gone, and its instances went with it.
-    if (!type && defined.includes(`${group}/${kind}`) && unavailableApi(catalog, group) === undefined) return [];
-    if (!type) throw unknownKind(catalog, group === '' ? kind : `${kind}.${group}`, `${where}: `);
+    if (!type && defined.includes(`${group}/${kind}`.toLowerCase()) && unavailableApi(catalog, group) === undefined)
+      return [];
+    if (!type) throw undeclaredKind(catalog, manifest.apiVersion, kind, where);
     if (
       type.namespaced &&
       flags.namespace !== undefined &&
