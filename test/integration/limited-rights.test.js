@@ -1,0 +1,102 @@
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
+import { areUntouched, newNamespace, planOf, refusalsIn } from '../lab/plans.js';
+import { productWrites } from '../lab/teardowns.js';
+
+const EVERYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
+const onConfigMaps = (verbs, more) => [{ apiGroups: [''], resources: ['configmaps'], verbs, ...more }];
+
+let lab;
+
+beforeAll(async () => {
+  lab = await startLab();
+  await Promise.all([lab.startWorker(), lab.kube.installCrd(widgetCrd)]);
+});
+afterAll(() => lab?.stop());
+
+/** A job with rights in one namespace only. Its ServiceAccount lives there too, unless `home` says otherwise. */
+async function createJob(rules, home) {
+  const ns = await newNamespace(lab, 'ci');
+  const [settings] = await lab.kube.createAll([
+    make.configMap(ns, 'settings'),
+    make.serviceAccount(home ?? ns, ns),
+    make.role(ns, 'ci', rules),
+    make.roleBinding(ns, 'ci', { role: 'ci', serviceAccount: ns, serviceAccountNamespace: home ?? ns }),
+  ]);
+  const env = { KUBECONFIG: await lab.kubeconfigFor({ namespace: home ?? ns, serviceAccount: ns }) };
+  const spec = {
+    user: `system:serviceaccount:${home ?? ns}:${ns}`,
+    resourceAttributes: { namespace: ns, verb: 'get', resource: 'configmaps', name: 'settings' },
+  };
+  await until('the binding to take effect', async () => {
+    const { body } = await lab.kube.request('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
+    return body.status.allowed;
+  });
+  const remove = (...args) => lab.teardown(['delete', ...args, '-n', ns, '--yes', '-o', 'json'], { env });
+  return { ns, settings, env, remove };
+}
+
+test.concurrent.each([
+  ['its own ServiceAccount', undefined],
+  ['only its RoleBinding', 'default'],
+])('in local mode a job deletes its namespace, and with it %s', async (_, home) => {
+  const { ns, remove } = await createJob(EVERYTHING, home);
+  const { code, json } = await remove(`ns/${ns}`, '--local', '--allow-unverified');
+  expect({ code, outcome: json.outcome }).toEqual({ code: 0, outcome: 'clean' });
+  expect(json.receipt.unverified).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ resources: expect.arrayContaining(['apiservices.apiregistration.k8s.io']) }),
+      expect.objectContaining({ namespace: ns, why: 'access ended after its deletion was accepted' }),
+    ]),
+  );
+  expect(productWrites(lab, ns).filter(({ resource }) => /^(role|serviceaccount)/.test(resource))).toEqual([]);
+  await lab.kube.gone(make.namespace(ns));
+});
+
+test.concurrent('what the caller cannot read is named, and refused until the flag accepts it', async () => {
+  const { ns, settings, env, remove } = await createJob(onConfigMaps(['get', 'list', 'delete']));
+  const plan = await planOf(lab, ['cm/settings'], { env });
+  expect([plan.code, ...refusalsIn(plan)]).toEqual([3, 'unreadable']);
+  expect(plan.unverified).toMatchObject([{ namespace: ns, resources: expect.arrayContaining(['pods', 'secrets']) }]);
+  expect(plan.unverified[0].resources).not.toContain('configmaps');
+
+  const { json } = await remove('cm/settings', '--cluster-id', lab.clusterId, '--allow-unverified');
+  expect(json).toMatchObject({ outcome: 'clean', receipt: { unverified: plan.unverified } });
+  expect(await lab.kube.get(settings)).toBeUndefined();
+});
+
+test.concurrent('what only the worker can see in a namespace still goes in order', async () => {
+  const ownNamespace = { apiGroups: [''], resources: ['namespaces'], verbs: ['get', 'delete'] };
+  const { ns, remove } = await createJob([...onConfigMaps(['get', 'list']), ownNamespace]);
+  const { external } = await installWidgetOperator(lab, { namespace: ns, widgets: 1, cleanupMs: 500 });
+  const { json } = await remove(`ns/${ns}`, '--cluster-id', lab.clusterId, '--allow-unverified', '--timeout', '60s');
+  expect({ outcome: json.outcome, leaked: [...external] }).toEqual({ outcome: 'clean', leaked: [] });
+});
+
+test.concurrent('with a shared worker, a job that owns its namespace needs only --cluster-id', async () => {
+  const { settings, remove } = await createJob(EVERYTHING);
+  const without = await remove('cm/settings');
+  expect(without).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: .*--cluster-id.*\n$/) });
+  const { json } = await remove('cm/settings', '--cluster-id', lab.clusterId);
+  expect(json).toMatchObject({ outcome: 'clean', receipt: { unverified: [] } });
+  expect(await lab.kube.get(settings)).toBeUndefined();
+});
+
+test.concurrent('a caller gets nothing deleted through the worker that it may only read', async () => {
+  const { settings, remove } = await createJob([{ ...EVERYTHING[0], verbs: ['get', 'list'] }]);
+  const { code, json } = await remove('cm/settings', '--cluster-id', lab.clusterId);
+  expect([code, ...refusalsIn(json)]).toEqual([3, 'caller-forbidden settings']);
+  expect(await areUntouched(lab, [settings])).toBe(true);
+});
+
+test.concurrent('a target that cannot be read is never taken as gone, even with --allow-unverified', async () => {
+  const { env } = await createJob(onConfigMaps(['get'], { resourceNames: ['settings'] }));
+  for (const target of [
+    ['cm/settings', 'cm/hidden'],
+    ['cm', '--all'],
+  ]) {
+    const plan = await planOf(lab, [...target, '--allow-unverified'], { env });
+    expect([plan.code, ...refusalsIn(plan)]).toEqual([3, 'unreadable']);
+  }
+});
