@@ -7,7 +7,14 @@ export interface LabelSelector {
 
 export type Operation = 'DELETE' | 'UPDATE';
 
-export interface Webhook {
+/** Which requests a webhook or an admission policy is asked about. */
+export interface Reach {
+  rules: { apiGroups?: string[]; resources?: string[]; operations?: string[]; scope?: string }[];
+  namespaceSelector?: LabelSelector;
+  objectSelector?: LabelSelector;
+}
+
+export interface Webhook extends Reach {
   configuration: Pinned;
   name: string;
   service?: ServiceRef;
@@ -16,9 +23,6 @@ export interface Webhook {
   failsClosed: boolean;
   /** It has CEL conditions, which only the API server can evaluate. */
   conditional: boolean;
-  rules: { apiGroups?: string[]; resources?: string[]; operations?: string[]; scope?: string }[];
-  namespaceSelector?: LabelSelector;
-  objectSelector?: LabelSelector;
 }
 
 type Labels = Readonly<Record<string, string>>;
@@ -36,7 +40,7 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelect
 
 /** `namespaceLabels` is unset for a cluster-scoped object, which every namespace selector admits. */
 export function intercepts(
-  webhook: Webhook,
+  webhook: Reach,
   operation: Operation,
   object: LiveObject,
   namespaceLabels?: Labels,

@@ -1,32 +1,9 @@
 import type { ControllerGuess } from './blockers.js';
-import { formatDuration } from './duration.js';
-import { isCustom } from './kinds.js';
-import { describe, refOf, resourceName, type Pinned } from './objects.js';
+import { formatDuration, SECOND } from './duration.js';
+import { describe, refOf, resourceName } from './objects.js';
+import { findSuspects, profileOf, STRONG, type Clues, type Lease, type Profile, type Suspect } from './suspects.js';
 import { listSome } from './text.js';
-import { knownFinalizer } from './well-known.js';
-import { cluesFor, covers, grantsOf, mentionsAny, reaches, type Controllers, type Workload } from './workloads.js';
-
-export interface Lease {
-  namespace?: string;
-  name: string;
-  holder: string;
-  /** Negative while it is held. */
-  expiredForMs: number;
-}
-
-export interface Clues {
-  object: Pinned;
-  finalizer: string;
-  /** The field manager that added the finalizer. */
-  manager?: string;
-  mapping?: { namespace: string; name: string };
-  /** Recent Events about the object. */
-  events: { source: string; warning: boolean; message: string }[];
-  leases: Lease[];
-  controllers: Controllers;
-  /** Whether the workloads of all namespaces could be read. */
-  complete: boolean;
-}
+import { covers, mentionsAny, reaches, type Workload } from './workloads.js';
 
 export interface Attribution {
   guess: ControllerGuess;
@@ -34,52 +11,15 @@ export interface Attribution {
   evidence: string[];
 }
 
-/** Tools that write on someone else's behalf, and default names that many programs share. */
-const ANONYMOUS =
-  /^(kubectl|helm|manager$|main$|operator$|controller$|go-http|node(-fetch)?$|undici|axios|curl|python|openapi|unknown|before-first|argocd|kustomize-c|terraform|hashicorp|pulumi|mozilla|k9s|kapp$|durable-teardown)/i;
+// Leases are stamped by their holder's clock, which may differ from ours.
+const CLOCK_SLACK_MS = 30 * SECOND;
 
-const STRONG = 2;
-
-function siteOf(domain: string): string {
-  return domain.split('.').slice(-2).join('.');
+function unknown(evidence: string): Attribution {
+  return { guess: { state: 'unknown', confidence: 'unknown' }, evidence: [evidence] };
 }
 
-/** A finalizer from another domain says nothing about the controller of the kind, nor the other way round. */
-function belongsToKind({ object, finalizer }: Clues): boolean {
-  const [domain = ''] = finalizer.split('/');
-  return isCustom(object) && (!domain.includes('.') || siteOf(domain) === siteOf(object.type.group));
-}
-
-function namesFor(clues: Clues): { exact: Map<string, string>; words: string[] } {
-  const { finalizer, manager, events, object } = clues;
-  const exact = new Map<string, string>();
-  const related = belongsToKind(clues);
-  for (const { source } of related ? events : []) {
-    if (source && !ANONYMOUS.test(source)) exact.set(source, 'it reports Events on the object');
-  }
-  for (const name of knownFinalizer(finalizer)?.controllers ?? []) exact.set(name, 'the finalizer is well known');
-  if (manager && !ANONYMOUS.test(manager)) exact.set(manager, 'it added the finalizer');
-  return { exact, words: cluesFor(related ? object.type : undefined, [finalizer]) };
-}
-
-function weigh(
-  workload: Workload,
-  clues: Clues,
-  names: ReturnType<typeof namesFor>,
-): { weight: number; reasons: string[] } {
-  const { object, controllers, manager } = clues;
-  const grants = grantsOf(workload, controllers).filter((grant) => covers(grant, object.type, 'exact'));
-  const permitted = grants.some((grant) => reaches(grant, object.namespace));
-  const signs: [number, string][] = [...names.exact]
-    .filter(([name]) => workload.aliases.includes(name))
-    .map(([name, reason]) => [name === manager ? STRONG + 1 : STRONG, reason]);
-  if (permitted && belongsToKind(clues)) signs.push([1, `it may write ${resourceName(object.type)}`]);
-  if (signs.every(([weight]) => weight < STRONG) && mentionsAny(workload.aliases, names.words))
-    signs.push([1, 'its name fits']);
-  // Rights over the kind that stop short of this namespace mark another installation of the same operator.
-  const servesOthers = grants.length > 0 && !permitted && workload.namespace !== object.namespace;
-  const weight = signs.reduce((sum, [one]) => sum + one, 0);
-  return { weight: servesOthers ? -weight : weight, reasons: signs.map(([, reason]) => reason) };
+function because(reason: string, { evidence, ...rest }: Attribution): Attribution {
+  return { ...rest, evidence: [reason, ...evidence] };
 }
 
 function describeLease({ namespace, name, expiredForMs }: Lease): string {
@@ -87,13 +27,33 @@ function describeLease({ namespace, name, expiredForMs }: Lease): string {
   return `${describe({ kind: 'Lease', namespace, name })} ${state}`;
 }
 
-function judgeWorkload(workload: Workload, confidence: ControllerGuess['confidence'], clues: Clues): Attribution {
-  const leases = clues.leases.filter(
-    ({ namespace, holder }) => namespace === workload.namespace && holder.startsWith(`${workload.name}-`),
+function hasLapsed({ expiredForMs }: Lease): boolean {
+  return expiredForMs > CLOCK_SLACK_MS;
+}
+
+/** A holder is named after its pod. The longest name wins, so that `cert-manager` is not given its injector's Lease. */
+function holderName({ holder }: Lease, workloads: readonly Workload[]): string | undefined {
+  return workloads
+    .map(({ name }) => name)
+    .filter((name) => holder.startsWith(`${name}-`))
+    .sort((a, b) => b.length - a.length)[0];
+}
+
+function judgeWorkload(
+  workload: Workload,
+  confidence: ControllerGuess['confidence'],
+  clues: Clues,
+  { words }: Profile,
+): Attribution {
+  const leases = clues.leases
+    .filter(({ namespace }) => namespace === workload.namespace)
+    .filter((lease) => holderName(lease, clues.controllers.workloads) === workload.name)
+    .sort((a, b) => a.expiredForMs - b.expiredForMs);
+  // A controller signs its Events with a name of its own choosing, usually after the kind.
+  const complains = clues.events.some(
+    ({ complains, source }) => complains && (workload.aliases.includes(source) || mentionsAny([source], words)),
   );
-  const complaint = clues.events.find(({ warning, source }) => warning && workload.aliases.includes(source));
-  const leaderless = leases.length > 0 && leases.every(({ expiredForMs }) => expiredForMs > 0);
-  const failing = workload.ready === 0 || leaderless || complaint !== undefined;
+  const failing = workload.ready === 0 || (leases.length > 0 && leases.every(hasLapsed)) || complains;
   const health =
     workload.wanted === 0 ? 'is scaled to zero' : `has ${workload.ready} of ${workload.wanted} replicas ready`;
   return {
@@ -111,99 +71,85 @@ function judgeWorkload(workload: Workload, confidence: ControllerGuess['confiden
   };
 }
 
-function judgeAbsence(clues: Clues, names: ReturnType<typeof namesFor>): Attribution {
-  const { object, controllers, finalizer, manager } = clues;
-  const named = manager && names.exact.has(manager) ? manager : [...names.exact.keys()].at(-1);
-  const leases = clues.leases.filter(
-    ({ name, holder }) =>
-      (named !== undefined && `${name} ${holder}`.includes(named)) || mentionsAny([name], names.words),
-  );
-  const live = leases.find(({ expiredForMs }) => expiredForMs < 0);
-  if (live) {
-    const evidence = [
-      `${describeLease(live)} by ${live.holder}, which is no workload that could be read. It may run outside the cluster`,
-    ];
-    return { guess: { state: 'running', confidence: 'possible', name: named ?? live.holder }, evidence };
-  }
-  const inUse = new Set(
-    controllers.workloads.map(({ namespace, serviceAccount }) => `${namespace ?? ''}/${serviceAccount}`),
-  );
-  const idle = controllers.grants
-    .filter((grant) => belongsToKind(clues) && covers(grant, object.type, 'exact') && reaches(grant, object.namespace))
+/** Rights that an uninstalled controller left behind. */
+function idleAccount({ controllers, object, complete }: Clues, { ofKind }: Profile): string | undefined {
+  if (!ofKind || !complete) return undefined;
+  const inUse = new Set(controllers.workloads.map((one) => `${one.namespace ?? ''}/${one.serviceAccount}`));
+  return controllers.grants
+    .filter((grant) => covers(grant, object.type, 'exact') && reaches(grant, object.namespace))
     .map(({ account }) => `${account.namespace}/${account.name}`)
     .find((account) => !inUse.has(account));
-  const traces = [
-    ...leases.slice(0, 1).map(describeLease),
-    ...(idle && clues.complete
-      ? [`ServiceAccount ${idle} may write ${resourceName(object.type)}, and no workload uses it`]
-      : []),
-  ];
-  const name = named ?? (traces.length > 0 ? (idle ?? leases[0]?.name) : undefined);
-  if (name === undefined)
-    return {
-      guess: { state: 'unknown', confidence: 'unknown' },
-      evidence: ['No workload, Lease or Event points to a controller'],
-    };
-  if (!clues.complete) {
-    return {
-      guess: { state: 'unknown', confidence: 'possible', name },
-      evidence: [...traces, 'Not all workloads could be read'],
-    };
+}
+
+/** No workload fits. The controller is gone, runs elsewhere, or left no trace. */
+function judgeAbsence(clues: Clues, profile: Profile): Attribution {
+  const { known, manager, words } = profile;
+  const reporter = clues.events.find(({ source }) => mentionsAny([source], words))?.source;
+  const named = known?.controller ?? manager;
+  const [lease] = clues.leases
+    .filter((one) => holderName(one, clues.controllers.workloads) === undefined)
+    .filter(({ name, holder }) => (named ? `${name} ${holder}`.includes(named) : mentionsAny([name, holder], words)))
+    .sort((a, b) => a.expiredForMs - b.expiredForMs);
+  if (lease && lease.expiredForMs < 0) {
+    const evidence = `${describeLease(lease)} by ${lease.holder}, which is no workload that could be read: it may run outside the cluster`;
+    return { guess: { state: 'running', confidence: 'possible', name: named ?? lease.holder }, evidence: [evidence] };
   }
-  const corroborated = named !== undefined && (traces.length > 0 || knownFinalizer(finalizer) !== undefined);
+
+  const idle = idleAccount(clues, profile);
+  const name = named ?? reporter ?? idle ?? (lease && `the holder of Lease ${lease.name}`);
+  const traces = [
+    ...(lease ? [describeLease(lease)] : []),
+    ...(idle ? [`ServiceAccount ${idle} may write ${resourceName(clues.object.type)}, and no workload uses it`] : []),
+  ];
+  if (!clues.complete) {
+    const evidence = [...traces, 'Not all workloads could be read'];
+    return { guess: { state: 'unknown', confidence: name ? 'possible' : 'unknown', name }, evidence };
+  }
+  if (name === undefined) return unknown('No workload, Lease or Event points to a controller');
+  const corroborated = known?.controller ?? (manager && (idle ?? (lease && hasLapsed(lease))));
   return {
     guess: { state: 'gone', confidence: corroborated ? 'likely' : 'possible', name },
     evidence: [
-      `No Deployment, StatefulSet or DaemonSet that could serve it is ${name}. A controller outside the cluster would not show`,
+      'No Deployment, StatefulSet or DaemonSet matches it. A controller that runs outside the cluster would not show',
       ...traces,
     ],
   };
 }
 
+function judgeMapping(mapping: NonNullable<Clues['mapping']>, clues: Clues, profile: Profile): Attribution {
+  const name = `${mapping.namespace}/${mapping.name}`;
+  const workload = clues.controllers.workloads.find((one) => `${one.namespace ?? ''}/${one.name}` === name);
+  const missing: Attribution = {
+    guess: { state: clues.complete ? 'gone' : 'unknown', confidence: 'certain', name },
+    evidence: [clues.complete ? 'No such workload exists' : 'Not all workloads could be read'],
+  };
+  const judged = workload ? judgeWorkload(workload, 'certain', clues, profile) : missing;
+  return because(`The config maps the finalizer to ${name}`, judged);
+}
+
+function listSuspects(suspects: readonly Suspect[]): string {
+  const names = suspects.map(({ workload }) => describe(workload));
+  return listSome(names, 3);
+}
+
 /** Which controller probably owns a finalizer, and how it is doing. */
 export function attribute(clues: Clues): Attribution {
-  const { mapping, controllers, object } = clues;
-  const because = (reasons: string[], { evidence, ...rest }: Attribution): Attribution => ({
-    ...rest,
-    evidence: [...reasons, ...evidence],
-  });
-  if (mapping) {
-    const name = `${mapping.namespace}/${mapping.name}`;
-    const workload = controllers.workloads.find(
-      (one) => one.namespace === mapping.namespace && one.name === mapping.name,
-    );
-    const missing: Attribution = {
-      guess: { state: clues.complete ? 'gone' : 'unknown', confidence: 'certain', name },
-      evidence: [clues.complete ? 'No such workload exists' : 'Not all workloads could be read'],
-    };
-    return because(
-      [`The config maps the finalizer to ${name}`],
-      workload ? judgeWorkload(workload, 'certain', clues) : missing,
-    );
-  }
+  const profile = profileOf(clues);
+  if (clues.mapping) return judgeMapping(clues.mapping, clues, profile);
 
-  const names = namesFor(clues);
-  const weighed = controllers.workloads.map((workload) => ({ workload, ...weigh(workload, clues, names) }));
-  const top = weighed.reduce((best, { weight }) => Math.max(best, weight), 1);
-  const leaders = weighed.filter(({ weight }) => weight === top);
-  const nearby = leaders.filter(({ workload }) => workload.namespace === object.namespace);
+  const suspects = findSuspects(clues, profile);
+  const eligible = suspects.filter(({ servesOthers }) => !servesOthers);
+  const leaders = eligible.filter(({ weight }) => weight === eligible[0]?.weight);
+  const nearby = leaders.filter(({ workload }) => workload.namespace === clues.object.namespace);
   const [best, ...rivals] = nearby.length > 0 ? nearby : leaders;
-  if (best && rivals.length === 0) {
-    const judged = judgeWorkload(best.workload, top >= STRONG ? 'likely' : 'possible', clues);
-    return because([`${describe(best.workload)} is the best match: ${best.reasons.join(', and ')}`], judged);
+  if (rivals.length > 0) return unknown(`Several workloads match equally well: ${listSuspects(leaders)}`);
+  if (best) {
+    const judged = judgeWorkload(best.workload, best.weight >= STRONG ? 'likely' : 'possible', clues, profile);
+    return because(`${describe(best.workload)} is the best match: ${best.reasons.join(', and ')}`, judged);
   }
-  const list = (candidates: typeof weighed): string =>
-    listSome(
-      candidates.map(({ workload }) => describe(workload)),
-      3,
-    );
-  if (best)
-    return {
-      guess: { state: 'unknown', confidence: 'unknown' },
-      evidence: [`Several workloads match equally well: ${list(leaders)}`],
-    };
-  const others = weighed.filter(({ weight }) => weight <= -STRONG);
-  const absence = judgeAbsence(clues, names);
-  if (others.length > 0) absence.evidence.push(`Similar, but without rights in this namespace: ${list(others)}`);
+  const absence = judgeAbsence(clues, profile);
+  const others = suspects.filter(({ weight }) => weight >= STRONG);
+  if (others.length > 0)
+    absence.evidence.push(`Similar, but without rights in this namespace: ${listSuspects(others)}`);
   return absence;
 }

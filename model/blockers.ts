@@ -30,6 +30,8 @@ export interface ControllerGuess {
 export interface Remedy {
   words: string[];
   risk: string;
+  /** It reaches beyond what is blocked, so it is suggested after every other way out. */
+  drastic?: boolean;
 }
 
 export const READ_ONLY = 'Changes nothing.';

@@ -17,6 +17,9 @@ const WAITS_FOR = new Map([
   ['service.kubernetes.io/load-balancer-cleanup', 'the cloud controller to delete the load balancer'],
   ['batch.kubernetes.io/job-tracking', 'the Job controller to count the pod'],
   ['networking.k8s.io/service-cidr-finalizer', 'the Services that have an address in the range'],
+  ['external-provisioner.volume.kubernetes.io/finalizer', 'the CSI driver to delete the storage behind the volume'],
+  ['snapshot.storage.kubernetes.io/pvc-as-source-protection', 'a snapshot of the claim to be finished'],
+  ['resource.kubernetes.io/delete-protection', 'the devices of the claim to be deallocated'],
 ]);
 
 /** Kubernetes' own finalizers stand for something else that has not gone yet, and are never removed. */

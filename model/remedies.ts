@@ -7,7 +7,8 @@ import { clip, shellCommand } from './text.js';
 type Address = Omit<Pinned, 'uid'>;
 
 /** Who reads a suggestion: someone following a teardown, or someone who ran `explain`. */
-export type Audience = { teardownId: string; temporalFlags: string[] } | { clusterFlags: string[] };
+export type Audience =
+  { teardownId: string; temporalFlags: string[] } | { clusterFlags: string[]; configFlags?: string[] };
 
 export const REASON_PLACEHOLDER = 'say why';
 const MOST_EVIDENCE = 8;
@@ -25,6 +26,10 @@ export function inspect(object: Address): Remedy {
   return kubectl('describe', object, READ_ONLY);
 }
 
+export function drastic(remedy: Remedy): Remedy {
+  return { ...remedy, drastic: true };
+}
+
 export function teardownOf(objects: readonly Address[], risk: string, ...flags: string[]): Remedy {
   const [only] = objects;
   const targets =
@@ -39,22 +44,15 @@ export function signalWords(teardownId: string, flags: readonly string[], name: 
   return ['temporal', 'workflow', 'signal', ...flags, '--workflow-id', teardownId, '--name', name, ...payload];
 }
 
-/** The way out by force, for one finding or for all that share a root. It always comes last. */
-export function forceRemedies(findings: readonly [Finding, ...Finding[]]): Remedy[] {
-  const [{ cause, finalizer, mayLeak }] = findings;
+/** The way out by force, for the subject of a finding, or for the targets that stand for all with the same root. */
+export function forceRemedies(finding: Finding, targets: readonly Address[] = [finding.subject]): Remedy[] {
+  const { cause, finalizer, mayLeak } = finding;
   if (mayLeak === undefined) return [];
-  const subjects = findings.map(({ subject }) => subject);
   if (cause === 'node-unreachable') {
-    return [
-      teardownOf(
-        subjects,
-        'Forces nothing yet. It blocks, and prints the release that force-deletes each pod.',
-        '--stuck-after',
-        '1s',
-      ),
-    ];
+    const risk = `Forces nothing yet: it blocks, and prints a release for each pod. That release: ${mayLeak}`;
+    return [teardownOf(targets, risk, '--stuck-after', '1s', '--timeout', '15s')];
   }
-  return finalizer ? [teardownOf(subjects, mayLeak, '--release-finalizer', finalizer, '--stuck-after', '10s')] : [];
+  return finalizer ? [teardownOf(targets, mayLeak, '--release-finalizer', finalizer, '--stuck-after', '10s')] : [];
 }
 
 function decisionRemedies(finding: Finding, teardownId: string, temporalFlags: string[]): Remedy[] {
@@ -91,10 +89,14 @@ function decisionRemedies(finding: Finding, teardownId: string, temporalFlags: s
 }
 
 export function renderRemedies(remedies: readonly Remedy[], audience: Audience): Pick<Blocker, 'next' | 'risks'> {
-  const flags = 'clusterFlags' in audience ? audience.clusterFlags : [];
+  const { clusterFlags = [], configFlags = [] } = 'clusterFlags' in audience ? audience : {};
+  const ordered = [...remedies.filter((one) => !one.drastic), ...remedies.filter((one) => one.drastic)];
   return {
-    next: remedies.map(({ words }) => shellCommand([...words, ...flags])),
-    risks: remedies.map(({ risk }) => risk),
+    // Without the config, a suggested teardown would run without its guards.
+    next: ordered.map(({ words }) =>
+      shellCommand([...words, ...clusterFlags, ...(words[0] === 'teardown' ? configFlags : [])]),
+    ),
+    risks: ordered.map(({ risk }) => risk),
   };
 }
 
@@ -107,14 +109,14 @@ export function toBlocker(finding: Finding, audience: Audience): Blocker {
   const inWorkflow = 'teardownId' in audience;
   const lastResorts = inWorkflow
     ? decisionRemedies(finding, audience.teardownId, audience.temporalFlags)
-    : forceRemedies([finding]);
+    : forceRemedies(finding);
   return {
     cause,
     object: refOf(subject),
     resource: subject.type.plural,
     finalizer,
     message: clip(message, 900),
-    evidence: evidence.slice(0, MOST_EVIDENCE).map((line) => clip(line, 400)),
+    evidence: evidence.slice(0, MOST_EVIDENCE).map((line) => clip(line.trim().replace(/\s*\n\s*/g, ' '), 400)),
     ...renderRemedies([...remedies, ...lastResorts], audience),
     namespaces: namespacesHeldUp([finding]).slice(0, inWorkflow ? MOST_NAMESPACES : undefined),
     controller,

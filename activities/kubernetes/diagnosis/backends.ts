@@ -12,6 +12,8 @@ interface RawSlice extends RawObject {
   endpoints?: { conditions?: { ready?: boolean } }[] | null;
 }
 
+const DNS_LABEL = /^[a-z0-9][-a-z0-9]*$/;
+
 export interface Backend {
   /** Known to be unable to answer. */
   down: boolean;
@@ -30,6 +32,9 @@ export async function inspectBackend(
     return { down: false, state: origin ? `its backend is ${origin}` : 'its backend could not be read', remedies: [] };
   const { namespace, name } = service;
   const label = `Service ${namespace}/${name}`;
+  // The API server accepts any text in a reference to a Service.
+  if (!DNS_LABEL.test(namespace) || !DNS_LABEL.test(name))
+    return { down: true, state: `${label} does not exist`, remedies: [] };
   const remedies = [{ words: ['kubectl', 'get', 'services,endpointslices,pods', '-n', namespace], risk: READ_ONLY }];
   const found = await inspector.get<RawService>({ type: TYPES.service, namespace, name });
   const [raw] = found.items;

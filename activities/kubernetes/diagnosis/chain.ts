@@ -12,17 +12,20 @@ import {
 import { is, isNamespace, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../../../model/objects.js';
 import { inspect } from '../../../model/remedies.js';
+import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
+import { diagnoseGaps } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead, Path } from './lead.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
 import { claimOf, followUsers, podsMounting } from './volumes.js';
-import { diagnoseAdmission } from './webhooks.js';
+import { findDeadWebhook } from './webhooks.js';
 
 /** Kubernetes' own controllers get this long before their silence counts as a finding. */
 const PATIENCE_MS = 30 * SECOND;
+const SELF_CLEARING = [NAMESPACE_CONTENTS, FOREGROUND, CRD_CLEANUP, CLAIM_PROTECTION, VOLUME_PROTECTION, 'orphan'];
 
 export async function followAll(
   inspector: Inspector,
@@ -37,7 +40,14 @@ async function follow(inspector: Inspector, object: LiveObject, path: Path): Pro
   const findings = isTerminating(object)
     ? await followTerminating(inspector, object, [...path, object])
     : await diagnoseAdmission(inspector, object);
-  return path.length > 0 ? findings : findings.map((finding) => ({ ...finding, holdsUp: [object] }));
+  if (path.length === 0) return findings.map((finding) => ({ ...finding, holdsUp: [object] }));
+  if (path.length === 1) return findings;
+  const chain = `Each waits for the next: ${[...path, object].map(describe).join(' -> ')}`;
+  return findings.map((finding) =>
+    finding.subject === object && finding.cause !== 'ownership-cycle'
+      ? { ...finding, evidence: [chain, ...finding.evidence] }
+      : finding,
+  );
 }
 
 async function followTerminating(inspector: Inspector, object: LiveObject, path: Path): Promise<Finding[]> {
@@ -55,18 +65,21 @@ async function followTerminating(inspector: Inspector, object: LiveObject, path:
 
 /** One of Kubernetes' own finalizers is never the root cause, unless nothing is left for it to wait for. */
 async function followOwn(inspector: Inspector, object: LiveObject, finalizer: string, path: Path): Promise<Finding[]> {
-  const { findings, awaited, evidence = [] } = await leadOf(inspector, object, finalizer, path);
-  const waitedMs = inspector.now - Date.parse(object.deletedAt ?? '');
-  if (findings.length > 0 || awaited.some(isTerminating)) return findings;
-  const waitsOnCluster = [
-    NAMESPACE_CONTENTS,
-    FOREGROUND,
-    CRD_CLEANUP,
-    CLAIM_PROTECTION,
-    VOLUME_PROTECTION,
-    'orphan',
-  ].includes(finalizer);
-  if (waitsOnCluster && waitedMs < PATIENCE_MS) return [];
+  const { findings, awaited, gaps, evidence = [] } = await leadOf(inspector, object, finalizer, path);
+  if (findings.length > 0) return findings;
+  const overdue = inspector.now - Date.parse(object.deletedAt ?? '') >= PATIENCE_MS;
+  const moving = awaited.some(isTerminating);
+  // A teardown has been told what it may leave unread, and speaks up only once there is a sign of trouble.
+  const troubled = !moving && (overdue || evidence.length > 0);
+  const unreadable = gaps.filter(({ why }) => why !== 'unavailable');
+  if (unreadable.length > 0 && (troubled || !inspector.inWorker)) {
+    const unknowns = await diagnoseGaps(inspector, unreadable, [object]);
+    return unknowns.map((finding) => ({ ...finding, evidence: [...evidence, ...finding.evidence] }));
+  }
+  if (moving) return [];
+  // Kubernetes' controllers go through admission too when they take a finalizer off.
+  const dead = finalizer === NAMESPACE_CONTENTS ? [] : await findDeadWebhook(inspector, 'UPDATE', object);
+  if (dead.length > 0 || (SELF_CLEARING.includes(finalizer) && !overdue)) return dead;
   return [
     {
       cause: 'finalizer-pending',
@@ -105,6 +118,6 @@ async function leadOf(inspector: Inspector, object: LiveObject, finalizer: strin
     case VOLUME_PROTECTION:
       return followUsers(object, await claimOf(inspector, object), descend);
     default:
-      return { findings: [], awaited: [] };
+      return { findings: [], awaited: [], gaps: [] };
   }
 }

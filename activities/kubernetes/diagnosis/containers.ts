@@ -2,6 +2,7 @@ import type { Condition, RawObject } from '../../../clients/kubernetes/raw.js';
 import { withoutQuotedContent } from '../../../clients/kubernetes/reply-error.js';
 import type { Finding } from '../../../model/blockers.js';
 import { unavailableGaps } from '../../../model/catalog.js';
+import { uniqueBy } from '../../../model/collections.js';
 import { obstacleIn } from '../../../model/failures.js';
 import { isProtective } from '../../../model/finalizers.js';
 import { is, isAmbient, TYPES } from '../../../model/kinds.js';
@@ -54,12 +55,17 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
   const awaited = world
     .contentsOf(namespace.name)
     .filter((object) => !isAmbient(object) || object.finalizers.length > 0);
-  const untouched = awaited.filter((object) => !isTerminating(object));
+  // What every namespace has is no sign of trouble, but a webhook can hold it like anything else.
+  const ambient = uniqueBy(
+    world.contentsOf(namespace.name).filter((object) => isAmbient(object) && object.finalizers.length === 0),
+    ({ type }) => type.kind,
+  );
+  const untouched = [...awaited, ...ambient].filter((object) => !isTerminating(object));
   const gaps = world.gaps.filter((gap) => gap.namespace === namespace.name);
   const broken = [...unavailableGaps(inspector.catalog), ...gaps.filter(({ why }) => why !== 'forbidden')];
   const parts = await Promise.all([
     diagnoseGaps(inspector, broken, [namespace]),
-    descend(awaited),
+    descend([...awaited, ...ambient]),
     comingTrouble(inspector, untouched),
   ]);
   const findings = parts.flat();
@@ -70,29 +76,25 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
     .map(({ type, message = '' }) => `${type}: ${mayQuoteSecret ? withoutQuotedContent(message) : message}`);
   // A caller who may not try a dry run, and any admission policy, show only in what the namespace controller reports.
   const refusal = complaints.find((message) => obstacleIn(message)?.startsWith('webhook'));
-  if (refusal && untouched.length > 0 && !findings.some(({ cause }) => cause.startsWith('webhook'))) {
+  if (
+    refusal &&
+    (untouched.length > 0 || gaps.length > 0) &&
+    !findings.some(({ cause }) => cause.startsWith('webhook'))
+  ) {
     const refused = untouched.find(({ type, name }) => refusal.includes(`${resourceName(type)} "${name}"`));
     findings.push(await diagnoseAdmissionError(inspector, 'DELETE', refused ?? namespace, refusal));
   }
   const foreign = (items[0]?.spec?.finalizers ?? []).filter((finalizer) => !isProtective(finalizer));
   findings.push(...foreign.map((finalizer) => specFinalizer(namespace, finalizer)));
-  if (findings.length === 0 && complaints.length > 0 && !awaited.some(isTerminating)) {
-    findings.push(
-      ...(await diagnoseGaps(inspector, gaps, [namespace])).map((finding) => ({
-        ...finding,
-        evidence: [...complaints, ...finding.evidence],
-      })),
-    );
-  }
-  return { findings, awaited, evidence: complaints };
+  return { findings, awaited, gaps, evidence: complaints };
 }
 
 /** A CRD that is being deleted waits for its instances in all namespaces. */
 export async function followInstances(inspector: Inspector, crd: LiveObject, descend: Descend): Promise<Lead> {
   const served = inspector.catalog.types.find(({ type }) => resourceName(type) === crd.name);
-  if (!served) return { findings: [], awaited: [] };
+  if (!served) return { findings: [], awaited: [], gaps: [] };
   const { items, gaps } = await inspector.reader.list(liveQuery(served.type), [], true);
   inspector.gaps.push(...gaps);
   const parts = await Promise.all([diagnoseGaps(inspector, gaps, [crd]), descend(items)]);
-  return { findings: parts.flat(), awaited: items };
+  return { findings: parts.flat(), awaited: items, gaps };
 }

@@ -22,17 +22,20 @@ export interface SeenEvent {
   source: string;
   reason: string;
   warning: boolean;
+  at: number;
   message: string;
 }
 
 const RECENT_MS = 20 * MINUTE;
 
+function timeOf(event: RawEvent): number {
+  return Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.metadata.creationTimestamp);
+}
+
 /** Recent Events about whatever has had this object's name, newest first. */
 export async function eventsAbout(inspector: Inspector, object: Pinned): Promise<SeenEvent[]> {
   const namespace = object.namespace ?? 'default';
   const byName = await inspector.once(`events/${namespace}`, async () => {
-    const timeOf = (event: RawEvent): number =>
-      Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.metadata.creationTimestamp);
     const { items } = await inspector.list<RawEvent>({ type: TYPES.event }, namespace);
     const recent = items
       .filter((event) => inspector.now - timeOf(event) < RECENT_MS)
@@ -44,7 +47,8 @@ export async function eventsAbout(inspector: Inspector, object: Pinned): Promise
     source: event.source?.component ?? event.reportingComponent ?? '',
     reason: event.reason ?? '',
     warning: event.type === 'Warning',
+    at: timeOf(event),
     // A controller's complaint about a Secret may quote it.
-    message: is(object, TYPES.secret) ? '' : (event.message ?? ''),
+    message: is(object, TYPES.secret) ? '(withheld for a Secret)' : (event.message ?? ''),
   }));
 }

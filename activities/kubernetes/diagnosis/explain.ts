@@ -1,15 +1,20 @@
+import { callerMay } from '../../../clients/kubernetes/access-review.js';
+import { toLive } from '../../../clients/kubernetes/raw.js';
+import { EVENT_SOURCE } from '../../../clients/kubernetes/writing.js';
 import { mergeFindings, type Finding } from '../../../model/blockers.js';
+import { unavailableGaps } from '../../../model/catalog.js';
+import { uniqueBy } from '../../../model/collections.js';
 import { createJudge, type GuardPolicy } from '../../../model/guards.js';
 import { is, isAmbient, isNamespace, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import { plural } from '../../../model/text.js';
-import { EVENT_SOURCE } from '../../../clients/kubernetes/writing.js';
-import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { followAll } from './chain.js';
 import { diagnoseGaps } from './gaps.js';
 import type { Inspector } from './inspector.js';
-import { guardFinding } from './lane.js';
+import { isWithinGrace } from './pods.js';
+import { guardFinding } from './protection.js';
 import { declaredMaker, diagnoseRecreation } from './recreation.js';
+import { findDeadWebhook } from './webhooks.js';
 
 export interface Explanation {
   findings: Finding[];
@@ -17,32 +22,63 @@ export interface Explanation {
   notes: string[];
 }
 
-/** An ordered teardown leaves a namespace Active until its contents are gone, so those may be what is stuck. */
-async function explainContents(inspector: Inspector, namespace: LiveObject): Promise<Finding[]> {
-  const world = await inspector.worldOf(namespace.name);
-  const contents = world.contentsOf(namespace.name).filter((object) => !isAmbient(object));
-  const broken = world.gaps.filter(({ why, namespace: place }) => why === 'conversion' && place === namespace.name);
-  const parts = await Promise.all([
-    followAll(inspector, contents.filter(isTerminating)),
-    diagnoseGaps(inspector, broken, [namespace]),
-    ...contents
-      .filter((object) => !isTerminating(object))
-      .map((object) => diagnoseRecreation(inspector, object, 'teardowns')),
-  ]);
-  return parts.flat();
+type Judge = ReturnType<typeof createJudge>;
+
+function joinExplanations(parts: readonly Explanation[]): Explanation {
+  return {
+    findings: mergeFindings(parts.flatMap(({ findings }) => findings)),
+    notes: parts.flatMap(({ notes }) => notes),
+  };
 }
 
-async function explainUndeleted(inspector: Inspector, object: LiveObject, policy: GuardPolicy): Promise<Explanation> {
-  const verdict = createJudge(policy)(object);
-  const guarded =
-    verdict &&
-    guardFinding({ guard: verdict.guard, subject: object, message: `${describe(object)} ${verdict.why}` }, [object]);
+/** A built-in guard blocks nothing that anyone meant to delete. A mark or a pattern was put there for that purpose. */
+function explainGuard(judge: Judge, object: LiveObject, target: LiveObject): Explanation {
+  const verdict = judge(object);
+  if (!verdict) return { findings: [], notes: [] };
+  const { guard, why } = verdict;
+  const message = `${describe(object)} ${why}`;
+  return guard === 'built-in-namespace' || guard === 'own-namespace'
+    ? { findings: [], notes: [`${message}, and no teardown deletes it.`] }
+    : { findings: [guardFinding({ guard, subject: object, message }, [target])], notes: [] };
+}
+
+/** An ordered teardown leaves a namespace Active until its contents are gone, so those may be what is stuck. */
+async function explainContents(inspector: Inspector, namespace: LiveObject, judge: Judge): Promise<Explanation> {
+  const world = await inspector.worldOf(namespace.name);
+  const contents = world.contentsOf(namespace.name).filter((object) => !isAmbient(object));
+  const staying = contents.filter((object) => !isTerminating(object));
+  const gaps = world.gaps.filter((gap) => gap.namespace === namespace.name);
+  const [ahead, ...parts] = await Promise.all([
+    Promise.all([
+      diagnoseGaps(inspector, unavailableGaps(inspector.catalog), [namespace]),
+      ...staying.map((object) => findDeadWebhook(inspector, 'DELETE', object)),
+    ]),
+    followAll(inspector, contents.filter(isTerminating)),
+    diagnoseGaps(
+      inspector,
+      gaps.filter(({ why }) => why === 'conversion'),
+      [namespace],
+    ),
+    ...staying.map((object) => diagnoseRecreation(inspector, object, 'teardowns')),
+  ]);
+  const findings = parts.flat();
+  const unreadable = findings.length > 0 ? [] : gaps.filter(({ why }) => why === 'forbidden');
+  return joinExplanations([
+    {
+      findings: [...findings, ...(await diagnoseGaps(inspector, unreadable, [namespace]))],
+      notes: uniqueBy(ahead.flat(), ({ root }) => root).map(({ message }) => `Deleting it would block: ${message}`),
+    },
+    ...(judge(namespace) ? [] : staying.map((object) => explainGuard(judge, object, namespace))),
+  ]);
+}
+
+async function explainUndeleted(inspector: Inspector, object: LiveObject, judge: Judge): Promise<Explanation> {
   const { type, namespace, name } = object;
-  const [permitted, ...parts] = await Promise.all([
+  const [permitted, contents, ...parts] = await Promise.all([
     callerMay(inspector.kube, { verb: 'delete', type, namespace, name }),
+    isNamespace(object) ? explainContents(inspector, object, judge) : { findings: [], notes: [] },
     followAll(inspector, [object]),
     diagnoseRecreation(inspector, object, 'all-events'),
-    isNamespace(object) ? explainContents(inspector, object) : [],
   ]);
   const maker = declaredMaker(object);
   const notes = [
@@ -50,9 +86,16 @@ async function explainUndeleted(inspector: Inspector, object: LiveObject, policy
     ...(maker ? [`If it were deleted, ${maker} would probably make it again.`] : []),
     ...(permitted ? [] : [`You may not delete ${resourceName(type)}${namespace ? ` in namespace ${namespace}` : ''}.`]),
   ];
-  // Being protected blocks nothing by itself, unless someone marked the object for that very purpose.
-  const marked = guarded && verdict.guard !== 'built-in-namespace' && verdict.guard !== 'own-namespace';
-  return { findings: [...(marked ? [guarded] : []), ...parts.flat()], notes };
+  return joinExplanations([{ findings: parts.flat(), notes }, explainGuard(judge, object, object), contents]);
+}
+
+async function explainTerminating(inspector: Inspector, object: LiveObject): Promise<Explanation> {
+  const findings = await followAll(inspector, [object]);
+  const note =
+    is(object, TYPES.pod) && isWithinGrace(inspector, object)
+      ? `${describe(object)} is within its grace period, which ends at ${object.deletedAt ?? ''}.`
+      : `${describe(object)} is being deleted, and nothing was found that blocks it.`;
+  return { findings, notes: findings.length > 0 ? [] : [note] };
 }
 
 /** Named targets, whatever their age. */
@@ -61,48 +104,43 @@ export async function explainObjects(
   targets: readonly LiveObject[],
   policy: GuardPolicy,
 ): Promise<Explanation> {
-  const parts = await Promise.all(
-    targets.map(async (object): Promise<Explanation> => {
-      if (!isTerminating(object)) return explainUndeleted(inspector, object, policy);
-      const findings = await followAll(inspector, [object]);
-      const patience = is(object, TYPES.pod) ? ` Its grace period ends at ${object.deletedAt ?? ''}.` : '';
-      return {
-        findings,
-        notes:
-          findings.length > 0
-            ? []
-            : [`${describe(object)} is being deleted, and nothing was found that blocks it.${patience}`],
-      };
-    }),
+  const judge = createJudge(policy);
+  const parts = targets.map((object) =>
+    isTerminating(object) ? explainTerminating(inspector, object) : explainUndeleted(inspector, object, judge),
   );
-  return {
-    findings: mergeFindings(parts.flatMap(({ findings }) => findings)),
-    notes: parts.flatMap(({ notes }) => notes),
-  };
+  return joinExplanations(await Promise.all(parts));
 }
 
-/** Everything in a namespace, or in the cluster, that has been terminating for `minAgeMs`. */
+/** Everything in a namespace, the namespace included, or in the cluster, that has been terminating for `minAgeMs`. */
 export async function explainEverything(
   inspector: Inspector,
   namespace: string | undefined,
   minAgeMs: number,
 ): Promise<Explanation> {
+  const place = { type: TYPES.namespace, name: namespace ?? '', uid: '' };
+  const home = namespace === undefined ? undefined : await inspector.get(place);
+  if (home?.items.length === 0 && home.gaps.length === 0)
+    return { findings: [], notes: [`${describe(place)} does not exist.`] };
   const world = await inspector.worldOf(namespace);
-  const terminating = world.objects.filter(isTerminating);
-  const old = terminating.filter(({ deletedAt = '' }) => inspector.now - Date.parse(deletedAt) >= minAgeMs);
+  const objects = [...(home?.items ?? []).map((raw) => toLive(TYPES.namespace, raw)), ...world.objects];
+  const terminating = objects.filter(isTerminating);
+  const old = terminating.filter(
+    ({ deletedAt = '' }) => minAgeMs === 0 || inspector.now - Date.parse(deletedAt) >= minAgeMs,
+  );
   const marked = new Set(
-    world.objects
-      .filter((object) => is(object, TYPES.event) && object.name.startsWith(EVENT_SOURCE))
-      .map((event) => event.namespace),
+    objects.filter((one) => is(one, TYPES.event) && one.name.startsWith(EVENT_SOURCE)).map((event) => event.namespace),
   );
-  const suspects = world.objects.filter(
-    (object) => marked.has(object.namespace) && !isTerminating(object) && !isAmbient(object),
-  );
+  const suspects = objects.filter((one) => marked.has(one.namespace) && !isTerminating(one) && !isAmbient(one));
   const parts = await Promise.all([
     followAll(inspector, old),
     ...suspects.map((object) => diagnoseRecreation(inspector, object, 'teardowns')),
   ]);
+  const findings = mergeFindings(parts.flat());
+  // Having found nothing is good news only if there was nowhere else to look.
+  const unreadable = findings.length > 0 ? [] : world.gaps.filter(({ why }) => why === 'forbidden');
   const young = terminating.length - old.length;
-  const notes = young > 0 ? [`Left out as younger than --min-age: ${plural(young, 'terminating object')}.`] : [];
-  return { findings: mergeFindings(parts.flat()), notes };
+  return {
+    findings: [...findings, ...(await diagnoseGaps(inspector, unreadable, [place]))],
+    notes: young > 0 ? [`Left out as younger than --min-age: ${plural(young, 'terminating object')}.`] : [],
+  };
 }

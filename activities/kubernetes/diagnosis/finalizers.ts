@@ -1,32 +1,29 @@
-import { serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
 import type { RawObject, RawPod } from '../../../clients/kubernetes/raw.js';
-import { attribute, type Attribution, type Lease } from '../../../model/attribution.js';
+import { attribute, type Attribution } from '../../../model/attribution.js';
 import { READ_ONLY, type ControllerGuess, type Finding, type Remedy } from '../../../model/blockers.js';
 import { unique } from '../../../model/collections.js';
 import { SECOND } from '../../../model/duration.js';
-import { isCustom, TYPES } from '../../../model/kinds.js';
+import { is, isCustom, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import { inspect, kubectl } from '../../../model/remedies.js';
+import type { Lease } from '../../../model/suspects.js';
 import { leakOf } from '../../../model/well-known.js';
 import type { Workload } from '../../../model/workloads.js';
 import { readControllers } from '../controllers.js';
-import { eventsAbout } from './events.js';
-import { missingPermission } from './gaps.js';
+import { diagnoseAdmission } from './admission.js';
+import { eventsAbout, type SeenEvent } from './events.js';
 import type { Inspector } from './inspector.js';
-import { diagnoseAdmission } from './webhooks.js';
+import { isLockedOut, lockedOutController } from './permissions.js';
 
 interface RawLease extends RawObject {
   spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
 
-// Leases are stamped by their holder's clock, which may differ from ours.
-const CLOCK_SLACK_MS = 30 * SECOND;
-
 async function readLeases(inspector: Inspector): Promise<Lease[]> {
   const { items } = await inspector.list<RawLease>({ type: TYPES.lease });
   return items.flatMap(({ metadata: { namespace, name }, spec }) => {
     if (!spec?.renewTime || namespace === 'kube-node-lease') return [];
-    const expiry = Date.parse(spec.renewTime) + (spec.leaseDurationSeconds ?? 0) * SECOND + CLOCK_SLACK_MS;
+    const expiry = Date.parse(spec.renewTime) + (spec.leaseDurationSeconds ?? 0) * SECOND;
     return [{ namespace, name, holder: spec.holderIdentity ?? '', expiredForMs: inspector.now - expiry }];
   });
 }
@@ -55,23 +52,9 @@ async function podTrouble(inspector: Inspector, { selector, namespace }: Workloa
   });
 }
 
-async function lacksRights(
-  inspector: Inspector,
-  { namespace = '', serviceAccount: name }: Workload,
-  object: LiveObject,
-): Promise<boolean> {
-  const ask = (verb: string): Promise<boolean> =>
-    serviceAccountMay(
-      inspector.kube,
-      { namespace, name },
-      { verb, type: object.type, namespace: object.namespace, name: object.name },
-    );
-  // The default account is what a workload has when it brings its own credentials, so a "no" there proves nothing.
-  if (name === 'default') return false;
-  return Promise.all([ask('update'), ask('patch')]).then(
-    (answers) => !answers.includes(true),
-    () => false,
-  );
+/** A warning from before the deletion says nothing about the cleanup. */
+function isComplaint({ warning, uid, at }: SeenEvent, object: LiveObject): boolean {
+  return warning && uid === object.uid && at >= Date.parse(object.deletedAt ?? '');
 }
 
 /** Objects of one kind and namespace share a controller, so the first one answers for the rest. */
@@ -81,9 +64,10 @@ function attributionFor(
   finalizer: string,
 ): Promise<Attribution & { lockedOut: boolean }> {
   return inspector.once(['owner', resourceName(object.type), object.namespace, finalizer].join('/'), async () => {
+    const mapping = inspector.mappings.find((candidate) => candidate.finalizer === finalizer);
     const [raw, { controllers, complete }, leases, allEvents] = await Promise.all([
       inspector.reader.get(object, false),
-      controllersFor(inspector, object.namespace),
+      controllersFor(inspector, mapping?.namespace ?? object.namespace),
       inspector.once('leases', () => readLeases(inspector)),
       eventsAbout(inspector, object),
     ]);
@@ -91,8 +75,9 @@ function attributionFor(
     const manager = raw.items[0]?.metadata.managedFields?.find(
       ({ fieldsV1 }) => key in (fieldsV1?.['f:metadata']?.['f:finalizers'] ?? {}),
     )?.manager;
-    const mapping = inspector.mappings.find((candidate) => candidate.finalizer === finalizer);
-    const events = allEvents.filter(({ uid }) => uid === object.uid);
+    const events = allEvents
+      .filter(({ uid }) => uid === object.uid)
+      .map((event) => ({ source: event.source, complains: isComplaint(event, object) }));
     const { guess, workload, evidence } = attribute({
       object,
       finalizer,
@@ -114,7 +99,7 @@ function attributionFor(
           ? ['Its CRD is still installed, which does not keep a controller running']
           : []),
       ],
-      lockedOut: !!workload && guess.confidence !== 'possible' && (await lacksRights(inspector, workload, object)),
+      lockedOut: !!workload && guess.confidence !== 'possible' && (await isLockedOut(inspector, workload, object)),
     };
   });
 }
@@ -123,10 +108,10 @@ function describeGuess({ name, state, confidence }: ControllerGuess): string {
   if (name === undefined) return 'Its controller is unknown.';
   const sureness = { certain: '', likely: 'probably ', possible: 'possibly ', unknown: 'possibly ' }[confidence];
   const health = {
-    running: 'is running and may yet finish',
+    running: 'is running and may yet finish: give it time',
     failing: 'is failing',
     gone: 'is gone',
-    unknown: 'could not be found or ruled out',
+    unknown: 'could be neither found nor ruled out',
   }[state];
   return `Its controller is ${sureness}${name}, which ${health}.`;
 }
@@ -134,7 +119,8 @@ function describeGuess({ name, state, confidence }: ControllerGuess): string {
 function remediesFor(object: LiveObject, workload: Workload | undefined): Remedy[] {
   if (!workload) return [inspect(object)];
   const logs = kubectl('logs', workload, READ_ONLY, '--all-containers', '--tail', '100');
-  if (workload.wanted > 0) return [logs, inspect(workload)];
+  // A DaemonSet that wants no pods has no nodes to run on, and cannot be scaled.
+  if (workload.wanted > 0 || is(workload, TYPES.daemonSet)) return [logs, inspect(workload)];
   return [
     inspect(workload),
     kubectl(
@@ -158,7 +144,7 @@ export async function diagnoseFinalizer(
   if (admission.some(({ cause }) => cause === 'webhook-unreachable')) return admission;
 
   const { guess, workload, evidence, lockedOut } = await attributionFor(inspector, object, finalizer);
-  const warning = (await eventsAbout(inspector, object)).find((event) => event.warning && event.uid === object.uid);
+  const warning = (await eventsAbout(inspector, object)).find((event) => isComplaint(event, object));
   const controller: ControllerGuess = lockedOut ? { ...guess, state: 'failing' } : guess;
   const pending: Finding = {
     cause: 'finalizer-pending',
@@ -177,12 +163,5 @@ export async function diagnoseFinalizer(
     holdsUp: [object],
   };
   if (!lockedOut || !workload) return [...admission, pending];
-  const rights = missingPermission(object, {
-    verb: 'update',
-    resources: [resourceName(object.type)],
-    namespace: object.namespace,
-    account: { namespace: workload.namespace ?? '', name: workload.serviceAccount },
-    evidence: [`${describe(workload)} runs under it, and needs update or patch to remove ${finalizer}`],
-  });
-  return [rights, ...admission, pending];
+  return [await lockedOutController(inspector, workload, object, finalizer), ...admission, pending];
 }

@@ -1,40 +1,44 @@
 import type { Condition, RawCrd, RawObject } from '../../../clients/kubernetes/raw.js';
-import { READ_ONLY, type Finding } from '../../../model/blockers.js';
+import type { Finding } from '../../../model/blockers.js';
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Gap } from '../../../model/gaps.js';
 import { TYPES } from '../../../model/kinds.js';
-import { describe, type Pinned, type ServiceRef } from '../../../model/objects.js';
-import { inspect, kubectl } from '../../../model/remedies.js';
-import { listSome } from '../../../model/text.js';
+import { describe, resourceName, type Pinned, type ServiceRef } from '../../../model/objects.js';
+import { drastic, inspect, kubectl } from '../../../model/remedies.js';
 import { inspectBackend, originOf } from './backends.js';
 import type { Inspector } from './inspector.js';
+import { missingPermission } from './permissions.js';
 
 interface RawApiService extends RawObject {
   spec: { service?: ServiceRef };
   status?: { conditions?: Condition[] };
 }
 
-async function unavailableApi(
-  inspector: Inspector,
-  { resource: name, detail }: Gap,
-  holdsUp: Pinned[],
-): Promise<Finding> {
+async function unavailableApi(inspector: Inspector, { resource, detail }: Gap, holdsUp: Pinned[]): Promise<Finding> {
+  // A gap names the APIService, or the one kind whose list failed.
+  const kind = inspector.catalog.types.find(({ type }) => resourceName(type) === resource)?.type;
+  const name = kind ? `${kind.version}.${kind.group}` : resource;
   const [raw] = (await inspector.get<RawApiService>({ type: TYPES.apiService, name })).items;
   const subject = { type: TYPES.apiService, name, uid: raw?.metadata.uid ?? '' };
-  const backend = await inspectBackend(inspector, raw?.spec.service);
+  const service = raw?.spec.service;
+  const backend = await inspectBackend(inspector, service);
   const condition = raw?.status?.conditions?.find(({ type }) => type === 'Available');
   const removal =
     'Only if the API is gone for good. Whatever it still stores is no longer seen, and is never cleaned up.';
   return {
     cause: 'api-unavailable',
     subject,
-    message: `${describe(subject)} is unavailable, and ${backend.state}. Nothing can tell whether a namespace still has objects of that API.`,
+    message: `${describe(subject)} is unavailable${raw && !service ? '' : `: ${backend.state}`}. No namespace can finish deleting until that API answers.`,
     evidence: [
       detail ?? 'Discovery marks the API as stale',
       ...(condition ? [`Available=${condition.status}: ${condition.message ?? condition.reason ?? ''}`] : []),
     ],
     root: `api/${name}`,
-    remedies: [inspect(subject), ...backend.remedies, kubectl('delete', subject, removal)],
+    remedies: [
+      inspect(subject),
+      ...backend.remedies,
+      ...(service ? [drastic(kubectl('delete', subject, removal))] : []),
+    ],
     holdsUp,
   };
 }
@@ -54,40 +58,15 @@ export async function failingConversion(
   return {
     cause: 'conversion-unreachable',
     subject,
-    message: `The conversion webhook of ${describe(subject)} fails, and ${backend.state}. Its objects can be neither read nor deleted.`,
+    message: `The conversion webhook of ${describe(subject)} fails: ${backend.state}. Its objects can be neither read nor deleted.`,
     evidence: [detail],
     root: `conversion/${name}`,
-    remedies: [inspect(subject), ...backend.remedies, kubectl('patch', subject, risk, '--type', 'merge', '-p', patch)],
-    holdsUp,
-  };
-}
-
-export interface MissingPermission {
-  verb: string;
-  resources: string[];
-  namespace?: string;
-  /** Unset for the process that asks. */
-  account?: ServiceRef;
-  evidence: string[];
-}
-
-export function missingPermission(
-  subject: Pinned,
-  { verb, resources, namespace, account, evidence }: MissingPermission,
-): Finding {
-  const who = account ? `ServiceAccount ${account.namespace}/${account.name}` : 'The identity in use';
-  const place = namespace ? ['-n', namespace] : [];
-  const identity = account ? ['--as', `system:serviceaccount:${account.namespace}:${account.name}`] : [];
-  return {
-    cause: 'forbidden',
-    subject,
-    message: `${who} may not ${verb} ${listSome(resources, 6)}${namespace ? ` in namespace ${namespace}` : ''}, which ${describe(subject)} waits on.`,
-    evidence,
-    root: `forbidden/${who}/${verb}/${resources.join()}`,
     remedies: [
-      { words: ['kubectl', 'auth', 'can-i', verb, resources[0] ?? '', ...place, ...identity], risk: READ_ONLY },
+      inspect(subject),
+      ...backend.remedies,
+      drastic(kubectl('patch', subject, risk, '--type', 'merge', '-p', patch)),
     ],
-    holdsUp: [subject],
+    holdsUp,
   };
 }
 
@@ -109,9 +88,9 @@ export async function diagnoseGaps(
       );
       const evidence = [
         'What cannot be read is never taken to be gone',
-        'With --allow-unverified a teardown goes on past kinds that it cannot list',
+        ...(inspector.inWorker ? ['With --allow-unverified a teardown goes on past kinds that it cannot list'] : []),
       ];
-      return { ...missingPermission(holdsUp[0], { verb, resources, namespace, evidence }), holdsUp };
+      return { ...(await missingPermission(inspector, holdsUp[0], { verb, resources, namespace, evidence })), holdsUp };
     }),
   );
 }

@@ -1,10 +1,13 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
 import type { Address } from '../../../clients/kubernetes/reading.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
-import { storedTypes, type Catalog } from '../../../model/catalog.js';
+import { storedTypes, unavailableGaps, type Catalog } from '../../../model/catalog.js';
 import type { Config } from '../../../model/config.js';
-import type { Gap } from '../../../model/gaps.js';
-import { resourceName, slotOf } from '../../../model/objects.js';
+import { messageOf } from '../../../model/errors.js';
+import { RequestError } from '../../../model/failures.js';
+import type { Gap, Unverified } from '../../../model/gaps.js';
+import { isCustom } from '../../../model/kinds.js';
+import { resourceName, slotOf, type LiveObject, type ResourceType } from '../../../model/objects.js';
 import { indexWorld, type World } from '../../../model/world.js';
 import { liveQuery } from '../lookup.js';
 import { createReader, joinReadings, type Query, type Reader, type Reading } from '../reader.js';
@@ -19,7 +22,11 @@ export interface Inspector {
   catalog: Catalog;
   mappings: readonly Mapping[];
   now: number;
+  /** It serves a teardown, whose report is read by someone with other credentials. */
+  inWorker: boolean;
   gaps: Gap[];
+  /** Questions other than reads that went unanswered. */
+  unchecked: Unverified[];
   once<Value>(key: string, read: () => Promise<Value>): Promise<Value>;
   /** Whether another dry run may be sent. Each one calls someone's webhook, so there is a budget. */
   takeDryRun(): boolean;
@@ -57,9 +64,28 @@ export function createInspector(
   const listIn = <Raw extends RawObject, Item>(query: Query<Raw, Item>, namespace?: string): Promise<Reading<Item>> =>
     reader.list(query, namespace === undefined ? [] : [namespace], namespace === undefined).then(noted);
 
+  /** An extension that has only just broken is not yet marked as unavailable, and must not end the whole search. */
+  async function readKind(type: ResourceType, namespace: string | undefined): Promise<Reading<LiveObject>> {
+    try {
+      return await listIn(liveQuery(type), namespace);
+    } catch (error) {
+      const status = error instanceof RequestError ? (error.reply.status ?? 0) : 0;
+      if (!isCustom({ type }) || (status < 500 && status !== 429)) throw error;
+      const gap: Gap = {
+        why: 'unavailable',
+        resource: resourceName(type),
+        verb: 'list',
+        namespace,
+        detail: messageOf(error),
+      };
+      return noted({ items: [], gaps: [gap] });
+    }
+  }
+
   async function readWorld(namespace: string | undefined): Promise<World> {
     const types = storedTypes(catalog).filter(({ namespaced }) => namespaced || namespace === undefined);
-    const reading = joinReadings(await Promise.all(types.map((type) => listIn(liveQuery(type), namespace))));
+    const reading = joinReadings(await Promise.all(types.map((type) => readKind(type, namespace))));
+    gaps.push(...unavailableGaps(catalog));
     return indexWorld(reading.items, reading.gaps);
   }
 
@@ -76,7 +102,9 @@ export function createInspector(
     catalog,
     mappings,
     now: Date.now(),
+    inWorker: true,
     gaps,
+    unchecked: [],
     once,
     takeDryRun: () => dryRuns++ < MOST_DRY_RUNS,
     worldOf,

@@ -1,16 +1,17 @@
 import { findingKey, mergeFindings, type Finding } from '../../../model/blockers.js';
 import { groupBy, unique } from '../../../model/collections.js';
-import type { Objection } from '../../../model/guards.js';
 import { isNamespace } from '../../../model/kinds.js';
-import { describe, isTerminating, resourceName, type LiveObject, type Pinned } from '../../../model/objects.js';
+import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import type { PlannedObject } from '../../../model/plan.js';
 import { inspect, toBlocker, type Audience } from '../../../model/remedies.js';
 import { MOST_BLOCKERS, type LaneResult, type RoundResult } from '../../../model/rounds.js';
 import type { Deletion } from '../deleting.js';
 import type { LaneReading } from '../lanes.js';
 import { followAll } from './chain.js';
-import { diagnoseGaps, failingConversion, missingPermission } from './gaps.js';
+import { diagnoseGaps, failingConversion } from './gaps.js';
 import type { Inspector } from './inspector.js';
+import { missingPermission } from './permissions.js';
+import { guardFinding } from './protection.js';
 import { describeRecreation } from './recreation.js';
 import { diagnoseAdmissionError } from './webhooks.js';
 
@@ -21,22 +22,6 @@ interface RoundFacts {
 }
 
 const MOST_HELD_UP = 50;
-
-export function guardFinding(
-  { guard, subject, message }: Omit<Objection, 'stops' | 'onlyWarns'>,
-  holdsUp: Pinned[],
-): Finding {
-  const evidence = [`Guard: ${guard}`];
-  return {
-    cause: 'protected',
-    subject,
-    message: `${message}.`,
-    evidence,
-    root: `guard/${subject.uid}`,
-    remedies: [inspect(subject)],
-    holdsUp,
-  };
-}
 
 export async function diagnoseRefusal(
   inspector: Inspector,
@@ -52,7 +37,7 @@ export async function diagnoseRefusal(
       return failingConversion(inspector, resource, message, [object]);
     case 'forbidden':
     case 'unauthorized':
-      return missingPermission(object, {
+      return missingPermission(inspector, object, {
         verb: 'delete',
         resources: [resource],
         namespace: object.namespace,
@@ -60,7 +45,7 @@ export async function diagnoseRefusal(
       });
     case 'invalid':
       return {
-        ...missingPermission(object, { verb: 'delete', resources: [resource], evidence: [message] }),
+        ...(await missingPermission(inspector, object, { verb: 'delete', resources: [resource], evidence: [message] })),
         message: `The API server refuses to delete ${describe(object)}.`,
         remedies: [inspect(object)],
       };
@@ -106,7 +91,7 @@ export async function diagnoseLane(
         describeRecreation(
           inspector,
           object,
-          'It was deleted, and came back each time. No credentials have been deleted',
+          'It came back each time that it was deleted, so the teardown has not gone on to credentials',
         ),
       ),
     ),

@@ -1,4 +1,5 @@
 import type { Finding } from '../../../model/blockers.js';
+import type { Gap } from '../../../model/gaps.js';
 import type { LiveObject } from '../../../model/objects.js';
 
 /** The objects through which the search came here, outermost first. */
@@ -11,5 +12,7 @@ export type Descend = (objects: readonly LiveObject[]) => Promise<Finding[]>;
 export interface Lead {
   findings: Finding[];
   awaited: readonly LiveObject[];
+  /** What could not be read, and may hold more to wait for. */
+  gaps: readonly Gap[];
   evidence?: string[];
 }

@@ -3,8 +3,9 @@ import type { Finding } from '../../../model/blockers.js';
 import { SECOND } from '../../../model/duration.js';
 import { TYPES } from '../../../model/kinds.js';
 import { describe, refOf, type LiveObject } from '../../../model/objects.js';
-import { inspect, kubectl } from '../../../model/remedies.js';
+import { drastic, inspect, kubectl } from '../../../model/remedies.js';
 import type { Inspector } from './inspector.js';
+import { findDeadWebhook } from './webhooks.js';
 
 interface RawNode extends RawObject {
   status?: { conditions?: Condition[] };
@@ -20,15 +21,18 @@ export function isWithinGrace(inspector: Inspector, pod: LiveObject): boolean {
 
 /** A pod past its grace period that still waits for its kubelet. */
 export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promise<Finding[]> {
-  const raw = (await inspector.list<RawPod>({ type: TYPES.pod }, pod.namespace)).items.find(
-    ({ metadata }) => metadata.uid === pod.uid,
-  );
+  const pods = await inspector.list<RawPod>({ type: TYPES.pod }, pod.namespace);
+  const readable = pods.gaps.length > 0 ? await inspector.get<RawPod>(pod) : pods;
+  const raw = readable.items.find(({ metadata }) => metadata.uid === pod.uid);
   const name = raw?.spec.nodeName;
   if (!name || raw.metadata.deletionGracePeriodSeconds === 0) return [];
   const { items, gaps } = await inspector.get<RawNode>({ type: TYPES.node, name });
   const [rawNode] = items;
   const ready = rawNode?.status?.conditions?.find(({ type }) => type === 'Ready');
   const mayBeWorking = ready?.status === 'True' || gaps.length > 0;
+  // The kubelet's last step is a DELETE of its own.
+  const dead = await findDeadWebhook(inspector, 'DELETE', pod);
+  if (mayBeWorking && dead.length > 0) return dead;
   if (mayBeWorking && inspector.now - Date.parse(pod.deletedAt ?? '') < KUBELET_SLACK_MS) return [];
 
   const node = { type: TYPES.node, name, uid: rawNode?.metadata.uid ?? '' };
@@ -44,6 +48,7 @@ export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promi
   const fence =
     'Only once the machine is powered off. Kubernetes then force-deletes all of its pods and detaches their volumes.';
   return [
+    ...dead,
     {
       cause: 'node-unreachable',
       subject: pod,
@@ -64,7 +69,7 @@ export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promi
             inspect(node),
             ...(mayBeWorking
               ? []
-              : [kubectl('taint', node, fence, 'node.kubernetes.io/out-of-service=nodeshutdown:NoExecute')]),
+              : [drastic(kubectl('taint', node, fence, 'node.kubernetes.io/out-of-service=nodeshutdown:NoExecute'))]),
           ]
         : [inspect(pod)],
       holdsUp: [pod],

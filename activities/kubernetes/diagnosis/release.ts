@@ -1,8 +1,9 @@
 import type { Finding } from '../../../model/blockers.js';
 import type { Obstacle } from '../../../model/failures.js';
 import { resourceName, type LiveObject } from '../../../model/objects.js';
-import { failingConversion, missingPermission } from './gaps.js';
+import { failingConversion } from './gaps.js';
 import type { Inspector } from './inspector.js';
+import { missingPermission } from './permissions.js';
 import { diagnoseAdmissionError } from './webhooks.js';
 
 /** Why the API server will not let a finalizer be taken off. */
@@ -16,7 +17,7 @@ export async function diagnoseRefusedRelease(
   if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable')
     return diagnoseAdmissionError(inspector, 'UPDATE', object, message);
   if (obstacle === 'conversion-unreachable') return failingConversion(inspector, resource, message, [object]);
-  return missingPermission(object, {
+  return missingPermission(inspector, object, {
     verb: 'patch',
     resources: [resource],
     namespace: object.namespace,

@@ -2,8 +2,9 @@ import { claimsOf, toLive, type RawObject, type RawPod } from '../../../clients/
 import type { Finding } from '../../../model/blockers.js';
 import { is, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, refOf, type LiveObject } from '../../../model/objects.js';
-import { inspect, teardownOf } from '../../../model/remedies.js';
+import { drastic, inspect, teardownOf } from '../../../model/remedies.js';
 import { listSome } from '../../../model/text.js';
+import type { Reading } from '../reader.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead } from './lead.js';
 
@@ -18,20 +19,22 @@ export interface User {
 }
 
 /** Any pod that was given a node keeps its claims protected, even one that has finished. */
-export async function podsMounting(inspector: Inspector, claim: LiveObject): Promise<User[]> {
-  const { items } = await inspector.list<RawPod>({ type: TYPES.pod }, claim.namespace);
-  return items
+export async function podsMounting(inspector: Inspector, claim: LiveObject): Promise<Reading<User>> {
+  const { items, gaps } = await inspector.list<RawPod>({ type: TYPES.pod }, claim.namespace);
+  const users = items
     .filter((raw) => raw.spec.nodeName && claimsOf(raw).includes(claim.name))
     .map((raw) => ({ object: toLive(TYPES.pod, raw), state: raw.status?.phase ?? 'Pending' }));
+  return { items: users, gaps };
 }
 
-export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<User[]> {
+export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<Reading<User>> {
   const bound = (await inspector.get<RawVolume>(volume)).items[0]?.spec.claimRef;
-  if (!bound) return [];
-  const { items } = await inspector.get({ type: TYPES.claim, namespace: bound.namespace, name: bound.name });
-  return items
+  if (!bound) return { items: [], gaps: [] };
+  const { items, gaps } = await inspector.get({ type: TYPES.claim, namespace: bound.namespace, name: bound.name });
+  const users = items
     .filter(({ metadata }) => metadata.uid === (bound.uid ?? metadata.uid))
     .map((raw) => ({ object: toLive(TYPES.claim, raw), state: 'Bound' }));
+  return { items: users, gaps };
 }
 
 function inUse(subject: LiveObject, users: readonly User[]): Finding {
@@ -52,14 +55,18 @@ function inUse(subject: LiveObject, users: readonly User[]): Finding {
     }),
     related: objects.map(refOf),
     root: `volume/${objects.map(({ uid }) => uid).join()}`,
-    remedies: [...objects.slice(0, 1).map(inspect), teardownOf(objects.slice(0, 20), risk)],
+    remedies: [...objects.slice(0, 1).map(inspect), drastic(teardownOf(objects, risk))],
     holdsUp: [subject],
   };
 }
 
-export async function followUsers(subject: LiveObject, users: readonly User[], descend: Descend): Promise<Lead> {
+export async function followUsers(
+  subject: LiveObject,
+  { items: users, gaps }: Reading<User>,
+  descend: Descend,
+): Promise<Lead> {
   const staying = users.filter(({ object }) => !isTerminating(object));
   const awaited = users.map(({ object }) => object);
   const deeper = await descend(awaited.filter(isTerminating));
-  return { findings: [...(staying.length > 0 ? [inUse(subject, staying)] : []), ...deeper], awaited };
+  return { findings: [...(staying.length > 0 ? [inUse(subject, staying)] : []), ...deeper], awaited, gaps };
 }

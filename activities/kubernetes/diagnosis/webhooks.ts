@@ -1,58 +1,65 @@
 import type { ClientConfig, RawObject } from '../../../clients/kubernetes/raw.js';
-import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/writing.js';
-import { intercepts, type Operation, type Webhook } from '../../../model/admission.js';
+import { intercepts, type Operation, type Reach, type Webhook } from '../../../model/admission.js';
 import { READ_ONLY, type Finding } from '../../../model/blockers.js';
-import { messageOf } from '../../../model/errors.js';
-import { obstacleIn, obstacleOf } from '../../../model/failures.js';
+import { obstacleIn } from '../../../model/failures.js';
 import { homeOf, TYPES } from '../../../model/kinds.js';
-import { describe, refOf, resourceName, type LiveObject } from '../../../model/objects.js';
-import { inspect, kubectl } from '../../../model/remedies.js';
+import { describe, refOf, resourceName, type LiveObject, type Pinned } from '../../../model/objects.js';
+import { drastic, inspect, kubectl } from '../../../model/remedies.js';
 import { inspectBackend, originOf } from './backends.js';
 import type { Inspector } from './inspector.js';
 
-interface RawConfiguration extends RawObject {
-  webhooks?: (Partial<Pick<Webhook, 'rules' | 'namespaceSelector' | 'objectSelector'>> & {
-    name: string;
-    clientConfig: ClientConfig;
-    failurePolicy?: string;
-    matchConditions?: unknown[];
-  })[];
+interface RawWebhook extends Partial<Reach> {
+  name: string;
+  clientConfig: ClientConfig;
+  failurePolicy?: string;
+  matchConditions?: unknown[];
 }
 
-function readWebhooks(inspector: Inspector): Promise<Webhook[]> {
+interface RawConfiguration extends RawObject {
+  webhooks?: RawWebhook[];
+}
+
+function toWebhook(configuration: Pinned, raw: RawWebhook): Webhook {
+  const { name, clientConfig, rules = [], namespaceSelector, objectSelector } = raw;
+  return {
+    ...{ configuration, name, rules, namespaceSelector, objectSelector },
+    service: clientConfig.service,
+    origin: originOf(clientConfig.url),
+    failsClosed: raw.failurePolicy !== 'Ignore',
+    conditional: (raw.matchConditions ?? []).length > 0,
+  };
+}
+
+export function readWebhooks(inspector: Inspector): Promise<{ webhooks: Webhook[]; complete: boolean }> {
   return inspector.once('webhooks', async () => {
-    const lists = [TYPES.mutatingWebhooks, TYPES.validatingWebhooks].map(async (type) =>
-      (await inspector.list<RawConfiguration>({ type })).items.flatMap(({ metadata, webhooks = [] }) =>
-        webhooks.map(
-          ({
-            name,
-            clientConfig,
-            failurePolicy,
-            matchConditions = [],
-            rules = [],
-            namespaceSelector,
-            objectSelector,
-          }) => ({
-            configuration: { type, name: metadata.name, uid: metadata.uid },
-            ...{ name, rules, namespaceSelector, objectSelector },
-            service: clientConfig.service,
-            origin: originOf(clientConfig.url),
-            failsClosed: failurePolicy !== 'Ignore',
-            conditional: matchConditions.length > 0,
-          }),
-        ),
+    const lists = await Promise.all(
+      [TYPES.mutatingWebhooks, TYPES.validatingWebhooks].map(async (type) => ({
+        type,
+        ...(await inspector.list<RawConfiguration>({ type })),
+      })),
+    );
+    const webhooks = lists.flatMap(({ type, items }) =>
+      items.flatMap(({ metadata: { name, uid }, webhooks = [] }) =>
+        webhooks.map((raw) => toWebhook({ type, name, uid }, raw)),
       ),
     );
-    return (await Promise.all(lists)).flat();
+    return { webhooks, complete: lists.every(({ gaps }) => gaps.length === 0) };
   });
 }
 
-async function webhooksFor(inspector: Inspector, operation: Operation, object: LiveObject): Promise<Webhook[]> {
-  const candidates = (await readWebhooks(inspector)).filter((webhook) => intercepts(webhook, operation, object));
+export async function webhooksFor(inspector: Inspector, operation: Operation, object: LiveObject): Promise<Webhook[]> {
+  const candidates = (await readWebhooks(inspector)).webhooks.filter((webhook) =>
+    intercepts(webhook, operation, object),
+  );
   const home = homeOf(object);
   if (candidates.length === 0 || home === undefined) return candidates;
   const [namespace] = (await inspector.get({ type: TYPES.namespace, name: home })).items;
-  return candidates.filter((webhook) => intercepts(webhook, operation, object, namespace?.metadata.labels));
+  if (namespace)
+    return candidates.filter((webhook) => intercepts(webhook, operation, object, namespace.metadata.labels ?? {}));
+  // Without the namespace's labels, only the API server can tell whether a selector applies.
+  return candidates.map((webhook) =>
+    Object.keys(webhook.namespaceSelector ?? {}).length > 0 ? { ...webhook, conditional: true } : webhook,
+  );
 }
 
 async function unreachable(
@@ -75,14 +82,22 @@ async function unreachable(
     remedies: [
       inspect(configuration),
       ...backend.remedies,
-      kubectl(
-        'patch',
-        configuration,
-        'Lets every request past this webhook while it is down, in the whole cluster.',
-        '-p',
-        failOpen,
+      drastic(
+        kubectl(
+          'patch',
+          configuration,
+          'Lets every request past this webhook while it is down, in the whole cluster.',
+          '-p',
+          failOpen,
+        ),
       ),
-      kubectl('delete', configuration, 'Only if its backend is gone for good. Ends all checks of this configuration.'),
+      drastic(
+        kubectl(
+          'delete',
+          configuration,
+          'Only if its backend is gone for good. Ends all checks of this configuration.',
+        ),
+      ),
     ],
     holdsUp: [object],
   };
@@ -97,7 +112,8 @@ export async function diagnoseAdmissionError(
 ): Promise<Finding> {
   const name = /webhook "([^"]+)"/.exec(message)?.[1];
   const named = (webhooks: Webhook[]): Webhook | undefined => webhooks.find((webhook) => webhook.name === name);
-  const webhook = named(await webhooksFor(inspector, operation, object)) ?? named(await readWebhooks(inspector));
+  const webhook =
+    named(await webhooksFor(inspector, operation, object)) ?? named((await readWebhooks(inspector)).webhooks);
   const denied = obstacleIn(message) === 'webhook-denied';
   if (webhook && !denied) return unreachable(inspector, webhook, operation, object, [message]);
   const policy = /ValidatingAdmissionPolicy '[^']+'/.exec(message)?.[0] ?? 'An admission policy';
@@ -107,7 +123,7 @@ export async function diagnoseAdmissionError(
     cause: denied ? 'webhook-denied' : 'webhook-unreachable',
     subject: object,
     message: denied
-      ? `${who} denies ${operation} of ${describe(object)}. It works as meant: meet its condition, or ask whoever runs it.`
+      ? `${who} denies ${operation} of ${describe(object)}. That is a decision, not an outage: meet its condition, or ask whoever runs it.`
       : `${who} must approve ${operation} of ${describe(object)} and cannot be reached. Its configuration could not be read.`,
     evidence: [message],
     related: webhook && [refOf(webhook.configuration)],
@@ -117,42 +133,19 @@ export async function diagnoseAdmissionError(
   };
 }
 
-/**
- * Whether admission stands in the way of deleting an object, or of taking a finalizer off it.
- * A dead Service shows in the API. Only for a webhook that may be alive is a server-side dry run needed.
- */
-export async function diagnoseAdmission(
+/** A fail-closed webhook that would be called, and whose Service is known to be down. Sends nothing but reads. */
+export async function findDeadWebhook(
   inspector: Inspector,
+  operation: Operation,
   object: LiveObject,
-  finalizer?: string,
 ): Promise<Finding[]> {
-  const operation = finalizer === undefined ? 'DELETE' : 'UPDATE';
   const webhooks = await webhooksFor(inspector, operation, object);
-  if (webhooks.length === 0) return [];
-  for (const webhook of webhooks.filter(({ failsClosed, conditional }) => failsClosed && !conditional)) {
-    const { down } = await inspectBackend(inspector, webhook.service);
-    if (down) return [await unreachable(inspector, webhook, operation, object, [])];
-  }
-  if (!inspector.takeDryRun()) return [];
-  try {
-    if (finalizer === undefined) await deletePinned(inspector.kube, object, { dryRun: true });
-    else
-      await tryFinalizers(
-        inspector.kube,
-        object,
-        object.finalizers.filter((other) => other !== finalizer),
-      );
-    return [];
-  } catch (error) {
-    const obstacle = obstacleOf(error);
-    if (obstacle === 'forbidden')
-      inspector.gaps.push({
-        why: 'forbidden',
-        verb: 'get',
-        resource: `the verdict of webhook ${webhooks[0]?.name ?? ''}`,
-        namespace: object.namespace,
-      });
-    const isAdmission = obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable';
-    return isAdmission ? [await diagnoseAdmissionError(inspector, operation, object, messageOf(error))] : [];
-  }
+  const findings = webhooks
+    .filter(({ failsClosed, conditional }) => failsClosed && !conditional)
+    .map(async (webhook) =>
+      (await inspectBackend(inspector, webhook.service)).down
+        ? [await unreachable(inspector, webhook, operation, object, [])]
+        : [],
+    );
+  return (await Promise.all(findings)).flat();
 }

@@ -6,6 +6,7 @@ import {
 import { diagnoseGaps } from '../../../activities/kubernetes/diagnosis/gaps.js';
 import { createInspector, type Inspector } from '../../../activities/kubernetes/diagnosis/inspector.js';
 import { mergeFindings } from '../../../model/blockers.js';
+import { uniqueBy } from '../../../model/collections.js';
 import { MINUTE } from '../../../model/duration.js';
 import { UsageError } from '../../../model/errors.js';
 import { describeGaps } from '../../../model/gaps.js';
@@ -51,16 +52,16 @@ export async function run(words: string[], flags: Flags): Promise<number> {
   const request = named ? await parseTargets(words, flags) : undefined;
   const cluster = await openCluster(flags, await readConfig(flags));
   const { kube, catalog, config } = cluster;
-  const inspector = createInspector(kube, catalog, config.controllers);
+  const inspector = { ...createInspector(kube, catalog, config.controllers), inWorker: false };
   const place = flags.allNamespaces ? undefined : (flags.namespace ?? kube.access.defaultNamespace);
   const { findings, notes } = request
     ? await explainTargets(inspector, cluster, request, flags)
     : await explainEverything(inspector, place, flags.allNamespaces ? (flags.minAge ?? MINUTE) : 0);
 
-  const audience = { clusterFlags: clusterFlags(flags) };
+  const audience = { clusterFlags: clusterFlags(flags), configFlags: flags.config ? ['--config', flags.config] : [] };
   const blockers = findings.map((finding) => toBlocker(finding, audience));
   const causes = groupByRoot(findings, audience);
-  const unverified = describeGaps(inspector.gaps);
+  const unverified = [...describeGaps(inspector.gaps), ...uniqueBy(inspector.unchecked, ({ what }) => what)];
   const outcome = blockers.length > 0 ? 'blocked' : 'clean';
   const document = {
     outcome,

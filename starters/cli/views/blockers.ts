@@ -7,7 +7,10 @@ import { indent } from '../output.js';
 const MOST_IN_FULL = 3;
 
 export function describeCommands({ next, risks }: Pick<Blocker, 'next' | 'risks'>): string[] {
-  const steps = next.flatMap((command, index) => [command, `    ${risks[index] ?? ''}`]);
+  // A risk is a shell comment, so that copying a line too many runs no words from the cluster.
+  const steps = next.flatMap((command, index) =>
+    risks[index] === risks[index - 1] ? [command] : [`# ${risks[index] ?? ''}`, command],
+  );
   return steps.length === 0 ? [] : ['Next, safest first:', ...indent(steps)];
 }
 

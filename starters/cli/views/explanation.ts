@@ -7,7 +7,9 @@ import { describeCommands, describeUnverified, section } from './blockers.js';
 
 function describeCause(root: RootCause): string[] {
   const { cause, message, evidence, objects, namespaces, holdsUp } = root;
-  const others = holdsUp.filter(({ uid }) => !objects.some((object) => object.uid === uid));
+  const subjects = new Set(objects.map(({ uid }) => uid));
+  const others = holdsUp.filter(({ uid }) => !subjects.has(uid));
+  const namesThemAll = namespaces.every((name) => others.some((one) => one.kind === 'Namespace' && one.name === name));
   return [
     '',
     `${cause}: ${message}`,
@@ -15,7 +17,9 @@ function describeCause(root: RootCause): string[] {
       ...evidence.map((line) => `- ${line}`),
       ...(objects.length > 1 ? [`The same for ${listSome(objects.slice(1).map(describe), 10)}`] : []),
       ...(others.length > 0 ? [`Holds up ${listSome(others.map(describe), 10)}`] : []),
-      ...(namespaces.length > 1 ? [`In ${plural(namespaces.length, 'namespace')}: ${listSome(namespaces, 20)}`] : []),
+      ...(namespaces.length > 1 && !(namesThemAll && others.length <= 10)
+        ? [`In ${plural(namespaces.length, 'namespace')}: ${listSome(namespaces, 20)}`]
+        : []),
       ...describeCommands(root),
     ]),
   ];

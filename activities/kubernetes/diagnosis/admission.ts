@@ -1,0 +1,70 @@
+import { callerMay } from '../../../clients/kubernetes/access-review.js';
+import type { RawObject } from '../../../clients/kubernetes/raw.js';
+import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/writing.js';
+import { intercepts, type Operation, type Reach } from '../../../model/admission.js';
+import type { Finding } from '../../../model/blockers.js';
+import { messageOf } from '../../../model/errors.js';
+import { classify, obstacleOf } from '../../../model/failures.js';
+import { TYPES } from '../../../model/kinds.js';
+import { resourceName, type LiveObject } from '../../../model/objects.js';
+import type { Inspector } from './inspector.js';
+import { diagnoseAdmissionError, findDeadWebhook, readWebhooks, webhooksFor } from './webhooks.js';
+
+interface RawPolicy extends RawObject {
+  spec?: { matchConstraints?: Omit<Reach, 'rules'> & { resourceRules?: Reach['rules'] } };
+}
+
+const POLICIES = {
+  ...TYPES.validatingWebhooks,
+  kind: 'ValidatingAdmissionPolicy',
+  plural: 'validatingadmissionpolicies',
+};
+
+/** Whether a webhook or policy applies to the request, or could without our being able to see it. */
+async function mayBeJudged(inspector: Inspector, operation: Operation, object: LiveObject): Promise<boolean> {
+  const [{ complete }, webhooks, policies] = await Promise.all([
+    readWebhooks(inspector),
+    webhooksFor(inspector, operation, object),
+    inspector.list<RawPolicy>({ type: POLICIES }),
+  ]);
+  const applies = ({ spec: { matchConstraints: match } = {} }: RawPolicy): boolean =>
+    intercepts({ ...match, rules: match?.resourceRules ?? [] }, operation, object);
+  return !complete || policies.gaps.length > 0 || webhooks.length > 0 || policies.items.some(applies);
+}
+
+/**
+ * Whether admission stands in the way of deleting an object, or of taking a finalizer off it.
+ * A dead Service shows in the API. Only for a webhook that may be alive, or a policy, is a server-side dry run needed.
+ */
+export async function diagnoseAdmission(
+  inspector: Inspector,
+  object: LiveObject,
+  finalizer?: string,
+): Promise<Finding[]> {
+  const operation = finalizer === undefined ? 'DELETE' : 'UPDATE';
+  const dead = await findDeadWebhook(inspector, operation, object);
+  if (dead.length > 0 || !(await mayBeJudged(inspector, operation, object))) return dead;
+
+  const { kube } = inspector;
+  const { type, namespace } = object;
+  const request = `${operation} of ${resourceName(type)}${namespace ? ` in namespace ${namespace}` : ''}`;
+  const unchecked = (why: string): Finding[] => {
+    inspector.unchecked.push({ what: `whether admission allows ${request}`, why });
+    return [];
+  };
+  const verb = finalizer === undefined ? 'delete' : 'patch';
+  if (!(await inspector.once(`may/${request}`, () => callerMay(kube, { verb, type, namespace }))))
+    return unchecked(`a dry run needs permission to ${verb}`);
+  if (!inspector.takeDryRun()) return unchecked('there are too many objects to try each');
+  try {
+    const others = object.finalizers.filter((other) => other !== finalizer);
+    await (finalizer === undefined
+      ? deletePinned(kube, object, { dryRun: true })
+      : tryFinalizers(kube, object, others));
+    return [];
+  } catch (error) {
+    if (obstacleOf(error)?.startsWith('webhook'))
+      return [await diagnoseAdmissionError(inspector, operation, object, messageOf(error))];
+    return classify(error).class === 'done' ? [] : unchecked(`the dry run failed: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,25 @@
+import type { Finding } from '../../../model/blockers.js';
+import type { Objection } from '../../../model/guards.js';
+import { PROTECT } from '../../../model/markers.js';
+import type { Pinned } from '../../../model/objects.js';
+import { drastic, inspect, kubectl } from '../../../model/remedies.js';
+
+export function guardFinding(
+  { guard, subject, message }: Omit<Objection, 'stops' | 'onlyWarns'>,
+  holdsUp: Pinned[],
+): Finding {
+  const risk = 'Someone meant it to stay: ask them first. An open teardown then deletes it, with its data.';
+  const unmark = [
+    ...(PROTECT in subject.labels ? ['label'] : []),
+    ...(PROTECT in subject.annotations ? ['annotate'] : []),
+  ].map((verb) => drastic(kubectl(verb, subject, risk, `${PROTECT}-`)));
+  return {
+    cause: 'protected',
+    subject,
+    message: `${message}.`,
+    evidence: [`Guard: ${guard}`],
+    root: `guard/${subject.uid}`,
+    remedies: [inspect(subject), ...(guard === 'protect-marker' ? unmark : [])],
+    holdsUp,
+  };
+}
