@@ -83,9 +83,9 @@ function idleAccount({ controllers, object, complete }: Clues, { ofKind }: Profi
 
 /** No workload fits. The controller is gone, runs elsewhere, or left no trace. */
 function judgeAbsence(clues: Clues, profile: Profile): Attribution {
-  const { known, manager, words } = profile;
+  const { known, presumed, words } = profile;
   const reporter = clues.events.find(({ source }) => mentionsAny([source], words))?.source;
-  const named = known?.controller ?? manager;
+  const named = known?.controller ?? presumed;
   const [lease] = clues.leases
     .filter((one) => holderName(one, clues.controllers.workloads) === undefined)
     .filter(({ name, holder }) => (named ? `${name} ${holder}`.includes(named) : mentionsAny([name, holder], words)))
@@ -106,7 +106,7 @@ function judgeAbsence(clues: Clues, profile: Profile): Attribution {
     return { guess: { state: 'unknown', confidence: name ? 'possible' : 'unknown', name }, evidence };
   }
   if (name === undefined) return unknown('No workload, Lease or Event points to a controller');
-  const corroborated = known?.controller ?? (manager && (idle ?? (lease && hasLapsed(lease))));
+  const corroborated = known?.controller ?? (presumed && (idle ?? (lease && hasLapsed(lease))));
   return {
     guess: { state: 'gone', confidence: corroborated ? 'likely' : 'possible', name },
     evidence: [

@@ -49,7 +49,7 @@ export function forceRemedies(finding: Finding, targets: readonly Address[] = [f
   const { cause, finalizer, mayLeak } = finding;
   if (mayLeak === undefined) return [];
   if (cause === 'node-unreachable') {
-    const risk = `Forces nothing yet: it blocks, and prints a release for each pod. That release: ${mayLeak}`;
+    const risk = 'Forces nothing yet: it blocks, and prints the release that force-deletes each pod, with its risk.';
     return [teardownOf(targets, risk, '--stuck-after', '1s', '--timeout', '15s')];
   }
   return finalizer ? [teardownOf(targets, mayLeak, '--release-finalizer', finalizer, '--stuck-after', '10s')] : [];

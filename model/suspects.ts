@@ -1,7 +1,8 @@
+import { groupBy } from './collections.js';
 import { isCustom } from './kinds.js';
 import { resourceName, type Pinned } from './objects.js';
 import { knownFinalizer, type KnownFinalizer } from './well-known.js';
-import { cluesFor, covers, grantsOf, mentionsAny, reaches, type Controllers, type Workload } from './workloads.js';
+import { cluesFor, covers, mentionsAny, reaches, type Controllers, type Grant, type Workload } from './workloads.js';
 
 export interface Lease {
   namespace?: string;
@@ -30,6 +31,8 @@ export interface Profile {
   known?: KnownFinalizer;
   /** The field manager, if its name can identify a program. */
   manager?: string;
+  /** The same, if it also sounds like a controller. Any script can create an object with a finalizer in place. */
+  presumed?: string;
   /** Whether the finalizer belongs to the controller of the object's kind. */
   ofKind: boolean;
   /** Words that its name is likely to have. */
@@ -69,12 +72,10 @@ export function profileOf({ object, finalizer, manager = '' }: Clues): Profile {
   // A finalizer from another domain says nothing about the controller of the kind, nor the other way round.
   const sameDomain = !domain.includes('.') || siteOf(domain) === siteOf(object.type.group);
   const ofKind = isCustom(object) && (sameDomain || known?.framework !== undefined);
-  return {
-    known,
-    manager: identifies(manager) ? manager : undefined,
-    ofKind,
-    words: cluesFor(ofKind ? object.type : undefined, known?.framework ? [] : [finalizer]),
-  };
+  const words = cluesFor(ofKind ? object.type : undefined, known?.framework ? [] : [finalizer]);
+  if (!identifies(manager)) return { known, ofKind, words };
+  const presumed = CONTROLLER_NAME.test(manager) || mentionsAny([manager], words) ? manager : undefined;
+  return { known, manager, presumed, ofKind, words };
 }
 
 /** Helm puts the release's name in front of a workload's own. */
@@ -82,13 +83,12 @@ function isCalled({ aliases }: Workload, name: string): boolean {
   return aliases.some((alias) => alias === name || alias.endsWith(`-${name}`));
 }
 
-function weigh(workload: Workload, clues: Clues, profile: Profile): Suspect | undefined {
-  const { object, controllers, events } = clues;
-  const { known, manager, ofKind, words } = profile;
+function weigh(workload: Workload, allGrants: readonly Grant[], clues: Clues, profile: Profile): Suspect | undefined {
+  const { object, events } = clues;
+  const { known, manager, presumed, ofKind, words } = profile;
   if (known?.controller !== undefined && !isCalled(workload, known.controller)) return undefined;
   if (known?.framework && !workload.aliases.some((alias) => known.framework?.test(alias))) return undefined;
 
-  const allGrants = grantsOf(workload, controllers);
   const grants = allGrants.filter((grant) => covers(grant, object.type, 'exact'));
   const here = grants.filter((grant) => reaches(grant, object.namespace));
   const writes = ofKind && here.length > 0;
@@ -108,7 +108,7 @@ function weigh(workload: Workload, clues: Clues, profile: Profile): Suspect | un
         groups.some((group) => group !== '*' && isCustom({ type: { ...object.type, group } })),
       );
     // Where another program is known to have added the finalizer, one weak sign is not enough to overrule that.
-    const outranked = manager !== undefined && !(writes && (nameFits || reconciles));
+    const outranked = presumed !== undefined && !(writes && (nameFits || reconciles));
     if (!looksLikeController || servesOtherKinds || outranked) return undefined;
   }
 
@@ -135,7 +135,11 @@ function weigh(workload: Workload, clues: Clues, profile: Profile): Suspect | un
 
 /** The workloads that could own the finalizer, likeliest first. */
 export function findSuspects(clues: Clues, profile: Profile): Suspect[] {
-  return clues.controllers.workloads
-    .flatMap((workload) => weigh(workload, clues, profile) ?? [])
+  const { workloads, grants } = clues.controllers;
+  const byAccount = groupBy(grants, ({ account }) => `${account.namespace}/${account.name}`);
+  const grantsOf = ({ namespace = '', serviceAccount }: Workload): Grant[] =>
+    byAccount.get(`${namespace}/${serviceAccount}`) ?? [];
+  return workloads
+    .flatMap((workload) => weigh(workload, grantsOf(workload), clues, profile) ?? [])
     .sort((a, b) => b.weight - a.weight);
 }

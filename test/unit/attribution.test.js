@@ -146,6 +146,10 @@ describe('an operator that managedFields names', () => {
     (manager) => expect(guess({ ...clues, manager }, install(`tools/${manager}`))).toEqual(UNKNOWN),
   );
 
+  test('is unknown when the manager is some script that made the object', () => {
+    expect(guess({ ...clues, manager: 'seed-data' })).toEqual(UNKNOWN);
+  });
+
   test('gives way to a configured mapping', () => {
     const mapped = { ...clues, mapping: { namespace: 'ops', name: 'janitor' } };
     const operator = install('ops/widget-operator');

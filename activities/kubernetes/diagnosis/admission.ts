@@ -5,20 +5,13 @@ import { intercepts, type Operation, type Reach } from '../../../model/admission
 import type { Finding } from '../../../model/blockers.js';
 import { messageOf } from '../../../model/errors.js';
 import { classify, obstacleOf } from '../../../model/failures.js';
-import { TYPES } from '../../../model/kinds.js';
 import { resourceName, type LiveObject } from '../../../model/objects.js';
 import type { Inspector } from './inspector.js';
-import { diagnoseAdmissionError, findDeadWebhook, readWebhooks, webhooksFor } from './webhooks.js';
+import { diagnoseAdmissionError, findDeadWebhook, POLICIES, readWebhooks, webhooksFor } from './webhooks.js';
 
 interface RawPolicy extends RawObject {
   spec?: { matchConstraints?: Omit<Reach, 'rules'> & { resourceRules?: Reach['rules'] } };
 }
-
-const POLICIES = {
-  ...TYPES.validatingWebhooks,
-  kind: 'ValidatingAdmissionPolicy',
-  plural: 'validatingadmissionpolicies',
-};
 
 /** Whether a webhook or policy applies to the request, or could without our being able to see it. */
 async function mayBeJudged(inspector: Inspector, operation: Operation, object: LiveObject): Promise<boolean> {

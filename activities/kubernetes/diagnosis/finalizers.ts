@@ -110,7 +110,7 @@ function describeGuess({ name, state, confidence }: ControllerGuess): string {
   const health = {
     running: 'is running and may yet finish: give it time',
     failing: 'is failing',
-    gone: 'is gone',
+    gone: 'is gone: its cleanup cannot happen unless it is brought back',
     unknown: 'could be neither found nor ruled out',
   }[state];
   return `Its controller is ${sureness}${name}, which ${health}.`;
@@ -153,8 +153,9 @@ export async function diagnoseFinalizer(
     message: `${describe(object)} waits for the finalizer ${finalizer}. ${describeGuess(controller)}`,
     evidence: [
       object.deletedAt ? `Its deletion was requested at ${object.deletedAt}` : 'Its namespace is being deleted',
-      ...evidence,
+      ...(lockedOut ? [`The controller may not update ${resourceName(object.type)} here`] : []),
       ...(warning ? [`Event ${warning.reason} from ${warning.source || 'an unnamed source'}: ${warning.message}`] : []),
+      ...evidence,
     ],
     controller,
     mayLeak: leakOf(finalizer),

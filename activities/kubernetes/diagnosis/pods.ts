@@ -19,6 +19,11 @@ export function isWithinGrace(inspector: Inspector, pod: LiveObject): boolean {
   return Date.parse(pod.deletedAt ?? '') > inspector.now;
 }
 
+function describeReadiness(node: string, { status, lastTransitionTime, message, reason }: Condition): string {
+  const since = lastTransitionTime ? ` since ${lastTransitionTime}` : '';
+  return [`Node ${node} has Ready=${status}${since}`, message ?? reason].filter(Boolean).join(': ');
+}
+
 /** A pod past its grace period that still waits for its kubelet. */
 export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promise<Finding[]> {
   const pods = await inspector.list<RawPod>({ type: TYPES.pod }, pod.namespace);
@@ -55,11 +60,7 @@ export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promi
       message: `${describe(pod)} waits for node ${name}, which ${state}.${twoWriters}`,
       evidence: [
         `Its grace period ended at ${pod.deletedAt ?? ''}`,
-        ...(ready
-          ? [
-              `Node ${name} has Ready=${ready.status} since ${ready.lastTransitionTime ?? 'an unknown time'}: ${ready.message ?? ready.reason ?? ''}`,
-            ]
-          : []),
+        ...(ready ? [describeReadiness(name, ready)] : []),
       ],
       related: [refOf(node)],
       mayLeak: `Force-deletes the pod. Its containers may go on running on ${name} and writing to its volumes.${twoWriters}`,

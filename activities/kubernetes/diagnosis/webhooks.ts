@@ -19,6 +19,12 @@ interface RawConfiguration extends RawObject {
   webhooks?: RawWebhook[];
 }
 
+export const POLICIES = {
+  ...TYPES.validatingWebhooks,
+  kind: 'ValidatingAdmissionPolicy',
+  plural: 'validatingadmissionpolicies',
+};
+
 function toWebhook(configuration: Pinned, raw: RawWebhook): Webhook {
   const { name, clientConfig, rules = [], namespaceSelector, objectSelector } = raw;
   return {
@@ -76,7 +82,7 @@ async function unreachable(
     cause: 'webhook-unreachable',
     subject: configuration,
     message: `Webhook ${name} of ${describe(configuration)} must approve ${operation} of ${resourceName(object.type)} and cannot be reached: ${backend.state}.`,
-    evidence: [`It fails closed, and holds up ${describe(object)}`, ...evidence],
+    evidence: [`Its failurePolicy is Fail, and its rules match ${describe(object)}`, ...evidence],
     related: [refOf(object)],
     root: `webhook/${configuration.uid}/${name}`,
     remedies: [
@@ -116,7 +122,9 @@ export async function diagnoseAdmissionError(
     named(await webhooksFor(inspector, operation, object)) ?? named((await readWebhooks(inspector)).webhooks);
   const denied = obstacleIn(message) === 'webhook-denied';
   if (webhook && !denied) return unreachable(inspector, webhook, operation, object, [message]);
-  const policy = /ValidatingAdmissionPolicy '[^']+'/.exec(message)?.[0] ?? 'An admission policy';
+  const policyName = name === undefined ? /ValidatingAdmissionPolicy '([^']+)'/.exec(message)?.[1] : undefined;
+  const policy = policyName === undefined ? 'An admission policy' : `ValidatingAdmissionPolicy ${policyName}`;
+  const culprit = policyName === undefined ? webhook?.configuration : { type: POLICIES, name: policyName };
   const who = name === undefined ? policy : `Webhook ${name}${webhook ? ` of ${describe(webhook.configuration)}` : ''}`;
   const all = 'validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies';
   return {
@@ -128,7 +136,7 @@ export async function diagnoseAdmissionError(
     evidence: [message],
     related: webhook && [refOf(webhook.configuration)],
     root: `admission/${who}`,
-    remedies: [webhook ? inspect(webhook.configuration) : { words: ['kubectl', 'get', all], risk: READ_ONLY }],
+    remedies: [culprit ? inspect(culprit) : { words: ['kubectl', 'get', all], risk: READ_ONLY }],
     holdsUp: [object],
   };
 }
