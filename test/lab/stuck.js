@@ -1,0 +1,106 @@
+// Deletions that hang, and the means to ask why and to follow the advice.
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import * as make from './fixtures.js';
+import { until } from './until.js';
+
+const CLI = fileURLToPath(new URL('../../dist/starters/cli/main.js', import.meta.url));
+
+export async function newNamespace(lab, prefix) {
+  return (await lab.kube.create(make.namespace(make.uniqueName(prefix)))).metadata.name;
+}
+
+/** The JSON of `teardown explain`, with the exit code as `code`. */
+export async function explain(lab, args, options) {
+  const result = await lab.teardown(['explain', ...args, '-o', 'json'], options);
+  return { code: result.code, ...result.json };
+}
+
+/** `cause Kind/name` for each blocker, sorted. */
+export function named({ blockers }) {
+  return blockers.map(({ cause, object }) => `${cause} ${object.kind}/${object.name}`).sort();
+}
+
+/** The one suggested command that matches. */
+export function suggestion({ next }, pattern) {
+  const matches = next.filter((command) => pattern.test(command));
+  if (matches.length !== 1) throw new Error(`Expected one command like ${pattern} among:\n${next.join('\n')}`);
+  return matches[0];
+}
+
+/** Runs a line in bash, with `teardown` on the PATH, as a person who pasted it would. */
+export function paste(lab, line) {
+  const bin = join(lab.dir, 'installed');
+  if (!existsSync(bin)) {
+    mkdirSync(bin);
+    writeFileSync(join(bin, 'teardown'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
+  }
+  const options = { cwd: lab.dir, env: { ...lab.env, PATH: [bin, lab.env.PATH].join(delimiter) }, timeout: 90_000 };
+  return new Promise((resolve) => {
+    const done = (error, stdout, stderr) => resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr });
+    execFile('bash', ['-c', line], options, done).stdin.end();
+  });
+}
+
+/** Creates an object and asks for its deletion, which its finalizers or its node hold up. */
+export async function createAndDelete(lab, manifest, options) {
+  const object = await lab.kube.create(manifest);
+  await lab.kube.delete(object, options);
+  return object;
+}
+
+export function untilTerminating(lab, object) {
+  const isTerminating = async () => (await lab.kube.get(object)).metadata.deletionTimestamp;
+  return until(`${object.kind} ${object.metadata.name} to be terminating`, isTerminating);
+}
+
+/** Waits until the namespace controller has tried, failed, and said so in this condition. */
+export function untilNamespaceReports(lab, name, type) {
+  return until(`namespace ${name} to report ${type}`, async () => {
+    const { conditions = [] } = (await lab.kube.get(make.namespace(name))).status;
+    return conditions.some((condition) => condition.type === type && condition.status === 'True');
+  });
+}
+
+/** A fail-closed webhook for ConfigMaps in one namespace, named after it. */
+export function webhookFor(namespace, clientConfig, { operations = ['DELETE'], ...fields } = {}) {
+  const webhook = {
+    name: `${namespace}.example.com`,
+    clientConfig,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    failurePolicy: 'Fail',
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations }],
+    ...fields,
+  };
+  return {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name: namespace },
+    webhooks: [webhook],
+  };
+}
+
+/** Admission picks up a new configuration a moment after it is stored. */
+export function untilDeleteIsRefused(lab, object) {
+  const isRefused = () =>
+    lab.kube.delete(object, { dryRun: ['All'] }).then(
+      () => false,
+      () => true,
+    );
+  return until(`admission to refuse the deletion of ${object.metadata.name}`, isRefused);
+}
+
+/** Options that make a command run as a new ServiceAccount with only these rules, in one namespace. */
+export async function asLimitedUser(lab, namespace, rules) {
+  const name = make.uniqueName('reader');
+  await lab.kube.createAll([
+    make.serviceAccount(namespace, name),
+    make.role(namespace, name, rules),
+    make.roleBinding(namespace, name, { role: name, serviceAccount: name }),
+  ]);
+  return { env: { KUBECONFIG: await lab.kubeconfigFor({ namespace, serviceAccount: name }) } };
+}
