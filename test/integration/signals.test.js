@@ -1,6 +1,6 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
+import { installWidgetOperator, WIDGET_FINALIZER, widgetCrd } from '../lab/operator.js';
 import {
   createHeld,
   finalizersOf,
@@ -251,7 +251,9 @@ describe('skip', () => {
 
     await signal(lab, id, 'skip', { reason, uid: blockers[0].object.uid });
     expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
-    expect(productWrites(lab, ns).map(({ resource }) => resource)).toEqual([widgetCrd.spec.names.plural]);
+    const deletions = productWrites(lab, ns).filter(({ verb }) => verb === 'delete');
+    expect(deletions).toMatchObject([{ resource: widgetCrd.spec.names.plural }]);
+    expect(await finalizersOf(lab, operator.widgets[0])).toEqual([WIDGET_FINALIZER]);
     operator.resume();
     await until('the operator to clean up', () => operator.external.size === 0);
   });
