@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import type { Gateway } from '../clients/aws/gateway.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import type { GuardPolicy } from '../model/guards.js';
 import type { Mapping } from './kubernetes/diagnosis/inspector.js';
@@ -7,6 +8,7 @@ import type { Mapping } from './kubernetes/diagnosis/inspector.js';
 export interface Dependencies {
   kube: Kube;
   temporal: Client;
+  aws: Gateway;
   guards: Omit<GuardPolicy, 'overrideKeep'>;
   mappings: readonly Mapping[];
   /** What the temporal CLI needs to reach this worker's server, for suggested commands. */

@@ -1,9 +1,14 @@
+import { createSweepActivities, type SweepActivities } from './aws/sweeping.js';
 import { createCleanupActivities, type CleanupActivities } from './cleanups/index.js';
 import type { Dependencies } from './dependencies.js';
 import { createTeardownActivities, type TeardownActivities } from './teardown.js';
 
-export type Activities = TeardownActivities & CleanupActivities;
+export type Activities = TeardownActivities & CleanupActivities & SweepActivities;
 
 export function createActivities(dependencies: Dependencies): Activities {
-  return { ...createTeardownActivities(dependencies), ...createCleanupActivities(dependencies) };
+  return {
+    ...createTeardownActivities(dependencies),
+    ...createCleanupActivities(dependencies),
+    ...createSweepActivities(dependencies),
+  };
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { awsSettings } from './aws/parameters.js';
 import { text } from './config-fields.js';
 import { rulesSchema } from './rules/rule.js';
 import { adoptSchema, expireSchema, watcherSchema } from './watch-config.js';
@@ -52,6 +53,7 @@ export const configSchema = z.strictObject({
   guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
+  aws: awsSettings.prefault({}).describe('How AWS is used.'),
   temporal: temporal.prefault({}).describe('How Temporal is presented.'),
 });
 

@@ -1,7 +1,8 @@
 import { groupBy } from './collections.js';
 import type { Spelling } from './expiry.js';
-import { resourceName, type Pinned, type ResourceType } from './objects.js';
-import type { KindCounts } from './text.js';
+import { pin, resourceName, type Pinned, type ResourceType } from './objects.js';
+import { countKinds, type KindCounts } from './text.js';
+import { WAVES } from './waves.js';
 
 /** Why an object is in a plan. */
 export type Inclusion = 'target' | 'content' | 'owned' | 'dependant';
@@ -105,6 +106,15 @@ export function toPages(objects: readonly PlannedObject[]): Page[] {
 
 export function fitsInline(pages: readonly Page[]): boolean {
   return pages.length <= 1 && JSON.stringify(pages).length <= INLINE_BYTES;
+}
+
+/** A plan for `observeOnly`: objects whose deletion has been asked for already, in no order. */
+export function watchingPlan(objects: readonly Pinned[]): { lanes: Lane[]; objects: PlannedObject[] } {
+  const wave = WAVES.resources;
+  return {
+    lanes: [{ after: [], first: { wave, counts: countKinds(objects) } }],
+    objects: objects.map((object) => ({ ...pin(object), lane: 0, wave, via: 'target' })),
+  };
 }
 
 export function objectsOf(page: Page): PlannedObject[] {

@@ -5,11 +5,17 @@ import type { Claim, Report, Subject } from './report.js';
 /** Names that starters, workers and people's scripts share. They are part of the contract. */
 export const TEARDOWN_WORKFLOW = 'teardown';
 export const CLEANUP_WORKFLOW = 'cleanup';
+export const SWEEP_WORKFLOW = 'zombieSweep';
 export const PAGE_WORKFLOW = 'planPage';
 export const AMEND_UPDATE = 'amend';
 export const REPORT_QUERY = 'report';
 export const INTERRUPTED_QUERY = 'interrupted';
 export const CLOSE_SIGNAL = 'close';
+
+/** AWS work has slots of its own, so that slow accounts never hold up Kubernetes work. */
+export function awsQueue(taskQueue: string): string {
+  return `${taskQueue}:aws`;
+}
 
 export const SEARCH_ATTRIBUTES = {
   TeardownPhase: 'Keyword',

@@ -8,11 +8,13 @@ import {
   type LogMetadata,
 } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
+import { createGateway } from '../clients/aws/gateway.js';
 import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
+import { awsQueue } from '../model/protocol.js';
 import type { Logger } from './logging.js';
 
 export interface WorkerOptions {
@@ -52,6 +54,8 @@ function sdkLogger(log: Logger): SdkLogger {
 export async function startWorker(
   { kube, temporal, config, log }: WorkerOptions,
   taskQueue: string,
+  /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
+  servesRules = false,
 ): Promise<RunningWorker> {
   if (!runtimeInstalled) {
     Runtime.install({
@@ -63,28 +67,51 @@ export async function startWorker(
   }
   const { settings, client } = temporal;
   const connection = await NativeConnection.connect(settings.connection);
-  const worker = await Worker.create({
+  const activities = createActivities({
+    kube,
+    temporal: client,
+    aws: createGateway(config.aws),
+    guards: { ...config.guards, ownNamespace: ownNamespace() },
+    mappings: config.controllers,
+    temporalFlags: temporalFlags(settings),
+  });
+  // An abort reaches a deletion in flight only with a heartbeat.
+  const shared = {
     connection,
     namespace: settings.namespace,
-    taskQueue,
-    workflowBundle: { codePath: BUNDLE },
-    activities: createActivities({
-      kube,
-      temporal: client,
-      guards: { ...config.guards, ownNamespace: ownNamespace() },
-      mappings: config.controllers,
-      temporalFlags: temporalFlags(settings),
-    }),
-    // An abort reaches a deletion in flight only with a heartbeat.
+    activities,
     maxHeartbeatThrottleInterval: '500ms',
-    // How long a workflow waits for a dead worker's cache before another worker may take it.
-    stickyQueueScheduleToStartTimeout: '3s',
+  } as const;
+  const workers = [
+    await Worker.create({
+      ...shared,
+      taskQueue,
+      workflowBundle: { codePath: BUNDLE },
+      // How long a workflow waits for a dead worker's cache before another worker may take it.
+      stickyQueueScheduleToStartTimeout: '3s',
+    }),
+    ...(servesRules
+      ? [
+          await Worker.create({
+            ...shared,
+            taskQueue: awsQueue(taskQueue),
+            maxConcurrentActivityTaskExecutions: config.aws.concurrency,
+          }),
+        ]
+      : []),
+  ];
+  const shutDown = (): void => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+  };
+  const runs = workers.map((worker) => worker.run().finally(shutDown));
+  const stopped = Promise.allSettled(runs).then(async () => {
+    await connection.close();
+    await Promise.all(runs);
   });
-  const stopped = worker.run().finally(() => connection.close());
   return {
     stopped,
     async stop(): Promise<void> {
-      if (worker.getState() === 'RUNNING') worker.shutdown();
+      shutDown();
       await stopped;
     },
   };

@@ -25,9 +25,12 @@ export function reading(summary: string): ActivityInterfaceFor<Activities> {
 }
 
 /** Activities that write. Cancelling one waits for its calls in flight, so that nothing happens after the receipt. */
-export function writing(summary: string, retry = OPTIONS.retry): ActivityInterfaceFor<Activities> {
+export function writing(
+  summary: string,
+  own: Pick<ActivityOptions, 'retry' | 'taskQueue'> = {},
+): ActivityInterfaceFor<Activities> {
   const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
-  return proxyActivities<Activities>({ ...OPTIONS, retry, cancellationType, summary: summaryLine(summary) });
+  return proxyActivities<Activities>({ ...OPTIONS, ...own, cancellationType, summary: summaryLine(summary) });
 }
 
 export type Called<Value> =

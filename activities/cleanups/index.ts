@@ -1,5 +1,6 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
+import type { Gateway } from '../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { postEvent } from '../../clients/kubernetes/writing.js';
 import { sealPlan } from '../../clients/temporal/starting.js';
@@ -16,6 +17,8 @@ import { abortMark, addedMark } from '../../model/rules/marks.js';
 import type { CleanupJob, CleanupResult, Tally } from '../../model/rules/protocol.js';
 import { jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
+import { getAccount, payerHold } from '../aws/accounts.js';
+import { cleanAccount } from '../aws/cleanup.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { readCatalog } from '../kubernetes/catalog.js';
@@ -23,6 +26,7 @@ import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
 import { annotate } from '../kubernetes/editing.js';
 import { removeFinalizer } from '../kubernetes/releasing.js';
+import { setCondition } from './conditions.js';
 import { createContext, Lapsed, readTrigger, triggerIn, type CleanupContext } from './context.js';
 import { planDependants } from './dependants.js';
 import { unbindNamespaces } from './namespace-binding.js';
@@ -35,13 +39,13 @@ export interface CleanupActivities {
   /** One attempt. It fails, with its tally as the details, if anything is still to do. `plan` is for the workflow to run. */
   runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan }>;
   releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease>;
-  announceBlocked(job: CleanupJob, message: string): Promise<void>;
+  announceBlocked(job: CleanupJob, message: string, condition?: string): Promise<void>;
   markAborted(job: CleanupJob): Promise<void>;
 }
 
 const CATALOG_FRESH_MS = 10 * SECOND;
 
-function clean(context: CleanupContext): Promise<Plan | undefined> | Promise<void> {
+function clean(context: CleanupContext, aws: Gateway): Promise<Plan | undefined> | Promise<void> {
   const { cleanup } = context.job.rule;
   switch (cleanup.type) {
     case 'policy-attachment':
@@ -50,6 +54,8 @@ function clean(context: CleanupContext): Promise<Plan | undefined> | Promise<voi
       return unbindNamespaces(context, cleanup);
     case 'dependants':
       return planDependants(context, cleanup);
+    case 'aws-account':
+      return cleanAccount(context, aws, cleanup);
     case 'workflow':
       return Promise.resolve();
   }
@@ -58,6 +64,7 @@ function clean(context: CleanupContext): Promise<Plan | undefined> | Promise<voi
 export function createCleanupActivities({
   kube,
   temporal,
+  aws,
   guards,
   mappings,
   temporalFlags,
@@ -90,7 +97,7 @@ export function createCleanupActivities({
       const found = await readTrigger(kube, job);
       if (found !== job.trigger) return { found, tally };
       if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
-      const plan = await clean(context);
+      const plan = await clean(context, aws);
       if (plan)
         return {
           found,
@@ -111,6 +118,7 @@ export function createCleanupActivities({
       message,
       type: 'cleanup-failing',
       details: [tally],
+      nonRetryable: tally.verdict?.final,
       category: ApplicationFailureCategory.BENIGN,
     });
   }
@@ -120,6 +128,10 @@ export function createCleanupActivities({
     const { cleanup, finalizer } = rule;
     const operators =
       cleanup.type === 'policy-attachment' && trigger === 'opted-out' ? (cleanup.operatorAnnotations ?? []) : [];
+    // A person's decision was made on an earlier report, and the list of payers may have changed since.
+    const account = forced && cleanup.type === 'aws-account' ? await getAccount(kube, cleanup, object) : undefined;
+    if (account && cleanup.type === 'aws-account' && (await payerHold(kube, cleanup, account)))
+      return { found: trigger };
     const last: { raw?: RawObject } = {};
     try {
       const released = await removeFinalizer(kube, object, finalizer, {
@@ -153,14 +165,18 @@ export function createCleanupActivities({
   return {
     readTrigger: (job) => attempt(() => readTrigger(kube, job)),
     runCleanup(job, carried) {
-      const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? carried;
+      const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? { ...carried, probed: undefined };
       const isFirst = activityInfo().attempt === 1 && earlier.failures + earlier.deleted + earlier.changed === 0;
-      const tally = { ...earlier, failed: [], failures: 0 };
+      const tally = { ...earlier, failed: [], failures: 0, verdict: undefined };
       return attempt((signal) => runCleanup(job, tally, isFirst, signal), tally);
     },
     releaseForRule: (job, forced) => attempt(() => releaseForRule(job, forced)),
-    announceBlocked: (job, message) =>
-      attempt(() => tell(job, 'Warning', 'CleanupBlocked', `${message} See teardown status ${callingWorkflowId()}`)),
+    announceBlocked: (job, message, type) =>
+      attempt(async () => {
+        if (activityInfo().attempt === 1)
+          await tell(job, 'Warning', 'CleanupBlocked', `${message} See teardown status ${callingWorkflowId()}`);
+        if (type !== undefined) await setCondition(kube, job.object, { type, status: 'True', reason: type, message });
+      }),
     markAborted: (job) =>
       attempt(async () => {
         await annotate(kube, job.object, { [abortMark(jobName(job.rule, job.trigger))]: new Date().toISOString() });

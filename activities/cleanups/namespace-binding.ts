@@ -1,4 +1,4 @@
-import { toLive, type Condition, type RawObject } from '../../clients/kubernetes/raw.js';
+import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { getLive, getRaw, listAll, listLive } from '../../clients/kubernetes/reading.js';
 import type { MergePatch } from '../../clients/kubernetes/writing.js';
 import { messageOf } from '../../model/errors.js';
@@ -9,33 +9,18 @@ import { isLabelValue } from '../../model/selector.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import { forEachSettled } from '../kubernetes/batch.js';
 import { editPinned } from '../kubernetes/editing.js';
+import { setCondition } from './conditions.js';
 import { Lapsed, type CleanupContext } from './context.js';
 
 type Binding = CleanupOf<'namespace-binding'>;
 
-interface RawWithConditions extends RawObject {
-  status?: { conditions?: Condition[] };
-}
-
 /** Only a notice to people, so a failure is recorded and stops nothing. */
 async function announce(context: CleanupContext, { type, reason }: NonNullable<Binding['condition']>): Promise<void> {
-  const edit = async ({ status }: RawWithConditions): Promise<MergePatch | undefined> => {
-    const conditions = status?.conditions ?? [];
-    const current = conditions.find((condition) => condition.type === type);
-    if (current?.status === 'False' && current.reason === reason) return undefined;
-    await context.beforeWrite();
-    const lastTransitionTime =
-      (current?.status === 'False' ? current.lastTransitionTime : undefined) ??
-      new Date().toISOString().replace(/\.\d+/, '');
-    const wanted = { type, status: 'False', reason, message: 'It is being deleted', lastTransitionTime };
-    return { status: { conditions: [...conditions.filter((condition) => condition !== current), wanted] } };
-  };
-  await editPinned(context.kube, context.job.object, edit, { full: true, subresource: 'status' }).catch(
-    (error: unknown) => {
-      if (error instanceof Lapsed) throw error;
-      context.tally.unverified = [{ what: `the condition ${type}`, why: `it could not be set: ${messageOf(error)}` }];
-    },
-  );
+  const wanted = { type, reason, status: 'False', message: 'It is being deleted' };
+  await setCondition(context.kube, context.job.object, wanted, () => context.beforeWrite()).catch((error: unknown) => {
+    if (error instanceof Lapsed) throw error;
+    context.tally.unverified = [{ what: `the condition ${type}`, why: `it could not be set: ${messageOf(error)}` }];
+  });
 }
 
 async function clearStatuses(

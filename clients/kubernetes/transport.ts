@@ -7,7 +7,7 @@ import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/failures.js';
 import type { KubeAccess } from './kubeconfig.js';
-import { createPacer } from './pacer.js';
+import { createPacer } from '../pacer.js';
 import { errorFromReply } from './reply-error.js';
 
 export interface KubeRequest {

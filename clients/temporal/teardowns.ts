@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { SECOND } from '../../model/duration.js';
-import { CLEANUP_WORKFLOW, TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { CLEANUP_WORKFLOW, SWEEP_WORKFLOW, TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
 import { GRPC, grpcFailure } from './connection.js';
 
@@ -26,6 +26,7 @@ const ENDED = ['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT'];
 const PAGE_SIZE = 100;
 
 function toTeardown({
+  workflowId,
   memo,
   status,
   taskQueue,
@@ -34,6 +35,8 @@ function toTeardown({
 }: Omit<WorkflowExecutionInfo, 'raw'>): Teardown | undefined {
   const report = memo?.[MEMO_KEY] as Report | undefined;
   if (report?.receipt === undefined) return undefined;
+  // A Schedule adds the time to the ID, which the report that it starts a run with cannot know.
+  report.id = workflowId;
   // A terminated workflow had no chance to write its receipt.
   if (ENDED.includes(status.name) && isOpen(report.outcome)) {
     Object.assign(report, { outcome: 'incomplete', blockers: [], moreBlockers: 0, progress: [] });
@@ -75,7 +78,7 @@ function quoted(text: string): string {
 
 async function* query(client: Client, conditions: string[]): AsyncGenerator<Teardown> {
   const all = [
-    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW].map(quoted).join()})`,
+    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, SWEEP_WORKFLOW].map(quoted).join()})`,
     "ExecutionStatus != 'ContinuedAsNew'",
     ...conditions,
   ];

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { awsAccount } from '../aws/parameters.js';
 import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config-fields.js';
 
 export const policyAttachment = z.strictObject({
@@ -62,7 +63,13 @@ const workflow = z.strictObject({
     .describe('Passed to the workflow. It is stored in history, so it must hold no secrets.'),
 });
 
-export const cleanupSchema = z.discriminatedUnion('type', [policyAttachment, namespaceBinding, dependants, workflow]);
+export const cleanupSchema = z.discriminatedUnion('type', [
+  policyAttachment,
+  namespaceBinding,
+  dependants,
+  workflow,
+  awsAccount,
+]);
 
 export type Cleanup = z.infer<typeof cleanupSchema>;
 export type CleanupOf<Type extends Cleanup['type']> = Extract<Cleanup, { type: Type }>;

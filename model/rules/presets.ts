@@ -1,7 +1,8 @@
-import type { CleanupOf } from './cleanups.js';
+import { awsAccount } from '../aws/parameters.js';
+import type { Cleanup, CleanupOf } from './cleanups.js';
 
 /** A preset is only a rule with one operator's names filled in. */
-interface Preset<Type extends 'policy-attachment' | 'namespace-binding'> {
+interface Preset<Type extends Cleanup['type']> {
   kinds: string[];
   finalizer: string;
   onExhausted: 'hold' | 'release';
@@ -43,4 +44,15 @@ const k3kPolicy: Preset<'namespace-binding'> = {
   },
 };
 
-export const PRESETS = { 'vitistack-security-policy': securityPolicy, 'k3k-policy': k3kPolicy };
+const awsAccountOperator: Preset<'aws-account'> = {
+  kinds: ['accounts.aws.managed.openshift.io'],
+  finalizer: 'finalizer.aws.managed.openshift.io',
+  onExhausted: 'hold',
+  cleanup: awsAccount.parse({ type: 'aws-account' }),
+};
+
+export const PRESETS = {
+  'aws-account-operator': awsAccountOperator,
+  'vitistack-security-policy': securityPolicy,
+  'k3k-policy': k3kPolicy,
+};

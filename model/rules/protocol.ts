@@ -30,6 +30,23 @@ export interface Tally {
   failed: (Leftover & { guarded?: boolean })[];
   failures: number;
   unverified: Unverified[];
+  verdict?: Verdict;
+  /** What a probe found. The attempts of one budget share it. */
+  probed?: string;
+}
+
+/** What the last attempt says about how to go on, where that differs from what the rule says. */
+export interface Verdict {
+  /** The cleanup is over, and something may have leaked. */
+  forced?: { reason: string; mayLeak: string };
+  /** Who may release once the retries have run out. */
+  release?: 'by-rule' | 'by-hand' | 'never';
+  /** Further attempts would find the same. */
+  final?: boolean;
+  /** A fixed pause between rechecks, in place of the usual backoff. */
+  recheckMs?: number;
+  /** A condition to set on the object while it is blocked. */
+  condition?: string;
 }
 
 export function emptyTally(): Tally {

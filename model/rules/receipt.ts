@@ -5,15 +5,16 @@ import { MOST_LISTED, recordUnverified, type Receipt } from '../report.js';
 import { listSome } from '../text.js';
 import type { CleanupJob, Tally } from './protocol.js';
 
-export function leakOfCleanup({ rule }: CleanupJob, { failed }: Tally): string {
-  const named = failed.filter(({ why }) => !why.startsWith('its cleanup')).map(({ object }) => describe(object));
-  return `Skips the rest of the cleanup of rule ${rule.name}. May leak ${listSome(named, 3) || 'all that it would have cleaned up'}.`;
+export function leakOfCleanup(job: CleanupJob, { failed }: Tally): string {
+  const named = failed.filter((failure) => failure.object.uid !== job.object.uid).map(({ object }) => describe(object));
+  return `Skips the rest of the cleanup of rule ${job.rule.name}. May leak ${listSome(named, 3) || 'all that it would have cleaned up'}.`;
 }
 
 export function failingBlocker(job: CleanupJob, tally: Tally, teardownId: string, temporalFlags: string[]): Blocker {
   const { rule, object } = job;
   const guarded = tally.failed.length > 0 && tally.failed.every((failure) => failure.guarded);
-  const trouble = guarded ? 'may not delete what a guard protects' : 'has used up its retries';
+  const { final, release } = tally.verdict ?? {};
+  const trouble = guarded ? 'may not touch what is protected' : final ? 'cannot begin' : 'has used up its retries';
   return toBlocker(
     {
       cause: guarded ? 'protected' : 'cleanup-failing',
@@ -22,7 +23,7 @@ export function failingBlocker(job: CleanupJob, tally: Tally, teardownId: string
       message: `The cleanup of rule ${rule.name} ${trouble}, so ${describe(object)} keeps ${rule.finalizer}.`,
       evidence: tally.failed.map((failure) => `${describe(failure.object)}: ${failure.why}`),
       related: tally.failed.map((failure) => failure.object),
-      mayLeak: leakOfCleanup(job, tally),
+      mayLeak: release === 'never' ? undefined : leakOfCleanup(job, tally),
       root: `rule/${rule.name}`,
       remedies: [inspect(object)],
       holdsUp: [object],

@@ -8,6 +8,8 @@ export interface Right {
   kind: string;
   subresource?: 'status';
   verbs: string[];
+  /** Set where the right to one object is enough. */
+  name?: string;
   /** Unset for all. */
   namespaces?: string[];
 }
@@ -42,6 +44,21 @@ function needsOfCleanup(rule: Rule): Need[] {
     }
     case 'dependants':
       return cleanup.kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'] }));
+    case 'aws-account': {
+      const namespaces = plainNamespaces(rule);
+      const collects = cleanup.zombies.enabled;
+      return [
+        {
+          kind: 'configmaps',
+          verbs: ['get'],
+          name: cleanup.payers.configMap,
+          namespaces: namespaces && [cleanup.payers.namespace, ...namespaces],
+        },
+        ...rule.kinds.map((kind): Need => ({ kind, subresource: 'status', verbs: ['patch'], namespaces })),
+        ...(collects ? rule.kinds.map((kind) => ({ kind, verbs: ['delete'], namespaces })) : []),
+        ...(collects && !cleanup.zombies.allowUnverified ? [{ kind: EVERY_KIND, verbs: ['list'], namespaces }] : []),
+      ];
+    }
     case 'workflow':
       return [];
   }

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { awsAccount } from '../aws/parameters.js';
 import { duration, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
 import { whyNotReleasable } from '../finalizers.js';
-import { cleanupSchema, namespaceBinding, policyAttachment } from './cleanups.js';
+import { cleanupSchema, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
 import { PRESETS } from './presets.js';
 
 const name = z
@@ -18,15 +19,21 @@ const finalizer = text
   })
   .describe('The finalizer to release once the cleanup has succeeded.');
 
-const retry = z
-  .strictObject({
-    attempts: z.int().positive().default(6).describe('How often the cleanup is tried before its retries have run out.'),
-    interval: positiveDuration.prefault('2s').describe('The pause after the first failure.'),
-    backoff: z.number().min(1).default(2).describe('The factor by which each pause grows.'),
-    maxInterval: positiveDuration.prefault('1m').describe('The longest pause.'),
-  })
-  .prefault({})
-  .describe('The Temporal retry policy of the cleanup.');
+function retryWith(attempts: number, interval: string, maxInterval: string) {
+  return z
+    .strictObject({
+      attempts: z
+        .int()
+        .positive()
+        .default(attempts)
+        .describe('How often the cleanup is tried before its retries have run out.'),
+      interval: positiveDuration.prefault(interval).describe('The pause after the first failure.'),
+      backoff: z.number().min(1).default(2).describe('The factor by which each pause grows.'),
+      maxInterval: positiveDuration.prefault(maxInterval).describe('The longest pause.'),
+    })
+    .prefault({})
+    .describe('The Temporal retry policy of the cleanup.');
+}
 
 const onExhausted = z
   .enum(['hold', 'release'])
@@ -35,7 +42,7 @@ const ruleKinds = kinds.describe('The kinds that hold the finalizer.');
 
 const behaviour = {
   ...scopeFields,
-  retry,
+  retry: retryWith(6, '2s', '1m'),
   headStart: duration.optional().describe('How long to let an operator that still runs go first.'),
   addFinalizer: z
     .boolean()
@@ -65,6 +72,13 @@ const PARAMETERS = "Replaces parameters of the preset's cleanup.";
 
 const presetRule = z.discriminatedUnion('preset', [
   z.strictObject({
+    preset: z.literal('aws-account-operator'),
+    with: awsAccount.omit({ type: true }).optional().describe(PARAMETERS),
+    ...overrides,
+    // The operator's own schedule: again after 30, 60 and 90 seconds.
+    retry: retryWith(4, '30s', '90s'),
+  }),
+  z.strictObject({
     preset: z.literal('vitistack-security-policy'),
     with: policyAttachment.omit({ type: true }).partial().optional().describe(PARAMETERS),
     ...overrides,
@@ -83,7 +97,7 @@ function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Ru
   if (written.preset === undefined) return written;
   const { preset, with: parameters, ...rest } = written;
   const { cleanup, ...names } = PRESETS[preset];
-  return { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } };
+  return { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } as Cleanup };
 }
 
 function mayOverlap(a: Rule, b: Rule): boolean {

@@ -42,7 +42,7 @@ export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFl
 }
 
 /** The worker acts with its own rights, so a caller must not get more done through it than they could do alone. */
-export async function checkCallerRights(kube: Kube, plan: Plan): Promise<Refusal[]> {
+export async function checkCallerRights(kube: Kube, plan: Pick<Plan, 'objects'>): Promise<Refusal[]> {
   const asked = plan.objects.filter(({ via }) => via === 'target' || via === 'dependant');
   const limit = pLimit(CONCURRENCY);
   const may = (object: PlannedObject, name?: string): Promise<boolean> =>

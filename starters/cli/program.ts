@@ -47,6 +47,7 @@ export function createProgram(exit: (code: number) => void): Command {
     };
   const define = defineUnder(program);
   defineDeleting(define);
+  defineCollecting(define);
   defineReading(define);
   defineDecisions(define);
   defineProcesses(define);
@@ -75,6 +76,19 @@ function defineDeleting(define: Define): void {
     .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
     .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
   addTemporalFlags(remove);
+}
+
+function defineCollecting(define: Define): void {
+  const collect = define(
+    'collect-zombies',
+    'Delete pool account objects that never got an AWS account.',
+    () => import('./commands/collect-zombies.js'),
+    ['--dry-run', '--config teardown.yaml --yes'],
+  )
+    .option('--rule <name>', 'the rule to use, if the config has several for AWS accounts', oneValue)
+    .option('--dry-run', 'list them, and change nothing')
+    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration);
+  addTemporalFlags(addOutputFlag(addFollowFlags(collect, 'how long to follow; the sweep stays open (default: 10m)')));
 }
 
 function defineReading(define: Define): void {

@@ -42,7 +42,7 @@ export async function runWorker(
         log.info({ error: messageOf(error) }, 'cannot register search attributes, and goes on without them');
       },
     );
-    const worker = await startWorker(options, taskQueue);
+    const worker = await startWorker(options, taskQueue, true);
     const withdraw = remote ? undefined : announcePolling(taskQueue);
     const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
     const companion = await beside?.({ session, cluster, clusterId, log, interrupted });

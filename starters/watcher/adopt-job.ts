@@ -1,12 +1,11 @@
 import { startTeardown } from '../../clients/temporal/starting.js';
 import { SECOND } from '../../model/duration.js';
 import { teardownId } from '../../model/ids.js';
-import { pin, type LiveObject } from '../../model/objects.js';
+import type { LiveObject } from '../../model/objects.js';
+import { watchingPlan } from '../../model/plan.js';
 import { DEFAULT_TIMING } from '../../model/protocol.js';
 import { wasAborted } from '../../model/rules/marks.js';
-import { countKinds } from '../../model/text.js';
 import { createScopeTest, type Adoption } from '../../model/watch-config.js';
-import { WAVES } from '../../model/waves.js';
 import type { Job, WatchContext } from './job.js';
 import { launch, subjectOf, withDeadline } from './launching.js';
 
@@ -17,11 +16,7 @@ export function createAdoptJob(context: WatchContext, adoption: Adoption, index:
   const inScope = createScopeTest(adoption);
 
   function adopt(object: LiveObject): Promise<void> {
-    const wave = WAVES.resources;
-    const plan = {
-      lanes: [{ after: [], first: { wave, counts: countKinds([object]) } }],
-      objects: [{ ...pin(object), lane: 0, wave, via: 'target' as const }],
-    };
+    const plan = watchingPlan([object]);
     const request = {
       subject: subjectOf(context, object, 'adopted'),
       options: { overrideKeep: false, allowUnverified: false, observeOnly: true },

@@ -1,7 +1,28 @@
+import { isAccountRule, sweepSubject, type SweepRequest } from '../../model/aws/sweep.js';
+import { DEFAULT_TIMING, SWEEP_WORKFLOW } from '../../model/protocol.js';
 import type { Config } from '../../model/config.js';
 import type { Recurrence } from './schedules.js';
 
 /** Everything in a config that runs at an interval. */
 export function recurrencesOf(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
-  return [];
+  return config.rules
+    .filter(isAccountRule)
+    .filter(({ cleanup }) => cleanup.zombies.enabled)
+    .map((rule) => {
+      const request: SweepRequest = {
+        rule,
+        subject: sweepSubject(cluster, rule),
+        timing: DEFAULT_TIMING,
+        temporalFlags,
+      };
+      const { subject } = request;
+      return {
+        name: `zombies:${rule.name}`,
+        everyMs: rule.cleanup.zombies.every,
+        workflowType: SWEEP_WORKFLOW,
+        request,
+        subject,
+        summary: `Collect ${subject.target}`,
+      };
+    });
 }

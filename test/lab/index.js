@@ -16,7 +16,17 @@ import { startWebhook } from './webhook.js';
 export { until } from './until.js';
 
 export const CLI = fileURLToPath(new URL('../../dist/starters/cli/main.js', import.meta.url));
-const PORTS = ['etcd', 'etcdPeer', 'apiServer', 'temporal', 'temporalUi', 'temporalHttp', 'temporalMetrics', 'aws'];
+const PORTS = [
+  'etcd',
+  'etcdPeer',
+  'apiServer',
+  'temporal',
+  'temporalUi',
+  'temporalHttp',
+  'temporalMetrics',
+  'aws',
+  'moto',
+];
 
 /** A throwaway Kubernetes control plane and Temporal server on loopback, and the means to drive and break them. */
 export async function startLab({ temporal = true } = {}) {
@@ -100,6 +110,12 @@ export async function startLab({ temporal = true } = {}) {
       const webhook = await startWebhook({ tls }, review);
       onStop(webhook.close);
       return webhook;
+    },
+
+    async startAws() {
+      const aws = await (await import('./aws.js')).startAws({ ports, processes });
+      onStop(aws.close);
+      return aws;
     },
 
     onStop,

@@ -13,7 +13,7 @@ const CHANNEL = ['--override-channels', '-c', 'conda-forge'];
 
 // kubectl supports one minor version of skew, so nothing older than 1.33 goes with the pinned server.
 const kubernetes = { pin: 'kubernetes-server=1.34.3', probe: ['--version'], version: /v(\d+)\.(\d+)/, oldest: [1, 33] };
-const TOOLS = {
+const SERVERS = {
   etcd: { pin: 'etcd=3.4.16', probe: ['--version'], version: /Version: (\d+)\.(\d+)/, oldest: [3, 4] },
   'kube-apiserver': kubernetes,
   'kube-controller-manager': kubernetes,
@@ -21,16 +21,18 @@ const TOOLS = {
   temporal: { pin: 'temporalio-cli=1.7.0', probe: ['--version'], version: /Server (\d+)\.(\d+)/, oldest: [1, 31] },
 };
 
+// Only the AWS tests need moto. It cannot say its version, so any on PATH is taken.
+const TOOLS = { ...SERVERS, moto_server: { pin: 'moto=5.1.22', also: ['flask', 'flask-cors'] } };
+
 /** Maps each program's name to its path: from an earlier install, from PATH, or newly installed from conda-forge. */
-export async function findTools() {
-  const found = await Promise.all(
-    Object.keys(TOOLS).map(async (name) => [name, cached(name) ?? (await workingOnPath(name))]),
-  );
+export async function findTools(names = Object.keys(SERVERS)) {
+  const found = await Promise.all(names.map(async (name) => [name, cached(name) ?? (await workingOnPath(name))]));
   const missing = found.filter(([, path]) => !path).map(([name]) => name);
   if (missing.length > 0) await install(missing);
   return Object.fromEntries(found.map(([name, path]) => [name, path ?? cached(name)]));
 }
 
+const packagesOf = (name) => [TOOLS[name].pin, ...(TOOLS[name].also ?? [])];
 const prefixOf = (name) => join(CACHE, TOOLS[name].pin.replace('=', '-'));
 const markerOf = (name) => join(prefixOf(name), '.installed');
 const cached = (name) => (existsSync(markerOf(name)) ? join(prefixOf(name), 'bin', name) : undefined);
@@ -42,6 +44,7 @@ function onPath(name) {
 
 async function workingOnPath(name) {
   const { probe, version, oldest } = TOOLS[name];
+  if (!probe) return onPath(name)[0];
   for (const path of onPath(name)) {
     // A wrapper around kubectl may call the current cluster even to print its version: give it none.
     const options = { timeout: 10_000, env: { ...process.env, KUBECONFIG: join(CACHE, 'no-kubeconfig') } };
@@ -62,7 +65,15 @@ async function install(names) {
       if (cached(name)) continue;
       process.stderr.write(`Installing ${TOOLS[name].pin} from conda-forge into .cache/tools\n`);
       await rm(prefixOf(name), { recursive: true, force: true });
-      await exec(installer, ['create', '--yes', '--quiet', '--prefix', prefixOf(name), ...CHANNEL, TOOLS[name].pin]);
+      await exec(installer, [
+        'create',
+        '--yes',
+        '--quiet',
+        '--prefix',
+        prefixOf(name),
+        ...CHANNEL,
+        ...packagesOf(name),
+      ]);
       await writeFile(markerOf(name), '');
     }
   } catch (cause) {
@@ -73,7 +84,7 @@ async function install(names) {
 }
 
 function advice(names, why) {
-  const pins = [...new Set(names.map((name) => TOOLS[name].pin))];
+  const pins = [...new Set(names.flatMap(packagesOf))];
   return [
     `The lab found no working, recent enough ${names.join(', ')} on PATH, and ${why}.`,
     `Either install micromamba and run this again, or put the programs of these on PATH: ${pins.join(' ')}`,

@@ -57,18 +57,19 @@ function standIn(group, version, kind, scope) {
 const STAND_INS = [
   ...['HTTPRoute', 'GRPCRoute', 'Gateway'].map((kind) => standIn('gateway.networking.k8s.io', 'v1', kind)),
   standIn('gateway.envoyproxy.io', 'v1alpha1', 'SecurityPolicy'),
+  standIn('aws.managed.openshift.io', 'v1alpha1', 'Account'),
   standIn('k3k.io', 'v1beta1', 'Cluster'),
   standIn('k3k.io', 'v1beta1', 'VirtualClusterPolicy', 'Cluster'),
 ];
 
 /** The presets' CRDs: stand-ins with open schemas, or the operators' own if UPSTREAM_CRDS names a folder of them. */
-export async function installPresetCrds(lab) {
+export async function installPresetCrds(lab, groups = /./) {
   const folder = process.env.UPSTREAM_CRDS;
   const upstream = (folder ? readdirSync(folder) : [])
     .filter((file) => file.endsWith('.yaml'))
     .flatMap((file) => parseAllDocuments(readFileSync(join(folder, file), 'utf8')).map((document) => document.toJS()));
   await Promise.all(
-    STAND_INS.map((definition) => {
+    STAND_INS.filter(({ spec }) => groups.test(spec.group)).map((definition) => {
       const { name } = definition.metadata;
       const chosen = folder ? upstream.find((candidate) => candidate?.metadata?.name === name) : definition;
       if (!chosen) throw new Error(`${folder} has no CRD ${name}`);

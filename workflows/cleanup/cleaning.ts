@@ -11,8 +11,9 @@ import {
 } from '@temporalio/workflow';
 import { refOf } from '../../model/objects.js';
 import { shortDigest, type SealedPlan } from '../../model/plan.js';
+import { awsQueue } from '../../model/protocol.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
-import type { Tally, UserCleanupInput } from '../../model/rules/protocol.js';
+import type { CleanupJob, Tally, UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
 import { clip } from '../../model/text.js';
 import { call, writing } from '../calls.js';
@@ -46,7 +47,11 @@ export async function clean(run: CleanupRun): Promise<void> {
   const { job } = state;
   const { cleanup } = job.rule;
   let lastTally: Tally | undefined;
-  const attempt = writing(`clean up: ${cleanup.type}`, retryPolicy(run));
+  const { taskQueue } = workflowInfo();
+  const attempt = writing(`clean up: ${cleanup.type}`, {
+    retry: retryPolicy(run),
+    taskQueue: cleanup.type === 'aws-account' ? awsQueue(taskQueue) : taskQueue,
+  });
   const called = await call(
     () =>
       attempt.runCleanup(job, state.tally).catch((error: unknown) => {
@@ -60,6 +65,9 @@ export async function clean(run: CleanupRun): Promise<void> {
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') {
     if (!lastTally) failWith(run, `did not finish: ${called.message}`);
+    // What stopped it is unknown, and may have been an IAM error.
+    if (!lastTally && cleanup.type === 'aws-account')
+      state.tally.verdict = { release: 'by-hand', recheckMs: cleanup.recheckEvery };
     return giveUpForNow(run);
   }
   const { found, plan } = called.value;
@@ -69,7 +77,13 @@ export async function clean(run: CleanupRun): Promise<void> {
   else succeed(run);
 }
 
+function byRule({ rule }: CleanupJob): { action: 'release'; by: string; at: string } {
+  return { action: 'release', by: `rule ${rule.name}`, at: new Date().toISOString() };
+}
+
 function succeed({ state, desk }: CleanupRun): void {
+  const { forced } = state.tally.verdict ?? {};
+  if (forced) state.forcedBy = { ...byRule(state.job), ...forced };
   desk.showBlockers([]);
   state.step = 'releasing';
 }
@@ -78,25 +92,21 @@ function succeed({ state, desk }: CleanupRun): void {
 async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
   const { job, tally } = state;
   writeTally(desk.report.receipt, job, tally);
-  if (job.rule.onExhausted === 'release') {
-    state.forcedBy = {
-      action: 'release',
-      by: `rule ${job.rule.name}`,
-      at: new Date().toISOString(),
-      reason: 'its retries ran out',
-    };
+  const { release = job.rule.onExhausted === 'release' ? 'by-rule' : 'by-hand', condition } = tally.verdict ?? {};
+  if (release === 'by-rule') {
+    state.forcedBy = { ...byRule(job), reason: 'its retries ran out' };
     state.step = 'releasing';
     return;
   }
   const blocker = failingBlocker(job, tally, desk.report.id, request.temporalFlags);
-  const isNews = desk.report.outcome !== 'blocked';
+  const news = `${blocker.cause}/${condition ?? ''}`;
   desk.showBlockers([blocker]);
   desk.publish();
   state.step = 'failing';
-  if (isNews)
-    await call(() =>
-      writing('tell the object that it is blocked').announceBlocked(job, `${blocker.evidence[0] ?? blocker.message}.`),
-    );
+  if (news === state.announced) return;
+  const message = `${blocker.evidence[0] ?? blocker.message}.`;
+  const told = await call(() => writing('tell the object that it is blocked').announceBlocked(job, message, condition));
+  if (told.status === 'done') state.announced = news;
 }
 
 async function runUserWorkflow(

@@ -49,11 +49,12 @@ function carryOutDecisions({ state, desk }: CleanupRun): void {
     const isParked = state.step === 'failing' || state.step === 'release-refused';
     if (action === 'retry' && (isParked || state.step === 'cleaning')) {
       Object.assign(state, { step: state.forcedBy ? 'releasing' : 'cleaning', budget: 'whole', passes: 0 });
-    } else if (action === 'skip' && state.step === 'release-refused') {
+    } else if (action === 'skip' && (state.step === 'release-refused' || state.tally.verdict?.release === 'never')) {
       recordDecision(desk.report.receipt, { action, by, at, reason, uids: [state.job.object.uid], count: 1 });
       state.step = 'giving-up';
     } else if (action === 'skip' || action === 'release') {
       if (state.tally.failures === 0) desk.reject(action, 'The cleanup succeeded before this was carried out.');
+      else if (state.tally.verdict?.release === 'never') desk.reject(action, 'This object may not be released.');
       else Object.assign(state, { step: 'releasing', forcedBy: { action, by, at, reason } });
     }
   }
@@ -62,6 +63,7 @@ function carryOutDecisions({ state, desk }: CleanupRun): void {
 
 async function takeStep(run: CleanupRun): Promise<void> {
   const { state, desk } = run;
+  if (state.step === 'cleaning' || state.step === 'releasing') state.recheckAt = undefined;
   switch (state.step) {
     case 'head-start':
       return letOperatorGoFirst(run);
@@ -73,7 +75,9 @@ async function takeStep(run: CleanupRun): Promise<void> {
       return release(run);
     case 'failing':
     case 'release-refused':
-      await desk.park();
+      state.recheckAt ??=
+        Date.now() + ((state.step === 'failing' && state.tally.verdict?.recheckMs) || desk.nextRecheckMs());
+      await desk.park(state.recheckAt - Date.now());
       // Time has passed, so even a cleanup that succeeded is checked again before its release.
       if (!desk.needsAttention())
         Object.assign(state, { step: state.forcedBy ? 'releasing' : 'cleaning', budget: 'once' });
@@ -123,11 +127,11 @@ async function release(run: CleanupRun): Promise<void> {
   } else {
     if (forcedBy) {
       recordDecision(receipt, {
+        mayLeak: leakOfCleanup(job, tally),
         ...forcedBy,
         finalizer: job.rule.finalizer,
         uids: [job.object.uid],
         count: 1,
-        mayLeak: leakOfCleanup(job, tally),
       });
       receipt.counts.released += 1;
     }

@@ -1,4 +1,5 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
+import { maskAws } from '../../../model/aws/masking.js';
 import { groupBy } from '../../../model/collections.js';
 import { MINUTE } from '../../../model/duration.js';
 import { is, TYPES } from '../../../model/kinds.js';
@@ -49,6 +50,6 @@ export async function eventsAbout(inspector: Inspector, object: Pinned): Promise
     warning: event.type === 'Warning',
     at: timeOf(event),
     // A controller's complaint about a Secret may quote it.
-    message: is(object, TYPES.secret) ? '(withheld for a Secret)' : (event.message ?? ''),
+    message: is(object, TYPES.secret) ? '(withheld for a Secret)' : maskAws(event.message ?? ''),
   }));
 }

@@ -24,14 +24,16 @@ async function checkRights(
   rights: Right[],
 ): Promise<{ missing: Missing[]; warnings: string[] }> {
   const warnings = new Set<string>();
-  const questions = rights.flatMap(({ kind, verbs, subresource, namespaces, neededBy }) => {
+  const questions = rights.flatMap(({ kind, verbs, name, subresource, namespaces, neededBy }) => {
     const every = storedTypes(catalog).filter(({ namespaced }) => namespaced || !namespaces);
     const types = kind === EVERY_KIND ? every : [installedType(catalog, kind) ?? []].flat();
     if (types.length === 0)
       warnings.add(`${neededBy}: ${unknownKind(catalog, kind).message} Permissions for it were not checked.`);
     return types.flatMap((type) => {
       const places = (type.namespaced ? namespaces : undefined) ?? [undefined];
-      return places.flatMap((namespace) => verbs.map((verb) => ({ neededBy, verb, type, subresource, namespace })));
+      return places.flatMap((namespace) =>
+        verbs.map((verb) => ({ neededBy, verb, type, name, subresource, namespace })),
+      );
     });
   });
   const answers = await pLimit(CONCURRENCY).map(questions, (question) => callerMay(kube, question));

@@ -1,3 +1,4 @@
+import { describeAccounts } from '../../../activities/aws/explaining.js';
 import {
   explainEverything,
   explainObjects,
@@ -37,6 +38,12 @@ async function explainTargets(
   const hidden = await Promise.all(
     unreadable.map(({ wanted, gap }) => diagnoseGaps(inspector, [gap], [{ ...wanted, uid: '' }])),
   );
+  const accounts = await describeAccounts(cluster.kube, cluster.catalog, cluster.config, found);
+  for (const [object, state] of accounts) {
+    notes.push(`${describe(object)}: ${state}.`);
+    for (const finding of findings.filter(({ subject }) => subject.uid === object.uid))
+      finding.evidence = [state, ...finding.evidence];
+  }
   const absent =
     request.form === 'selection' && found.length + unreadable.length === 0 ? [`Nothing matches ${label}.`] : [];
   return {

@@ -1,0 +1,48 @@
+import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
+import { getRaw } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { parsePayers, readAccount, type Account } from '../../model/aws/account.js';
+import { maskAws } from '../../model/aws/masking.js';
+import type { AwsAccount } from '../../model/aws/parameters.js';
+import { unique } from '../../model/collections.js';
+import { messageOf } from '../../model/errors.js';
+import { TYPES } from '../../model/kinds.js';
+import type { Pinned, ResourceType } from '../../model/objects.js';
+
+interface RawConfigMap extends RawObject {
+  data?: Record<string, string>;
+}
+
+export function toAccount(parameters: AwsAccount, type: ResourceType, raw: RawObject): Account {
+  return readAccount(parameters, toLive(type, raw, [parameters.zombies.pauseAnnotation]), raw);
+}
+
+export async function getAccount(kube: Kube, parameters: AwsAccount, object: Pinned): Promise<Account | undefined> {
+  const raw = await getRaw(kube, object);
+  return raw?.metadata.uid === object.uid ? toAccount(parameters, object.type, raw) : undefined;
+}
+
+export function describePayer(id: string): string {
+  return `AWS account ${maskAws(id)} is a payer account, which is never cleaned or released`;
+}
+
+/** Why the account must be left as it is: it is a payer, or nobody can tell that it is not. */
+export async function payerHold(
+  kube: Kube,
+  { payers }: AwsAccount,
+  { id, object }: Account,
+): Promise<{ why: string; isPayer: boolean } | undefined> {
+  for (const namespace of id === '' ? [] : unique([payers.namespace, object.namespace ?? payers.namespace])) {
+    try {
+      const list = await getRaw<RawConfigMap>(kube, { type: TYPES.configMap, namespace, name: payers.configMap });
+      const ids = parsePayers(list?.data?.[payers.key] ?? '');
+      if (parsePayers(id).some((own) => ids.includes(own))) return { why: describePayer(id), isPayer: true };
+    } catch (error) {
+      return {
+        why: `The list of payer accounts in ${namespace}/${payers.configMap} cannot be read: ${messageOf(error)}`,
+        isPayer: false,
+      };
+    }
+  }
+  return undefined;
+}

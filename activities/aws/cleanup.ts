@@ -1,0 +1,111 @@
+import { AwsError, hasCode, type Gateway } from '../../clients/aws/gateway.js';
+import { isAccountId, judgeStanding, mayBeInCreation, roleFor, type Account } from '../../model/aws/account.js';
+import { maskAws } from '../../model/aws/masking.js';
+import type { AwsAccount } from '../../model/aws/parameters.js';
+import { refOf } from '../../model/objects.js';
+import type { Tally } from '../../model/rules/protocol.js';
+import { Lapsed, type CleanupContext } from '../cleanups/context.js';
+import { describePayer, getAccount, payerHold } from './accounts.js';
+
+function fail({ tally, job }: CleanupContext, why: string, verdict: Tally['verdict'], guarded = false): void {
+  tally.failures++;
+  tally.failed.push({ object: refOf(job.object), why, ...(guarded && { guarded }) });
+  tally.verdict = verdict;
+}
+
+function leaveUnverified({ tally }: CleanupContext, why: string): void {
+  tally.unverified = [{ what: 'the IAM users and roles of the account', why }];
+}
+
+/** What can be decided from Kubernetes alone. Says whether that settles it. */
+async function settleLocally(context: CleanupContext, parameters: AwsAccount, account: Account): Promise<boolean> {
+  const { id, manualSts } = account;
+  const hold = await payerHold(context.kube, parameters, account);
+  if (hold) {
+    fail(context, hold.why, { release: 'never', final: true }, hold.isPayer);
+  } else if (manualSts) {
+    leaveUnverified(context, 'it is in manual STS mode, so AWS was not called');
+  } else if (id === '') {
+    const mayLeak = 'May leak an AWS account that was still being created for it.';
+    if (mayBeInCreation(parameters, account, Date.now()))
+      context.tally.verdict = { forced: { reason: 'it has no account ID yet', mayLeak } };
+  } else if (!isAccountId(id)) {
+    fail(context, `${parameters.fields.accountId} must be exactly 12 digits. Correct it. AWS was not called`, {
+      release: 'by-hand',
+      final: true,
+    });
+  } else if (roleFor(parameters, account) === undefined) {
+    fail(context, `The label ${parameters.idLabel} is missing, and the role's name depends on it. AWS was not called`, {
+      release: 'by-hand',
+      final: true,
+    });
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/** Says whether the account's standing in the organization settles it. */
+async function settleByProbe(
+  context: CleanupContext,
+  gateway: Gateway,
+  parameters: AwsAccount,
+  { id }: Account,
+): Promise<boolean> {
+  const { tally, signal } = context;
+  const { probeAccount } = await import('../../clients/aws/organizations.js');
+  const { standing, isPayer, problem } = await probeAccount(gateway, parameters.partition, id, signal);
+  const account = `AWS account ${maskAws(id)}`;
+  if (isPayer) {
+    fail(context, describePayer(id), { release: 'never', final: true, recheckMs: parameters.recheckEvery }, true);
+    return true;
+  }
+  const found = standing
+    ? `${account} has ${standing.field} ${standing.state}`
+    : `The state of ${account} is unknown. ${problem ?? ''}`;
+  const verdict = standing && judgeStanding(parameters, standing);
+  if (!verdict) {
+    tally.probed = found;
+    return false;
+  }
+  leaveUnverified(context, found);
+  const mayLeak = 'Its IAM users and roles were not deleted, and work again if the account is restored.';
+  if (verdict === 'may-return') tally.verdict = { forced: { reason: found, mayLeak } };
+  return true;
+}
+
+/** One attempt on an account object. Each costs at most one probe and, unless a session expires, one AssumeRole. */
+export async function cleanAccount(context: CleanupContext, gateway: Gateway, parameters: AwsAccount): Promise<void> {
+  const { kube, job, tally, signal } = context;
+  // Until it is known to be something milder, no failure is a reason for the rule to release.
+  tally.verdict = { release: 'by-hand' };
+  const account = await getAccount(kube, parameters, job.object);
+  if (!account) throw new Lapsed('released');
+  if (await settleLocally(context, parameters, account)) return;
+  const recheckMs = parameters.recheckEvery;
+  tally.verdict = { release: 'by-hand', recheckMs };
+  if (!account.byoc && tally.probed === undefined && (await settleByProbe(context, gateway, parameters, account)))
+    return;
+
+  // The SDK takes long to load, and most workers never need it.
+  const [{ assumeRole }, { cleanIam }] = await Promise.all([
+    import('../../clients/aws/session.js'),
+    import('./iam.js'),
+  ]);
+  const role = roleFor(parameters, account) ?? '';
+  let session;
+  try {
+    session = await assumeRole(gateway, parameters.partition, account.id, role, signal);
+  } catch (error) {
+    if (!(error instanceof AwsError)) throw error;
+    const excused = account.byoc && parameters.releaseByocOnDenial && hasCode(error, 'AccessDenied');
+    const why = [`The role ${maskAws(role)} cannot be assumed. ${error.message}`, tally.probed]
+      .filter(Boolean)
+      .join('. ');
+    fail(context, why, { release: excused ? 'by-rule' : undefined, recheckMs, condition: parameters.condition });
+    return;
+  }
+  await cleanIam(context, parameters, session, role).finally(() => {
+    session.close();
+  });
+}

@@ -1,0 +1,41 @@
+import { activityInfo } from '@temporalio/activity';
+import { sealPlan } from '../../clients/temporal/starting.js';
+import type { AccountRule, Zombie } from '../../model/aws/sweep.js';
+import { watchingPlan, type SealedPlan } from '../../model/plan.js';
+import { MOST_LISTED } from '../../model/report.js';
+import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import type { Dependencies } from '../dependencies.js';
+import { readCatalog } from '../kubernetes/catalog.js';
+import { deleteZombies, findZombies, type Sorted } from './zombies.js';
+
+export interface SweepActivities {
+  findZombies(rule: AccountRule): Promise<Sorted & { plan: string }>;
+  /** `going` is a plan of those that were deleted, for the workflow to wait on. */
+  deleteZombies(rule: AccountRule, zombies: Zombie[]): Promise<Omit<Sorted, 'zombies'> & { going?: SealedPlan }>;
+}
+
+export function createSweepActivities({ kube, temporal, guards }: Dependencies): SweepActivities {
+  const surroundings = async (rule: AccountRule): Promise<Parameters<typeof findZombies>[0]> => ({
+    kube,
+    rule,
+    catalog: await readCatalog(kube),
+    guards: { ...guards, overrideKeep: false },
+  });
+  return {
+    findZombies: (rule) =>
+      attempt(async () => {
+        const found = await findZombies(await surroundings(rule));
+        return { ...found, spared: found.spared.slice(0, MOST_LISTED) };
+      }),
+    deleteZombies: (rule, judged) =>
+      attempt(async (signal) => {
+        await confirmWanted(temporal);
+        const { zombies, ...rest } = await deleteZombies(await surroundings(rule), judged, signal);
+        const destination = { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue };
+        return {
+          ...rest,
+          going: zombies.length > 0 ? await sealPlan(temporal, destination, watchingPlan(zombies)) : undefined,
+        };
+      }),
+  };
+}

@@ -1,0 +1,135 @@
+import { getLive, listAll } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { deletePinned, postEvent } from '../../clients/kubernetes/writing.js';
+import { isZombie } from '../../model/aws/account.js';
+import { MOST_ZOMBIES, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
+import type { Catalog } from '../../model/catalog.js';
+import { compareText } from '../../model/collections.js';
+import { hashOf } from '../../model/digest.js';
+import { classify, isWaiting } from '../../model/failures.js';
+import { describeGaps, type Unverified } from '../../model/gaps.js';
+import { findObjections, type GuardPolicy } from '../../model/guards.js';
+import { isTerminating, pin, refOf, slotOf } from '../../model/objects.js';
+import { shortDigest } from '../../model/plan.js';
+import type { Leftover } from '../../model/report.js';
+import { installedType } from '../../model/rules/installed.js';
+import { createScopeTest, plainNamespaces } from '../../model/watch-config.js';
+import { takenAlong } from '../../model/world.js';
+import { forEachSettled } from '../kubernetes/batch.js';
+import { createReader } from '../kubernetes/reader.js';
+import { survey } from '../kubernetes/survey.js';
+import { toAccount } from './accounts.js';
+
+export interface Sorted {
+  zombies: Zombie[];
+  spared: Leftover[];
+  unverified: Unverified[];
+}
+
+interface Surroundings {
+  kube: Kube;
+  catalog: Catalog;
+  guards: GuardPolicy;
+  rule: AccountRule;
+}
+
+/** A zombie that a guard protects, or that would take along something protected, is spared. The others still go. */
+async function applyGuards({ kube, catalog, guards, rule }: Surroundings, candidates: Zombie[]): Promise<Sorted> {
+  if (candidates.length === 0) return { zombies: [], spared: [], unverified: [] };
+  const { world } = await survey(createReader(kube), catalog, {
+    around: candidates,
+    expected: candidates,
+    beyondNamespaces: false,
+  });
+  const [unreadable] = describeGaps(world.gaps.filter(({ why }) => why === 'forbidden'));
+  if (unreadable && !rule.cleanup.zombies.allowUnverified) {
+    throw new Error(
+      `No permission to read ${unreadable.what}, so the guards cannot be checked (zombies.allowUnverified accepts this)`,
+    );
+  }
+  const objections = findObjections(
+    takenAlong(
+      candidates.map(({ uid }) => uid),
+      world,
+      'certain',
+    ),
+    world,
+    guards,
+  );
+  const reasons = new Map(objections.flatMap(({ stops, message }) => stops.map(({ uid }) => [uid, message] as const)));
+  return {
+    zombies: candidates.filter(({ uid }) => !reasons.has(uid)),
+    spared: candidates.flatMap((zombie) =>
+      reasons.has(zombie.uid) ? [{ object: refOf(zombie), why: reasons.get(zombie.uid) ?? '' }] : [],
+    ),
+    unverified: describeGaps(world.gaps),
+  };
+}
+
+/** Changes nothing. `plan` is the short digest that an approval is bound to. */
+export async function findZombies(surroundings: Surroundings): Promise<Sorted & { plan: string }> {
+  const { kube, catalog, rule } = surroundings;
+  const inScope = createScopeTest(rule);
+  const now = Date.now();
+  const lists = rule.kinds
+    .flatMap((kind) => installedType(catalog, kind) ?? [])
+    .flatMap((type) =>
+      (plainNamespaces(rule) ?? [undefined]).map((namespace) =>
+        listAll(
+          kube,
+          { type, namespace },
+          (raw): Zombie[] => {
+            const account = toAccount(rule.cleanup, type, raw);
+            const { object } = account;
+            return inScope(object) && isZombie(rule.cleanup, account, now)
+              ? [{ ...pin(object), resourceVersion: object.resourceVersion }]
+              : [];
+          },
+          { full: true },
+        ),
+      ),
+    );
+  const candidates = (await Promise.all(lists)).flat(2).sort((a, b) => compareText(slotOf(a), slotOf(b)));
+  const sorted = await applyGuards(surroundings, candidates);
+  const zombies = sorted.zombies.slice(0, MOST_ZOMBIES);
+  return {
+    ...sorted,
+    zombies,
+    plan: shortDigest(hashOf(zombies.map(({ uid, resourceVersion }) => [uid, resourceVersion]))),
+  };
+}
+
+/** Deletes each only if it is exactly as it was judged, so one that has just got its account ID survives. */
+export async function deleteZombies(
+  surroundings: Surroundings,
+  judged: Zombie[],
+  signal: AbortSignal,
+): Promise<Sorted> {
+  const { kube, rule } = surroundings;
+  const { zombies, spared, unverified } = await applyGuards(surroundings, judged);
+  const changed = new Set<Zombie>();
+  await forEachSettled(zombies, signal, async (zombie) => {
+    try {
+      await deletePinned(kube, zombie, { resourceVersion: zombie.resourceVersion });
+      await postEvent(kube, zombie, {
+        type: 'Normal',
+        reason: 'ZombieCollected',
+        message: `Rule ${rule.name}: it never got an account`,
+      });
+    } catch (error) {
+      if (classify(error).class === 'done') return;
+      if (!isWaiting(error, 'conflict')) throw error;
+      // The change may be its deletion, by an earlier attempt whose reply was lost.
+      const fresh = await getLive(kube, zombie);
+      if (fresh?.uid === zombie.uid && !isTerminating(fresh)) changed.add(zombie);
+    }
+  });
+  return {
+    zombies: zombies.filter((zombie) => !changed.has(zombie)),
+    spared: [
+      ...spared,
+      ...[...changed].map((zombie) => ({ object: refOf(zombie), why: 'it has changed since it was judged' })),
+    ],
+    unverified,
+  };
+}

@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { maskAws } from '../../model/aws/masking.js';
+import type { AwsAccount, AwsSettings } from '../../model/aws/parameters.js';
+import { MINUTE, SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
+import { clip } from '../../model/text.js';
+import { createPacer } from '../pacer.js';
+
+export type Partition = AwsAccount['partition'];
+
+/** A failed AWS call. Its message is masked, and it keeps nothing else of the SDK's error. */
+export class AwsError extends Error {
+  override readonly name = 'AwsError';
+  constructor(
+    readonly operation: string,
+    /** Without the "Exception" that only some services add. */
+    readonly code: string,
+    detail: string,
+  ) {
+    super(clip(maskAws(`${operation}: ${code}: ${detail}`), 400));
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof AwsError && codes.includes(error.code);
+}
+
+/** The one way out to AWS: paced, patient with throttling, and masking its errors. */
+export interface Gateway {
+  call<Reply>(
+    operation: string,
+    signal: AbortSignal,
+    send: (options: { abortSignal: AbortSignal }) => Promise<Reply>,
+  ): Promise<Reply>;
+}
+
+// Throttling can come as HTTP 400, so only the code tells.
+const THROTTLED = [
+  'Throttling',
+  'Throttled',
+  'TooManyRequests',
+  'RequestLimitExceeded',
+  'RequestThrottled',
+  'ConcurrentModification',
+];
+const THROTTLED_FOR_AT_MOST_MS = 30 * MINUTE;
+const REQUEST_MS = 30 * SECOND;
+
+const REGIONS: Record<Partition, string> = {
+  aws: 'us-east-1',
+  'aws-us-gov': 'us-gov-west-1',
+  'aws-cn': 'cn-northwest-1',
+};
+
+/** Temporal and the gateway own the retries, so the SDK has none. */
+export function clientSettings(partition: Partition): { region: string; maxAttempts: number } {
+  return { region: REGIONS[partition], maxAttempts: 1 };
+}
+
+export function createGateway({ requestsPerSecond, probesPerSecond }: AwsSettings): Gateway {
+  const probes = createPacer(probesPerSecond);
+  const others = createPacer(requestsPerSecond);
+  return {
+    async call(operation, signal, send) {
+      const deadline = Date.now() + THROTTLED_FOR_AT_MOST_MS;
+      for (let tries = 0; ; tries++) {
+        await (operation === 'DescribeAccount' ? probes : others).turn();
+        signal.throwIfAborted();
+        try {
+          // A call in flight is left to finish, so that the receipt knows what it did.
+          return await send({ abortSignal: AbortSignal.timeout(REQUEST_MS) });
+        } catch (cause) {
+          const error = new AwsError(
+            operation,
+            cause instanceof Error ? cause.name.replace(/Exception$/, '') : 'Error',
+            messageOf(cause),
+          );
+          if (!hasCode(error, ...THROTTLED) || Date.now() > deadline) throw error;
+          await sleep(Math.min(100 * 2 ** tries, 20 * SECOND) * (0.5 + Math.random()), undefined, { signal });
+        }
+      }
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import { DescribeAccountCommand, OrganizationsClient } from '@aws-sdk/client-organizations';
+import type { Standing } from '../../model/aws/account.js';
+import { AwsError, clientSettings, type Gateway, type Partition } from './gateway.js';
+
+export type Probe = { standing?: Standing; isPayer: boolean; problem?: string };
+
+const clients = new Map<Partition, OrganizationsClient>();
+
+/** A probe that fails proves nothing about the account, so failure is a result here. */
+export async function probeAccount(
+  gateway: Gateway,
+  partition: Partition,
+  id: string,
+  signal: AbortSignal,
+): Promise<Probe> {
+  const client = clients.get(partition) ?? new OrganizationsClient(clientSettings(partition));
+  clients.set(partition, client);
+  try {
+    const { Account: account = {} } = await gateway.call('DescribeAccount', signal, (options) =>
+      client.send(new DescribeAccountCommand({ AccountId: id }), options),
+    );
+    // An account's ARN starts with the account that manages the organization, and pays for it.
+    const isPayer = account.Arn?.split(':')[4] === id;
+    if (account.State) return { isPayer, standing: { state: account.State, field: 'State' } };
+    if (account.Status) return { isPayer, standing: { state: account.Status, field: 'Status' } };
+    return { isPayer, problem: 'DescribeAccount gave no state' };
+  } catch (error) {
+    if (!(error instanceof AwsError)) throw error;
+    return { isPayer: false, problem: error.message };
+  }
+}

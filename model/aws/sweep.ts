@@ -1,0 +1,40 @@
+import type { Pinned } from '../objects.js';
+import type { Timing } from '../protocol.js';
+import type { Subject } from '../report.js';
+import type { Rule } from '../rules/rule.js';
+import type { AwsAccount } from './parameters.js';
+
+export type AccountRule = Rule & { cleanup: AwsAccount };
+
+export function isAccountRule(rule: Rule): rule is AccountRule {
+  return rule.cleanup.type === 'aws-account';
+}
+
+/** An object as it was when it was judged. Only that version of it may be deleted. */
+export interface Zombie extends Pinned {
+  resourceVersion: string;
+}
+
+export interface SweepRequest {
+  rule: AccountRule;
+  subject: Subject;
+  timing: Timing;
+  temporalFlags: string[];
+  /** What a person saw and confirmed. A scheduled sweep looks for itself. */
+  confirmed?: { zombies: Zombie[]; plan: string };
+}
+
+/** What fits in one payload. The next sweep takes the rest. */
+export const MOST_ZOMBIES = 500;
+
+export function sweepSubject(cluster: string, rule: AccountRule): Subject {
+  const kinds = rule.kinds.map((kind) => (kind.split('.')[0] ?? '').replace(/s$/, '').toLowerCase());
+  return {
+    target: `zombies of rule ${rule.name}`,
+    cluster,
+    kinds,
+    namespaces: [],
+    trigger: 'zombies',
+    rule: rule.name,
+  };
+}

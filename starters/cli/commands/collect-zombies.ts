@@ -1,0 +1,114 @@
+import { findZombies } from '../../../activities/aws/zombies.js';
+import { temporalFlags } from '../../../clients/temporal/connection.js';
+import { startOptions, startWithReport } from '../../../clients/temporal/starting.js';
+import { accountRules } from '../../../model/aws/rules.js';
+import { sweepSubject, type AccountRule, type SweepRequest } from '../../../model/aws/sweep.js';
+import { unknownKind } from '../../../model/catalog.js';
+import { UsageError } from '../../../model/errors.js';
+import { describe, refOf } from '../../../model/objects.js';
+import { watchingPlan } from '../../../model/plan.js';
+import { SWEEP_WORKFLOW } from '../../../model/protocol.js';
+import { newReport } from '../../../model/report.js';
+import { installedType } from '../../../model/rules/installed.js';
+import { didYouMean } from '../../../model/suggest.js';
+import { plural } from '../../../model/text.js';
+import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { watchForInterruption } from '../interruption.js';
+import {
+  ask,
+  attach,
+  destinationOf,
+  endEarly,
+  findOpen,
+  seeStarted,
+  termsOf,
+  withJob,
+  type Job,
+  type JobFlags,
+} from '../job.js';
+import { print, say } from '../output.js';
+import { checkCallerRights } from '../planning.js';
+import { remoteSettings } from '../session.js';
+import { describeUnverified, section } from '../views/blockers.js';
+
+interface Flags extends JobFlags {
+  rule?: string;
+  dryRun?: boolean;
+}
+
+type Found = Awaited<ReturnType<typeof findZombies>>;
+
+function chooseRule({ config, catalog }: Cluster, name: string | undefined): AccountRule {
+  const rules = accountRules(config);
+  const names = rules.map((rule) => rule.name);
+  const [rule, another] = rules.filter((candidate) => name === undefined || candidate.name === name);
+  if (!rule) throw new UsageError(`There is no rule "${name ?? ''}" for AWS accounts.${didYouMean(name ?? '', names)}`);
+  if (another) throw new UsageError(`Choose a rule with --rule: ${names.join(', ')}.`);
+  for (const kind of rule.kinds) if (!installedType(catalog, kind)) throw unknownKind(catalog, kind);
+  return rule;
+}
+
+function find({ kube, catalog, config }: Cluster, rule: AccountRule): Promise<Found> {
+  return findZombies({ kube, catalog, rule, guards: { ...config.guards, overrideKeep: false } });
+}
+
+function describeFound({ zombies, spared, unverified, plan }: Found, { cleanup }: AccountRule): string[] {
+  const { maxPerSweep } = cleanup.zombies;
+  return [
+    `Plan ${plan}: ${plural(zombies.length, 'zombie')}`,
+    ...section('To delete', zombies.map(describe), Infinity),
+    ...section(
+      'Spared',
+      spared.map(({ why }) => why),
+    ),
+    ...describeUnverified(unverified),
+    ...(zombies.length > maxPerSweep
+      ? ['', `That is above the cap of ${maxPerSweep}, so the sweep waits for "teardown approve".`]
+      : []),
+  ];
+}
+
+export async function run(_words: string[], flags: Flags): Promise<number> {
+  const cluster = await openCluster(flags, await readConfig(flags));
+  const rule = chooseRule(cluster, flags.rule);
+  if (flags.dryRun) {
+    const found = await find(cluster, rule);
+    await print(flags.output, { ...found, zombies: found.zombies.map(refOf) }, () => describeFound(found, rule));
+    return 0;
+  }
+  const remote = remoteSettings(flags);
+  const subject = sweepSubject(await clusterIdOf(cluster.kube, flags.clusterId, !remote), rule);
+  return withJob({ flags, cluster, subject, remote, id: `zombies:${rule.name}:${subject.cluster}` }, async (job) => {
+    const open = await findOpen(job);
+    return open ? attach(job, open) : start(job, rule);
+  });
+}
+
+async function start(job: Job, rule: AccountRule): Promise<number> {
+  const { cluster, subject, id } = job;
+  const found = await find(cluster, rule);
+  const { zombies, plan, unverified } = found;
+  say(...describeFound(found, rule));
+  const { objects } = watchingPlan(zombies);
+  const refusals = await checkCallerRights(cluster.kube, { objects });
+  if (zombies.length > 0 && refusals.length === 0)
+    refusals.push(...(await ask(job, `Delete ${plural(zombies.length, 'zombie')}`)));
+  if (zombies.length === 0 || refusals.length > 0)
+    return endEarly(job, refusals, { objects, unverified, warnings: [] });
+
+  const { client, settings } = (await job.session()).temporal;
+  const interrupted = watchForInterruption();
+  const request: SweepRequest = {
+    rule,
+    subject,
+    timing: termsOf(job).timing,
+    temporalFlags: temporalFlags(settings),
+    confirmed: { zombies, plan },
+  };
+  const options = startOptions(destinationOf(job), `Collect ${subject.target}`, request);
+  return seeStarted(
+    job,
+    await startWithReport(client, SWEEP_WORKFLOW, options, newReport(id, subject, plan, zombies.length)),
+    interrupted,
+  );
+}

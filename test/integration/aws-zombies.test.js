@@ -1,0 +1,132 @@
+import { account } from '../lab/accounts.js';
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import { untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { endOf, installPresetCrds, startWatcher, writeConfig } from '../lab/watching.js';
+
+const POOLED = { accountPool: 'default' };
+let lab, kube, proxy, watcher;
+
+const ruleFor = (namespace, zombies) => ({
+  preset: 'aws-account-operator',
+  namespaces: [namespace],
+  with: { zombies: { minAge: '0s', ...zombies } },
+});
+const configFor = (namespace, zombies) => writeConfig(lab, { rules: [ruleFor(namespace, zombies)] });
+const collect = (config, ...flags) => lab.teardown(['collect-zombies', '--config', config, '-o', 'json', ...flags]);
+const namesIn = async (namespace) =>
+  (await kube.list('aws.managed.openshift.io/v1alpha1', 'Account', { namespace })).map(({ metadata }) => metadata.name);
+const newNamespace = async () => (await kube.create(make.namespace(make.uniqueName('pool')))).metadata.name;
+
+beforeAll(async () => {
+  lab = await startLab();
+  kube = lab.kube;
+  [proxy] = await Promise.all([lab.startProxy(), installPresetCrds(lab, /^aws/)]);
+  [watcher] = await Promise.all([
+    startWatcher(lab, configFor('pool-*')),
+    lab.startWorker(['--kubeconfig', proxy.kubeconfig]),
+  ]);
+});
+afterAll(() => lab?.stop());
+
+test('the command previews and collects the zombies, and every exemption holds', async () => {
+  const ns = await newNamespace();
+  const owner = await kube.create(make.configMap(ns, 'owner'));
+  const ownedBy = (kind) => ({
+    ownerReferences: [{ ...make.ownedBy(owner), apiVersion: 'aws.managed.openshift.io/v1alpha1', kind }],
+  });
+  const create = async (name, spec, meta, state) => {
+    const object = await kube.create(account(ns, name, spec, meta));
+    return state ? kube.patchStatus(object, { status: { state } }) : object;
+  };
+  const zombies = await Promise.all([
+    create('failed', POOLED, {}, 'AccountCreationFailed'),
+    create('pool-owned', {}, ownedBy('AccountPool')),
+    create('stateless', POOLED),
+  ]);
+  const exempt = await Promise.all([
+    create('byoc', { ...POOLED, byoc: true }),
+    create('creating', POOLED, {}, 'Creating'),
+    create('has-id', { ...POOLED, awsAccountID: '400000000001' }, {}, 'Failed'),
+    create('no-pool', {}),
+    create('other-owner', POOLED, ownedBy('AccountClaim')),
+    create('owns-protected', POOLED),
+    create('paused', POOLED, { annotations: { 'aws.managed.openshift.com/pause-reconciliation': 'true' } }),
+    create('protected', POOLED, { labels: { 'durable-teardown.dev/protect': 'true' } }),
+  ]);
+  await kube.create(
+    make.secret(
+      ns,
+      'keys',
+      { a: 'b' },
+      { labels: { 'durable-teardown.dev/protect': 'true' }, ownerReferences: [make.ownedBy(exempt[5])] },
+    ),
+  );
+
+  const config = configFor(ns);
+  const [preview, young, unconfirmed] = await Promise.all([
+    collect(config, '--dry-run'),
+    collect(configFor(ns, { minAge: '25m' }), '--dry-run'),
+    collect(config),
+  ]);
+  expect(preview.json.zombies.map(({ name }) => name)).toEqual(['failed', 'pool-owned', 'stateless']);
+  expect([young.json.zombies, unconfirmed.code, (await namesIn(ns)).length]).toEqual([[], 3, 11]);
+
+  const { code, json } = await collect(config, '--yes');
+  expect([code, json.outcome, json.receipt.counts.deleted]).toEqual([0, 'clean', 3]);
+  expect(await namesIn(ns)).toEqual(exempt.map(({ metadata }) => metadata.name));
+  expect((await Promise.all(zombies.map((zombie) => endOf(lab, zombie)))).map(({ outcome }) => outcome)).toEqual([
+    'clean',
+    'clean',
+    'clean',
+  ]);
+});
+
+test('one that gets its account ID just before the delete survives', async () => {
+  const ns = await newNamespace();
+  const [lucky] = await Promise.all(['lucky', 'zombie'].map((name) => kube.create(account(ns, name, POOLED))));
+  proxy.intercept(
+    ({ method, path }) => method === 'DELETE' && path.endsWith('/lucky'),
+    () => kube.patch(lucky, { spec: { awsAccountID: '400000000002' } }),
+  );
+  const { json } = await collect(configFor(ns), '--yes');
+  expect(json).toMatchObject({
+    outcome: 'clean',
+    receipt: { counts: { deleted: 1 }, leftovers: [{ object: { name: 'lucky' } }] },
+  });
+  expect([await namesIn(ns), (await kube.get(lucky)).metadata.deletionTimestamp]).toEqual([['lucky'], undefined]);
+});
+
+test('a schedule follows the config, and a sweep above the cap waits for approval and holds back later ones', async () => {
+  const ns = await newNamespace();
+  const client = lab.temporalClient();
+  const schedule = client.schedule.getHandle(`teardown-schedule:${lab.clusterId}:zombies:aws-account-operator`);
+  const restartWith = async (zombies) => {
+    await watcher.kill('SIGTERM');
+    watcher = await startWatcher(lab, configFor(ns, zombies));
+  };
+  await kube.createAll(['a', 'b', 'c'].map((name) => account(ns, name, POOLED)));
+  await restartWith({ enabled: true, every: '1h' });
+  await until('the schedule', () => schedule.describe());
+  await restartWith({ enabled: true, every: '1s', maxPerSweep: 2 });
+  const id = await until(
+    'a sweep',
+    async () => (await schedule.describe()).info.runningActions[0]?.workflow.workflowId,
+  );
+  const { plan } = await untilBlocked(lab, id, 'approval-needed');
+  await kube.create(account(ns, 'replacement', POOLED));
+  await until('a later sweep to be skipped', async () => (await schedule.describe()).info.numActionsSkippedOverlap > 0);
+  expect(await namesIn(ns)).toEqual(['a', 'b', 'c', 'replacement']);
+  expect((await lab.teardown(['list', '--cause', 'approval-needed', '-o', 'json'])).json.items).toMatchObject([{ id }]);
+
+  expect((await lab.teardown(['approve', id, '--plan', plan])).code).toBe(0);
+  expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 3 } } });
+  await until('the next sweep to take the replacement', async () => (await namesIn(ns)).length === 0);
+  await restartWith({ enabled: false });
+  await until('the schedule to go', () =>
+    schedule.describe().then(
+      () => false,
+      ({ name }) => name === 'ScheduleNotFoundError',
+    ),
+  );
+});

@@ -1,0 +1,139 @@
+import { CancellationScope, condition, continueAsNew } from '@temporalio/workflow';
+import type { SweepRequest, Zombie } from '../model/aws/sweep.js';
+import { formatDuration } from '../model/duration.js';
+import { approvalBlocker, outageBlocker } from '../model/holdups.js';
+import { describe, refOf } from '../model/objects.js';
+import { shortDigest } from '../model/plan.js';
+import type { TeardownRequest } from '../model/protocol.js';
+import { MOST_LISTED, outcomeOf, recordUnverified, type Leftover, type Report } from '../model/report.js';
+import { plural } from '../model/text.js';
+import { call, reading, writing, type Called } from './calls.js';
+import { openDesk, type Desk } from './desk.js';
+import { engineState, forgetWatches, startState, takeStep } from './engine.js';
+import type { Basis, TeardownState } from './run.js';
+import { carryOutDecisions } from './unblocking.js';
+
+interface SweepState extends TeardownState {
+  step: 'finding' | 'awaiting-approval' | 'deleting' | 'waiting' | 'ended';
+  zombies: Zombie[];
+  spared: Leftover[];
+  /** The deleted objects, which the engine watches until their finalizers are released. */
+  going?: TeardownRequest;
+}
+
+interface Sweep {
+  request: SweepRequest;
+  state: SweepState;
+  desk: Desk<Basis>;
+}
+
+/** Collects pool objects that never got an account: find them, ask if they are many, delete them, and see them go. */
+export async function zombieSweep(request: SweepRequest, carried?: SweepState): Promise<Report> {
+  const state: SweepState = carried ?? { ...startState(request.subject), step: 'finding', zombies: [], spared: [] };
+  const desk = openDesk(state, request.timing);
+  const sweep = { request, state, desk };
+
+  return CancellationScope.nonCancellable(async () => {
+    while (state.step !== 'ended') {
+      if (state.going) await carryOutDecisions({ request: state.going, state, desk });
+      else if (desk.takeDecisions().some(({ action }) => action === 'approve')) state.step = 'deleting';
+      if (desk.isTimeToHandOver()) return continueAsNew<typeof zombieSweep>(request, forgetWatches(state));
+      await takeSweepStep(sweep);
+    }
+    const { receipt } = desk.report;
+    // A spared object is no failure: the next sweep judges it again.
+    const outcome = outcomeOf(receipt, desk.isAborted());
+    receipt.leftovers = [...receipt.leftovers, ...state.spared].slice(0, MOST_LISTED);
+    return desk.close(outcome);
+  });
+}
+
+async function takeSweepStep(sweep: Sweep): Promise<void> {
+  const { state, desk } = sweep;
+  if (state.going) {
+    if (desk.isAborted()) state.stage = 'verifying';
+    await takeStep({ request: state.going, state, desk });
+    if (state.stage === 'ended') state.step = 'ended';
+  } else if (desk.isAborted()) {
+    const { receipt } = desk.report;
+    // An abort during the deletes leaves it open which of them were sent.
+    receipt.counts[state.step === 'deleting' ? 'unverified' : 'left'] = state.zombies.length;
+    receipt.leftovers = state.zombies.map((zombie) => ({ object: refOf(zombie), why: 'the sweep was aborted' }));
+    state.step = 'ended';
+  } else if (state.step === 'finding') {
+    await find(sweep);
+  } else {
+    await (state.step === 'deleting' ? collect(sweep) : condition(() => desk.needsAttention()));
+  }
+}
+
+/** Undefined when the step has to be taken again. */
+async function settle<Value>({ desk }: Sweep, activity: () => Promise<Value>): Promise<Value | undefined> {
+  const called: Called<Value> = await call(activity, () => desk.isAborted());
+  desk.showBlockers(called.status === 'failed' ? [outageBlocker(desk.report, called)] : []);
+  if (called.status === 'failed') await desk.park();
+  return called.status === 'done' ? called.value : undefined;
+}
+
+async function find(sweep: Sweep): Promise<void> {
+  const { request, state, desk } = sweep;
+  const { rule, confirmed, timing, temporalFlags } = request;
+  const { report } = desk;
+  const found = confirmed
+    ? { ...confirmed, spared: [] }
+    : await settle(sweep, () => reading('find zombies').findZombies(rule));
+  if (!found) return;
+  const { zombies, spared, plan } = found;
+  Object.assign(state, { zombies, spared, step: zombies.length > 0 ? 'deleting' : 'ended' });
+  report.plan = plan;
+  report.receipt.counts.planned = zombies.length;
+
+  const { maxPerSweep } = rule.cleanup.zombies;
+  const waited = Date.now() - state.requestedAt;
+  const late =
+    waited > (timing.approveAfterMs ?? Infinity) &&
+    `it was confirmed ${formatDuration(waited)} before a worker could start it`;
+  // A pool replaces what is collected. Many at once means that the replacements fail too, and collecting feeds a loop.
+  const why =
+    zombies.length > maxPerSweep
+      ? `it would delete ${plural(zombies.length, 'zombie')}, and the cap is ${maxPerSweep}`
+      : late;
+  if (why === false) return;
+  const blocker = approvalBlocker(report, why, temporalFlags);
+  desk.showBlockers([
+    {
+      ...blocker,
+      evidence: [...blocker.evidence, ...zombies.slice(0, 7).map(describe)],
+      related: zombies.slice(0, MOST_LISTED).map(refOf),
+    },
+  ]);
+  desk.publish();
+  state.step = 'awaiting-approval';
+}
+
+async function collect(sweep: Sweep): Promise<void> {
+  const { request, state, desk } = sweep;
+  const { rule, subject, timing } = request;
+  const deleted = await settle(sweep, () =>
+    writing(`delete ${plural(state.zombies.length, 'zombie')}`).deleteZombies(rule, state.zombies),
+  );
+  if (!deleted) return;
+  const { going: plan, spared, unverified } = deleted;
+  recordUnverified(desk.report.receipt, unverified);
+  desk.report.receipt.counts.planned = plan?.total ?? 0;
+  Object.assign(state, {
+    zombies: [],
+    spared: [...state.spared, ...spared].slice(0, MOST_LISTED),
+    step: plan ? 'waiting' : 'ended',
+  });
+  if (!plan) return;
+  state.going = {
+    subject,
+    plan,
+    timing,
+    permits: [],
+    options: { overrideKeep: false, allowUnverified: false, observeOnly: true },
+  };
+  Object.assign(state, engineState(plan), { stage: 'deleting' });
+  desk.report.plan = shortDigest(plan.digest);
+}
