@@ -1,4 +1,5 @@
 import { hashOf } from './digest.js';
+import { isCustom } from './kinds.js';
 import type { Pinned } from './objects.js';
 
 const READABLE_LENGTH = 110;
@@ -28,7 +29,9 @@ export function soloQueue(cluster: string, teardownId: string): string {
 
 /** What the IDs of all teardowns of this name start with, whichever object had it. */
 export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<Pinned, 'uid'>): string {
-  return `${readable(verb, type.kind.toLowerCase(), namespace, name)}:`;
+  // Two CRDs may share a kind.
+  const kind = isCustom({ type }) ? `${type.kind}.${type.group}` : type.kind;
+  return `${readable(verb, kind.toLowerCase(), namespace, name)}:`;
 }
 
 export function objectId(verb: string, cluster: string, object: Pinned): string {

@@ -22,8 +22,8 @@ export function addedMark(rule: string): string {
   return `${ADDED}${rule}`;
 }
 
-export function addedFinalizers({ annotations }: LiveObject): { mark: string; finalizer: string }[] {
+export function addedFinalizers({ annotations }: LiveObject): { rule: string; mark: string; finalizer: string }[] {
   return Object.entries(annotations).flatMap(([mark, finalizer]) =>
-    mark.startsWith(ADDED) ? [{ mark, finalizer }] : [],
+    mark.startsWith(ADDED) ? [{ rule: mark.slice(ADDED.length), mark, finalizer }] : [],
   );
 }

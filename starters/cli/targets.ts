@@ -141,7 +141,8 @@ function findInManifests(
   const identity = unique(
     manifests.map((one) => [groupOf(one.apiVersion), one.kind, one.namespace ?? namespace, one.name].join('/')),
   ).sort();
-  return findNamed(cluster, addresses, `-f ${(flags.filename ?? []).join(' -f ')}`, identity).then((targets) => ({
+  const label = (flags.filename ?? []).map((source) => (source === '-' ? 'standard input' : source)).join(', ');
+  return findNamed(cluster, addresses, label, identity).then((targets) => ({
     ...targets,
     single: identity.length === 1 ? targets.single : undefined,
   }));

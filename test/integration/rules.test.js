@@ -241,15 +241,16 @@ test('config check names the permissions that an identity lacks', async () => {
 
 test('a rule adds its finalizer only in scope, and remove-finalizers takes off only what was added', async () => {
   const labels = { managed: 'yes' };
-  const [unmanaged, theirs, ours, relabelled] = (
+  const [unmanaged, theirs, ours, relabelled, stranded] = (
     await Promise.all([
       newTenant(),
       newTenant('added', { labels }),
       newTenant(undefined, { labels, finalizers: [HOLD] }),
       newTenant(undefined, { labels }),
+      newTenant(undefined, { labels }),
     ])
   ).map(({ tenant }) => tenant);
-  await Promise.all([ours, relabelled].map((tenant) => untilHolds(tenant, finalizerOf('added'))));
+  await Promise.all([ours, relabelled, stranded].map((tenant) => untilHolds(tenant, finalizerOf('added'))));
   await kube.patch(relabelled, { metadata: { labels: null } });
   await kube.delete(relabelled);
   await kube.gone(relabelled);
@@ -260,10 +261,25 @@ test('a rule adds its finalizer only in scope, and remove-finalizers takes off o
       .map(({ msg }) => msg),
   ).toEqual(expect.not.arrayContaining(['cannot act yet, and will try again']));
 
+  await kube.delete(stranded);
+  const explained = await lab.teardown([
+    'explain',
+    `tenant/${stranded.metadata.namespace}/${stranded.metadata.name}`,
+    '-o',
+    'json',
+  ]);
+  expect(explained.json.blockers[0].controller).toMatchObject({
+    confidence: 'certain',
+    name: 'the durable-teardown rule added',
+  });
+
   expect((await lab.teardown(['remove-finalizers'])).code).toBe(3);
   const { code, json } = await lab.teardown(['remove-finalizers', '--yes', '-o', 'json']);
-  expect([code, json.outcome]).toEqual([0, 'clean']);
-  expect(json.finalizers).toMatchObject([{ object: { uid: ours.metadata.uid }, removed: true }]);
+  expect([code, json.outcome]).toEqual([0, 'forced']);
+  expect(json.finalizers.map(({ object }) => object.uid).sort()).toEqual(
+    [ours, stranded].map(({ metadata }) => metadata.uid).sort(),
+  );
+  expect(await kube.get(stranded)).toBeUndefined();
   const after = await Promise.all([unmanaged, theirs, ours].map(kube.get));
   expect(after.map(({ metadata }) => [metadata.finalizers, metadata.annotations])).toEqual([
     [undefined, undefined],

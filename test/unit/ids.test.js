@@ -14,6 +14,13 @@ test('IDs and queues have the documented form', () => {
   expect(soloQueue('c1', 'id')).toMatch(/^teardown:c1:[\da-f]{16}$/);
 });
 
+test('namesakes of two CRDs that share a kind do not find each other', () => {
+  const prefixes = ['a.example', 'b.example'].map((group) =>
+    objectIdPrefix('delete', { type: type(group, 'Gateway'), name: 'edge' }),
+  );
+  expect(prefixes).toEqual(['delete:gateway.a.example:edge:', 'delete:gateway.b.example:edge:']);
+});
+
 test('an ID fits in 255 characters and needs no quoting, whatever the name', () => {
   const property = fc.property(fc.string({ unit: 'grapheme', minLength: 1, maxLength: 300, size: 'max' }), (name) => {
     const object = { type: type('example.com', 'K'.repeat(20)), namespace: 'shop', name, uid: UID };

@@ -7,6 +7,7 @@ import { is, isCustom, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import { inspect, kubectl } from '../../../model/remedies.js';
 import type { Lease } from '../../../model/suspects.js';
+import { abortMark, addedFinalizers, RESTART, wasAborted } from '../../../model/rules/marks.js';
 import { leakOf } from '../../../model/well-known.js';
 import type { Workload } from '../../../model/workloads.js';
 import { readControllers } from '../controllers.js';
@@ -104,6 +105,23 @@ function attributionFor(
   });
 }
 
+/** A finalizer that one of our own rules added needs no guessing. */
+function addedByRule(object: LiveObject, finalizer: string): Awaited<ReturnType<typeof attributionFor>> | undefined {
+  const added = addedFinalizers(object).find((candidate) => candidate.finalizer === finalizer);
+  if (!added) return undefined;
+  const evidence = [
+    `The annotation ${added.mark} says that a rule added it`,
+    wasAborted(object, added.rule)
+      ? `Its cleanup was aborted. Set ${abortMark(added.rule)}=${RESTART} to run it again`
+      : '"teardown list" shows its cleanup, if "teardown watch" runs',
+  ];
+  return {
+    guess: { state: 'unknown', confidence: 'certain', name: `the durable-teardown rule ${added.rule}` },
+    evidence,
+    lockedOut: false,
+  };
+}
+
 function describeGuess({ name, state, confidence }: ControllerGuess): string {
   if (name === undefined) return 'Its controller is unknown.';
   const sureness = { certain: '', likely: 'probably ', possible: 'possibly ', unknown: 'possibly ' }[confidence];
@@ -143,7 +161,8 @@ export async function diagnoseFinalizer(
   // Neither the controller nor a release could get past that webhook.
   if (admission.some(({ cause }) => cause === 'webhook-unreachable')) return admission;
 
-  const { guess, workload, evidence, lockedOut } = await attributionFor(inspector, object, finalizer);
+  const { guess, workload, evidence, lockedOut } =
+    addedByRule(object, finalizer) ?? (await attributionFor(inspector, object, finalizer));
   const warning = (await eventsAbout(inspector, object)).find((event) => isComplaint(event, object));
   const controller: ControllerGuess = lockedOut ? { ...guess, state: 'failing' } : guess;
   const pending: Finding = {

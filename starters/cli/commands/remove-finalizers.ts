@@ -8,7 +8,7 @@ import { messageOf } from '../../../model/errors.js';
 import { describeGaps } from '../../../model/gaps.js';
 import { describe, isTerminating, refOf, type LiveObject, type ResourceType } from '../../../model/objects.js';
 import { EXIT_CODES, type Outcome } from '../../../model/report.js';
-import { addedFinalizers, addedMark } from '../../../model/rules/marks.js';
+import { addedFinalizers } from '../../../model/rules/marks.js';
 import { plural } from '../../../model/text.js';
 import { openCluster, readConfig } from '../cluster.js';
 import { confirm } from '../confirming.js';
@@ -48,7 +48,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     (raw: RawObject): Added[] => {
       const object = toLive(type, raw);
       return addedFinalizers(object)
-        .filter(({ mark }) => !rule || mark === addedMark(rule))
+        .filter((added) => !rule || added.rule === rule)
         .map((added) => ({ object, ...added }));
     };
   const reader = createReader(kube);
