@@ -2,12 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { readCatalog } from '../../activities/kubernetes/catalog.js';
 import type { Catalog } from '../../model/catalog.js';
 import type { Config } from '../../model/config.js';
+import { formatDuration } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { createAdoptJob } from './adopt-job.js';
 import { createAgenda } from './agenda.js';
 import { createExpireJob } from './expire-job.js';
 import type { WatchContext } from './job.js';
+import { withDeadline } from './launching.js';
+import { recurrencesOf } from './recurrences.js';
 import { createRuleJob } from './rule-job.js';
+import { alignSchedules } from './schedules.js';
 import { createSources } from './sources.js';
 
 export interface Watcher {
@@ -45,6 +49,19 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
       log.warn({ error: messageOf(error) }, 'cannot look for new kinds');
     }
   }
+  let scheduled = false;
+  async function schedule(): Promise<void> {
+    const { temporal, cluster } = context;
+    const recurrences = recurrencesOf(config, cluster, temporal?.flags ?? []);
+    try {
+      if (temporal) await withDeadline(temporal, () => alignSchedules(temporal.client, cluster, recurrences));
+      for (const { name, everyMs } of recurrences)
+        log.info({ name, every: formatDuration(everyMs) }, temporal ? 'scheduled' : 'would schedule');
+      scheduled = true;
+    } catch (error) {
+      log.warn({ error: messageOf(error) }, 'cannot align the schedules yet, and will try again');
+    }
+  }
   let announced = false;
   function tick(): void {
     const synced = sources.lagging().length === 0;
@@ -54,11 +71,13 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     for (const agenda of agendas) agenda.attend();
   }
 
-  const stopped = Promise.all([every(TICK_MS, tick), every(config.watcher.discoverEvery, rediscover)]).then(
-    async () => {
-      await sources.stop();
-      await Promise.all(agendas.map((agenda) => agenda.idle()));
-    },
-  );
+  const stopped = Promise.all([
+    every(TICK_MS, tick),
+    every(config.watcher.discoverEvery, rediscover),
+    schedule().then(() => every(config.watcher.discoverEvery, () => (scheduled ? undefined : schedule()))),
+  ]).then(async () => {
+    await sources.stop();
+    await Promise.all(agendas.map((agenda) => agenda.idle()));
+  });
   return { lagging: () => sources.lagging(), stopped };
 }

@@ -1,0 +1,74 @@
+import { ScheduleAlreadyRunning, ScheduleNotFoundError, type Client, type ScheduleOptions } from '@temporalio/client';
+import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
+import { summaryLine } from '../../model/dashboard.js';
+import { clusterQueue } from '../../model/ids.js';
+import { searchPairsOf } from '../../model/protocol.js';
+import { MEMO_KEY, newReport, type Subject } from '../../model/report.js';
+
+/** A workflow that the config wants run at an interval. */
+export interface Recurrence {
+  /** Unique within a cluster, such as `zombies:accounts`. */
+  name: string;
+  everyMs: number;
+  workflowType: string;
+  request: object;
+  subject: Subject;
+  summary: string;
+}
+
+function scheduleId(cluster: string, name: string): string {
+  return `teardown-schedule:${cluster}:${name}`;
+}
+
+function scheduleFor(cluster: string, recurrence: Recurrence, searchable: boolean): ScheduleOptions {
+  const { name, everyMs, workflowType, request, subject, summary } = recurrence;
+  const workflowId = `${name}:${cluster}`;
+  const report = newReport(workflowId, subject, '', 0);
+  return {
+    scheduleId: scheduleId(cluster, name),
+    spec: { intervals: [{ every: everyMs }] },
+    // A run that waits for approval holds back later ones, and runs missed in an outage are not made up for.
+    policies: { overlap: 'SKIP', catchupWindow: Math.max(everyMs, 10_000) },
+    action: {
+      type: 'startWorkflow',
+      workflowType,
+      workflowId,
+      taskQueue: clusterQueue(cluster),
+      args: [request],
+      staticSummary: summaryLine(summary),
+      memo: { [MEMO_KEY]: report },
+      ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
+    },
+  };
+}
+
+async function createOrUpdate(client: Client, options: ScheduleOptions): Promise<void> {
+  try {
+    await client.schedule.create(options);
+  } catch (error) {
+    if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+    const { spec, policies, action } = options;
+    // The state is kept, so a schedule that a person paused stays paused.
+    await client.schedule.getHandle(options.scheduleId).update(({ state }) => ({ spec, policies, action, state }));
+  }
+}
+
+/** Makes this cluster's Temporal Schedules those that the config asks for, and no others. */
+export async function alignSchedules(client: Client, cluster: string, wanted: readonly Recurrence[]): Promise<void> {
+  for (const recurrence of wanted) {
+    await createOrUpdate(client, scheduleFor(cluster, recurrence, true)).catch((error: unknown) => {
+      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+      return createOrUpdate(client, scheduleFor(cluster, recurrence, false));
+    });
+  }
+  const keep = new Set(wanted.map(({ name }) => scheduleId(cluster, name)));
+  for await (const { scheduleId: id } of client.schedule.list()) {
+    if (!id.startsWith(scheduleId(cluster, '')) || keep.has(id)) continue;
+    await client.schedule
+      .getHandle(id)
+      .delete()
+      .catch((error: unknown) => {
+        if (!(error instanceof ScheduleNotFoundError)) throw error;
+      });
+  }
+}
