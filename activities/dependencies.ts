@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import type { GuardPolicy } from '../model/guards.js';
+import type { SourceReader } from '../model/prune/objects.js';
 import type { Mapping } from './kubernetes/diagnosis/inspector.js';
 
 /** What the activity factories are given. */
@@ -8,6 +9,7 @@ export interface Dependencies {
   kube: Kube;
   temporal: Client;
   guards: Omit<GuardPolicy, 'overrideKeep'>;
+  readSource: SourceReader;
   mappings: readonly Mapping[];
   /** What the temporal CLI needs to reach this worker's server, for suggested commands. */
   temporalFlags: string[];

@@ -1,9 +1,14 @@
 import { createCleanupActivities, type CleanupActivities } from './cleanups/index.js';
 import type { Dependencies } from './dependencies.js';
+import { createPruneActivities, type PruneActivities } from './prune/index.js';
 import { createTeardownActivities, type TeardownActivities } from './teardown.js';
 
-export type Activities = TeardownActivities & CleanupActivities;
+export type Activities = TeardownActivities & CleanupActivities & PruneActivities;
 
 export function createActivities(dependencies: Dependencies): Activities {
-  return { ...createTeardownActivities(dependencies), ...createCleanupActivities(dependencies) };
+  return {
+    ...createTeardownActivities(dependencies),
+    ...createCleanupActivities(dependencies),
+    ...createPruneActivities(dependencies),
+  };
 }

@@ -146,7 +146,7 @@ export function createTeardownActivities({
         // The receipt matters more than the marks. A watcher adds them itself while the history lasts.
         await markLeftovers(
           kube,
-          planned.filter((_, index) => fates[index] === 'left'),
+          planned.filter((_, index) => fates[index] === 'left' && !request.unmarked),
           signal,
         ).catch(() => undefined);
         return { ...verification, fates: await plans.close(plan, fates) };

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { text } from './config-fields.js';
+import { prunesSchema } from './prune/settings.js';
 import { rulesSchema } from './rules/rule.js';
 import { adoptSchema, expireSchema, watcherSchema } from './watch-config.js';
 
@@ -48,6 +49,7 @@ export const configSchema = z.strictObject({
   rules: rulesSchema.default([]).describe('Cleanups that the watcher runs before it releases a finalizer.'),
   adopt: z.array(adoptSchema).default([]).describe('What the watcher diagnoses and parks when it stays Terminating.'),
   expire: z.array(expireSchema).default([]).describe('What the watcher tears down when its time is up.'),
+  prune: prunesSchema.default([]).describe('Prunes that run on a Temporal Schedule, or by name.'),
   watcher: watcherSchema.prefault({}).describe('How the watcher keeps up with the cluster.'),
   guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),

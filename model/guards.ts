@@ -32,6 +32,10 @@ export type GuardName =
   | 'caller-forbidden'
   | 'bad-annotation'
   | 'not-expired'
+  | 'empty-source'
+  | 'unreadable-source'
+  | 'changed-source'
+  | 'prune-threshold'
   | 'unsealed'
   | 'unconfirmed';
 

@@ -4,6 +4,7 @@ import type { Claim, Report, Subject } from './report.js';
 /** Names that starters, workers and people's scripts share. They are part of the contract. */
 export const TEARDOWN_WORKFLOW = 'teardown';
 export const CLEANUP_WORKFLOW = 'cleanup';
+export const PRUNE_WORKFLOW = 'prune';
 export const PAGE_WORKFLOW = 'planPage';
 export const AMEND_UPDATE = 'amend';
 export const REPORT_QUERY = 'report';

@@ -66,6 +66,8 @@ export interface Counts {
   released: number;
   /** Objects that a rule's cleanup changed. They count as planned too. */
   changed?: number;
+  /** Resources that a prune never planned, although it might have: in use, or a possible leak. */
+  kept?: number;
 }
 
 export interface Change {
@@ -82,6 +84,8 @@ export interface Receipt {
   unverified: Unverified[];
   /** What a rule's cleanup did. */
   changes?: Change[];
+  /** What a prune found labelled but not its own. */
+  ignored?: Leftover[];
 }
 
 export interface WaveProgress {
@@ -119,9 +123,11 @@ export interface Report {
   rule?: string;
   /** Why it ended early, where that is no failure. */
   note?: string;
+  /** A digest of the desired set that a prune from the command line was confirmed against. */
+  desired?: string;
 }
 
-export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule'>;
+export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule' | 'desired'>;
 
 export const MEMO_KEY = 'report';
 export const MOST_LISTED = 100;

@@ -13,6 +13,7 @@ import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
+import type { SourceReader } from '../model/prune/objects.js';
 import type { Logger } from './logging.js';
 
 export interface WorkerOptions {
@@ -20,6 +21,7 @@ export interface WorkerOptions {
   temporal: Temporal;
   config: Config;
   log: Logger;
+  readSource: SourceReader;
 }
 
 export interface RunningWorker {
@@ -50,7 +52,7 @@ function sdkLogger(log: Logger): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log }: WorkerOptions,
+  { kube, temporal, config, log, readSource }: WorkerOptions,
   taskQueue: string,
 ): Promise<RunningWorker> {
   if (!runtimeInstalled) {
@@ -72,6 +74,7 @@ export async function startWorker(
       kube,
       temporal: client,
       guards: { ...config.guards, ownNamespace: ownNamespace() },
+      readSource,
       mappings: config.controllers,
       temporalFlags: temporalFlags(settings),
     }),

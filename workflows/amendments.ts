@@ -2,10 +2,12 @@ import { defineUpdate, setHandler } from '@temporalio/workflow';
 import type { Answer } from '../model/decisions.js';
 import { whyNotReleasable } from '../model/finalizers.js';
 import { wakeParked } from '../model/progress.js';
-import { AMEND_UPDATE, type Amendment } from '../model/protocol.js';
+import { AMEND_UPDATE, type Amendment, type Timing } from '../model/protocol.js';
 import { recordDecision } from '../model/report.js';
 import { clip } from '../model/text.js';
 import type { Run } from './run.js';
+
+type Amendable = Omit<Run, 'request'> & { request: { timing: Timing; options: { allowUnverified: boolean } } };
 
 function validate(amendment: Partial<Amendment> | null | undefined): void {
   const { by, releaseFinalizers, stuckAfterMs = 1 } = amendment ?? {};
@@ -18,7 +20,7 @@ function validate(amendment: Partial<Amendment> | null | undefined): void {
 }
 
 /** Lets a command that attaches bring new flags. Each that loosens something is recorded as a decision. */
-export function acceptAmendments({ request, state, desk }: Run): void {
+export function acceptAmendments({ request, state, desk }: Amendable): void {
   function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs }: Amendment): Answer {
     const claim = { by: clip(by, 120), at: new Date().toISOString() };
     const record = { ...claim, uids: [], count: 0 };

@@ -85,7 +85,12 @@ async function verify({ request, state, desk }: Run): Promise<void> {
   const { receipt } = desk.report;
   const aborted = desk.isAborted();
   desk.showBlockers([]);
-  const question = { skipped: state.exclusions.skipped, aborted, outOfSight: state.outOfSight };
+  const question = {
+    skipped: state.exclusions.skipped,
+    aborted,
+    outOfSight: state.outOfSight,
+    unmarked: !!request.options.pruning && !aborted && !receipt.decisions.some(({ action }) => action === 'skip'),
+  };
   const verified = await call(() => reading('verify what is gone').verifyPlan(request.plan, question));
   if (verified.status === 'done') {
     const { counts, leftovers, replaced, unverified, fates } = verified.value;

@@ -1,3 +1,4 @@
 export { cleanup } from './cleanup/cleanup.js';
 export { planPage } from './plan-page.js';
+export { prune } from './prune/prune.js';
 export { teardown } from './teardown.js';

@@ -50,6 +50,7 @@ function clean(context: CleanupContext): Promise<Plan | undefined> | Promise<voi
       return unbindNamespaces(context, cleanup);
     case 'dependants':
       return planDependants(context, cleanup);
+    case 'prune':
     case 'workflow':
       return Promise.resolve();
   }

@@ -6,6 +6,7 @@ import { isNamespace } from '../../model/kinds.js';
 import { findMembers, type Member } from '../../model/membership.js';
 import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/moves.js';
 import type { Lane, PlannedObject, SealedPlan } from '../../model/plan.js';
+import { findDisowned } from '../../model/prune/objects.js';
 import type { RoundRequest } from '../../model/rounds.js';
 import { WAVES } from '../../model/waves.js';
 import type { Reader } from './reader.js';
@@ -60,7 +61,10 @@ export async function readLanes(
     beyondNamespaces: positions.some(({ wave, accepted }) => wave >= WAVES.configuration && !accepted),
   });
   const { world } = surveyed;
-  const { scope, toGo } = findMembers(plan.lanes, planned, world, exclusions);
+  const { scope, toGo } = findMembers(plan.lanes, planned, world, {
+    ...exclusions,
+    skipped: [...exclusions.skipped, ...findDisowned(planned, world, options)],
+  });
   const objections = findObjections(scope, world, policy);
   const gaps = options.allowUnverified ? [] : world.gaps;
   const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>

@@ -6,7 +6,8 @@ import { describeGaps, type Unverified } from '../../model/gaps.js';
 import { createJudge, type GuardPolicy } from '../../model/guards.js';
 import { isAmbient, isNamespace } from '../../model/kinds.js';
 import { isTerminating, pin, type LiveObject } from '../../model/objects.js';
-import type { Lane, PlannedObject } from '../../model/plan.js';
+import type { Lane, PlannedObject, PlanOptions } from '../../model/plan.js';
+import { isNominated } from '../../model/prune/objects.js';
 import type { Audience } from '../../model/remedies.js';
 import type { LaneResult, RoundRequest, RoundResult } from '../../model/rounds.js';
 import { forEachSettled } from './batch.js';
@@ -105,6 +106,7 @@ async function act(
   context: RoundContext,
   lanes: readonly LaneReading[],
   world: Parameters<typeof deleteInOrder>[3],
+  { pruning }: PlanOptions,
 ): Promise<Map<string, Deletion>> {
   const { kube, signal, pulse } = context;
   const namespaces = lanes.flatMap(({ move }) => move.namespace ?? []);
@@ -116,7 +118,7 @@ async function act(
   const deleter: Deleter = {
     kube,
     signal,
-    isGuarded: (object) => judge(object) !== undefined,
+    isGuarded: (object) => judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector)),
     onDeleted(object) {
       pulse.deleted++;
       if (isNamespace(object)) pulse.accepted.push(object.uid);
@@ -177,7 +179,7 @@ export async function runRound(
   }
 
   const { surveyed, lanes, scope } = reading;
-  const deletions = await act(context, lanes, surveyed.world);
+  const deletions = await act(context, lanes, surveyed.world, original.options);
   const room = Math.ceil(MOST_WATCHED / lanes.length);
   const inspector = createInspector(kube, catalog, context.mappings, surveyed);
   const diagnosed = await Promise.all(

@@ -14,6 +14,8 @@ import { createReader } from './reader.js';
 export interface VerifyRequest {
   skipped: string[];
   aborted: boolean;
+  /** What a prune leaves is no longer its to mark. */
+  unmarked?: boolean;
   /** Lanes that lost access after the deletion of their namespace was accepted. */
   outOfSight: number[];
 }

@@ -1,3 +1,5 @@
+import type { Leftover } from '../report.js';
+
 /**
  * What a prune needs to know about one kind of system. A provider only reads and deletes: the union of the desired
  * sets, the empty-source rule, thresholds, approval, rechecks and receipts are the workflow's, and the same for all.
@@ -52,6 +54,8 @@ export interface Listing<Owned extends Resource = Resource> {
    * nothing absent, so no finalizer is released on its word.
    */
   doubt?: string;
+  /** What looks owned and is not, and why. It is only shown. */
+  ignored?: Leftover[];
 }
 
 /** Plain JSON. A provider may add fields of its own, and gets them back. */

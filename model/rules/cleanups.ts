@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config-fields.js';
+import { pruneCleanup } from '../prune/settings.js';
 
 export const policyAttachment = z.strictObject({
   type: z.literal('policy-attachment').describe('Deletes or detaches the policies that target the object.'),
@@ -62,7 +63,13 @@ const workflow = z.strictObject({
     .describe('Passed to the workflow. It is stored in history, so it must hold no secrets.'),
 });
 
-export const cleanupSchema = z.discriminatedUnion('type', [policyAttachment, namespaceBinding, dependants, workflow]);
+export const cleanupSchema = z.discriminatedUnion('type', [
+  policyAttachment,
+  namespaceBinding,
+  dependants,
+  pruneCleanup,
+  workflow,
+]);
 
 export type Cleanup = z.infer<typeof cleanupSchema>;
 export type CleanupOf<Type extends Cleanup['type']> = Extract<Cleanup, { type: Type }>;

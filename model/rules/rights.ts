@@ -1,4 +1,5 @@
 import type { Config } from '../config.js';
+import { ALL_NAMESPACES, type ProviderSettings } from '../prune/settings.js';
 import { plainNamespaces, type Scope } from '../watch-config.js';
 import type { Rule } from './rule.js';
 
@@ -24,6 +25,15 @@ function needsOfScope(scope: Scope, verbs: string[]): Need[] {
   ];
 }
 
+function needsOfProvider(provider: ProviderSettings): Need[] {
+  const { kinds, namespace, allowUnverified } = provider;
+  const namespaces = namespace === ALL_NAMESPACES ? undefined : [namespace];
+  return [
+    ...kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'], namespaces })),
+    ...(allowUnverified ? [] : [{ kind: EVERY_KIND, verbs: ['list'], namespaces }]),
+  ];
+}
+
 function needsOfCleanup(rule: Rule): Need[] {
   const { cleanup } = rule;
   switch (cleanup.type) {
@@ -42,6 +52,8 @@ function needsOfCleanup(rule: Rule): Need[] {
     }
     case 'dependants':
       return cleanup.kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'] }));
+    case 'prune':
+      return needsOfProvider(cleanup.provider);
     case 'workflow':
       return [];
   }
@@ -50,7 +62,7 @@ function needsOfCleanup(rule: Rule): Need[] {
 /** Stands for every kind. The guards list all kinds, to see what a deletion would take along. */
 export const EVERY_KIND = '*';
 
-export function neededRights({ rules, adopt, expire }: Config): Right[] {
+export function neededRights({ rules, adopt, expire, prune }: Config): Right[] {
   const by = (neededBy: string, needs: Need[]): Right[] => needs.map((need) => ({ ...need, neededBy }));
   const forGuards = (allowUnverified: boolean, namespaces?: string[]): Need[] =>
     allowUnverified ? [] : [{ kind: EVERY_KIND, verbs: ['list'], namespaces }];
@@ -62,6 +74,7 @@ export function neededRights({ rules, adopt, expire }: Config): Right[] {
         ...forGuards(rule.cleanup.type !== 'dependants' || rule.cleanup.allowUnverified),
       ]),
     ),
+    ...prune.flatMap(({ name, provider }) => by(`prune ${name}`, needsOfProvider(provider))),
     ...adopt.flatMap((adoption, index) => by(`adopt[${index}]`, needsOfScope(adoption, WATCH))),
     ...expire.flatMap((expiration, index) =>
       by(`expire[${index}]`, [

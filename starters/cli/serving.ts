@@ -36,13 +36,17 @@ export function serve(session: Session, { report, taskQueue }: Teardown, openClu
       // A worker on the shared queue would run every workflow that the watcher has started, not this one alone.
       if (taskQueue === clusterQueue(report.cluster))
         throw new UsageError(`The watcher started ${report.id}, and only "teardown up" can run it.`);
-      const [{ kube, config }, { startWorker }, { createLogger }] = await Promise.all([
+      const [{ kube, config }, { startWorker }, { createLogger }, { readSource }] = await Promise.all([
         openCluster(),
         import('../../workers/worker.js'),
         import('../../workers/logging.js'),
+        import('../input/desired.js'),
       ]);
       withdraw = announcePolling(taskQueue);
-      worker = await startWorker({ kube, config, temporal: session.temporal, log: createLogger('silent') }, taskQueue);
+      worker = await startWorker(
+        { kube, config, temporal: session.temporal, log: createLogger('silent'), readSource },
+        taskQueue,
+      );
     },
     async stop(): Promise<void> {
       await worker?.stop();

@@ -8,6 +8,7 @@ import { hostRequestedTeardowns } from '../../workers/local/host.js';
 import { announcePolling } from '../../workers/local/hosting.js';
 import { createLogger, type Logger } from '../../workers/logging.js';
 import { startWorker } from '../../workers/worker.js';
+import { readSource } from '../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
 import { watchForInterruption } from './interruption.js';
 import type { TemporalFlags } from './options.js';
@@ -34,7 +35,7 @@ export async function runWorker(
   const interrupted = watchForInterruption();
   const { temporal } = session;
   const log = createLogger('info');
-  const options = { ...cluster, temporal, log };
+  const options = { ...cluster, temporal, log, readSource };
   const taskQueue = clusterQueue(clusterId);
   try {
     await registerSearchAttributes(temporal.connection, temporal.settings.namespace, SEARCH_ATTRIBUTES).catch(

@@ -8,7 +8,7 @@ const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
 const KUSTOMIZATION_FILE = /^kustomization(?:\.ya?ml)?$/i;
 
 /** The files that one `-f` stands for. A file that is named outright is read whatever its extension. */
-export function findFiles(source: string): string[] {
+export function findFiles(source: string, mayBeEmpty = false): string[] {
   if (source === STANDARD_INPUT) return [source];
   if (source === '') throw new UsageError('-f needs a file, a directory, or - for standard input.');
   if (/^[a-z][a-z\d+.-]+:\/\//i.test(source)) {
@@ -19,7 +19,8 @@ export function findFiles(source: string): string[] {
   }
   if (!reading(source, () => statSync(source)).isDirectory()) return [source];
   const files = walk(source, new Set());
-  if (files.length === 0) throw new UsageError(`${source}: no .yaml, .yml or .json files in this directory.`);
+  if (files.length === 0 && !mayBeEmpty)
+    throw new UsageError(`${source}: no .yaml, .yml or .json files in this directory.`);
   return files;
 }
 

@@ -34,7 +34,7 @@ async function readSource(source: string): Promise<Manifest[]> {
   return manifests;
 }
 
-function manifestsIn(node: Outline, file: string, inherited: Partial<Identity>): Manifest[] {
+export function manifestsIn(node: Outline, file: string, inherited: Partial<Identity>): Manifest[] {
   const { value } = node;
   const where = `${file}:${node.line}`;
   if (Array.isArray(value)) return itemsOf(node).flatMap((item) => manifestsIn(item, file, inherited));
@@ -48,7 +48,7 @@ function manifestsIn(node: Outline, file: string, inherited: Partial<Identity>):
 }
 
 /** A custom kind may end in "List" too, but such an object has a name. */
-function isList(value: Record<string, unknown>): boolean {
+export function isList(value: Record<string, unknown>): boolean {
   if (value.kind === 'List') return true;
   const named = Boolean(valueAt(value, ['metadata', 'name']));
   return typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value && !named;

@@ -23,8 +23,8 @@ export interface Watcher {
 
 const TICK_MS = 500;
 
-export function hasWork({ rules, adopt, expire }: Config): boolean {
-  return rules.length + adopt.length + expire.length > 0;
+export function hasWork({ rules, adopt, expire, prune }: Config): boolean {
+  return rules.length + adopt.length + expire.length + prune.length > 0;
 }
 
 /** Turns what happens in a cluster into workflows. It holds nothing that a fresh list would not bring back. */

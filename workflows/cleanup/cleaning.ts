@@ -21,9 +21,9 @@ import { carryOutDecisions } from '../unblocking.js';
 import { changeCourse } from './course.js';
 import type { CleanupRun } from './run.js';
 
-const MOST_PASSES = 3;
+export const MOST_PASSES = 3;
 
-function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
+export function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
   const { attempts, interval, backoff, maxInterval } = job.rule.retry;
   return {
     maximumAttempts: budget === 'whole' ? attempts : 1,
@@ -33,7 +33,7 @@ function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
   };
 }
 
-function failWith({ state }: CleanupRun, why: string): void {
+export function failWith({ state }: CleanupRun, why: string): void {
   Object.assign(state.tally, {
     failed: [{ object: refOf(state.job.object), why: `its cleanup ${clip(why, 400)}` }],
     failures: 1,
@@ -66,16 +66,17 @@ export async function clean(run: CleanupRun): Promise<void> {
   if (found !== job.trigger) changeCourse(run, found);
   else if (plan && cleanup.type === 'dependants') await takeOnDependants(run, plan, cleanup);
   else if (cleanup.type === 'workflow') await runUserWorkflow(run, cleanup);
+  else if (cleanup.type === 'prune') state.step = 'pruning';
   else succeed(run);
 }
 
-function succeed({ state, desk }: CleanupRun): void {
+export function succeed({ state, desk }: CleanupRun): void {
   desk.showBlockers([]);
   state.step = 'releasing';
 }
 
 /** The retries have run out. Only the rule can say that this is a reason to release. */
-async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
+export async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
   const { job, tally } = state;
   writeTally(desk.report.receipt, job, tally);
   if (job.rule.onExhausted === 'release') {

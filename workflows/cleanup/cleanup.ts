@@ -9,6 +9,7 @@ import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
 import { clean, deleteDependants } from './cleaning.js';
 import { changeCourse } from './course.js';
+import { pruneForRule } from './pruning.js';
 import type { CleanupRun, CleanupState } from './run.js';
 
 /** Applies one rule to one object: let its operator go first, clean up, and only then release the finalizer. */
@@ -19,7 +20,7 @@ export async function cleanup(request: CleanupRequest, carried?: CleanupState): 
 
   return CancellationScope.nonCancellable(async () => {
     while (state.step !== 'ended') {
-      if (state.step !== 'deleting-dependants') carryOutDecisions(run);
+      if (state.step !== 'deleting-dependants' && state.step !== 'pruning') carryOutDecisions(run);
       if (desk.isTimeToHandOver()) return continueAsNew<typeof cleanup>(request, forgetWatches(state));
       await takeStep(run);
     }
@@ -69,6 +70,8 @@ async function takeStep(run: CleanupRun): Promise<void> {
       return clean(run);
     case 'deleting-dependants':
       return deleteDependants(run);
+    case 'pruning':
+      return pruneForRule(run);
     case 'releasing':
       return release(run);
     case 'failing':

@@ -1,7 +1,9 @@
 import type { TeardownRequest } from '../../model/protocol.js';
+import type { OwnResources } from '../../model/prune/protocol.js';
 import type { DecisionRecord } from '../../model/report.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
 import type { Desk } from '../desk.js';
+import type { Pruning } from '../prune/run.js';
 import type { Basis, TeardownState } from '../run.js';
 
 /** A cleanup may have a plan of dependants to run, so it holds all that a teardown does. */
@@ -10,6 +12,7 @@ export interface CleanupState extends TeardownState {
     | 'head-start'
     | 'cleaning'
     | 'deleting-dependants'
+    | 'pruning'
     | 'failing'
     | 'releasing'
     | 'release-refused'
@@ -20,6 +23,9 @@ export interface CleanupState extends TeardownState {
   /** A recheck of a parked cleanup tries once. The first try, and `retry`, get the rule's whole policy. */
   budget: 'whole' | 'once';
   dependants?: TeardownRequest;
+  pruning?: Pruning;
+  /** What earlier prunes have learnt to be this object's own. */
+  own?: OwnResources;
   /** Plans of dependants that have been run on this budget. */
   passes: number;
   /** Who chose to release without the cleanup. It is recorded when the release has happened. */

@@ -21,7 +21,7 @@ interface Flags extends TemporalFlags {
 export async function run(_words: string[], flags: Flags): Promise<number> {
   const config = await readConfig(flags);
   if (!hasWork(config))
-    throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt or expire.');
+    throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt, expire or prune.');
   const remote = remoteSettings(flags);
   const { kube, catalog } = await openCluster(flags, config);
   const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);

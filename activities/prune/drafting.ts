@@ -1,0 +1,52 @@
+import type { Client } from '@temporalio/client';
+import { sealPlan, type Destination } from '../../clients/temporal/starting.js';
+import { hashOf } from '../../model/digest.js';
+import type { ObjectRef } from '../../model/objects.js';
+import type { PlanOptions } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import type { Findings, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
+import type { SettingsOf } from '../../model/prune/settings.js';
+import { refOfResource } from '../../model/prune/stock.js';
+import { plural } from '../../model/text.js';
+import { draftObjects, type ObjectsRequest } from './object-planning.js';
+import { draftPrune } from './planning.js';
+import { openProvider, type ProviderContext } from './providers.js';
+
+/** A plan that Temporal has not been given yet. */
+export type Preview = { findings: Findings } & ({ plan: Plan; options: PlanOptions } | { resources: ObjectRef[] });
+
+/** A provider's resources travel in one payload, with their fates. */
+const MOST_RESOURCES = 1000;
+
+export function prunesObjects(job: PruneJob): job is PruneJob & { provider: SettingsOf<'kubernetes'> } {
+  return 'selector' in job.provider;
+}
+
+/** The command line and the worker plan in the same way. Changes nothing. */
+export async function previewPrune(
+  context: ProviderContext,
+  job: PruneJob,
+  rest: Omit<ObjectsRequest, 'job'>,
+): Promise<Preview> {
+  const { provider, threshold } = job;
+  if (prunesObjects(job)) return draftObjects(context, { ...rest, job });
+  const { findings, doomed } = await draftPrune(openProvider(provider, context), job, threshold);
+  const beyond = doomed.length - MOST_RESOURCES;
+  if (beyond > 0) {
+    const why = `one prune deletes at most ${MOST_RESOURCES}, and the next takes the rest`;
+    findings.unverified.push({ what: `that ${plural(beyond, 'more resource')} can go`, why });
+    findings.partial = true;
+  }
+  return { findings, resources: doomed.slice(0, MOST_RESOURCES).map(refOfResource) };
+}
+
+export async function sealPreview(client: Client, destination: Destination, preview: Preview): Promise<PrunePlan> {
+  const { findings } = preview;
+  if (findings.refusals.length > 0) return { ...findings, digest: '', work: { resources: [] } };
+  if ('resources' in preview) {
+    const { resources } = preview;
+    return { ...findings, digest: hashOf(resources.map(({ uid }) => uid)), work: { resources } };
+  }
+  const sealed = await sealPlan(client, destination, preview.plan);
+  return { ...findings, digest: sealed.digest, work: { sealed, options: preview.options } };
+}

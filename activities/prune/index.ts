@@ -1,0 +1,79 @@
+import { activityInfo, ApplicationFailure, heartbeat } from '@temporalio/activity';
+import { ApplicationFailureCategory } from '@temporalio/common';
+import type { ObjectRef } from '../../model/objects.js';
+import type { PlanOptions, SealedPlan } from '../../model/plan.js';
+import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
+import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import type { Dependencies } from '../dependencies.js';
+import { readCatalog } from '../kubernetes/catalog.js';
+import { createPlanStore } from '../temporal/pages.js';
+import { deletePlanned, troubleIn } from './deleting.js';
+import { previewPrune, prunesObjects, sealPreview } from './drafting.js';
+import { findSpared } from './object-planning.js';
+import { openProvider, type ProviderContext } from './providers.js';
+
+export interface PruneActivities {
+  /** With `unlessExcessive`, a plan that would need approval is dropped. */
+  planPrune(job: PruneJob, unlessExcessive: boolean): Promise<PrunePlan | undefined>;
+  /** The UIDs of planned Kubernetes objects that have to stay after all. */
+  recheckObjects(job: PruneJob, plan: SealedPlan, options: PlanOptions): Promise<string[]>;
+  /** An attempt that leaves work undone fails, except the last, which says how far all of them have come. */
+  deleteResources(job: PruneJob, resources: ObjectRef[], progress: Progress, attempts: number): Promise<Deleted>;
+}
+
+interface Deleted {
+  progress: Progress;
+  interrupted: boolean;
+}
+
+export function createPruneActivities({ kube, temporal, guards, readSource }: Dependencies): PruneActivities {
+  const plans = createPlanStore(temporal);
+  const contextFor = async (signal: AbortSignal): Promise<ProviderContext> => ({
+    kube,
+    signal,
+    readSource,
+    catalog: await readCatalog(kube),
+  });
+
+  return {
+    planPrune: (job, unlessExcessive) =>
+      attempt(async (signal) => {
+        const preview = await previewPrune(await contextFor(signal), job, { policy: guards });
+        if (unlessExcessive && preview.findings.excess !== undefined) return undefined;
+        return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
+      }),
+
+    recheckObjects: (job, plan, options) =>
+      attempt(async (signal) => {
+        if (!prunesObjects(job)) throw ApplicationFailure.nonRetryable('The plan is not one of Kubernetes objects');
+        return findSpared(await contextFor(signal), { job, options, policy: guards }, await plans.objectsOf(plan));
+      }),
+
+    deleteResources(job, resources, carried, attempts) {
+      const progress = (activityInfo().heartbeatDetails as Progress | undefined) ?? carried;
+      return attempt(async (signal) => {
+        const turn = { interrupted: false };
+        const beforeDelete = async (): Promise<void> => {
+          heartbeat(progress);
+          signal.throwIfAborted();
+          await confirmWanted(temporal).catch((error: unknown) => {
+            turn.interrupted = error instanceof ApplicationFailure;
+            throw error;
+          });
+        };
+        const provider = openProvider(job.provider, await contextFor(signal));
+        await deletePlanned({ provider, mandate: job, progress, beforeDelete }, resources);
+        // A cancelled attempt returns too, since the receipt has to learn what it did.
+        const interrupted = turn.interrupted || signal.aborted;
+        const message = troubleIn(progress);
+        if (message === undefined || interrupted || activityInfo().attempt >= attempts)
+          return { progress, interrupted };
+        throw ApplicationFailure.create({
+          message,
+          type: 'prune-failing',
+          category: ApplicationFailureCategory.BENIGN,
+        });
+      }, progress);
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import { toLive } from '../../clients/kubernetes/raw.js';
+import { listAll } from '../../clients/kubernetes/reading.js';
+import { findTypes } from '../../model/catalog.js';
+import { unique } from '../../model/collections.js';
+import { messageOf } from '../../model/errors.js';
+import { refOf, resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
+import { keyOfManifest, keysOfObject, requiredLabels } from '../../model/prune/objects.js';
+import type { Desire, Listing, Resource } from '../../model/prune/provider.js';
+import { ALL_NAMESPACES, type SettingsOf } from '../../model/prune/settings.js';
+import { whyNotApplied } from './applied.js';
+import type { Surveyor } from './planning.js';
+import type { ProviderContext } from './providers.js';
+
+export interface OwnedObject extends Resource {
+  live: LiveObject;
+}
+
+type Settings = SettingsOf<'kubernetes'>;
+
+/** Each source is a group. Only identities leave this function. */
+export async function readDesired(
+  { catalog, readSource }: Pick<ProviderContext, 'catalog' | 'readSource'>,
+  { sources, namespace }: Pick<Settings, 'sources' | 'namespace'>,
+): Promise<Desire[]> {
+  const desires: Desire[] = [];
+  for (const source of unique(sources)) {
+    for (const { part, objects } of await readSource(source))
+      desires.push({ group: part, keys: unique(objects.map((one) => keyOfManifest(one, catalog, namespace))) });
+  }
+  return desires;
+}
+
+async function listObjects({ kube, catalog }: ProviderContext, settings: Settings): Promise<Listing<OwnedObject>> {
+  const { kinds, selector, fieldManagers } = settings;
+  const namespace = settings.namespace === ALL_NAMESPACES ? undefined : settings.namespace;
+  const authorship = { labels: requiredLabels(selector), fieldManagers };
+  const listKind = (type: ResourceType): Promise<{ live: LiveObject; why?: string }[]> =>
+    listAll(kube, { type, namespace, labelSelector: selector }, (raw) => ({
+      live: toLive(type, raw),
+      why: whyNotApplied(type, raw, authorship),
+    })).catch((error: unknown) => {
+      throw new Error(`The list of ${resourceName(type)} could not be read to its end: ${messageOf(error)}`);
+    });
+  const nominated = (await Promise.all(findTypes(catalog, kinds.join()).map(listKind))).flat();
+  return {
+    realm: 'this cluster',
+    resources: nominated.flatMap(({ live, why }) =>
+      why === undefined ? [{ ...refOf(live), keys: keysOfObject(live), live }] : [],
+    ),
+    ignored: nominated.flatMap(({ live, why }) => (why === undefined ? [] : [{ object: refOf(live), why }])),
+  };
+}
+
+/** Kubernetes objects have no `delete` here: they go through the engine. */
+export async function surveyObjects(
+  context: ProviderContext,
+  settings: Settings,
+  desired: Desire[] | undefined,
+): Promise<Surveyor<OwnedObject> & { uses: Map<string, string> }> {
+  // All groups share one credential, so a list that fails is the whole prune's failure. The sources are read after
+  // it, so that an object that is written to a source and then applied can never be listed and not yet desired.
+  const listing = await listObjects(context, settings);
+  const desires = desired ?? (await readDesired(context, settings));
+  const uses = new Map<string, string>();
+  return {
+    uses,
+    desired: () => Promise.resolve(desires),
+    listOwned: () => Promise.resolve(listing),
+    inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)),
+  };
+}

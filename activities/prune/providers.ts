@@ -1,0 +1,19 @@
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import type { Catalog } from '../../model/catalog.js';
+import type { SourceReader } from '../../model/prune/objects.js';
+import type { PruneProvider } from '../../model/prune/provider.js';
+import type { ProviderSettings } from '../../model/prune/settings.js';
+
+/** What a provider is given. It is made anew for each attempt of an activity, and for a preview. */
+export interface ProviderContext {
+  kube: Kube;
+  catalog: Catalog;
+  signal: AbortSignal;
+  readSource: SourceReader;
+}
+
+/** The providers that delete by themselves. Kubernetes objects go through the engine. */
+export function openProvider(settings: ProviderSettings, context: ProviderContext): PruneProvider {
+  context.signal.throwIfAborted();
+  throw new Error(`The provider "${settings.type}" does not delete by itself`);
+}

@@ -1,0 +1,68 @@
+import { selects } from '../admission.js';
+import type { Catalog } from '../catalog.js';
+import { groupOf, isTerminating, type LiveObject, type Pinned } from '../objects.js';
+import type { PlannedObject, PlanOptions } from '../plan.js';
+import { parseSelector } from '../selector.js';
+import type { World } from '../world.js';
+
+/** All that a prune keeps of a manifest. The rest may be a Secret's values. */
+export interface Named {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+/** Reads one file or directory, whole or not at all. A part with no objects is an empty source. */
+export type SourceReader = (source: string) => Promise<{ part: string; objects: Named[] }[]>;
+
+const ANY = '*';
+
+/** No key holds an API version. The looser ones are for manifests that say less exactly what they mean. */
+export function keysOfObject({ type, namespace, name }: Omit<Pinned, 'uid'>): string[] {
+  const kind = `${type.group}/${type.kind}`;
+  return [...(namespace ? [`${kind}/${namespace}/${name}`] : []), `${kind}/${ANY}/${name}`, `${ANY}/${name}`];
+}
+
+/**
+ * `namespace` is where manifests without one were applied. Where that is unknown, they protect their name in every
+ * namespace. A kind that is not served may be misspelt or have moved to another group, so it protects every kind.
+ */
+export function keyOfManifest(manifest: Named, catalog: Catalog, namespace: string = ANY): string {
+  const { kind, name } = manifest;
+  const group = groupOf(manifest.apiVersion);
+  const type = catalog.types.find((served) => served.type.group === group && served.type.kind === kind)?.type;
+  if (!type) return `${ANY}/${name}`;
+  return `${group}/${kind}/${type.namespaced ? (manifest.namespace ?? namespace) : ANY}/${name}`;
+}
+
+export function namesOfUnknownKinds(keys: readonly string[]): string[] {
+  return keys.flatMap((key) => (key.startsWith(`${ANY}/`) ? [key.slice(2)] : []));
+}
+
+/** The labels that an object must have to match. */
+export function requiredLabels(selector: string): string[] {
+  const requirements = parseSelector(selector)?.matchExpressions ?? [];
+  return requirements.filter(({ operator }) => operator === 'In' || operator === 'Exists').map(({ key }) => key);
+}
+
+export function whyNotNominating(selector: string): string | undefined {
+  if (!parseSelector(selector)) return 'must be a label selector, such as app=shop';
+  return requiredLabels(selector).length > 0
+    ? undefined
+    : 'must require a label, or it matches objects that others own';
+}
+
+export function isNominated({ labels, owners }: LiveObject, selector: string): boolean {
+  const parsed = parseSelector(selector);
+  return parsed !== undefined && selects(parsed, labels) && owners.length === 0;
+}
+
+/** The targets of a prune that have moved to another owner since it was planned. */
+export function findDisowned(planned: readonly PlannedObject[], world: World, { pruning }: PlanOptions): string[] {
+  if (!pruning) return [];
+  return planned.flatMap(({ uid, via }) => {
+    const object = via === 'target' ? world.find(uid) : undefined;
+    return object && !isTerminating(object) && !isNominated(object, pruning.selector) ? [uid] : [];
+  });
+}

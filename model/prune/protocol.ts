@@ -1,0 +1,90 @@
+import type { Unverified } from '../gaps.js';
+import type { Refusal } from '../guards.js';
+import type { ObjectRef } from '../objects.js';
+import type { PlanOptions, SealedPlan } from '../plan.js';
+import type { Permit, Timing } from '../protocol.js';
+import type { Leftover, Subject } from '../report.js';
+import type { Desire } from './provider.js';
+import type { ProviderSettings, Threshold } from './settings.js';
+
+/** What has been seen of a leaving object's resources. Deleting one can erase the link to another, so it is kept. */
+export interface OwnResources {
+  uids: string[];
+  keys: string[];
+}
+
+/** What one run may do. */
+export interface Mandate {
+  allowEmpty?: boolean;
+  /** The object whose deletion started the prune. */
+  trigger?: { uid: string; own?: OwnResources };
+}
+
+export interface PruneJob extends Mandate {
+  provider: ProviderSettings;
+  threshold: Threshold;
+  /** Stands in for sources that only the caller could read. */
+  desired?: Desire[];
+}
+
+/** What a plan says besides what is to go. Its lists are cut short, and its counts are not. */
+export interface Findings {
+  /** How many resources are owned, and how many of those are to go. */
+  owned: number;
+  doomed: number;
+  /** The first of them, for whoever has to approve. */
+  names: string[];
+  /** Why the plan is over the threshold, if it is. */
+  excess?: string;
+  refusals: Refusal[];
+  /** In use, or possible leaks. */
+  kept: Leftover[];
+  keptCount: number;
+  ignored: Leftover[];
+  unverified: Unverified[];
+  /** Some of what is owned could not be listed, or did not fit in the plan. */
+  partial: boolean;
+  own?: OwnResources;
+}
+
+/** Kubernetes objects go through the engine. Anything else is deleted by its provider, in this order. */
+export type Work = { sealed: SealedPlan; options: PlanOptions } | { resources: ObjectRef[] };
+
+export interface PrunePlan extends Findings {
+  digest: string;
+  work: Work;
+}
+
+export interface PruneRequest {
+  subject: Subject;
+  job: PruneJob;
+  /** The plan that a person confirmed. Without one, the workflow makes its own. */
+  confirmed?: PrunePlan;
+  permits: Permit[];
+  timing: Timing;
+  /** What the temporal CLI needs to reach this server, for suggested commands. */
+  temporalFlags: string[];
+}
+
+/** `sent`: a delete went out, and no answer has come. `lost`: it is no longer listed, and we did not see it go. */
+export type ResourceFate = { is: 'deleted' } | { is: 'sent' | 'kept' | 'failed' | 'lost'; why: string };
+
+/** How far a provider's deletes have come. Heartbeats carry it from one attempt to the next. */
+export interface Progress {
+  /** By UID. */
+  fates: Record<string, ResourceFate>;
+  deleted: number;
+  own?: OwnResources;
+  /** Why the deletes stopped before the end of the plan. */
+  stopped?: string;
+  /** Why the trigger's finalizer has to stay. It may go only when this is set, and empty. */
+  holds?: Hold[];
+}
+
+export interface Hold {
+  /** Unset where the trouble is with a group, not with one resource. */
+  object?: ObjectRef;
+  why: string;
+  /** The resource turned up after planning, so only a new plan can delete it. */
+  unplanned?: boolean;
+}

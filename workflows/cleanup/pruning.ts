@@ -1,0 +1,77 @@
+import { uniqueBy } from '../../model/collections.js';
+import { refOf } from '../../model/objects.js';
+import { firstOf } from '../../model/prune/receipt.js';
+import type { Leftover } from '../../model/report.js';
+import { call, reading } from '../calls.js';
+import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
+import { startPruning, type PruneRun } from '../prune/run.js';
+import { takePruneStep } from '../prune/steps.js';
+import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './cleaning.js';
+import { changeCourse } from './course.js';
+import type { CleanupRun } from './run.js';
+
+/** Runs a prune as a rule's cleanup. The finalizer goes only once the object's own resources are accounted for. */
+export async function pruneForRule(run: CleanupRun): Promise<void> {
+  const { request, state, desk } = run;
+  const { rule, object } = state.job;
+  if (rule.cleanup.type !== 'prune') throw new Error(`Rule ${rule.name} does not prune`);
+  const { provider, threshold } = rule.cleanup;
+  state.pruning ??= startPruning({ provider, threshold, trigger: { uid: object.uid, own: state.own } });
+  const pruneRun = { request, state, desk, pruning: state.pruning, retry: retryPolicy(run) };
+  if (state.pruning.stage !== 'ended') return takePruneStep(pruneRun);
+
+  const { plan, progress } = state.pruning;
+  const outcome = outcomeOfPruning(pruneRun);
+  const holds = findHolds(run, pruneRun, outcome);
+  addToTally(run, outcome, holds);
+  Object.assign(state, { pruning: undefined, own: progress?.own ?? plan?.own ?? state.own, step: 'cleaning' });
+  Object.assign(desk.report, { refusals: [], progress: [] });
+  if (desk.isAborted()) return;
+
+  const skip = desk.report.receipt.decisions.findLast(({ action }) => action === 'skip');
+  if (holds.length === 0) {
+    succeed(run);
+  } else if (skip && plan && 'sealed' in plan.work && outcome.failed.length > 0) {
+    state.forcedBy = { action: 'release', by: skip.by, at: skip.at, reason: skip.reason };
+    state.step = 'releasing';
+  } else if (!progress?.holds?.some(({ unplanned }) => unplanned) || ++state.passes >= MOST_PASSES) {
+    await giveUpUnlessLapsed(run);
+  }
+}
+
+function findHolds({ state }: CleanupRun, { pruning }: PruneRun, { refusals, failed }: PruneOutcome): Leftover[] {
+  const { plan, engine, progress, failure } = pruning;
+  const self = refOf(state.job.object);
+  const stoppedBy = (why: string): Leftover => ({ object: self, why: `its cleanup could not go on: ${why}` });
+  if (refusals.length > 0)
+    return refusals.map(({ object, message }) => (object ? { object, why: message } : stoppedBy(message)));
+  // Manifests do not say which objects were the trigger's, so all of the prune has to succeed.
+  if (plan && 'sealed' in plan.work && (engine ?? plan.work.sealed.total === 0)) return failed;
+  if (!progress?.holds) return [stoppedBy(failure ?? progress?.stopped ?? 'a decision came first')];
+  return progress.holds.map(({ object, why }) => (object ? { object, why } : stoppedBy(why)));
+}
+
+function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, holds: Leftover[]): void {
+  const { counts, changes, kept, failed, unverified } = outcome;
+  const holding = new Set(holds.map(({ object }) => object.uid));
+  // What other objects left behind is reported, and does not hold this one.
+  const others = uniqueBy([...failed, ...kept], ({ object }) => object.uid).filter(
+    ({ object }) => !holding.has(object.uid),
+  );
+  Object.assign(tally, {
+    deleted: tally.deleted + counts.deleted + counts.replaced,
+    changes: firstOf(tally.changes, changes),
+    kept: firstOf(others),
+    failed: firstOf(holds),
+    failures: holds.length,
+    unverified,
+  });
+}
+
+/** A prune also fails when its object has gone from among the sources, because someone else released it. */
+async function giveUpUnlessLapsed(run: CleanupRun): Promise<void> {
+  const { job } = run.state;
+  const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
+  if (read.status === 'done' && read.value !== job.trigger) changeCourse(run, read.value);
+  else await giveUpForNow(run);
+}

@@ -1,0 +1,60 @@
+import type { Unverified } from '../../model/gaps.js';
+import type { Refusal } from '../../model/guards.js';
+import { accountFor, firstOf } from '../../model/prune/receipt.js';
+import type { Change, Counts, Leftover } from '../../model/report.js';
+import type { PruneRun } from './run.js';
+
+/** What an ended prune did, in the same terms for every provider. */
+export interface PruneOutcome {
+  refusals: Refusal[];
+  counts: Omit<Counts, 'released'>;
+  changes: Change[];
+  /** Rightly left. */
+  kept: Leftover[];
+  /** Should have gone. */
+  failed: Leftover[];
+  unverified: Unverified[];
+}
+
+const SPARED = 'it was desired again, or had another owner, when its turn came';
+const NOTHING = { planned: 0, deleted: 0, replaced: 0, left: 0, unverified: 0 };
+
+export function outcomeOfPruning({ pruning, desk }: PruneRun): PruneOutcome {
+  const { plan, engine, progress, failure } = pruning;
+  const { receipt, refusals } = desk.report;
+  const none = { refusals: [], counts: NOTHING, changes: [], kept: [], failed: [], unverified: [] };
+  if (!plan)
+    return { ...none, refusals: failure === undefined ? [] : [{ guard: 'unreadable-source', message: failure }] };
+  const found = { ...none, kept: plan.kept, unverified: plan.unverified };
+  if (plan.refusals.length + refusals.length > 0) return { ...found, refusals: [...plan.refusals, ...refusals] };
+
+  if ('resources' in plan.work) {
+    const { changes, kept, failed, unverified } = accountFor(plan.work.resources, progress);
+    return {
+      refusals: [],
+      counts: {
+        ...NOTHING,
+        planned: plan.work.resources.length,
+        deleted: changes.length,
+        left: kept.length + failed.length,
+        unverified: unverified.length,
+      },
+      changes: firstOf(changes),
+      kept: firstOf(kept, plan.kept),
+      failed: firstOf(failed),
+      unverified: firstOf(plan.unverified, unverified),
+    };
+  }
+  const { total } = plan.work.sealed;
+  if (!engine) return { ...found, counts: { ...NOTHING, planned: total, left: total } };
+  // Unless a person stepped in, the engine ends only when all is gone that no recheck has spared.
+  const byChoice = desk.isAborted() || receipt.decisions.some(({ action }) => action === 'skip');
+  const spared = byChoice ? [] : receipt.leftovers.map((leftover) => ({ ...leftover, why: SPARED }));
+  const { planned, deleted, replaced, left, unverified } = receipt.counts;
+  return {
+    ...found,
+    counts: { planned, deleted, replaced, left, unverified },
+    kept: firstOf(spared, plan.kept),
+    failed: byChoice ? receipt.leftovers : [],
+  };
+}

@@ -1,0 +1,34 @@
+import type { RetryPolicy } from '@temporalio/workflow';
+import type { TeardownRequest } from '../../model/protocol.js';
+import type { Progress, PruneJob, PrunePlan, PruneRequest } from '../../model/prune/protocol.js';
+import type { Desk } from '../desk.js';
+import type { Basis, TeardownState } from '../run.js';
+
+/** Where one prune stands. It lives in the state of the workflow that runs it: `prune`, or a rule's `cleanup`. */
+export interface Pruning {
+  stage: 'planning' | 'awaiting-approval' | 'deleting' | 'ended';
+  job: PruneJob;
+  plan?: PrunePlan;
+  /** A person saw the plan, so it is the only one. */
+  confirmed?: boolean;
+  /** Why the plan waits. */
+  approval?: string;
+  /** Set once the engine has the plan. */
+  engine?: TeardownRequest;
+  /** Unset while deletes may have been sent that nobody has reported. */
+  progress?: Progress;
+  /** Why there is no plan, or no report of the deletes. */
+  failure?: string;
+}
+
+export interface PruneRun {
+  request: Pick<PruneRequest, 'subject' | 'timing' | 'temporalFlags'>;
+  state: TeardownState;
+  desk: Desk<Basis>;
+  pruning: Pruning;
+  retry: RetryPolicy;
+}
+
+export function startPruning(job: PruneJob): Pruning {
+  return { stage: 'planning', job, progress: { fates: {}, deleted: 0 } };
+}
