@@ -1,0 +1,160 @@
+import type { TemporalSettings } from '../../clients/temporal/settings.js';
+import type { Destination } from '../../clients/temporal/starting.js';
+import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import { HOUR } from '../../model/duration.js';
+import { UsageError } from '../../model/errors.js';
+import type { Refusal } from '../../model/guards.js';
+import { refusalBlockers } from '../../model/holdups.js';
+import { clusterQueue, soloQueue } from '../../model/ids.js';
+import type { Plan } from '../../model/planner.js';
+import { DEFAULT_TIMING, type Amendment, type TeardownRequest } from '../../model/protocol.js';
+import { EXIT_CODES, isOpen, newReport, type Report, type Subject } from '../../model/report.js';
+import { plural } from '../../model/text.js';
+import { amend, amendmentOf, askForRecheck, type AmendingFlags } from './amending.js';
+import type { Cluster } from './cluster.js';
+import { confirm, whoAmI } from './confirming.js';
+import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from './following.js';
+import { watchForInterruption } from './interruption.js';
+import type { FollowFlags, TemporalFlags } from './options.js';
+import { print, say } from './output.js';
+import { hasHost, serve } from './serving.js';
+import { mayHaveTeardowns, openSession, type Session } from './session.js';
+import { describeReport } from './views/report.js';
+
+export type JobFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
+
+/** What the commands that change things share: one workflow to confirm, start or attach to, and follow. */
+export interface Job<Flags extends JobFlags = JobFlags> {
+  flags: Flags;
+  cluster: Cluster;
+  subject: Subject;
+  id: string;
+  remote: TemporalSettings | undefined;
+  /** Connects on first use: a plan that is refused needs no server. */
+  session(): Promise<Session>;
+}
+
+export async function withJob<Flags extends JobFlags>(
+  parts: Omit<Job<Flags>, 'session'>,
+  work: (job: Job<Flags>) => Promise<number>,
+): Promise<number> {
+  const { flags, cluster, subject, remote } = parts;
+  if (!remote && !flags.wait && !hasHost(subject.cluster)) {
+    throw new UsageError(
+      '--no-wait would leave the teardown paused: in local mode it runs only while this command does. Start "teardown up" first.',
+    );
+  }
+  let session: Promise<Session> | undefined;
+  try {
+    return await work({ ...parts, session: () => (session ??= openSession(remote, cluster.config)) });
+  } finally {
+    await (await session?.catch(() => undefined))?.close();
+  }
+}
+
+/** Whether this process will be the worker. */
+export function runsHere({ remote, subject }: Job): boolean {
+  return !remote && !hasHost(subject.cluster);
+}
+
+export async function findOpen(job: Job): Promise<Teardown | undefined> {
+  if (!mayHaveTeardowns(job.remote)) return undefined;
+  const teardown = await readTeardown((await job.session()).temporal.client, job.id);
+  return teardown && isOpen(teardown.report.outcome) ? teardown : undefined;
+}
+
+export function destinationOf({ id, remote, subject }: Job): Destination {
+  return { id, taskQueue: remote ? clusterQueue(subject.cluster) : soloQueue(subject.cluster, id) };
+}
+
+/** The part of a request that comes from --release-finalizer and --stuck-after. */
+export function termsOf({ flags }: Job): Pick<TeardownRequest, 'permits' | 'timing'> {
+  const claim = { by: whoAmI(), at: new Date().toISOString(), reason: '--release-finalizer' };
+  return {
+    permits: (flags.releaseFinalizer ?? []).map((finalizer) => ({ ...claim, finalizer })),
+    timing: {
+      ...DEFAULT_TIMING,
+      approveAfterMs: HOUR,
+      ...(flags.stuckAfter !== undefined && { stuckAfterMs: flags.stuckAfter }),
+    },
+  };
+}
+
+export async function ask({ flags, cluster, subject, remote }: Job, action: string): Promise<Refusal[]> {
+  const { context, server } = cluster.kube.access;
+  const temporal = remote ? `${remote.address}, namespace ${remote.namespace}` : 'local, on this machine';
+  say('', `Cluster:  ${context} (${server}), ID ${subject.cluster}`, `Temporal: ${temporal}`);
+  if (flags.releaseFinalizer)
+    say(`Once stuck, these finalizers are removed without their cleanup: ${flags.releaseFinalizer.join(', ')}`);
+  return flags.yes ? [] : confirm(`${action} in cluster "${context}"?`, flags.filename?.includes('-') ?? false);
+}
+
+/** Ends without a workflow: there was nothing to do, or a guard said no. */
+export async function endEarly(
+  { id, subject, flags }: Job,
+  refusals: Refusal[],
+  plan?: Pick<Plan, 'objects' | 'warnings' | 'unverified'>,
+  extra?: Partial<Report>,
+): Promise<number> {
+  const report = newReport(id, subject, '', plan?.objects.length ?? 0);
+  Object.assign(report, {
+    outcome: refusals.length > 0 ? 'refused' : 'clean',
+    refusals,
+    blockers: refusalBlockers(subject.target, refusals),
+    ...extra,
+  });
+  report.receipt.unverified = plan?.unverified ?? [];
+  await print(flags.output, { ...report, warnings: plan?.warnings }, () => [
+    '',
+    ...describeReport({ ...report, receipt: { ...report.receipt, unverified: [] } }),
+  ]);
+  return EXIT_CODES[report.outcome];
+}
+
+/** Follows the workflow that has just been started, by this command or by one that got there first. */
+export async function seeStarted(job: Job, started: boolean, interrupted: AbortSignal): Promise<number> {
+  const { id, flags } = job;
+  const teardown = await readTeardown((await job.session()).temporal.client, id);
+  if (!teardown) throw new UsageError(`Another kind of workflow is open under the ID ${id}.`);
+  say(started ? `Started ${id}` : `Attached to ${id}, which another command has just started.`);
+  return see(job, teardown, interrupted, started ? undefined : amendmentOf(flags));
+}
+
+export async function attach(job: Job, teardown: Teardown): Promise<number> {
+  const { flags } = job;
+  const { id, receipt } = teardown.report;
+  say(
+    `Attached to ${id}`,
+    `It runs the plan that was confirmed then (${plural(receipt.counts.planned, 'object')}). For a new plan, abort it first.`,
+  );
+  const declined =
+    flags.releaseFinalizer || flags.allowUnverified ? await ask(job, 'Apply these flags to the open teardown') : [];
+  if (declined.length > 0) return endEarly({ ...job, id }, declined);
+  return see(job, teardown, watchForInterruption(), amendmentOf(flags));
+}
+
+async function see(
+  job: Job,
+  teardown: Teardown,
+  interrupted: AbortSignal,
+  amendment: Amendment | undefined,
+): Promise<number> {
+  const { flags, cluster } = job;
+  const session = await job.session();
+  const link = session.linkTo(teardown.report.id);
+  say(link ? `Web UI: ${link}` : 'For a link to the Web UI, set temporal.uiUrl in the config, or TEARDOWN_UI_URL.', '');
+  const serving = serve(session, teardown, () => Promise.resolve(cluster));
+  let last = teardown;
+  try {
+    await serving.ensure();
+    const deadline = Date.now() + (flags.wait ? (flags.timeout ?? DEFAULT_TIMEOUT_MS) : 0);
+    if (amendment) await amend(session, teardown, amendment, deadline, interrupted);
+    else if (teardown.report.outcome === 'blocked') askForRecheck(session, teardown);
+    if (flags.wait) last = await follow(session, teardown, serving, deadline - Date.now(), interrupted);
+    else await warnIfUnserved(session, teardown);
+  } finally {
+    await serving.stop();
+  }
+  const code = await conclude(session, last, flags.output);
+  return flags.wait ? code : 0;
+}
