@@ -1,14 +1,16 @@
 import { createSweepActivities, type SweepActivities } from './aws/sweeping.js';
 import { createCleanupActivities, type CleanupActivities } from './cleanups/index.js';
 import type { Dependencies } from './dependencies.js';
+import { createPruneActivities, type PruneActivities } from './prune/index.js';
 import { createTeardownActivities, type TeardownActivities } from './teardown.js';
 
-export type Activities = TeardownActivities & CleanupActivities & SweepActivities;
+export type Activities = TeardownActivities & CleanupActivities & SweepActivities & PruneActivities;
 
 export function createActivities(dependencies: Dependencies): Activities {
   return {
     ...createTeardownActivities(dependencies),
     ...createCleanupActivities(dependencies),
     ...createSweepActivities(dependencies),
+    ...createPruneActivities(dependencies),
   };
 }

@@ -6,6 +6,7 @@ import type { Claim, Report, Subject } from './report.js';
 export const TEARDOWN_WORKFLOW = 'teardown';
 export const CLEANUP_WORKFLOW = 'cleanup';
 export const SWEEP_WORKFLOW = 'zombieSweep';
+export const PRUNE_WORKFLOW = 'prune';
 export const PAGE_WORKFLOW = 'planPage';
 export const AMEND_UPDATE = 'amend';
 export const REPORT_QUERY = 'report';

@@ -15,6 +15,7 @@ import { temporalFlags, type Temporal } from '../clients/temporal/connection.js'
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
 import { awsQueue } from '../model/protocol.js';
+import type { SourceReader } from '../model/prune/objects.js';
 import type { Logger } from './logging.js';
 
 export interface WorkerOptions {
@@ -22,6 +23,7 @@ export interface WorkerOptions {
   temporal: Temporal;
   config: Config;
   log: Logger;
+  readSource: SourceReader;
 }
 
 export interface RunningWorker {
@@ -52,7 +54,7 @@ function sdkLogger(log: Logger): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log }: WorkerOptions,
+  { kube, temporal, config, log, readSource }: WorkerOptions,
   taskQueue: string,
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
@@ -72,6 +74,7 @@ export async function startWorker(
     temporal: client,
     aws: createGateway(config.aws),
     guards: { ...config.guards, ownNamespace: ownNamespace() },
+    readSource,
     mappings: config.controllers,
     temporalFlags: temporalFlags(settings),
   });

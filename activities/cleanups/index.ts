@@ -56,6 +56,7 @@ function clean(context: CleanupContext, aws: Gateway): Promise<Plan | undefined>
       return planDependants(context, cleanup);
     case 'aws-account':
       return cleanAccount(context, aws, cleanup);
+    case 'prune':
     case 'workflow':
       return Promise.resolve();
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
 import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config-fields.js';
+import { pruneCleanup } from '../prune/settings.js';
 
 export const policyAttachment = z.strictObject({
   type: z.literal('policy-attachment').describe('Deletes or detaches the policies that target the object.'),
@@ -67,6 +68,7 @@ export const cleanupSchema = z.discriminatedUnion('type', [
   policyAttachment,
   namespaceBinding,
   dependants,
+  pruneCleanup,
   workflow,
   awsAccount,
 ]);

@@ -22,9 +22,9 @@ import { carryOutDecisions } from '../unblocking.js';
 import { changeCourse } from './course.js';
 import type { CleanupRun } from './run.js';
 
-const MOST_PASSES = 3;
+export const MOST_PASSES = 3;
 
-function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
+export function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
   const { attempts, interval, backoff, maxInterval } = job.rule.retry;
   return {
     maximumAttempts: budget === 'whole' ? attempts : 1,
@@ -34,7 +34,7 @@ function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
   };
 }
 
-function failWith({ state }: CleanupRun, why: string): void {
+export function failWith({ state }: CleanupRun, why: string): void {
   Object.assign(state.tally, {
     failed: [{ object: refOf(state.job.object), why: `its cleanup ${clip(why, 400)}` }],
     failures: 1,
@@ -74,6 +74,7 @@ export async function clean(run: CleanupRun): Promise<void> {
   if (found !== job.trigger) changeCourse(run, found);
   else if (plan && cleanup.type === 'dependants') await takeOnDependants(run, plan, cleanup);
   else if (cleanup.type === 'workflow') await runUserWorkflow(run, cleanup);
+  else if (cleanup.type === 'prune') state.step = 'pruning';
   else succeed(run);
 }
 
@@ -81,7 +82,7 @@ function byRule({ rule }: CleanupJob): { action: 'release'; by: string; at: stri
   return { action: 'release', by: `rule ${rule.name}`, at: new Date().toISOString() };
 }
 
-function succeed({ state, desk }: CleanupRun): void {
+export function succeed({ state, desk }: CleanupRun): void {
   const { forced } = state.tally.verdict ?? {};
   if (forced) state.forcedBy = { ...byRule(state.job), ...forced };
   desk.showBlockers([]);
@@ -89,7 +90,7 @@ function succeed({ state, desk }: CleanupRun): void {
 }
 
 /** The retries have run out. Only the rule can say that this is a reason to release. */
-async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
+export async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
   const { job, tally } = state;
   writeTally(desk.report.receipt, job, tally);
   const { release = job.rule.onExhausted === 'release' ? 'by-rule' : 'by-hand', condition } = tally.verdict ?? {};
