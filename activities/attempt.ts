@@ -38,10 +38,15 @@ export async function attempt<Result>(work: (signal: AbortSignal) => Promise<Res
   }
 }
 
+/** Ends an activity before it has written anything, because the work is no longer wanted. */
+export function interruption(): ApplicationFailure {
+  return ApplicationFailure.nonRetryable('Something else came first', 'interrupted');
+}
+
 /** Cancellation arrives only with a later heartbeat. A query is answered after every signal that was sent before it. */
 export async function confirmWanted(temporal: Client): Promise<void> {
   if (await temporal.workflow.getHandle(callingWorkflowId()).query<boolean>(INTERRUPTED_QUERY)) {
-    throw ApplicationFailure.nonRetryable('A decision came first', 'interrupted');
+    throw interruption();
   }
 }
 

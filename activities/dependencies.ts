@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Gateway } from '../clients/aws/gateway.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
+import type { AccountRule } from '../model/aws/sweep.js';
 import type { GuardPolicy } from '../model/guards.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import type { Mapping } from './kubernetes/diagnosis/inspector.js';
@@ -10,6 +11,8 @@ export interface Dependencies {
   kube: Kube;
   temporal: Client;
   aws: Gateway;
+  /** They say where the payer accounts are listed, whose finalizer no workflow may release. */
+  accountRules: readonly AccountRule[];
   guards: Omit<GuardPolicy, 'overrideKeep'>;
   readSource: SourceReader;
   mappings: readonly Mapping[];

@@ -1,5 +1,6 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { getLive } from '../clients/kubernetes/reading.js';
 import { uniqueBy } from '../model/collections.js';
 import { isReleasable } from '../model/decisions.js';
 import { lowestLimit, type GuardPolicy, type Refusal } from '../model/guards.js';
@@ -9,7 +10,8 @@ import { checkScope } from '../model/planner.js';
 import { MEMO_KEY, MOST_LISTED, type Report } from '../model/report.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/rounds.js';
 import { takenAlong } from '../model/world.js';
-import { attempt, callingWorkflowId, confirmWanted } from './attempt.js';
+import { attempt, callingWorkflowId, confirmWanted, interruption } from './attempt.js';
+import { findPayerHolds } from './aws/accounts.js';
 import type { Dependencies } from './dependencies.js';
 import { readCatalog } from './kubernetes/catalog.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
@@ -42,6 +44,7 @@ export function createTeardownActivities({
   kube,
   temporal,
   guards,
+  accountRules,
   mappings,
   temporalFlags,
 }: Dependencies): TeardownActivities {
@@ -91,7 +94,13 @@ export function createTeardownActivities({
       const earlier = activityInfo().heartbeatDetails as RoundPulse | undefined;
       const pulse = { deleted: earlier?.deleted ?? 0, accepted: earlier?.accepted ?? [] };
       const teardownId = callingWorkflowId();
-      const confirm = (): Promise<void> => confirmWanted(temporal);
+      const confirm = async (): Promise<void> => {
+        await confirmWanted(temporal);
+        const { behind } = request.options;
+        const owner = behind && (await getLive(kube, behind.object));
+        if (behind && !(owner?.uid === behind.object.uid && owner.finalizers.includes(behind.finalizer)))
+          throw interruption();
+      };
       return attempt(async (signal) => {
         const context = {
           kube,
@@ -132,9 +141,14 @@ export function createTeardownActivities({
       }),
 
     releaseFinalizer: (finalizer, objects) =>
-      attempt(async (signal) =>
-        owningUp(await releaseEach(objects, signal, (object) => removeFinalizer(kube, object, finalizer))),
-      ),
+      attempt(async (signal) => {
+        const payers = await findPayerHolds(kube, accountRules, finalizer, objects);
+        const others = objects.filter((object) => !payers.has(object));
+        const result = owningUp(
+          await releaseEach(others, signal, (object) => removeFinalizer(kube, object, finalizer)),
+        );
+        return { ...result, refused: [...payers.values(), ...result.refused].slice(0, MOST_LISTED) };
+      }),
 
     forceDeletePods: (pods) =>
       attempt(async (signal) => owningUp(await releaseEach(pods, signal, (pod) => forceDeletePod(kube, pod)))),

@@ -33,8 +33,10 @@ export interface PlanOptions {
   maxObjects?: number;
   /** The targets go because their time is up, which is checked again like a guard. */
   expiring?: { uids: string[]; spellings: Spelling[] };
-  /** The targets go because a prune owns them. One that no longer matches, or has gained an owner, stays. */
-  pruning?: { selector: string };
+  /** The targets go because of their labels. One that no longer matches, or has gained an owner, stays. */
+  pruning?: { selector: string; mayHaveOwners?: boolean };
+  /** The plan is a cleanup behind this finalizer. Once that is gone, nothing more is deleted. */
+  behind?: { object: Pinned; finalizer: string };
   /** Someone else asked for the deletion. The teardown waits, diagnoses and takes decisions, and deletes nothing. */
   observeOnly?: boolean;
 }

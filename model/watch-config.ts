@@ -65,3 +65,19 @@ export function createScopeTest({ namespaces, selector }: Scope): (object: LiveO
 export function plainNamespaces({ namespaces }: Scope): string[] | undefined {
   return namespaces?.every((name) => /^[a-z0-9-]+$/.test(name)) ? namespaces : undefined;
 }
+
+/** False only where two scopes are provably apart. A kind has many spellings, so only plurals can be told apart. */
+export function mayOverlap(a: Scope, b: Scope): boolean {
+  const areApart = (one?: string[], other?: string[]): boolean =>
+    !!one && !!other && !one.some((value) => other.includes(value));
+  const pluralsOf = ({ kinds }: Scope): string[] | undefined => {
+    const names = kinds.map((kind) => kind.split('.')[0] ?? '');
+    return names.every((name) => /^[a-z]{3,}s$/.test(name)) ? names : undefined;
+  };
+  const demandsOf = ({ selector = '' }: Scope) =>
+    (parseSelector(selector)?.matchExpressions ?? []).filter(({ operator }) => operator === 'In');
+  const labelsApart = demandsOf(a).some(({ key, values }) =>
+    demandsOf(b).some((other) => other.key === key && areApart(values, other.values)),
+  );
+  return !(labelsApart || areApart(pluralsOf(a), pluralsOf(b)) || areApart(plainNamespaces(a), plainNamespaces(b)));
+}

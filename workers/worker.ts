@@ -12,6 +12,7 @@ import { createGateway } from '../clients/aws/gateway.js';
 import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
+import { accountRules } from '../model/aws/rules.js';
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
 import { awsQueue } from '../model/protocol.js';
@@ -73,6 +74,7 @@ export async function startWorker(
     kube,
     temporal: client,
     aws: createGateway(config.aws),
+    accountRules: accountRules(config),
     guards: { ...config.guards, ownNamespace: ownNamespace() },
     readSource,
     mappings: config.controllers,

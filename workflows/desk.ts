@@ -34,6 +34,8 @@ export interface Desk<Basis> {
   isAborted(): boolean;
   /** An abort, or a skip that a deletion in flight could overtake. */
   isInterrupted(): boolean;
+  /** A release or skip has been accepted, and not yet taken. */
+  hasDecisionPending(): boolean;
   /** Something came in that the workflow has not looked at, or it is time for a new run. */
   needsAttention(): boolean;
   /** The history is long, and no decision is waiting to be carried out. */
@@ -169,6 +171,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     report,
     isAborted: () => aborted,
     isInterrupted,
+    hasDecisionPending: () => inbox.some((decision) => 'blockers' in decision),
     needsAttention,
     isTimeToHandOver: () => isHistoryFull() && inbox.length === 0 && !aborted,
     takeDecisions() {

@@ -17,6 +17,8 @@ interface SweepState extends TeardownState {
   step: 'finding' | 'awaiting-approval' | 'deleting' | 'waiting' | 'ended';
   zombies: Zombie[];
   spared: Leftover[];
+  /** Zombies whose deletion was refused. */
+  failures: number;
   /** The deleted objects, which the engine watches until their finalizers are released. */
   going?: TeardownRequest;
 }
@@ -29,7 +31,13 @@ interface Sweep {
 
 /** Collects pool objects that never got an account: find them, ask if they are many, delete them, and see them go. */
 export async function zombieSweep(request: SweepRequest, carried?: SweepState): Promise<Report> {
-  const state: SweepState = carried ?? { ...startState(request.subject), step: 'finding', zombies: [], spared: [] };
+  const state: SweepState = carried ?? {
+    ...startState(request.subject),
+    step: 'finding',
+    zombies: [],
+    spared: [],
+    failures: 0,
+  };
   const desk = openDesk(state, request.timing);
   const sweep = { request, state, desk };
 
@@ -41,7 +49,9 @@ export async function zombieSweep(request: SweepRequest, carried?: SweepState): 
       await takeSweepStep(sweep);
     }
     const { receipt } = desk.report;
-    // A spared object is no failure: the next sweep judges it again.
+    // An object that was spared on purpose is no failure: the next sweep judges it again.
+    receipt.counts.planned += state.failures;
+    receipt.counts.left += state.failures;
     const outcome = outcomeOf(receipt, desk.isAborted());
     receipt.leftovers = [...receipt.leftovers, ...state.spared].slice(0, MOST_LISTED);
     return desk.close(outcome);
@@ -56,6 +66,9 @@ async function takeSweepStep(sweep: Sweep): Promise<void> {
     if (state.stage === 'ended') state.step = 'ended';
   } else if (desk.isAborted()) {
     const { receipt } = desk.report;
+    await call(() =>
+      writing('mark the zombies, so that no later sweep takes them').spareZombies(sweep.request.rule, state.zombies),
+    );
     // An abort during the deletes leaves it open which of them were sent.
     receipt.counts[state.step === 'deleting' ? 'unverified' : 'left'] = state.zombies.length;
     receipt.leftovers = state.zombies.map((zombie) => ({ object: refOf(zombie), why: 'the sweep was aborted' }));
@@ -118,11 +131,12 @@ async function collect(sweep: Sweep): Promise<void> {
     writing(`delete ${plural(state.zombies.length, 'zombie')}`).deleteZombies(rule, state.zombies),
   );
   if (!deleted) return;
-  const { going: plan, spared, unverified } = deleted;
+  const { going: plan, spared, unverified, failures = 0 } = deleted;
   recordUnverified(desk.report.receipt, unverified);
   desk.report.receipt.counts.planned = plan?.total ?? 0;
   Object.assign(state, {
     zombies: [],
+    failures,
     spared: [...state.spared, ...spared].slice(0, MOST_LISTED),
     step: plan ? 'waiting' : 'ended',
   });

@@ -4,10 +4,12 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { parsePayers, readAccount, type Account } from '../../model/aws/account.js';
 import { maskAws } from '../../model/aws/masking.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
+import { isAccountRule } from '../../model/aws/sweep.js';
 import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { TYPES } from '../../model/kinds.js';
-import type { Pinned, ResourceType } from '../../model/objects.js';
+import { describe, type Pinned, type ResourceType } from '../../model/objects.js';
+import type { Rule } from '../../model/rules/rule.js';
 
 interface RawConfigMap extends RawObject {
   data?: Record<string, string>;
@@ -45,4 +47,22 @@ export async function payerHold(
     }
   }
   return undefined;
+}
+
+/** The objects among these that must keep an account rule's finalizer, whoever asks, each with the reason. */
+export async function findPayerHolds(
+  kube: Kube,
+  rules: readonly Rule[],
+  finalizer: string,
+  objects: readonly Pinned[],
+): Promise<Map<Pinned, string>> {
+  const holds = new Map<Pinned, string>();
+  for (const { cleanup } of rules.filter(isAccountRule).filter((rule) => rule.finalizer === finalizer)) {
+    for (const object of objects) {
+      const account = await getAccount(kube, cleanup, object);
+      const hold = account && (await payerHold(kube, cleanup, account));
+      if (hold) holds.set(object, `${describe(object)}: ${hold.why}.`);
+    }
+  }
+  return holds;
 }

@@ -56,10 +56,14 @@ async function settleByProbe(
   const { probeAccount } = await import('../../clients/aws/organizations.js');
   const { standing, isPayer, problem } = await probeAccount(gateway, parameters.partition, id, signal);
   const account = `AWS account ${maskAws(id)}`;
-  if (isPayer) {
+  // Only a probe that succeeds can say that it is not the payer after all.
+  if (isPayer || (!standing && tally.known === 'payer')) {
+    tally.known = 'payer';
     fail(context, describePayer(id), { release: 'never', final: true, recheckMs: parameters.recheckEvery }, true);
     return true;
   }
+  if (tally.known === 'payer')
+    Object.assign(tally, { known: undefined, verdict: { recheckMs: parameters.recheckEvery } });
   const found = standing
     ? `${account} has ${standing.field} ${standing.state}`
     : `The state of ${account} is unknown. ${problem ?? ''}`;
@@ -77,13 +81,11 @@ async function settleByProbe(
 /** One attempt on an account object. Each costs at most one probe and, unless a session expires, one AssumeRole. */
 export async function cleanAccount(context: CleanupContext, gateway: Gateway, parameters: AwsAccount): Promise<void> {
   const { kube, job, tally, signal } = context;
-  // Until it is known to be something milder, no failure is a reason for the rule to release.
-  tally.verdict = { release: 'by-hand' };
   const account = await getAccount(kube, parameters, job.object);
   if (!account) throw new Lapsed('released');
   if (await settleLocally(context, parameters, account)) return;
   const recheckMs = parameters.recheckEvery;
-  tally.verdict = { release: 'by-hand', recheckMs };
+  tally.verdict = { ...tally.verdict, recheckMs };
   if (!account.byoc && tally.probed === undefined && (await settleByProbe(context, gateway, parameters, account)))
     return;
 
@@ -98,13 +100,16 @@ export async function cleanAccount(context: CleanupContext, gateway: Gateway, pa
     session = await assumeRole(gateway, parameters.partition, account.id, role, signal);
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;
-    const excused = account.byoc && parameters.releaseByocOnDenial && hasCode(error, 'AccessDenied');
+    const ruleReleases = job.rule.onExhausted === 'release' || (account.byoc && parameters.releaseByocOnDenial);
+    const excused = ruleReleases && hasCode(error, 'AccessDenied') && tally.known === undefined;
     const why = [`The role ${maskAws(role)} cannot be assumed. ${error.message}`, tally.probed]
       .filter(Boolean)
       .join('. ');
-    fail(context, why, { release: excused ? 'by-rule' : undefined, recheckMs, condition: parameters.condition });
+    fail(context, why, { release: excused ? 'by-rule' : 'by-hand', recheckMs, condition: parameters.condition });
     return;
   }
+  // If this attempt is not the last, it failed in IAM.
+  tally.known = 'iam-failed';
   await cleanIam(context, parameters, session, role).finally(() => {
     session.close();
   });

@@ -1,17 +1,21 @@
 import { activityInfo } from '@temporalio/activity';
 import { sealPlan } from '../../clients/temporal/starting.js';
-import type { AccountRule, Zombie } from '../../model/aws/sweep.js';
+import { sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
 import { watchingPlan, type SealedPlan } from '../../model/plan.js';
 import { MOST_LISTED } from '../../model/report.js';
+import { abortMark } from '../../model/rules/marks.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
+import { forEachSettled } from '../kubernetes/batch.js';
 import { readCatalog } from '../kubernetes/catalog.js';
+import { annotate } from '../kubernetes/editing.js';
 import { deleteZombies, findZombies, type Sorted } from './zombies.js';
 
 export interface SweepActivities {
   findZombies(rule: AccountRule): Promise<Sorted & { plan: string }>;
   /** `going` is a plan of those that were deleted, for the workflow to wait on. */
   deleteZombies(rule: AccountRule, zombies: Zombie[]): Promise<Omit<Sorted, 'zombies'> & { going?: SealedPlan }>;
+  spareZombies(rule: AccountRule, zombies: Zombie[]): Promise<void>;
 }
 
 export function createSweepActivities({ kube, temporal, guards }: Dependencies): SweepActivities {
@@ -27,6 +31,12 @@ export function createSweepActivities({ kube, temporal, guards }: Dependencies):
         const found = await findZombies(await surroundings(rule));
         return { ...found, spared: found.spared.slice(0, MOST_LISTED) };
       }),
+    spareZombies: (rule, zombies) =>
+      attempt((signal) =>
+        forEachSettled(zombies, signal, async (zombie) => {
+          await annotate(kube, zombie, { [abortMark(sweepJob(rule))]: new Date().toISOString() });
+        }),
+      ),
     deleteZombies: (rule, judged) =>
       attempt(async (signal) => {
         await confirmWanted(temporal);

@@ -2,10 +2,12 @@ import { getLive, listAll } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { deletePinned, postEvent } from '../../clients/kubernetes/writing.js';
 import { isZombie } from '../../model/aws/account.js';
-import { MOST_ZOMBIES, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
+import { maskAws } from '../../model/aws/masking.js';
+import { MOST_ZOMBIES, sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
 import type { Catalog } from '../../model/catalog.js';
 import { compareText } from '../../model/collections.js';
 import { hashOf } from '../../model/digest.js';
+import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/failures.js';
 import { describeGaps, type Unverified } from '../../model/gaps.js';
 import { findObjections, type GuardPolicy } from '../../model/guards.js';
@@ -13,6 +15,7 @@ import { isTerminating, pin, refOf, slotOf } from '../../model/objects.js';
 import { shortDigest } from '../../model/plan.js';
 import type { Leftover } from '../../model/report.js';
 import { installedType } from '../../model/rules/installed.js';
+import { wasAborted } from '../../model/rules/marks.js';
 import { createScopeTest, plainNamespaces } from '../../model/watch-config.js';
 import { takenAlong } from '../../model/world.js';
 import { forEachSettled } from '../kubernetes/batch.js';
@@ -21,6 +24,8 @@ import { survey } from '../kubernetes/survey.js';
 import { toAccount } from './accounts.js';
 
 export interface Sorted {
+  /** How many of the spared could not be deleted. */
+  failures?: number;
   zombies: Zombie[];
   spared: Leftover[];
   unverified: Unverified[];
@@ -81,7 +86,7 @@ export async function findZombies(surroundings: Surroundings): Promise<Sorted & 
           (raw): Zombie[] => {
             const account = toAccount(rule.cleanup, type, raw);
             const { object } = account;
-            return inScope(object) && isZombie(rule.cleanup, account, now)
+            return inScope(object) && !wasAborted(object, sweepJob(rule)) && isZombie(rule.cleanup, account, now)
               ? [{ ...pin(object), resourceVersion: object.resourceVersion }]
               : [];
           },
@@ -107,7 +112,8 @@ export async function deleteZombies(
 ): Promise<Sorted> {
   const { kube, rule } = surroundings;
   const { zombies, spared, unverified } = await applyGuards(surroundings, judged);
-  const changed = new Set<Zombie>();
+  const staying = new Map<Zombie, string>();
+  let failures = 0;
   await forEachSettled(zombies, signal, async (zombie) => {
     try {
       await deletePinned(kube, zombie, { resourceVersion: zombie.resourceVersion });
@@ -117,19 +123,23 @@ export async function deleteZombies(
         message: `Rule ${rule.name}: it never got an account`,
       });
     } catch (error) {
-      if (classify(error).class === 'done') return;
+      const failure = classify(error);
+      if (failure.class === 'done') return;
+      if (failure.class === 'permanent' && failure.obstacle !== 'unauthorized') {
+        failures++;
+        staying.set(zombie, maskAws(messageOf(error)));
+        return;
+      }
       if (!isWaiting(error, 'conflict')) throw error;
       // The change may be its deletion, by an earlier attempt whose reply was lost.
       const fresh = await getLive(kube, zombie);
-      if (fresh?.uid === zombie.uid && !isTerminating(fresh)) changed.add(zombie);
+      if (fresh?.uid === zombie.uid && !isTerminating(fresh)) staying.set(zombie, 'it has changed since it was judged');
     }
   });
   return {
-    zombies: zombies.filter((zombie) => !changed.has(zombie)),
-    spared: [
-      ...spared,
-      ...[...changed].map((zombie) => ({ object: refOf(zombie), why: 'it has changed since it was judged' })),
-    ],
+    zombies: zombies.filter((zombie) => !staying.has(zombie)),
+    spared: [...spared, ...[...staying].map(([zombie, why]) => ({ object: refOf(zombie), why }))],
     unverified,
+    failures,
   };
 }

@@ -75,6 +75,9 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
       const type = installedType(catalog, kind);
       const doubt = type ? undefined : mayBeHiddenBy(catalog, kind);
       if (doubt !== undefined) throw new Error(`The API ${doubt} is unavailable, and may serve ${kind}`);
+      // It may as well be misspelt, so the receipt says so.
+      if (!type && !tally.unverified.some(({ what }) => what === kind))
+        tally.unverified.push({ what: kind, why: 'the cluster serves no such kind' });
       return type;
     },
     async beforeWrite() {

@@ -4,6 +4,7 @@ import { describe, refOf, type LiveObject } from '../../model/objects.js';
 import type { Plan } from '../../model/planner.js';
 import { MOST_LISTED } from '../../model/report.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
+import { dependantsSelector } from '../../model/rules/triggers.js';
 import { isLabelValue } from '../../model/selector.js';
 import { planTeardown } from '../kubernetes/planning.js';
 import { createReader } from '../kubernetes/reader.js';
@@ -11,19 +12,12 @@ import type { CleanupContext } from './context.js';
 
 type Dependants = CleanupOf<'dependants'>;
 
-async function findDependants(
-  context: CleanupContext,
-  { kinds, label, value, namespaceLabel }: Dependants,
-): Promise<LiveObject[]> {
+async function findDependants(context: CleanupContext, cleanup: Dependants): Promise<LiveObject[]> {
   const { object: owner } = context.job;
-  if (!isLabelValue(owner[value])) return [];
-  const place = namespaceLabel !== undefined && owner.namespace ? `,${namespaceLabel}=${owner.namespace}` : '';
-  const lists = kinds.map(async (kind) => {
+  if (!isLabelValue(owner[cleanup.value])) return [];
+  const lists = cleanup.kinds.map(async (kind) => {
     const type = await context.typeOf(kind);
-    if (type) return listLive(context.kube, { type, labelSelector: `${label}=${owner[value]}${place}` });
-    if (!context.tally.unverified.some(({ what }) => what === kind))
-      context.tally.unverified.push({ what: kind, why: 'the cluster serves no such kind' });
-    return [];
+    return type ? listLive(context.kube, { type, labelSelector: dependantsSelector(cleanup, owner) }) : [];
   });
   return (await Promise.all(lists)).flat().filter(({ uid }) => uid !== owner.uid);
 }

@@ -17,7 +17,7 @@ import { abortMark, addedMark } from '../../model/rules/marks.js';
 import type { CleanupJob, CleanupResult, Tally } from '../../model/rules/protocol.js';
 import { jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
-import { getAccount, payerHold } from '../aws/accounts.js';
+import { findPayerHolds } from '../aws/accounts.js';
 import { cleanAccount } from '../aws/cleanup.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
@@ -130,9 +130,7 @@ export function createCleanupActivities({
     const operators =
       cleanup.type === 'policy-attachment' && trigger === 'opted-out' ? (cleanup.operatorAnnotations ?? []) : [];
     // A person's decision was made on an earlier report, and the list of payers may have changed since.
-    const account = forced && cleanup.type === 'aws-account' ? await getAccount(kube, cleanup, object) : undefined;
-    if (account && cleanup.type === 'aws-account' && (await payerHold(kube, cleanup, account)))
-      return { found: trigger };
+    if (forced && (await findPayerHolds(kube, [rule], finalizer, [object])).size > 0) return { found: trigger };
     const last: { raw?: RawObject } = {};
     try {
       const released = await removeFinalizer(kube, object, finalizer, {
@@ -168,7 +166,8 @@ export function createCleanupActivities({
     runCleanup(job, carried) {
       const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? { ...carried, probed: undefined };
       const isFirst = activityInfo().attempt === 1 && earlier.failures + earlier.deleted + earlier.changed === 0;
-      const tally = { ...earlier, failed: [], failures: 0, verdict: undefined };
+      const verdict = earlier.known === 'payer' ? ({ release: 'never' } as const) : undefined;
+      const tally = { ...earlier, failed: [], failures: 0, verdict };
       return attempt((signal) => runCleanup(job, tally, isFirst, signal), tally);
     },
     releaseForRule: (job, forced) => attempt(() => releaseForRule(job, forced)),

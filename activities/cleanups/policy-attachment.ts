@@ -44,6 +44,7 @@ async function settlePolicy(
     if (verdict.action === 'leave') context.keep(policy, verdict.why);
     if (verdict.action === 'delete') await deletePolicy(context, toLive(policy.type, raw));
     if (verdict.action !== 'detach') return undefined;
+    context.checkGuards(toLive(policy.type, raw));
     await context.beforeWrite();
     return { spec: verdict.spec };
   };

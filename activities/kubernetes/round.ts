@@ -118,7 +118,8 @@ async function act(
   const deleter: Deleter = {
     kube,
     signal,
-    isGuarded: (object) => judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector)),
+    isGuarded: (object) =>
+      judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector, pruning.mayHaveOwners)),
     onDeleted(object) {
       pulse.deleted++;
       if (isNamespace(object)) pulse.accepted.push(object.uid);

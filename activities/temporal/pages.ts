@@ -1,8 +1,7 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { defaultPayloadConverter } from '@temporalio/common';
 import pLimit from 'p-limit';
-import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
+import { readInput } from '../../clients/temporal/inputs.js';
 import { planDigest } from '../../model/digest.js';
 import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan.js';
 import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/protocol.js';
@@ -35,17 +34,9 @@ export function createPlanStore(client: Client): PlanStore {
   const limit = pLimit(PAGES_AT_ONCE);
 
   async function readPage(id: string): Promise<Page> {
-    const { events } = await client.workflow
-      .getHandle(id)
-      .fetchHistory()
-      .catch((error: unknown) => {
-        throw grpcFailure(error)?.code === GRPC.notFound || error instanceof WorkflowNotFoundError
-          ? broken(`The plan's page ${id} no longer exists`)
-          : error;
-      });
-    const payload = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-    if (!payload) throw broken(`The plan's page ${id} has no contents`);
-    return defaultPayloadConverter.fromPayload<PageInput>(payload).page;
+    const input = await readInput<PageInput>(client, id);
+    if (!input) throw broken(`The plan's page ${id} no longer exists`);
+    return input.page;
   }
 
   async function pagesOf(plan: SealedPlan): Promise<Page[]> {

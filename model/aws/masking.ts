@@ -1,5 +1,5 @@
 // The last group of a UUID can be twelve digits too.
-const ACCOUNT_ID = /(?<!\d|[\da-f]{4}-[\da-f]{4}-)\d{8}(\d{4})(?!\d)/g;
+const ACCOUNT_ID = /(?<!\d|[\da-f]{8}(?:-[\da-f]{4}){3}-)\d{8}(\d{4})(?!\d)/g;
 const GROUPED_ACCOUNT_ID = /(?<![\w-])\d{4}-\d{4}-(\d{4})(?![\w-])/g;
 // An access key's ID also encodes its account.
 const KEY_ID = /\bA(?:KI|SI|RO|ID)A[A-Z0-9]{12,}\b/g;

@@ -27,6 +27,11 @@ export interface SweepRequest {
 /** What fits in one payload. The next sweep takes the rest. */
 export const MOST_ZOMBIES = 500;
 
+/** The name under which an aborted sweep marks its zombies. */
+export function sweepJob({ name }: Rule): string {
+  return `${name}.zombies`;
+}
+
 export function sweepSubject(cluster: string, rule: AccountRule): Subject {
   const kinds = rule.kinds.map((kind) => (kind.split('.')[0] ?? '').replace(/s$/, '').toLowerCase());
   return {

@@ -53,9 +53,9 @@ export function whyNotNominating(selector: string): string | undefined {
     : 'must require a label, or it matches objects that others own';
 }
 
-export function isNominated({ labels, owners }: LiveObject, selector: string): boolean {
+export function isNominated({ labels, owners }: LiveObject, selector: string, mayHaveOwners = false): boolean {
   const parsed = parseSelector(selector);
-  return parsed !== undefined && selects(parsed, labels) && owners.length === 0;
+  return parsed !== undefined && selects(parsed, labels) && (mayHaveOwners || owners.length === 0);
 }
 
 /** The targets of a prune that have moved to another owner since it was planned. */
@@ -63,6 +63,8 @@ export function findDisowned(planned: readonly PlannedObject[], world: World, { 
   if (!pruning) return [];
   return planned.flatMap(({ uid, via }) => {
     const object = via === 'target' ? world.find(uid) : undefined;
-    return object && !isTerminating(object) && !isNominated(object, pruning.selector) ? [uid] : [];
+    return object && !isTerminating(object) && !isNominated(object, pruning.selector, pruning.mayHaveOwners)
+      ? [uid]
+      : [];
   });
 }

@@ -7,7 +7,7 @@ const ADDED = `${PREFIX}added.`;
 /** The value with which a person lets an aborted job start again. */
 export const RESTART = 'restart';
 
-/** `job` is a rule's name, that name with ".opt-out", "adopt" or "expire". Its value is when it was aborted. */
+/** `job` is a rule's name, that name with ".opt-out" or ".zombies", "adopt" or "expire". Its value is when it was aborted. */
 export function abortMark(job: string): string {
   return `${PREFIX}aborted.${job}`;
 }

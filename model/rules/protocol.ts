@@ -33,6 +33,8 @@ export interface Tally {
   verdict?: Verdict;
   /** What a probe found. The attempts of one budget share it. */
   probed?: string;
+  /** What an earlier attempt learnt that a later failure must not make it forget. */
+  known?: 'payer' | 'iam-failed';
 }
 
 /** What the last attempt says about how to go on, where that differs from what the rule says. */

@@ -10,11 +10,17 @@ export function leakOfCleanup(job: CleanupJob, { failed }: Tally): string {
   return `Skips the rest of the cleanup of rule ${job.rule.name}. May leak ${listSome(named, 3) || 'all that it would have cleaned up'}.`;
 }
 
-export function failingBlocker(job: CleanupJob, tally: Tally, teardownId: string, temporalFlags: string[]): Blocker {
+export function failingBlocker(
+  job: CleanupJob,
+  tally: Tally,
+  teardownId: string,
+  temporalFlags: string[],
+  unfinished = 'has used up its retries',
+): Blocker {
   const { rule, object } = job;
   const guarded = tally.failed.length > 0 && tally.failed.every((failure) => failure.guarded);
   const { final, release } = tally.verdict ?? {};
-  const trouble = guarded ? 'may not touch what is protected' : final ? 'cannot begin' : 'has used up its retries';
+  const trouble = guarded ? 'may not touch what is protected' : final ? 'cannot begin' : unfinished;
   return toBlocker(
     {
       cause: guarded ? 'protected' : 'cleanup-failing',

@@ -40,9 +40,7 @@ function needsOfCleanup(rule: Rule): Need[] {
   const { cleanup } = rule;
   switch (cleanup.type) {
     case 'policy-attachment':
-      return [
-        { kind: cleanup.policyKind, verbs: ['get', 'list', 'patch', 'delete'], namespaces: plainNamespaces(rule) },
-      ];
+      return [{ kind: cleanup.policyKind, verbs: [...WATCH, 'delete'], namespaces: plainNamespaces(rule) }];
     case 'namespace-binding': {
       const cleared = cleanup.clearStatus ? [cleanup.clearStatus.kind] : [];
       const statuses = [...(cleanup.condition ? rule.kinds : []), ...cleared];

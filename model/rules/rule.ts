@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
 import { duration, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
 import { whyNotReleasable } from '../finalizers.js';
+import { mayOverlap } from '../watch-config.js';
 import { cleanupSchema, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
 import { PRESETS } from './presets.js';
 
@@ -100,13 +101,6 @@ function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Ru
   return { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } as Cleanup };
 }
 
-function mayOverlap(a: Rule, b: Rule): boolean {
-  const isUnscoped = ({ namespaces, selector }: Rule): boolean => !namespaces && !selector;
-  return (
-    a.finalizer === b.finalizer && a.kinds.some((kind) => b.kinds.includes(kind)) && (isUnscoped(a) || isUnscoped(b))
-  );
-}
-
 export const rulesSchema = z
   .array(z.union([presetRule, withoutPreset]).transform(resolve))
   .superRefine((rules, context) => {
@@ -118,7 +112,9 @@ export const rulesSchema = z
       if (earlier.some((other) => other.name === rule.name))
         complain('has the name of an earlier rule. Give it its own');
       // Whichever finished first would release before the other's cleanup.
-      else if (earlier.some((other) => mayOverlap(rule, other)))
-        complain('releases the same finalizer on the same objects as an earlier rule');
+      else if (earlier.some((other) => rule.finalizer === other.finalizer && mayOverlap(rule, other)))
+        complain(
+          'may release the same finalizer on the same objects as an earlier rule. Give them different plural kinds, plain namespaces or values of one label',
+        );
     }
   });

@@ -1,4 +1,5 @@
-import { isTerminating, type LiveObject } from '../objects.js';
+import { isTerminating, type LiveObject, type Pinned } from '../objects.js';
+import type { CleanupOf } from './cleanups.js';
 import type { Rule } from './rule.js';
 
 export type Trigger = 'deleted' | 'opted-out';
@@ -30,4 +31,9 @@ export function isTrigger(state: Trigger | Lapse): state is Trigger {
 /** Aborting the cleanup of an opt-out does not stop that of a later deletion. */
 export function jobName(rule: Rule, trigger: Trigger): string {
   return trigger === 'deleted' ? rule.name : `${rule.name}.opt-out`;
+}
+
+export function dependantsSelector({ label, value, namespaceLabel }: CleanupOf<'dependants'>, owner: Pinned): string {
+  const place = namespaceLabel !== undefined && owner.namespace ? `,${namespaceLabel}=${owner.namespace}` : '';
+  return `${label}=${owner[value]}${place}`;
 }

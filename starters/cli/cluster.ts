@@ -16,8 +16,12 @@ export interface Cluster {
   config: Config;
 }
 
-export function readConfig({ config }: CommonFlags): Promise<Config> {
-  return loadConfig(config ?? (process.env.TEARDOWN_CONFIG || undefined));
+export function configPath({ config }: CommonFlags): string | undefined {
+  return config ?? (process.env.TEARDOWN_CONFIG || undefined);
+}
+
+export function readConfig(flags: CommonFlags): Promise<Config> {
+  return loadConfig(configPath(flags));
 }
 
 export async function openCluster(flags: CommonFlags, config: Config): Promise<Cluster> {

@@ -24,6 +24,7 @@ export interface TargetFlags extends CommonFlags {
   selector?: string;
   all?: boolean;
   filename?: string[];
+  recursive?: boolean;
 }
 
 export interface PlanFlags extends TargetFlags {
@@ -126,7 +127,7 @@ export function addTargetFlags(command: Command): Command {
       .option('-l, --selector <selector>', 'a label selector, such as app=shop', shortValue)
       .addOption(new Option('--all', 'all objects of the given kinds').conflicts('selector'))
       .option('-f, --filename <source>', 'a manifest file, a directory, or - for standard input', each)
-      .option('-R, --recursive', 'accepted as in kubectl: directories are always read recursively'),
+      .option('-R, --recursive', 'also read the subdirectories of a directory'),
   );
 }
 

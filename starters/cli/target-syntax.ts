@@ -1,6 +1,8 @@
 import { UsageError } from '../../model/errors.js';
+import type { Search } from '../input/find-files.js';
 import type { Manifest } from '../input/manifests.js';
 import type { TargetFlags } from './options.js';
+import { say } from './output.js';
 
 interface Name {
   kinds: string;
@@ -39,6 +41,14 @@ function parseName(word: string, flagged: string | undefined): Name {
   };
 }
 
+/** As in kubectl, only -R reaches into subdirectories: reading more would delete more. */
+export function searchOf({ recursive }: Pick<TargetFlags, 'recursive'>): Search {
+  const passOver = (directory: string): void => {
+    say(`warning: The subdirectory ${directory} is not read. -R reads subdirectories.`);
+  };
+  return recursive ? {} : { passOver };
+}
+
 /** Reads targets as kubectl writes them, and any manifests that they name. It needs no cluster. */
 export async function parseTargets(words: readonly string[], flags: TargetFlags): Promise<TargetRequest> {
   const { filename, selector, all, allNamespaces } = flags;
@@ -48,7 +58,7 @@ export async function parseTargets(words: readonly string[], flags: TargetFlags)
   if (filename) {
     if (first !== undefined || selecting || allNamespaces)
       throw new UsageError('--filename cannot be combined with other targets, --selector, --all or -A.');
-    const manifests = await (await import('../input/manifests.js')).readManifests(filename);
+    const manifests = await (await import('../input/manifests.js')).readManifests(filename, searchOf(flags));
     for (const { name, namespace, where } of manifests) {
       checkName(name, `${where}: metadata.name`);
       checkNamespace(namespace, where);

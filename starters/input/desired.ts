@@ -30,7 +30,7 @@ function namesIn(text: string, file: string): Named[] {
 
 export const readSource: SourceReader = async (source) => {
   const files = [];
-  for (const path of findFiles(source, true)) {
+  for (const path of findFiles(source, { mayBeEmpty: true })) {
     const text = await readText(path);
     files.push({ part: displayName(path), isBlank: text.trim() === '', objects: namesIn(text, displayName(path)) });
   }

@@ -7,8 +7,14 @@ import { STANDARD_INPUT } from './read-text.js';
 const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
 const KUSTOMIZATION_FILE = /^kustomization(?:\.ya?ml)?$/i;
 
+export interface Search {
+  mayBeEmpty?: boolean;
+  /** If given, subdirectories are not read, and it is told of each. */
+  passOver?: (directory: string) => void;
+}
+
 /** The files that one `-f` stands for. A file that is named outright is read whatever its extension. */
-export function findFiles(source: string, mayBeEmpty = false): string[] {
+export function findFiles(source: string, { mayBeEmpty, passOver }: Search = {}): string[] {
   if (source === STANDARD_INPUT) return [source];
   if (source === '') throw new UsageError('-f needs a file, a directory, or - for standard input.');
   if (/^[a-z][a-z\d+.-]+:\/\//i.test(source)) {
@@ -18,13 +24,13 @@ export function findFiles(source: string, mayBeEmpty = false): string[] {
     );
   }
   if (!reading(source, () => statSync(source)).isDirectory()) return [source];
-  const files = walk(source, new Set());
+  const files = walk(source, new Set(), passOver);
   if (files.length === 0 && !mayBeEmpty)
     throw new UsageError(`${source}: no .yaml, .yml or .json files in this directory.`);
   return files;
 }
 
-function walk(directory: string, visited: Set<string>): string[] {
+function walk(directory: string, visited: Set<string>, passOver?: Search['passOver']): string[] {
   if (!firstVisit(directory, visited)) return [];
   const names = reading(directory, () => readdirSync(directory)).sort();
   refuseUnrendered(directory, names);
@@ -35,7 +41,8 @@ function walk(directory: string, visited: Set<string>): string[] {
       const wanted = MANIFEST_FILE.test(name);
       // A broken link matters only if it is named like a manifest.
       const entry = wanted || !isBrokenLink(path) ? reading(path, () => statSync(path)) : undefined;
-      if (entry?.isDirectory()) return walk(path, visited);
+      if (entry?.isDirectory() && !passOver) return walk(path, visited);
+      if (entry?.isDirectory()) passOver?.(path);
       return wanted && entry?.isFile() && firstVisit(path, visited) ? [path] : [];
     });
 }

@@ -1,7 +1,7 @@
 import { UsageError } from '../../model/errors.js';
 import { childAt, isMapping, lineOf, valueAt, type Outline } from '../../model/yaml/outline.js';
 import { parseDocuments } from './documents.js';
-import { findFiles } from './find-files.js';
+import { findFiles, type Search } from './find-files.js';
 import { identify, refuseRepeatedIdentity, type Identity } from './identity.js';
 import { displayName, readText } from './read-text.js';
 
@@ -15,15 +15,15 @@ export interface Manifest extends Identity {
 }
 
 /** The objects in files, directories and standard input ("-"), in the order in which they were written. */
-export async function readManifests(sources: string[]): Promise<Manifest[]> {
+export async function readManifests(sources: string[], search?: Search): Promise<Manifest[]> {
   const perSource: Manifest[][] = [];
-  for (const source of new Set(sources)) perSource.push(await readSource(source));
+  for (const source of new Set(sources)) perSource.push(await readSource(source, search));
   return perSource.flat();
 }
 
-async function readSource(source: string): Promise<Manifest[]> {
+async function readSource(source: string, search?: Search): Promise<Manifest[]> {
   const perFile: Manifest[][] = [];
-  for (const path of findFiles(source)) {
+  for (const path of findFiles(source, search)) {
     const file = displayName(path);
     const documents = parseDocuments(await readText(path), file);
     perFile.push(documents.flatMap((document) => manifestsIn(document, file, {})));

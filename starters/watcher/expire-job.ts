@@ -1,8 +1,10 @@
 import { readCatalog } from '../../activities/kubernetes/catalog.js';
+import { annotate } from '../../activities/kubernetes/editing.js';
 import { planTeardown } from '../../activities/kubernetes/planning.js';
 import { createReader } from '../../activities/kubernetes/reader.js';
 import { ownNamespace } from '../../clients/kubernetes/identity.js';
 import { postEvent } from '../../clients/kubernetes/writing.js';
+import { readInput } from '../../clients/temporal/inputs.js';
 import { startTeardown } from '../../clients/temporal/starting.js';
 import { listStartedSince, readTeardown } from '../../clients/temporal/teardowns.js';
 import { unique } from '../../model/collections.js';
@@ -13,9 +15,9 @@ import { homeOf } from '../../model/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../../model/objects.js';
 import { MOST_NAMESPACES, type PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
-import { DEFAULT_TIMING } from '../../model/protocol.js';
+import { DEFAULT_TIMING, type TeardownRequest } from '../../model/protocol.js';
 import { isOpen, type Subject } from '../../model/report.js';
-import { wasAborted } from '../../model/rules/marks.js';
+import { abortMark, RESTART, wasAborted } from '../../model/rules/marks.js';
 import { clip, plural } from '../../model/text.js';
 import { createScopeTest, type Expiration } from '../../model/watch-config.js';
 import type { Job, WatchContext } from './job.js';
@@ -72,11 +74,8 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
       id,
       job: JOB,
       objects,
-      // The batch's ID is used again for other objects, so only what it left behind counts as aborted.
-      sameJob: ({ trigger, receipt }) =>
-        approval === undefined
-          ? trigger === TRIGGER
-          : objects.every(({ uid }) => receipt.leftovers.some(({ object }) => object.uid === uid)),
+      // The batch's ID is used again for other objects.
+      sameJob: ({ trigger }) => approval === undefined && trigger === TRIGGER,
       async start(to, destination) {
         const started = await withDeadline(to, () => startTeardown(to.client, destination, planned, request));
         if (started && approval === undefined) startedHere.set(id, Date.now());
@@ -88,6 +87,16 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   async function isUnderWay(id: string): Promise<boolean> {
     const teardown = temporal && (await withDeadline(temporal, () => readTeardown(temporal.client, id)));
     return teardown !== undefined && isOpen(teardown.report.outcome);
+  }
+
+  /** The UIDs in the last batch, if a person ended it. A terminated one had no chance to mark them. */
+  async function readLastBatch(): Promise<string[]> {
+    const batch = temporal && (await withDeadline(temporal, () => readTeardown(temporal.client, batchId)));
+    if (batch && isOpen(batch.report.outcome))
+      throw new Error(`Nothing more expires while the teardown ${batchId} is open`);
+    if (!temporal || batch?.report.outcome !== 'incomplete') return [];
+    const request = await withDeadline(temporal, () => readInput<TeardownRequest>(temporal.client, batchId));
+    return request?.options.expiring?.uids ?? [];
   }
 
   async function countRecent(): Promise<number> {
@@ -107,8 +116,9 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   async function askForApproval(expired: LiveObject[]): Promise<void> {
     const planned = await plan(expired);
     const [first] = expired;
-    if (!planned || !first)
-      throw new Error(`The guards refuse one plan for all ${expired.length} objects that have expired`);
+    // Each passed the guards alone, so it is their sum that is too large. The rest waits for the next batch.
+    if (!planned && expired.length > 1) return askForApproval(expired.slice(0, Math.ceil(expired.length / 2)));
+    if (!planned || !first) return;
     const approval = `more than ${maxAtOnce} objects have expired within ${formatDuration(window)}`;
     if (
       onlySay(context, 'would wait for approval', {
@@ -137,16 +147,16 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
         await tell(object, 'ExpiryUnreadable', `${expiry.problem}. The object is kept.`);
       else expired.push(object);
     }
-    if (expired.length > 0 && (await isUnderWay(batchId)))
-      throw new Error(`Nothing more expires while the teardown ${batchId} is open`);
+    if (expired.length === 0) return;
+    const givenUp = await readLastBatch();
 
     const ready: LiveObject[] = [];
     const plans = new Map<LiveObject, Plan>();
     for (const object of expired) {
-      const planned =
-        ready.length < MOST_NAMESPACES && !(await isUnderWay(teardownId(cluster, object)))
-          ? await plan([object])
-          : undefined;
+      if (ready.length === MOST_NAMESPACES || (await isUnderWay(teardownId(cluster, object)))) continue;
+      const isGivenUp = givenUp.includes(object.uid) && object.annotations[abortMark(JOB)] !== RESTART;
+      if (isGivenUp) await annotate(kube, object, { [abortMark(JOB)]: new Date().toISOString() });
+      const planned = isGivenUp ? undefined : await plan([object]);
       if (planned && ready.push(object) <= maxAtOnce) plans.set(object, planned);
     }
     if (ready.length === 0) return;

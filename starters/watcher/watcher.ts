@@ -23,7 +23,7 @@ export interface Watcher {
 
 const TICK_MS = 500;
 
-export function hasWork({ rules, adopt, expire, prune }: Config): boolean {
+function hasWork({ rules, adopt, expire, prune }: Config): boolean {
   return rules.length + adopt.length + expire.length + prune.length > 0;
 }
 
@@ -38,6 +38,8 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
   const agendas = jobs.map((job) => createAgenda(context, job));
   const sources = createSources(context, agendas);
   sources.align(catalog);
+  // It still runs, to remove the Schedules of an earlier config.
+  if (!hasWork(config)) log.warn('the config gives the watcher nothing to do');
 
   async function every(milliseconds: number, work: () => Promise<void> | void): Promise<void> {
     while (await sleep(milliseconds, true, { signal }).catch(() => false)) await work();

@@ -8,7 +8,7 @@ const TTL = 'durable-teardown.dev/ttl';
 const EXPIRES = 'durable-teardown.dev/expires';
 const HOLD = 'example.com/hold';
 const expired = { annotations: { [EXPIRES]: '2020-01-01' } };
-const CAPPED = ['approved', 'aborted', 'dripping'];
+const CAPPED = ['approved', 'aborted', 'terminated', 'dripping'];
 let lab, kube, proxy, watcher;
 
 beforeAll(async () => {
@@ -17,7 +17,9 @@ beforeAll(async () => {
   proxy = await lab.startProxy();
   await kube.createAll(['adopting', 'ours', 'theirs', 'unwatched', ...CAPPED].map((name) => make.namespace(name)));
   await kube.createAll(
-    ['approved', 'aborted'].flatMap((ns) => ['a', 'b', 'c'].map((name) => make.configMap(ns, name, expired))),
+    ['approved', 'aborted', 'terminated'].flatMap((ns) =>
+      ['a', 'b', 'c'].map((name) => make.configMap(ns, name, expired)),
+    ),
   );
   const config = writeConfig(lab, {
     adopt: [{ kinds: ['configmaps'], namespaces: ['adopt*'], selector: '!exempt', after: '1s' }],
@@ -177,6 +179,18 @@ describe('expiry', () => {
     expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
     await kube.gone(await kube.create(make.configMap('aborted', 'next', expired)));
     expect(await namesIn('aborted')).toEqual(['a', 'b', 'c']);
+  });
+
+  test.concurrent('that is terminated keeps its objects too', async () => {
+    await lab
+      .temporalClient()
+      .workflow.getHandle((await batchFor('terminated')).id)
+      .terminate();
+    await kube.gone(await kube.create(make.configMap('terminated', 'next', expired)));
+    const isMarked = async (name) =>
+      (await kube.get(make.configMap('terminated', name))).metadata.annotations['durable-teardown.dev/aborted.expire'];
+    await until('the marks', async () => (await Promise.all(['a', 'b', 'c'].map(isMarked))).every(Boolean));
+    expect(await namesIn('terminated')).toEqual(['a', 'b', 'c']);
   });
 
   test.concurrent('counts objects that expire one after another towards the cap', async () => {

@@ -3,7 +3,7 @@ import { awsError } from '../lab/aws-proxy.js';
 import { ORGANIZATION_ROLE, POLICY } from '../lab/aws.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { historyText, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { historyText, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { endOf, installPresetCrds, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const PAYER = '999988887777';
@@ -192,6 +192,11 @@ test.concurrent('a payer is never cleaned or released, by a rule or by a person'
   const object = await deleteObject(PAYER, { namespace: 'releasing', manualSTSMode: true });
   const { id } = await blockerOf(object, 'protected');
   expect((await lab.teardown(['release', id, '--finalizer', ACCOUNT_FINALIZER, '--reason', 'impatient'])).code).toBe(3);
+  const target = [`account/${object.metadata.name}`, '-n', 'releasing', '--release-finalizer', ACCOUNT_FINALIZER];
+  const other = await startTeardown(lab, [...target, '--stuck-after', '100ms']);
+  const { rejections } = await untilReport(lab, other, 'the refusal', (report) => report.rejections.length > 0);
+  expect(rejections[0].why).toContain('is a payer account');
+  await signal(other, 'abort');
   await signal(id, 'skip', { reason: 'impatient' });
   expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
   expect([aws.calls(PAYER), (await kube.get(object)).metadata.finalizers]).toEqual([[], [ACCOUNT_FINALIZER]]);
@@ -259,9 +264,14 @@ test.concurrent('an IAM error never releases, even where the rule would', async 
       : undefined,
   );
   const object = await deleteObject(id, { name, namespace: 'releasing' });
-  const { blockers } = await blockerOf(object, 'cleanup-failing');
+  const { blockers, id: teardown } = await blockerOf(object, 'cleanup-failing');
   expect(blockers[0].evidence[0]).toContain(`arn:aws:iam::********${id.slice(-4)}:user/held with (key ID)`);
-  expect(await principals()).toEqual([ORGANIZATION_ROLE, 'held']);
+  await iam.deleteRole({ RoleName: ORGANIZATION_ROLE });
+  await signal(teardown, 'retry');
+  await untilReport(lab, teardown, 'a denial', (report) =>
+    report.blockers[0]?.evidence[0].includes('cannot be assumed'),
+  );
+  expect(await principals()).toEqual(['held']);
   expect((await kube.get(object)).metadata.finalizers).toEqual([ACCOUNT_FINALIZER]);
 });
 

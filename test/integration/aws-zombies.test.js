@@ -97,6 +97,27 @@ test('one that gets its account ID just before the delete survives', async () =>
   expect([await namesIn(ns), (await kube.get(lucky)).metadata.deletionTimestamp]).toEqual([['lucky'], undefined]);
 });
 
+test('one whose deletion is refused does not stop the others', async () => {
+  const ns = await newNamespace();
+  await kube.createAll(['refused', 'zombie'].map((name) => account(ns, name, POOLED)));
+  proxy.intercept(
+    ({ method, path }) => method === 'DELETE' && path.endsWith('/refused'),
+    (_, { reply }) => reply(403, { message: 'no' }),
+  );
+  const { code, json } = await collect(configFor(ns), '--yes');
+  expect([code, json.receipt.counts, await namesIn(ns)]).toMatchObject([4, { deleted: 1, left: 1 }, ['refused']]);
+});
+
+test('the zombies of an aborted sweep are left out of later ones', async () => {
+  const ns = await newNamespace();
+  await kube.create(account(ns, 'wanted', POOLED));
+  const { id } = (await collect(configFor(ns, { maxPerSweep: 0 }), '--yes', '--no-wait')).json;
+  await untilBlocked(lab, id, 'approval-needed');
+  await lab.temporalClient().workflow.getHandle(id).signal('abort');
+  expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+  expect([(await collect(configFor(ns), '--dry-run')).json.zombies, await namesIn(ns)]).toEqual([[], ['wanted']]);
+});
+
 test('a schedule follows the config, and a sweep above the cap waits for approval and holds back later ones', async () => {
   const ns = await newNamespace();
   const client = lab.temporalClient();
@@ -122,7 +143,8 @@ test('a schedule follows the config, and a sweep above the cap waits for approva
   expect((await lab.teardown(['approve', id, '--plan', plan])).code).toBe(0);
   expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 3 } } });
   await until('the next sweep to take the replacement', async () => (await namesIn(ns)).length === 0);
-  await restartWith({ enabled: false });
+  await watcher.kill('SIGTERM');
+  await startWatcher(lab, writeConfig(lab, {}));
   await until('the schedule to go', () =>
     schedule.describe().then(
       () => false,

@@ -90,6 +90,15 @@ test.concurrent('manifests give the same plan however they were saved', async ()
   for (const other of others) expect(other).toEqual({ ...expected, target: other.target });
 });
 
+test.concurrent('a subdirectory is read only with -R, and is named otherwise', async () => {
+  mkdirSync(join(lab.dir, 'tree/below'), { recursive: true });
+  writeFileSync(join(lab.dir, 'tree/a.yaml'), stringify(make.configMap('east', 'settings')));
+  writeFileSync(join(lab.dir, 'tree/below/b.yaml'), stringify(make.custom(widgetCrd, 'east', 'blue')));
+  const [flat, deep] = await Promise.all([lab.teardown(['plan', '-f', 'tree', '-o', 'json']), plan('-R -f tree')]);
+  expect([namesIn(flat.json), namesIn(deep)]).toEqual([['settings'], ['blue', 'settings']]);
+  expect(flat.stderr).toContain('tree/below is not read');
+});
+
 test.concurrent('a namespace is planned in the order that its contents need, and planning writes nothing', async () => {
   const { kube } = lab;
   const ns = make.uniqueName('shop');

@@ -207,6 +207,22 @@ describe('routes', () => {
     },
   );
 
+  test.concurrent(
+    'a blocked cleanup whose finalizer someone strips ends forced, with what it could not do',
+    async () => {
+      const ns = await newNamespace();
+      const web = await kube.create(route(ns, 'web'));
+      await kube.create(
+        policy(ns, 'shared', [target('web'), target('api')], { labels: { 'durable-teardown.dev/protect': 'true' } }),
+      );
+      await kube.delete(web);
+      const { id } = await untilBlocked(lab, await workflowFor(lab, web), 'protected');
+      await kube.patch(web, { metadata: { finalizers: null } });
+      const { outcome, receipt } = await untilEnded(lab, id);
+      expect([outcome, namesIn(receipt.leftovers)]).toEqual(['forced', ['shared']]);
+    },
+  );
+
   test.concurrent('teardown delete of a route waits for the one cleanup', async () => {
     const ns = await newNamespace();
     const web = await kube.create(route(ns, 'web'));

@@ -108,6 +108,38 @@ describe('dependants', () => {
     expect(await kube.get(late)).toBeUndefined();
   });
 
+  async function stuckInFirstWave() {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const [slow, map] = await Promise.all(
+      [
+        make.deployment(ns, 'slow', { labels, finalizers: [HOLD], replicas: 0 }),
+        make.configMap(ns, 'later', { labels }),
+      ].map(kube.create),
+    );
+    await kube.delete(tenant);
+    await until('the first wave', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    return { tenant, map, unstick: () => kube.patch(slow, { metadata: { finalizers: null } }) };
+  }
+
+  test.concurrent('one that moves to another owner before its turn stays', async () => {
+    const { tenant, map, unstick } = await stuckInFirstWave();
+    await kube.patch(map, { metadata: { labels: { [TENANT]: 'another' } } });
+    await unstick();
+    expect(await endOf(lab, tenant)).toMatchObject({ outcome: 'clean', receipt: { leftovers: [] } });
+    expect(await kube.get(map)).toBeDefined();
+  });
+
+  test.concurrent('no more go once someone else has released the owner, and the receipt lists them', async () => {
+    const { tenant, map, unstick } = await stuckInFirstWave();
+    await kube.patch(tenant, { metadata: { finalizers: null } });
+    await unstick();
+    expect(await endOf(lab, tenant)).toMatchObject({
+      outcome: 'forced',
+      receipt: { leftovers: [{ object: { name: 'later' } }] },
+    });
+    expect(await kube.get(map)).toBeDefined();
+  });
+
   test.concurrent('a protected one holds back all, and a skip ends forced with them listed', async () => {
     const { tenant, ns, labels } = await newTenant('dependants');
     const maps = [

@@ -14,6 +14,7 @@ test('the preset tries four times over three minutes, and then hourly', () => {
 test.each([
   ['arn:aws:iam::123456789012:role/a_210987654321', 'arn:aws:iam::********9012:role/a_********4321'],
   ['account-123456789012 is 1234-5678-9012.', 'account-********9012 is ********9012.'],
+  ['role-2024-0101-123456789012', 'role-2024-0101-********9012'],
   ['key ASIAIOSFODNN7EXAMPLE', 'key (key ID)'],
   [
     'uid 0f8fad5b-d9cb-469f-a165-708677289501 at 1700000000000',

@@ -52,7 +52,7 @@ describe('the config', () => {
     ['rules:\n  - preset: k3k-policy\n  - preset: k3k-policy', /:5: rules\[1\] has the name of an earlier rule/],
     [
       'rules:\n  - preset: k3k-policy\n  - { preset: k3k-policy, name: b }',
-      /:5: rules\[1\] releases the same finalizer/,
+      /:5: rules\[1\] may release the same finalizer/,
     ],
     [custom('type: dependents'), /:8: .*Did you mean "dependants"/],
     [custom('type: dependants\n      kinds: [cm]'), /cleanup.label is missing/],
@@ -65,6 +65,24 @@ describe('the config', () => {
     ['adopt:\n  - after: 1m', /adopt\[0\].kinds is missing/],
   ])('reports the mistake in %j', async (content, message) => {
     await expect(load(content)).rejects.toThrow(message);
+  });
+
+  test.each([
+    [{ namespaces: ['a'] }, { namespaces: ['b'] }, true],
+    [{ selector: 'tier=a' }, { selector: 'tier in (b,c)' }, true],
+    [{ kinds: ['secrets'] }, { kinds: ['configmaps'] }, true],
+    [{ namespaces: ['a'] }, { namespaces: ['b', 'a'] }, false],
+    [{ namespaces: ['a*'] }, { namespaces: ['b'] }, false],
+    [{ selector: 'tier=a' }, { selector: 'team=b' }, false],
+    [{ kinds: ['cm'] }, { kinds: ['configmaps'] }, false],
+  ])('accepts rules scoped by %j and %j on one finalizer: %s', async (a, b, accepted) => {
+    const rules = [a, b].map((scope, index) => ({ preset: 'k3k-policy', name: `r${index}`, ...scope }));
+    expect(
+      await load(`rules: ${JSON.stringify(rules)}`).then(
+        () => true,
+        () => false,
+      ),
+    ).toBe(accepted);
   });
 
   test('has a committed JSON Schema that "npm run schema" would write again', () => {

@@ -7,7 +7,8 @@ import { leakOfCleanup, writeTally } from '../../model/rules/receipt.js';
 import { call, reading, writing } from '../calls.js';
 import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
-import { clean, deleteDependants } from './cleaning.js';
+import { clean } from './cleaning.js';
+import { deleteDependants } from './dependants.js';
 import { changeCourse } from './course.js';
 import { pruneForRule } from './pruning.js';
 import type { CleanupRun, CleanupState } from './run.js';
@@ -82,8 +83,7 @@ async function takeStep(run: CleanupRun): Promise<void> {
         Date.now() + ((state.step === 'failing' && state.tally.verdict?.recheckMs) || desk.nextRecheckMs());
       await desk.park(state.recheckAt - Date.now());
       // Time has passed, so even a cleanup that succeeded is checked again before its release.
-      if (!desk.needsAttention())
-        Object.assign(state, { step: state.forcedBy ? 'releasing' : 'cleaning', budget: 'once' });
+      if (!desk.needsAttention()) state.step = state.forcedBy ? 'releasing' : 'cleaning';
       return;
     case 'giving-up':
       // If this fails, the watcher marks the object when it finds the workflow ended.

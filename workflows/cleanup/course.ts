@@ -5,6 +5,7 @@ import type { CleanupRun } from './run.js';
 /** The object no longer calls for the job that was begun. */
 export function changeCourse({ state, desk }: CleanupRun, found: Trigger | Lapse): void {
   const { report } = desk;
+  const wasForced = state.forcedBy !== undefined;
   state.forcedBy = undefined;
   desk.showBlockers([]);
   switch (found) {
@@ -27,7 +28,7 @@ export function changeCourse({ state, desk }: CleanupRun, found: Trigger | Lapse
     case 'released':
       report.note = `Something else released ${state.job.rule.finalizer} first, so the cleanup stopped.`;
       // With our own attempts failing, there is no reason to think that whoever did so had cleaned up.
-      state.forced = state.tally.failures > 0;
+      state.forced = wasForced || state.tally.failures > 0;
       if (state.step !== 'releasing')
         recordUnverified(report.receipt, [{ what: 'the cleanup', why: 'something else released the finalizer first' }]);
       state.step = 'ended';

@@ -6,7 +6,7 @@ import { call, reading } from '../calls.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
-import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './cleaning.js';
+import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './attempts.js';
 import { changeCourse } from './course.js';
 import type { CleanupRun } from './run.js';
 

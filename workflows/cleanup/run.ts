@@ -20,7 +20,7 @@ export interface CleanupState extends TeardownState {
     | 'ended';
   job: CleanupJob;
   tally: Tally;
-  /** A recheck of a parked cleanup tries once. The first try, and `retry`, get the rule's whole policy. */
+  /** Once the retries have run out, each recheck tries once. Only `retry` gives the rule's whole policy again. */
   budget: 'whole' | 'once';
   dependants?: TeardownRequest;
   pruning?: Pruning;

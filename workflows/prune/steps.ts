@@ -67,7 +67,7 @@ async function makePlan(run: PruneRun): Promise<void> {
   if (pruning.approval !== undefined) desk.showBlockers([]);
   desk.publish();
   const called = await call(
-    () => writing('compare what is owned with what is desired', retry).planPrune(pruning.job, false),
+    () => writing('compare what is owned with what is desired', { retry }).planPrune(pruning.job, false),
     () => desk.isAborted(),
   );
   if (called.status === 'failed') Object.assign(pruning, { stage: 'ended', plan: undefined, failure: called.message });
@@ -97,7 +97,7 @@ async function deleteResources(
   desk.publish();
   const called = await call(
     () =>
-      writing(summary, retry).deleteResources(
+      writing(summary, { retry }).deleteResources(
         job,
         resources,
         { own: plan?.own, ...progress },

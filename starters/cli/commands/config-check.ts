@@ -7,7 +7,7 @@ import { resourceName } from '../../../model/objects.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { EVERY_KIND, neededRights, type Right } from '../../../model/rules/rights.js';
 import { plural } from '../../../model/text.js';
-import { openCluster, readConfig, type Cluster } from '../cluster.js';
+import { configPath, openCluster, readConfig, type Cluster } from '../cluster.js';
 import type { CommonFlags } from '../options.js';
 import { print } from '../output.js';
 import { section } from '../views/blockers.js';
@@ -47,7 +47,7 @@ async function checkRights(
 }
 
 export async function run([file]: string[], flags: CommonFlags & { offline?: boolean }): Promise<number> {
-  const path = file ?? flags.config ?? process.env.TEARDOWN_CONFIG;
+  const path = file ?? configPath(flags);
   if (!path) throw new UsageError('Name the config: teardown config check FILE, or set TEARDOWN_CONFIG.');
   const config = await readConfig({ config: path });
   const { missing, warnings } = flags.offline

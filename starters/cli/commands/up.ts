@@ -1,7 +1,8 @@
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
 import { shellCommand } from '../../../model/text.js';
-import { hasWork, startWatcher } from '../../watcher/watcher.js';
+import { startWatcher } from '../../watcher/watcher.js';
+import { configPath } from '../cluster.js';
 import type { CommonFlags } from '../options.js';
 import { say } from '../output.js';
 import { section } from '../views/blockers.js';
@@ -32,6 +33,6 @@ export function run(_words: string[], flags: CommonFlags): Promise<number> {
       'Commands on this machine now run their teardowns here. Press Ctrl-C to stop.',
     );
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
-    return hasWork(config) ? startWatcher(context, catalog, interrupted) : {};
+    return configPath(flags) !== undefined ? startWatcher(context, catalog, interrupted) : {};
   });
 }

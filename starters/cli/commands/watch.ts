@@ -6,8 +6,8 @@ import { clusterQueue } from '../../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
 import { serveHealth } from '../../../workers/health.js';
 import { createLogger } from '../../../workers/logging.js';
-import { hasWork, startWatcher } from '../../watcher/watcher.js';
-import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
+import { startWatcher } from '../../watcher/watcher.js';
+import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
 import { watchForInterruption } from '../interruption.js';
 import type { TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
@@ -20,7 +20,7 @@ interface Flags extends TemporalFlags {
 
 export async function run(_words: string[], flags: Flags): Promise<number> {
   const config = await readConfig(flags);
-  if (!hasWork(config))
+  if (configPath(flags) === undefined)
     throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt, expire or prune.');
   const remote = remoteSettings(flags);
   const { kube, catalog } = await openCluster(flags, config);

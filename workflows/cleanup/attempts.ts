@@ -1,0 +1,64 @@
+import type { RetryPolicy } from '@temporalio/workflow';
+import { refOf } from '../../model/objects.js';
+import type { CleanupJob } from '../../model/rules/protocol.js';
+import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
+import { clip } from '../../model/text.js';
+import { call, writing } from '../calls.js';
+import type { CleanupRun } from './run.js';
+
+export const MOST_PASSES = 3;
+
+export function retryPolicy({ state: { job, budget } }: CleanupRun): RetryPolicy {
+  const { attempts, interval, backoff, maxInterval } = job.rule.retry;
+  return {
+    maximumAttempts: budget === 'whole' ? attempts : 1,
+    initialInterval: interval,
+    backoffCoefficient: backoff,
+    maximumInterval: Math.max(interval, maxInterval),
+  };
+}
+
+export function failWith({ state }: CleanupRun, why: string): void {
+  Object.assign(state.tally, {
+    failed: [{ object: refOf(state.job.object), why: `its cleanup ${clip(why, 400)}` }],
+    failures: 1,
+  });
+}
+
+function byRule({ rule }: CleanupJob): { action: 'release'; by: string; at: string } {
+  return { action: 'release', by: `rule ${rule.name}`, at: new Date().toISOString() };
+}
+
+export function succeed({ state, desk }: CleanupRun): void {
+  Object.assign(state.tally, { failed: [], failures: 0 });
+  const { forced } = state.tally.verdict ?? {};
+  if (forced) state.forcedBy = { ...byRule(state.job), ...forced };
+  desk.showBlockers([]);
+  state.step = 'releasing';
+}
+
+/** The retries have run out. Only the rule can say that this is a reason to release. */
+export async function giveUpForNow({ request, state, desk }: CleanupRun): Promise<void> {
+  const { job, tally } = state;
+  writeTally(desk.report.receipt, job, tally);
+  // An account is released by its rule only when the attempt itself says so: any other failure may hide an IAM error.
+  const byDefault =
+    job.rule.onExhausted === 'release' && job.rule.cleanup.type !== 'aws-account' ? 'by-rule' : 'by-hand';
+  const { release = byDefault, condition, final } = tally.verdict ?? {};
+  // An attempt that could not begin has spent nothing.
+  if (!final) state.budget = 'once';
+  if (release === 'by-rule') {
+    state.forcedBy = { ...byRule(job), reason: 'its retries ran out' };
+    state.step = 'releasing';
+    return;
+  }
+  const blocker = failingBlocker(job, tally, desk.report.id, request.temporalFlags);
+  const news = `${blocker.cause}/${condition ?? ''}`;
+  desk.showBlockers([blocker]);
+  desk.publish();
+  state.step = 'failing';
+  if (news === state.announced) return;
+  const message = `${blocker.evidence[0] ?? blocker.message}.`;
+  const told = await call(() => writing('tell the object that it is blocked').announceBlocked(job, message, condition));
+  if (told.status === 'done') state.announced = news;
+}
