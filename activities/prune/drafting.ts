@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { sealPlan, type Destination } from '../../clients/temporal/starting.js';
 import { hashOf } from '../../model/digest.js';
+import { checkObjectCount, lowestLimit } from '../../model/guards.js';
 import type { ObjectRef } from '../../model/objects.js';
 import type { PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
@@ -31,6 +32,7 @@ export async function previewPrune(
   const { provider, threshold } = job;
   if (prunesObjects(job)) return draftObjects(context, { ...rest, job });
   const { findings, doomed } = await draftPrune(openProvider(provider, context), job, threshold);
+  findings.refusals.push(...checkObjectCount(doomed.length, lowestLimit(rest.options?.maxObjects, rest.policy.maxObjects)));
   const beyond = doomed.length - MOST_RESOURCES;
   if (beyond > 0) {
     const why = `one prune deletes at most ${MOST_RESOURCES}, and the next takes the rest`;

@@ -1,7 +1,7 @@
 import { activityInfo, ApplicationFailure, heartbeat } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
 import type { ObjectRef } from '../../model/objects.js';
-import type { PlanOptions, SealedPlan } from '../../model/plan.js';
+import type { SealedPlan } from '../../model/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
@@ -16,7 +16,7 @@ export interface PruneActivities {
   /** With `unlessExcessive`, a plan that would need approval is dropped. */
   planPrune(job: PruneJob, unlessExcessive: boolean): Promise<PrunePlan | undefined>;
   /** The UIDs of planned Kubernetes objects that have to stay after all. */
-  recheckObjects(job: PruneJob, plan: SealedPlan, options: PlanOptions): Promise<string[]>;
+  recheckObjects(job: PruneJob, plan: SealedPlan): Promise<string[]>;
   /** An attempt that leaves work undone fails, except the last, which says how far all of them have come. */
   deleteResources(job: PruneJob, resources: ObjectRef[], progress: Progress, attempts: number): Promise<Deleted>;
 }
@@ -43,10 +43,10 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
         return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
       }),
 
-    recheckObjects: (job, plan, options) =>
+    recheckObjects: (job, plan) =>
       attempt(async (signal) => {
         if (!prunesObjects(job)) throw ApplicationFailure.nonRetryable('The plan is not one of Kubernetes objects');
-        return findSpared(await contextFor(signal), { job, options, policy: guards }, await plans.objectsOf(plan));
+        return findSpared(await contextFor(signal), job, await plans.objectsOf(plan));
       }),
 
     deleteResources(job, resources, carried, attempts) {

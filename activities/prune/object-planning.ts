@@ -1,13 +1,14 @@
 import { lowestLimit, type GuardPolicy } from '../../model/guards.js';
-import { describe, isTerminating } from '../../model/objects.js';
+import { isTerminating } from '../../model/objects.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
-import { keysOfObject } from '../../model/prune/objects.js';
-import type { PruneJob } from '../../model/prune/protocol.js';
+import { findCarriersOfDesired } from '../../model/prune/objects.js';
+import type { Findings, PruneJob } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { SettingsOf } from '../../model/prune/settings.js';
 import { planTeardown } from '../kubernetes/planning.js';
 import { createReader } from '../kubernetes/reader.js';
+import { survey } from '../kubernetes/survey.js';
 import { surveyObjects, type OwnedObject } from './objects.js';
 import { draftPrune, type Draft } from './planning.js';
 import type { ProviderContext } from './providers.js';
@@ -17,68 +18,58 @@ export interface ObjectsRequest {
   policy: Omit<GuardPolicy, 'overrideKeep'>;
   /** What a command's flags add. */
   options?: Partial<PlanOptions>;
-  /** Plan no target but these. */
-  within?: ReadonlySet<string>;
 }
 
-export type ObjectsDraft = Draft<OwnedObject> & { plan: Plan; options: PlanOptions };
+type ObjectsJob = ObjectsRequest['job'];
 
-/** Orders and guards what is undesired, less whatever would take a desired object along. Changes nothing. */
-export async function draftObjects(context: ProviderContext, request: ObjectsRequest): Promise<ObjectsDraft> {
-  const { job, policy, within } = request;
+/** What is undesired, less whatever would take a desired object along: that counts as in use. */
+async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<Draft<OwnedObject>> {
+  const surveyor = await surveyObjects(context, job.provider, job.desired);
+  const mandate = { allowEmpty: job.allowEmpty };
+  const draft = await draftPrune(surveyor, mandate, job.threshold);
+  const targets = draft.doomed.map(({ live }) => live);
+  if (!draft.stock || targets.length === 0) return draft;
+  const { world } = await survey(createReader(context.kube), context.catalog, {
+    around: targets,
+    expected: targets,
+    beyondNamespaces: true,
+  });
+  const uses = findCarriersOfDesired(targets, world, draft.stock.wanted);
+  if (uses.size === 0) return draft;
+  return draftPrune({ ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) }, mandate, job.threshold);
+}
+
+/** Orders and guards what is to go. Changes nothing. */
+export async function draftObjects(
+  context: ProviderContext,
+  { job, policy, options: given }: ObjectsRequest,
+): Promise<{ findings: Findings; plan: Plan; options: PlanOptions }> {
   const { selector, allowUnverified } = job.provider;
   const options = {
     overrideKeep: false,
     allowUnverified,
-    ...request.options,
-    maxObjects: lowestLimit(request.options?.maxObjects, policy.maxObjects),
+    ...given,
+    maxObjects: lowestLimit(given?.maxObjects, policy.maxObjects),
     pruning: { selector },
   };
-  const surveyor = await surveyObjects(context, job.provider, job.desired);
-  const planFor = (targets: readonly OwnedObject[]): Promise<Plan> =>
-    planTeardown(createReader(context.kube), context.catalog, {
-      targets: targets.map(({ live }) => live),
-      policy,
-      options,
-      includeDependants: false,
-    });
-
-  for (;;) {
-    const draft = await draftPrune(surveyor, { allowEmpty: job.allowEmpty }, job.threshold);
-    const targets = draft.doomed.filter(({ uid }) => within?.has(uid) ?? true);
-    const plan = await planFor(targets);
-    const desiredIn = ({ objects }: Plan): PlannedObject | undefined =>
-      objects.find((object) => keysOfObject(object).some((key) => draft.stock?.wanted.byKey.has(key)));
-    if (!desiredIn(plan)) {
-      const { findings } = draft;
-      findings.refusals = firstOf(findings.refusals, plan.refusals);
-      return { ...draft, plan, options };
-    }
-
-    /** Halves the targets until it has those that carry something desired, alone or only together. */
-    const blame = async (suspects: OwnedObject[], victim: PlannedObject): Promise<void> => {
-      const middle = Math.ceil(suspects.length / 2);
-      const before = surveyor.uses.size;
-      for (const half of suspects.length > 1 ? [suspects.slice(0, middle), suspects.slice(middle)] : []) {
-        const found = desiredIn(await planFor(half));
-        if (found) await blame(half, found);
-      }
-      if (surveyor.uses.size > before) return;
-      for (const { uid } of suspects)
-        surveyor.uses.set(uid, `deleting it would take along ${describe(victim)}, which is desired`);
-    };
-    await blame(targets, desiredIn(plan) as PlannedObject);
-  }
+  const { findings, doomed } = await draftTargets(context, job);
+  const plan = await planTeardown(createReader(context.kube), context.catalog, {
+    targets: doomed.map(({ live }) => live),
+    policy,
+    options,
+    includeDependants: false,
+  });
+  return { findings: { ...findings, refusals: firstOf(findings.refusals, plan.refusals) }, plan, options };
 }
 
 /** The targets of a sealed plan that a new plan would leave alone. What is already going cannot be called back. */
 export async function findSpared(
   context: ProviderContext,
-  request: ObjectsRequest,
+  job: ObjectsJob,
   planned: readonly PlannedObject[],
 ): Promise<string[]> {
   const within = new Set(planned.filter(({ via }) => via === 'target').map(({ uid }) => uid));
-  const { stock, doomed, findings } = await draftObjects(context, { ...request, within });
+  const { stock, doomed, findings } = await draftTargets(context, job);
   if (!stock) throw new Error(findings.refusals[0]?.message);
   const going = new Set(doomed.map(({ uid }) => uid));
   const owned = stock.items.flatMap(({ resource: { uid, live } }) =>

@@ -56,16 +56,14 @@ export async function surveyObjects(
   context: ProviderContext,
   settings: Settings,
   desired: Desire[] | undefined,
-): Promise<Surveyor<OwnedObject> & { uses: Map<string, string> }> {
+): Promise<Surveyor<OwnedObject>> {
   // All groups share one credential, so a list that fails is the whole prune's failure. The sources are read after
   // it, so that an object that is written to a source and then applied can never be listed and not yet desired.
   const listing = await listObjects(context, settings);
   const desires = desired ?? (await readDesired(context, settings));
-  const uses = new Map<string, string>();
   return {
-    uses,
     desired: () => Promise.resolve(desires),
     listOwned: () => Promise.resolve(listing),
-    inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)),
+    inUse: () => Promise.resolve(undefined),
   };
 }

@@ -1,9 +1,11 @@
 import { selects } from '../admission.js';
 import type { Catalog } from '../catalog.js';
-import { groupOf, isTerminating, type LiveObject, type Pinned } from '../objects.js';
+import { reachable } from '../collections.js';
+import { describe, groupOf, isTerminating, type LiveObject, type Pinned } from '../objects.js';
 import type { PlannedObject, PlanOptions } from '../plan.js';
 import { parseSelector } from '../selector.js';
-import type { World } from '../world.js';
+import { carriersOf, takenAlong, type World } from '../world.js';
+import type { Wanted } from './desired.js';
 
 /** All that a prune keeps of a manifest. The rest may be a Secret's values. */
 export interface Named {
@@ -65,4 +67,16 @@ export function findDisowned(planned: readonly PlannedObject[], world: World, { 
     const object = via === 'target' ? world.find(uid) : undefined;
     return object && !isTerminating(object) && !isNominated(object, pruning.selector) ? [uid] : [];
   });
+}
+
+/** By UID, why each target has to stay: a namespace, CRD, owner or claim takes other objects along. */
+export function findCarriersOfDesired(targets: readonly Pinned[], world: World, { byKey }: Wanted): Map<string, string> {
+  const uids = new Set(targets.map(({ uid }) => uid));
+  const going = takenAlong(uids, world, 'possible');
+  const uses = new Map<string, string>();
+  for (const desired of world.objects.filter((object) => keysOfObject(object).some((key) => byKey.has(key)))) {
+    for (const { uid } of reachable([desired], (object) => carriersOf(object, world, going)))
+      if (uids.has(uid)) uses.set(uid, `deleting it would take along ${describe(desired)}, which is desired`);
+  }
+  return uses;
 }

@@ -66,11 +66,11 @@ export function oneValue(text: string, previous: unknown): string {
 }
 
 /** kubectl takes `-n=shop` as well as `-n shop`, and commander leaves the sign in the value. */
-function shortValue(text: string, previous?: unknown): string {
+export function shortValue(text: string, previous?: unknown): string {
   return oneValue(text.replace(/^=/, ''), previous);
 }
 
-function each(text: string, previous: string[] = []): string[] {
+export function each(text: string, previous: string[] = []): string[] {
   return [...previous, shortValue(text)];
 }
 

@@ -16,6 +16,7 @@ import {
   oneValue,
   positiveDuration,
 } from './options.js';
+import { addPruneFlags } from './prune-options.js';
 
 /** Each command's code is imported only when it runs, so that `--help` and the read-only commands start fast. */
 type Load = () => Promise<{ run(words: string[], flags: never): Promise<number> }>;
@@ -75,6 +76,13 @@ function defineDeleting(define: Define): void {
     .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
     .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
   addTemporalFlags(remove);
+
+  addPruneFlags(
+    define('prune', 'Delete what is owned but no longer desired.', () => import('./commands/prune.js'), [
+      '-f a/ -f b/ -n shop -l app=x --kinds configmaps,widgets',
+      'shop --config teardown.yaml --dry-run',
+    ]),
+  );
 }
 
 function defineReading(define: Define): void {

@@ -19,7 +19,7 @@ function checkName(name: string, source: string): string {
   return name;
 }
 
-function checkNamespace(namespace: string | undefined, source: string): void {
+export function checkNamespace(namespace: string | undefined, source: string): void {
   if (namespace !== undefined && !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
     throw new UsageError(`${source}: "${namespace}" is not a valid namespace name.`);
   }

@@ -35,7 +35,7 @@ function isAboutToDelete({ request, state }: Run): boolean {
 /** A wave can wait for days, so the sources are read again before every round. Says whether the round may go on. */
 async function recheck({ pruning }: PruneRun, { request, state, desk }: Run): Promise<boolean> {
   const called = await call(
-    () => reading('check desire and ownership again').recheckObjects(pruning.job, request.plan, request.options),
+    () => reading('check desire and ownership again').recheckObjects(pruning.job, request.plan),
     () => desk.isInterrupted(),
   );
   if (called.status === 'failed') {

@@ -1,0 +1,60 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { readDesired } from '../../activities/prune/objects.js';
+import { unique } from '../../model/collections.js';
+import { hashOf } from '../../model/digest.js';
+import { namesOfUnknownKinds } from '../../model/prune/objects.js';
+import type { PruneJob } from '../../model/prune/protocol.js';
+import type { Desire } from '../../model/prune/provider.js';
+import type { SettingsOf } from '../../model/prune/settings.js';
+import { listSome } from '../../model/text.js';
+import { readSource } from '../input/desired.js';
+import { STANDARD_INPUT } from '../input/read-text.js';
+import type { Cluster } from './cluster.js';
+
+/** The manifests that a command was given, reduced to identities. */
+export interface Sources {
+  desired: Desire[];
+  digest: string;
+  warnings: string[];
+  hasChanged(): Promise<boolean>;
+  /** What the worker needs for its rechecks. `sharesFiles`: it runs on this machine. */
+  forWorker(sharesFiles: boolean): Pick<PruneJob, 'provider' | 'desired'>;
+}
+
+/** The plan is made from the whole set. A recheck can only take objects out of it, so it is safe with a part. */
+const MOST_KEYS_SENT = 3000;
+
+function canBeReadAgain(source: string): boolean {
+  if (source === STANDARD_INPUT || /^\/(dev|proc)\/(stdin|fd\/|self\/)/.test(resolve(source))) return false;
+  const entry = statSync(source);
+  return entry.isFile() || entry.isDirectory();
+}
+
+const keysOf = (desired: readonly Desire[]): string[] => unique(desired.flatMap(({ keys }) => keys)).sort();
+
+export async function readSources({ catalog }: Cluster, provider: SettingsOf<'kubernetes'>): Promise<Sources> {
+  const read = (sources: string[]): Promise<Desire[]> => readDesired({ catalog, readSource }, { ...provider, sources });
+  const bySource = new Map<string, Desire[]>();
+  for (const source of unique(provider.sources)) bySource.set(source, await read([source]));
+  const desired = [...bySource.values()].flat();
+  const lasting = provider.sources.filter(canBeReadAgain);
+  const keys = keysOf(desired);
+  const unknown = namesOfUnknownKinds(keys);
+  return {
+    desired,
+    digest: hashOf(keys).slice(0, 12),
+    warnings:
+      unknown.length === 0
+        ? []
+        : [`Some manifests have a kind that is not served. They keep any object named ${listSome(unknown, 5)}.`],
+    async hasChanged() {
+      const before = lasting.flatMap((source) => bySource.get(source) ?? []);
+      return hashOf(keysOf(await read(lasting))) !== hashOf(keysOf(before));
+    },
+    forWorker: (sharesFiles) =>
+      sharesFiles && lasting.length === provider.sources.length
+        ? { provider: { ...provider, sources: lasting.map((source) => resolve(source)) }, desired: undefined }
+        : { provider, desired: [{ group: 'the confirmed sources', keys: keys.slice(0, MOST_KEYS_SENT) }] },
+  };
+}
