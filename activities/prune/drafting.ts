@@ -32,7 +32,9 @@ export async function previewPrune(
   const { provider, threshold } = job;
   if (prunesObjects(job)) return draftObjects(context, { ...rest, job });
   const { findings, doomed } = await draftPrune(openProvider(provider, context), job, threshold);
-  findings.refusals.push(...checkObjectCount(doomed.length, lowestLimit(rest.options?.maxObjects, rest.policy.maxObjects)));
+  findings.refusals.push(
+    ...checkObjectCount(doomed.length, lowestLimit(rest.options?.maxObjects, rest.policy.maxObjects)),
+  );
   const beyond = doomed.length - MOST_RESOURCES;
   if (beyond > 0) {
     const why = `one prune deletes at most ${MOST_RESOURCES}, and the next takes the rest`;

@@ -36,7 +36,11 @@ async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<
   });
   const uses = findCarriersOfDesired(targets, world, draft.stock.wanted);
   if (uses.size === 0) return draft;
-  return draftPrune({ ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) }, mandate, job.threshold);
+  return draftPrune(
+    { ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
+    mandate,
+    job.threshold,
+  );
 }
 
 /** Orders and guards what is to go. Changes nothing. */

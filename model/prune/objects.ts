@@ -70,7 +70,11 @@ export function findDisowned(planned: readonly PlannedObject[], world: World, { 
 }
 
 /** By UID, why each target has to stay: a namespace, CRD, owner or claim takes other objects along. */
-export function findCarriersOfDesired(targets: readonly Pinned[], world: World, { byKey }: Wanted): Map<string, string> {
+export function findCarriersOfDesired(
+  targets: readonly Pinned[],
+  world: World,
+  { byKey }: Wanted,
+): Map<string, string> {
   const uids = new Set(targets.map(({ uid }) => uid));
   const going = takenAlong(uids, world, 'possible');
   const uses = new Map<string, string>();

@@ -32,7 +32,11 @@ export function addPruneFlags(command: Command): Command {
     .option('--field-manager <name>', "count this manager's server-side applies too, besides kubectl's", each)
     .option('--dry-run', 'show the preview, and change nothing')
     .option('--allow-empty', 'accept a source that holds no objects')
-    .option('--threshold-percent <percent>', 'refuse to remove more than this share of the owned set (default: 50)', percentage)
+    .option(
+      '--threshold-percent <percent>',
+      'refuse to remove more than this share of the owned set (default: 50)',
+      percentage,
+    )
     .option('--threshold-count <count>', 'unless that is no more than this many (default: 5)', wholeNumber)
     .option('--max-objects <count>', 'refuse a plan with more objects', count)
     .option('--override-keep-markers', 'delete objects that Helm, Argo CD, Flux or kapp were told to keep')

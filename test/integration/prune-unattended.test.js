@@ -25,7 +25,11 @@ beforeAll(async () => {
     cleanup: { type: 'prune', provider: shops[name].provider },
   });
   config = writeConfig(lab, {
-    prune: [entry('timed', '3s'), entry('manual'), ...['empty', 'broken', 'large', 'mended'].map((name) => entry(name, '3650d'))],
+    prune: [
+      entry('timed', '3s'),
+      entry('manual'),
+      ...['empty', 'broken', 'large', 'mended'].map((name) => entry(name, '3650d')),
+    ],
     rules: [rule('rule'), rule('large-rule')],
   });
   await kube.installCrd(releaseCrd);
@@ -34,8 +38,13 @@ beforeAll(async () => {
 });
 afterAll(() => lab?.stop());
 
-const scheduleOf = (name) => lab.temporalClient().schedule.getHandle(`teardown-schedule:${lab.clusterId}:prune:${name}`);
-const signal = (id, name, input) => lab.temporalClient().workflow.getHandle(id).executeUpdate(name, { args: [input] });
+const scheduleOf = (name) =>
+  lab.temporalClient().schedule.getHandle(`teardown-schedule:${lab.clusterId}:prune:${name}`);
+const signal = (id, name, input) =>
+  lab
+    .temporalClient()
+    .workflow.getHandle(id)
+    .executeUpdate(name, { args: [input] });
 
 async function runNow(name) {
   await scheduleOf(name).trigger();
@@ -44,7 +53,9 @@ async function runNow(name) {
 }
 
 async function deleteRelease(name) {
-  const release = await kube.create(make.custom(releaseCrd, shops[name].ns, name, { finalizers: [`example.com/${name}`] }));
+  const release = await kube.create(
+    make.custom(releaseCrd, shops[name].ns, name, { finalizers: [`example.com/${name}`] }),
+  );
   await kube.delete(release);
   return { release, id: await workflowFor(lab, release) };
 }
@@ -69,23 +80,26 @@ test.concurrent.each([
   expect(await shops[name].names()).toEqual(['stale', 'wanted']);
 });
 
-test.concurrent('a large prune waits, and its approval covers that plan alone, less what is desired again', async () => {
-  const shop = shops.large;
-  const id = await runNow('large');
-  const { plan, blockers } = await untilBlocked(lab, id, 'approval-needed');
-  expect(blockers[0].message).toContain('6 of 7');
-  expect(blockers[0].evidence.join()).toContain('stale-5');
-  expect(await signal(id, 'approve', { plan: '000000000000' })).toMatchObject({ accepted: false });
-  expect(await shop.names()).toHaveLength(7);
+test.concurrent(
+  'a large prune waits, and its approval covers that plan alone, less what is desired again',
+  async () => {
+    const shop = shops.large;
+    const id = await runNow('large');
+    const { plan, blockers } = await untilBlocked(lab, id, 'approval-needed');
+    expect(blockers[0].message).toContain('6 of 7');
+    expect(blockers[0].evidence.join()).toContain('stale-5');
+    expect(await signal(id, 'approve', { plan: '000000000000' })).toMatchObject({ accepted: false });
+    expect(await shop.names()).toHaveLength(7);
 
-  await kube.createAll(['late-a', 'late-b'].map((name) => applied(shop.map(name))));
-  shop.desire(['wanted', 'stale-0']);
-  expect((await lab.teardown(['approve', id, '--plan', plan, '--no-wait'])).code).toBe(0);
-  const { outcome, receipt } = await untilEnded(lab, id);
-  expect([outcome, receipt.counts.deleted]).toEqual(['clean', 5]);
-  expect(whyByName(receipt.leftovers)).toEqual({ 'stale-0': expect.stringContaining('desired again') });
-  expect(await shop.names()).toEqual(['late-a', 'late-b', 'stale-0', 'wanted']);
-});
+    await kube.createAll(['late-a', 'late-b'].map((name) => applied(shop.map(name))));
+    shop.desire(['wanted', 'stale-0']);
+    expect((await lab.teardown(['approve', id, '--plan', plan, '--no-wait'])).code).toBe(0);
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, receipt.counts.deleted]).toEqual(['clean', 5]);
+    expect(whyByName(receipt.leftovers)).toEqual({ 'stale-0': expect.stringContaining('desired again') });
+    expect(await shop.names()).toEqual(['late-a', 'late-b', 'stale-0', 'wanted']);
+  },
+);
 
 test.concurrent('retry withdraws a waiting plan, and a mended source ends the wait unasked', async () => {
   const shop = shops.mended;

@@ -20,31 +20,38 @@ afterAll(() => lab?.stop());
 
 const guardsOf = ({ json }) => json.refusals.map(({ guard }) => guard);
 
-test.concurrent('only what no source desires goes, whatever the API version, and no Secret value is stored', async () => {
-  const shop = await createShop(lab, { desired: ['wanted'], stale: [] });
-  const widget = (name) => make.custom(widgetCrd, shop.ns, name, OURS);
-  const secret = (name) => make.secret(shop.ns, name, { password: 'hunter2-hunter2' }, OURS);
-  const live = [shop.map('in-b'), widget('blue'), widget('red'), secret('current'), secret('old')];
-  const [client, server] = [join(lab.dir, 'client.yaml'), join(lab.dir, 'server.yaml')];
-  await lab.kubectl(['apply', '-f', writeManifests(client, live)]);
-  await lab.kubectl(['apply', '--server-side', '-f', writeManifests(server, [shop.map('server-side')])]);
-  const inV2 = { ...widget('blue'), apiVersion: 'example.com/v2', metadata: { name: 'blue' } };
-  const b = writeManifests(join(lab.dir, 'b.yaml'), [shop.map('in-b'), inV2, secret('current')]);
-  const options = { sources: [shop.dir, b], kinds: 'cm,widgets,secrets' };
+test.concurrent(
+  'only what no source desires goes, whatever the API version, and no Secret value is stored',
+  async () => {
+    const shop = await createShop(lab, { desired: ['wanted'], stale: [] });
+    const widget = (name) => make.custom(widgetCrd, shop.ns, name, OURS);
+    const secret = (name) => make.secret(shop.ns, name, { password: 'hunter2-hunter2' }, OURS);
+    const live = [shop.map('in-b'), widget('blue'), widget('red'), secret('current'), secret('old')];
+    const [client, server] = [join(lab.dir, 'client.yaml'), join(lab.dir, 'server.yaml')];
+    await lab.kubectl(['apply', '-f', writeManifests(client, live)]);
+    await lab.kubectl(['apply', '--server-side', '-f', writeManifests(server, [shop.map('server-side')])]);
+    const inV2 = { ...widget('blue'), apiVersion: 'example.com/v2', metadata: { name: 'blue' } };
+    const b = writeManifests(join(lab.dir, 'b.yaml'), [shop.map('in-b'), inV2, secret('current')]);
+    const options = { sources: [shop.dir, b], kinds: 'cm,widgets,secrets' };
 
-  const preview = await shop.prune(['--dry-run'], options);
-  expect(preview).toMatchObject({ code: 0, json: { outcome: 'planned', owned: 7, total: 3 } });
-  expect(productWrites(lab, shop.ns)).toEqual([]);
+    const preview = await shop.prune(['--dry-run'], options);
+    expect(preview).toMatchObject({ code: 0, json: { outcome: 'planned', owned: 7, total: 3 } });
+    expect(productWrites(lab, shop.ns)).toEqual([]);
 
-  const { code, json, stdout, stderr } = await shop.prune([], options);
-  expect(json).toMatchObject({ outcome: 'clean', plan: preview.json.plan, receipt: { counts: { deleted: 3, left: 0 } } });
-  expect(code).toBe(0);
-  const deleted = productWrites(lab, shop.ns).map(({ name }) => name);
-  expect(deleted.sort()).toEqual(['old', 'red', 'server-side']);
-  const history = await historyText(lab, json.id);
-  expect(history).toContain('current');
-  for (const value of ['hunter2', btoa('hunter2-hunter2')]) expect(history + stdout + stderr).not.toContain(value);
-});
+    const { code, json, stdout, stderr } = await shop.prune([], options);
+    expect(json).toMatchObject({
+      outcome: 'clean',
+      plan: preview.json.plan,
+      receipt: { counts: { deleted: 3, left: 0 } },
+    });
+    expect(code).toBe(0);
+    const deleted = productWrites(lab, shop.ns).map(({ name }) => name);
+    expect(deleted.sort()).toEqual(['old', 'red', 'server-side']);
+    const history = await historyText(lab, json.id);
+    expect(history).toContain('current');
+    for (const value of ['hunter2', btoa('hunter2-hunter2')]) expect(history + stdout + stderr).not.toContain(value);
+  },
+);
 
 test.concurrent('what a controller made, or copied metadata onto, is left alone', async () => {
   const shop = await createShop(lab);
@@ -86,30 +93,36 @@ test.concurrent('an undesired object that would take a desired one along is kept
   expect(await shop.names()).toEqual(['owner', 'wanted']);
 });
 
-test.concurrent('an error, a null and an empty source delete nothing, and only the empty one can be allowed', async () => {
-  const shop = await createShop(lab);
-  const source = (name, text) => {
-    writeFileSync(join(lab.dir, name), text);
-    return { sources: [shop.dir, join(lab.dir, name)] };
-  };
-  const missing = await shop.prune(['--allow-empty'], { sources: [shop.dir, join(lab.dir, 'missing')] });
-  expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('missing') });
-  const nothing = await shop.prune(['--allow-empty'], source('null.json', 'null\n'));
-  expect(nothing).toMatchObject({ code: 1, stderr: expect.stringContaining('null') });
-  const empty = source('empty.json', '{"apiVersion":"v1","kind":"List","items":[]}');
-  const refused = await shop.prune([], empty);
-  expect([refused.code, guardsOf(refused)]).toEqual([3, ['empty-source']]);
-  expect(await shop.names()).toEqual(['stale', 'wanted']);
+test.concurrent(
+  'an error, a null and an empty source delete nothing, and only the empty one can be allowed',
+  async () => {
+    const shop = await createShop(lab);
+    const source = (name, text) => {
+      writeFileSync(join(lab.dir, name), text);
+      return { sources: [shop.dir, join(lab.dir, name)] };
+    };
+    const missing = await shop.prune(['--allow-empty'], { sources: [shop.dir, join(lab.dir, 'missing')] });
+    expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('missing') });
+    const nothing = await shop.prune(['--allow-empty'], source('null.json', 'null\n'));
+    expect(nothing).toMatchObject({ code: 1, stderr: expect.stringContaining('null') });
+    const empty = source('empty.json', '{"apiVersion":"v1","kind":"List","items":[]}');
+    const refused = await shop.prune([], empty);
+    expect([refused.code, guardsOf(refused)]).toEqual([3, ['empty-source']]);
+    expect(await shop.names()).toEqual(['stale', 'wanted']);
 
-  expect((await shop.prune(['--allow-empty'], empty)).code).toBe(0);
-  expect(await shop.names()).toEqual(['wanted']);
-});
+    expect((await shop.prune(['--allow-empty'], empty)).code).toBe(0);
+    expect(await shop.names()).toEqual(['wanted']);
+  },
+);
 
 test.concurrent('pages are followed to their end or restarted, and a list that fails prunes nothing', async () => {
   const shop = await createShop(lab, { stale: ['stale-a', 'stale-b'] });
   const isOurs = ({ path, query }) => path.endsWith(`${shop.ns}/configmaps`) && query.has('labelSelector');
   const isLaterPage = (request) => isOurs(request) && request.query.has('continue');
-  const status = (code) => (_, { reply }) => reply(code, { kind: 'Status', code, message: 'no second page' });
+  const status =
+    (code) =>
+    (_, { reply }) =>
+      reply(code, { kind: 'Status', code, message: 'no second page' });
   const failing = proxy.intercept(isLaterPage, status(403));
   const expired = proxy.intercept(isLaterPage, status(410), { times: 1 });
   proxy.intercept(isOurs, ({ query }, { forward, reply }) => {

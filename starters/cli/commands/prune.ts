@@ -17,7 +17,18 @@ import { clip, plural } from '../../../model/text.js';
 import { readSource } from '../../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
 import { watchForInterruption } from '../interruption.js';
-import { ask, attach, destinationOf, endEarly, findOpen, runsHere, seeStarted, termsOf, withJob, type Job } from '../job.js';
+import {
+  ask,
+  attach,
+  destinationOf,
+  endEarly,
+  findOpen,
+  runsHere,
+  seeStarted,
+  termsOf,
+  withJob,
+  type Job,
+} from '../job.js';
 import { print, say } from '../output.js';
 import { checkCallerRights } from '../planning.js';
 import { whatToPrune, type PruneFlags } from '../prune-request.js';
@@ -47,12 +58,15 @@ export async function run([name]: string[], flags: PruneFlags): Promise<number> 
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
   const subject = { ...pruneSubject(clip(label, LABEL_LENGTH), clusterId, provider), kinds, desired: sources?.digest };
   const id = requestId('prune', clusterId, name ?? [...kinds, ...subject.namespaces].slice(0, 3).join('.'), identity);
-  return withJob({ flags: { ...flags, wait: flags.wait || !!flags.dryRun }, cluster, subject, id, remote }, async (job) => {
-    const prune = { ...job, work, sources };
-    if (flags.dryRun) return dryRun(prune);
-    const open = await findOpen(job);
-    return open ? attachIfCurrent(prune, open) : start(prune);
-  });
+  return withJob(
+    { flags: { ...flags, wait: flags.wait || !!flags.dryRun }, cluster, subject, id, remote },
+    async (job) => {
+      const prune = { ...job, work, sources };
+      if (flags.dryRun) return dryRun(prune);
+      const open = await findOpen(job);
+      return open ? attachIfCurrent(prune, open) : start(prune);
+    },
+  );
 }
 
 /** Two prunes of the same objects share an ID whatever their sources, so that they never run against each other. */

@@ -1,0 +1,157 @@
+import { whyExcessive } from '../../dist/model/prune/stock.js';
+import { createClouds, resource } from '../lab/clouds.js';
+
+const east = (name, rest) => resource('east', name, rest);
+const EAST = { a: { realm: 'east' }, b: { realm: 'east' } };
+const BOTH = [
+  { group: 'a', keys: ['gold'] },
+  { group: 'b', keys: ['silver'] },
+];
+const clouds = (rest) =>
+  createClouds({
+    groups: EAST,
+    desires: [...BOTH],
+    resources: ['gold', 'silver', 'old'].map((name) => east(name)),
+    ...rest,
+  });
+const failing = (call, group) => (name, asked) => {
+  if (name === call && (!group || asked === group)) throw new Error('401 Unauthorized');
+};
+const leaving = (group, keys = ['old']) => ({ group, keys, uid: 'trigger', leaving: true });
+const trigger = { uid: 'trigger' };
+
+describe('every prune', () => {
+  test('two groups that see each other spare each other, and delete the rest once', async () => {
+    const world = clouds();
+    expect((await world.prune()).findings).toMatchObject({ owned: 3, doomed: 1, kept: [] });
+    expect(world.deletedUids()).toEqual(['east/old']);
+  });
+
+  test('a name that is desired only in another cloud is kept as a possible leak', async () => {
+    const groups = { a: { realm: 'east' }, b: { realm: 'west' } };
+    const world = clouds({ groups, resources: [east('gold'), east('silver'), resource('west', 'silver')] });
+    const { findings } = await world.prune();
+    expect(findings.kept).toMatchObject([
+      { object: { uid: 'east/silver' }, why: expect.stringContaining('possible leak') },
+    ]);
+    expect(world.deleted).toEqual([]);
+  });
+
+  test('a group whose credentials fail still protects, and does not stop the others', async () => {
+    const world = clouds({ before: failing('listOwned', 'b') });
+    const { findings } = await world.prune();
+    expect(findings).toMatchObject({ partial: true, unverified: [{ why: 'b: 401 Unauthorized' }] });
+    expect(world.deletedUids()).toEqual(['east/old']);
+  });
+
+  test('when one group may not delete, the next that sees the resource does', async () => {
+    const world = clouds({ before: failing('delete', 'a') });
+    expect((await world.prune()).progress.fates).toEqual({ 'east/old': { is: 'deleted' } });
+  });
+
+  test.each([[null], [[null]], [[{ group: 'a', keys: null }]]])(
+    'a desired set of %j is never empty',
+    async (desires) => {
+      await expect(clouds({ desires }).prune({ allowEmpty: true })).rejects.toThrow('other than a list');
+    },
+  );
+
+  test('one empty source refuses the prune, unless that is allowed', async () => {
+    const world = clouds({ desires: [BOTH[0], { group: 'b', keys: [] }] });
+    expect((await world.prune()).findings.refusals).toMatchObject([{ guard: 'empty-source' }]);
+    expect(world.deleted).toEqual([]);
+    await world.prune({ allowEmpty: true });
+    expect(world.deletedUids()).toEqual(['east/old', 'east/silver']);
+  });
+
+  test('what is in use is kept, and a part goes after what used it', async () => {
+    const resources = [
+      east('a-part', { stage: 1, usedBy: 'east/old' }),
+      east('old'),
+      east('busy', { usedBy: 'a router' }),
+    ];
+    const world = clouds({ resources });
+    const { findings } = await world.prune();
+    expect(findings.kept).toMatchObject([{ why: 'it is in use: a router uses it' }]);
+    expect(world.deletedUids()).toEqual(['east/old', 'east/a-part']);
+  });
+
+  test('a resource whose use cannot be told is not deleted', async () => {
+    const world = clouds({ before: failing('inUse') });
+    expect((await world.prune()).progress.fates['east/old'].is).toBe('failed');
+    expect(world.deleted).toEqual([]);
+  });
+
+  test.each([
+    ['desired', (world) => world.desires.push({ group: 'a', keys: ['second'] }), 'kept'],
+    ['owned by someone else', (world) => (world.resources[0].disowned = true), 'lost'],
+    ['used', (world) => (world.resources[0].usedBy = 'a router'), 'kept'],
+    ['unknown to a broken source', (world) => (world.desires = null), undefined],
+  ])('a resource that becomes %s during the delete before it survives', async (_, change, fate) => {
+    const world = clouds({
+      resources: [east('first'), east('second')],
+      after: (name) => name === 'delete' && change(world),
+    });
+    expect((await world.prune()).progress.fates['east/second']?.is).toBe(fate);
+    expect(world.deletedUids()).toEqual(['east/first']);
+  });
+
+  test('a delete whose reply was lost counts once the resource is seen to be gone', async () => {
+    const world = clouds({ after: failing('delete') });
+    expect((await world.prune({ attempts: 2 })).progress).toMatchObject({ deleted: 1 });
+    expect(world.deletedUids()).toEqual(['east/old']);
+  });
+
+  test.each([
+    [5, 5, false],
+    [6, 12, false],
+    [6, 11, true],
+  ])('removing %i of %i is excessive: %s', (doomed, owned, expected) => {
+    expect(whyExcessive(doomed, owned, { percent: 50, count: 5 }) !== undefined).toBe(expected);
+  });
+});
+
+describe("a rule's prune", () => {
+  test("a group's last object takes only its own resources, and not their namesakes in another cloud", async () => {
+    const world = clouds({
+      groups: { a: { realm: 'east' }, b: { realm: 'west' } },
+      desires: [leaving('a'), BOTH[1]],
+      resources: [east('old'), east('orphan'), resource('west', 'old')],
+    });
+    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
+    expect(world.deletedUids()).toEqual(['east/old']);
+  });
+
+  test('a resource that another object still desires holds nothing, even without credentials', async () => {
+    const world = clouds({ desires: [leaving('a', ['silver']), BOTH[1]], before: failing('listOwned') });
+    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
+  });
+
+  test.each([
+    ['is in use', { resources: [east('old', { usedBy: 'a router' })] }, 'in use'],
+    ['cannot be deleted', { before: failing('delete') }, 'could not delete'],
+    ['cannot be listed', { before: failing('listOwned') }, 'cannot list'],
+    ['may be hidden', { groups: { a: { realm: 'east', sees: () => false, doubt: 'a narrow token' } } }, 'cannot prove'],
+  ])('the finalizer is held while the resource %s', async (_, trouble, why) => {
+    const { progress } = await clouds({ desires: [leaving('a')], ...trouble }).prune({ trigger });
+    expect(progress.holds).toMatchObject([{ why: expect.stringContaining(why) }]);
+  });
+
+  test('a listing in doubt proves the end of what it showed, and another group can prove the rest', async () => {
+    const a = { realm: 'east', doubt: 'a narrow token' };
+    expect((await clouds({ groups: { a }, desires: [leaving('a')] }).prune({ trigger })).progress.holds).toEqual([]);
+    const world = clouds({ groups: { ...EAST, a }, desires: [leaving('a'), BOTH[1]], resources: [] });
+    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
+  });
+
+  test('a resource that turns up after planning holds the finalizer for a new plan', async () => {
+    const world = clouds({ desires: [leaving('a')], resources: [] });
+    const { progress } = await world.prune({ trigger, between: () => world.resources.push(east('old')) });
+    expect(progress.holds).toMatchObject([{ unplanned: true }]);
+    expect(world.deleted).toEqual([]);
+  });
+
+  test('an object that the provider does not know is refused', async () => {
+    expect((await clouds().prune({ trigger })).findings.refusals).toMatchObject([{ guard: 'unreadable-source' }]);
+  });
+});
