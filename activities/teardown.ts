@@ -46,7 +46,12 @@ export function createTeardownActivities({
   temporalFlags,
 }: Dependencies): TeardownActivities {
   const plans = createPlanStore(temporal);
-  const policyFor = ({ overrideKeep, expiring }: PlanOptions): GuardPolicy => ({ ...guards, overrideKeep, expiring });
+  const policyFor = ({ overrideKeep, expiring, spareData }: PlanOptions): GuardPolicy => ({
+    ...guards,
+    overrideKeep,
+    expiring,
+    spareData,
+  });
 
   async function findRefusals(plan: SealedPlan, options: PlanOptions): Promise<Refusal[]> {
     if (options.observeOnly) return [];

@@ -5,7 +5,7 @@ export interface LabelSelector {
   matchExpressions?: { key: string; operator: string; values?: string[] }[];
 }
 
-export type Operation = 'DELETE' | 'UPDATE';
+export type Operation = 'DELETE' | 'UPDATE' | 'CREATE';
 
 /** Which requests a webhook or an admission policy is asked about. */
 export interface Reach {

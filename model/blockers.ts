@@ -15,6 +15,8 @@ export const CAUSES = [
   'protected',
   'cleanup-failing',
   'approval-needed',
+  'manifest-rejected',
+  'not-ready',
 ] as const;
 
 export type Cause = (typeof CAUSES)[number];

@@ -1,6 +1,7 @@
 import { holdsEverything, type Blocker } from './blockers.js';
 import { describe } from './objects.js';
 import { REASON_PLACEHOLDER } from './remedies.js';
+import { describeRecord } from './replace/records.js';
 import { isOpen, type DecisionName, type DecisionRecord, type Report, type WaveProgress } from './report.js';
 import { clip, describeCounts, markdownBlock, markdownText, plural, printable } from './text.js';
 
@@ -99,6 +100,10 @@ export function renderDetails(report: Report): string {
   const fits = (text: string): boolean => bytesIn(text) <= DETAILS_BYTES;
   const news = [
     ...progress.slice(0, MOST_WAVES).map(waveLine),
+    ...(report.replacements ?? [])
+      .filter(({ action, ready }) => action !== 'keep' || ready === false)
+      .slice(0, MOST_WAVES)
+      .map(describeRecord),
     ...receipt.decisions.slice(-LATEST).map(decisionLine),
     ...rejections.slice(-LATEST).map(({ signal, why }) => `Rejected ${signal}: ${why}`),
   ];

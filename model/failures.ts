@@ -1,9 +1,16 @@
+/** What validation says about one field. */
+export interface FieldError {
+  field: string;
+  message: string;
+  immutable: boolean;
+}
+
 /** A request that did not succeed. Without a status there was no reply, and a write may or may not have happened. */
 export class RequestError extends Error {
   override readonly name = 'RequestError';
   constructor(
     message: string,
-    readonly reply: { status?: number; namesObject?: boolean; retryAfterMs?: number } = {},
+    readonly reply: { status?: number; namesObject?: boolean; retryAfterMs?: number; fields?: FieldError[] } = {},
   ) {
     super(message);
   }

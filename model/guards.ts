@@ -1,7 +1,7 @@
 import picomatch from 'picomatch';
 import { reachable } from './collections.js';
 import { hasExpired } from './expiry.js';
-import { homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
+import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
 import { isMarkedProtected, keepMarkerOf, PROTECT } from './markers.js';
 import { describe, isTerminating, refOf, type LiveObject, type ObjectRef } from './objects.js';
 import type { PlanOptions } from './plan.js';
@@ -17,6 +17,7 @@ export interface GuardPolicy {
   maxObjects?: number;
   /** Objects that are to go only for as long as they are still expired. */
   expiring?: PlanOptions['expiring'];
+  spareData?: boolean;
 }
 
 export type GuardName =
@@ -25,6 +26,8 @@ export type GuardName =
   | 'configured'
   | 'protect-marker'
   | 'keep-marker'
+  | 'holds-data'
+  | 'already-open'
   | 'outside-instances'
   | 'outside-backend'
   | 'max-objects'
@@ -94,6 +97,9 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
       return { guard: 'not-expired', why: 'is no longer marked as expired' };
     }
     if (isMarkedProtected(object)) return { guard: 'protect-marker', why: `is marked ${PROTECT}` };
+    if (policy.spareData && holdsData(object)) {
+      return { guard: 'holds-data', why: 'loses its data when it is deleted (--allow-data-loss accepts this)' };
+    }
     const marker = policy.overrideKeep ? undefined : keepMarkerOf(object);
     if (marker === undefined) return undefined;
     return { guard: 'keep-marker', why: `is marked "${clip(marker, 120)}" (--override-keep-markers overrides this)` };

@@ -1,5 +1,5 @@
 import { hashOf } from './digest.js';
-import type { Pinned } from './objects.js';
+import { slotOf, type Pinned } from './objects.js';
 
 const READABLE_LENGTH = 110;
 
@@ -45,6 +45,16 @@ export function teardownId(cluster: string, object: Pinned): string {
 /** One ID for all triggers, so that the cleanups behind one finalizer on one object never overlap. */
 export function cleanupId(cluster: string, object: Pinned, finalizer: string): string {
   return objectId(`cleanup-${hashOf(finalizer).slice(0, 6)}`, cluster, object);
+}
+
+/** A replacement outlives the UID that it starts from, and for a while there is none. The name is what stays. */
+export function replacementId(cluster: string, addresses: readonly Omit<Pinned, 'uid'>[]): string {
+  const slots = addresses.map(slotOf).sort();
+  const [only] = addresses;
+  if (only && addresses.length === 1)
+    return `${objectIdPrefix('replace', only)}${hashOf(slots).slice(0, 8)}:${cluster}`;
+  const kinds = [...new Set(addresses.map(({ type }) => type.kind.toLowerCase()))].sort();
+  return requestId('replace', cluster, kinds.slice(0, 3).join('.'), slots);
 }
 
 /** Several targets have no one UID, and theirs go one by one. The request itself is what stays the same. */

@@ -91,6 +91,11 @@ export function isExtension(object: Typed): boolean {
   return object.type.group === ADMISSION || is(object, TYPES.crd) || is(object, TYPES.apiService);
 }
 
+/** Creating it again does not bring back what it held. */
+export function holdsData(object: Typed): boolean {
+  return [TYPES.claim, TYPES.volume, TYPES.namespace, TYPES.crd].some((type) => is(object, type));
+}
+
 /** Something the caller's own access may rest on. */
 export function grantsAccess(object: LiveObject): boolean {
   const isToken = is(object, TYPES.secret) && SERVICE_ACCOUNT_TOKEN in object.annotations;

@@ -26,6 +26,12 @@ export interface Lane {
   first: NextWave;
 }
 
+/** How the deletion of one object treats what it owns. All others are deleted in the background. */
+export interface Cascade {
+  uid: string;
+  policy: 'foreground' | 'orphan';
+}
+
 export interface PlanOptions {
   overrideKeep: boolean;
   allowUnverified: boolean;
@@ -36,6 +42,9 @@ export interface PlanOptions {
   pruning?: { selector: string };
   /** Someone else asked for the deletion. The teardown waits, diagnoses and takes decisions, and deletes nothing. */
   observeOnly?: boolean;
+  cascade?: Cascade;
+  /** Kinds whose deletion destroys data are guarded. */
+  spareData?: boolean;
 }
 
 /** Objects that share everything but name and UID. This is the form that histories store. */

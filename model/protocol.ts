@@ -82,6 +82,8 @@ export interface PageInput {
   /** The short digest of the plan. */
   plan: string;
   page: Page;
+  /** A piece of a large manifest. Such a page has no objects. */
+  text?: string;
   /** A page that no teardown has claimed by then ends. */
   expiresAfterMs: number;
 }

@@ -2,6 +2,7 @@ import type { Blocker } from './blockers.js';
 import type { Unverified } from './gaps.js';
 import type { Refusal } from './guards.js';
 import type { ObjectRef } from './objects.js';
+import type { ReplacementRecord } from './replace/protocol.js';
 import type { KindCounts } from './text.js';
 
 export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
@@ -123,6 +124,8 @@ export interface Report {
   rule?: string;
   /** Why it ended early, where that is no failure. */
   note?: string;
+  /** Set by `replace`: one record for each manifest, in the order of their turns. */
+  replacements?: ReplacementRecord[];
   /** A digest of the desired set that a prune from the command line was confirmed against. */
   desired?: string;
 }

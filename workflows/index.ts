@@ -1,4 +1,5 @@
 export { cleanup } from './cleanup/cleanup.js';
 export { planPage } from './plan-page.js';
 export { prune } from './prune/prune.js';
+export { replace } from './replace/replace.js';
 export { teardown } from './teardown.js';

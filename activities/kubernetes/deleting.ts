@@ -9,6 +9,7 @@ import { grantsAccess } from '../../model/kinds.js';
 import type { Member } from '../../model/membership.js';
 import { isTerminating, type LiveObject } from '../../model/objects.js';
 import { ancestorsOf } from '../../model/order.js';
+import type { Cascade } from '../../model/plan.js';
 import type { World } from '../../model/world.js';
 import { forEachSettled } from './batch.js';
 
@@ -21,11 +22,13 @@ export type Deletion =
 export interface Deleter {
   kube: Kube;
   signal: AbortSignal;
+  cascade?: Cascade;
   isGuarded(object: LiveObject): boolean;
   onDeleted(object: LiveObject): void;
 }
 
 const CONFLICT_TRIES = 5;
+const PROPAGATION = { foreground: 'Foreground', orphan: 'Orphan' } as const;
 
 function ownerUids(object: LiveObject): string {
   return object.owners.map(({ uid }) => uid).join();
@@ -33,12 +36,14 @@ function ownerUids(object: LiveObject): string {
 
 /** Deletes the very object that the guards saw: the same UID and the same version. */
 export async function deleteChecked(deleter: Deleter, checked: LiveObject): Promise<Deletion> {
+  const { cascade } = deleter;
+  const propagationPolicy = cascade?.uid === checked.uid ? PROPAGATION[cascade.policy] : undefined;
   let object = checked;
   for (let tries = 1; ; tries++) {
     try {
       // An object that is rewritten faster than we can read it would never match. It has just been checked again.
       const resourceVersion = tries < CONFLICT_TRIES ? object.resourceVersion : undefined;
-      const gone = await deletePinned(deleter.kube, object, { resourceVersion });
+      const gone = await deletePinned(deleter.kube, object, { resourceVersion, propagationPolicy });
       deleter.onDeleted(object);
       return { result: gone ? 'gone' : 'accepted' };
     } catch (error) {

@@ -59,6 +59,7 @@ export async function readLanes(
     // A cluster-scoped object in another lane may own something in this one.
     expected: planned.filter(({ lane, type }) => waves.has(lane) || !type.namespaced),
     beyondNamespaces: positions.some(({ wave, accepted }) => wave >= WAVES.configuration && !accepted),
+    cascade: options.cascade,
   });
   const { world } = surveyed;
   const { scope, toGo } = findMembers(plan.lanes, planned, world, {

@@ -29,6 +29,7 @@ export async function planTeardown(reader: Reader, catalog: Catalog, request: Pl
           around: targets,
           expected: targets,
           beyondNamespaces: true,
+          cascade: options.cascade,
           scopeOf: (world) => findScope(targets, world, includeDependants).keys(),
         });
   // A caller who may list a target but not get it has still seen it.

@@ -106,7 +106,7 @@ async function act(
   context: RoundContext,
   lanes: readonly LaneReading[],
   world: Parameters<typeof deleteInOrder>[3],
-  { pruning }: PlanOptions,
+  { pruning, cascade }: PlanOptions,
 ): Promise<Map<string, Deletion>> {
   const { kube, signal, pulse } = context;
   const namespaces = lanes.flatMap(({ move }) => move.namespace ?? []);
@@ -118,6 +118,7 @@ async function act(
   const deleter: Deleter = {
     kube,
     signal,
+    cascade,
     isGuarded: (object) => judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector)),
     onDeleted(object) {
       pulse.deleted++;

@@ -5,6 +5,7 @@ import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
 import type { Gap } from '../../model/gaps.js';
 import { homeOf, is, isExtension, isNamespace, TYPES } from '../../model/kinds.js';
 import { isTerminating, resourceName, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
+import type { Cascade } from '../../model/plan.js';
 import { spreadsClusterWide } from '../../model/scope.js';
 import { indexWorld, takenAlong, type World } from '../../model/world.js';
 import { liveQuery, lookUp, type Lookup } from './lookup.js';
@@ -19,6 +20,8 @@ export interface SurveyRequest<Expected extends Pinned> {
   beyondNamespaces: boolean;
   /** The UIDs in scope, given what has been read so far. The survey widens until it covers them. */
   scopeOf?: (world: World) => Iterable<string>;
+  /** An owner that orphans what it owns takes nothing along, so the reading leaves out all references to it. */
+  cascade?: Cascade;
 }
 
 export interface Survey<Expected> {
@@ -100,6 +103,11 @@ async function markMounted(reader: Reader, objects: readonly LiveObject[]): Prom
     for (const claim of claims) claim.traits = { mounted: mounted.has(`${claim.namespace ?? ''}/${claim.name}`) };
 }
 
+function asOrphaned(objects: LiveObject[], cascade: Cascade | undefined): LiveObject[] {
+  if (cascade?.policy !== 'orphan') return objects;
+  return objects.map((object) => ({ ...object, owners: object.owners.filter(({ uid }) => uid !== cascade.uid) }));
+}
+
 export async function survey<Expected extends Pinned>(
   reader: Reader,
   catalog: Catalog,
@@ -151,7 +159,11 @@ export async function survey<Expected extends Pinned>(
     const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
       withEffectiveOwners(catalog, object),
     );
-    const world = indexWorld(objects, [...unavailableGaps(catalog), ...listed.gaps, ...owned.gaps]);
+    const world = indexWorld(asOrphaned(objects, request.cascade), [
+      ...unavailableGaps(catalog),
+      ...listed.gaps,
+      ...owned.gaps,
+    ]);
 
     const subjects = [...scopeOf(world)].flatMap((uid) => world.find(uid) ?? []);
     const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));

@@ -30,23 +30,36 @@ function broken(message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, BROKEN_PLAN);
 }
 
+export async function readPageInput(client: Client, id: string): Promise<PageInput> {
+  const { events } = await client.workflow
+    .getHandle(id)
+    .fetchHistory()
+    .catch((error: unknown) => {
+      throw grpcFailure(error)?.code === GRPC.notFound || error instanceof WorkflowNotFoundError
+        ? broken(`The plan's page ${id} no longer exists`)
+        : error;
+    });
+  const payload = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+  if (!payload) throw broken(`The plan's page ${id} has no contents`);
+  return defaultPayloadConverter.fromPayload<PageInput>(payload);
+}
+
+export async function closePage(client: Client, id: string, fates: string | undefined): Promise<void> {
+  const handle = client.workflow.getHandle(id);
+  try {
+    await handle.signal(CLOSE_SIGNAL, fates);
+    // In local mode the worker stops with the teardown, so the page has to end first.
+    await handle.result();
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+}
+
 export function createPlanStore(client: Client): PlanStore {
   const cache = new Map<string, { digest: string; pages: Page[] }>();
   const limit = pLimit(PAGES_AT_ONCE);
 
-  async function readPage(id: string): Promise<Page> {
-    const { events } = await client.workflow
-      .getHandle(id)
-      .fetchHistory()
-      .catch((error: unknown) => {
-        throw grpcFailure(error)?.code === GRPC.notFound || error instanceof WorkflowNotFoundError
-          ? broken(`The plan's page ${id} no longer exists`)
-          : error;
-      });
-    const payload = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-    if (!payload) throw broken(`The plan's page ${id} has no contents`);
-    return defaultPayloadConverter.fromPayload<PageInput>(payload).page;
-  }
+  const readPage = async (id: string): Promise<Page> => (await readPageInput(client, id)).page;
 
   async function pagesOf(plan: SealedPlan): Promise<Page[]> {
     const key = pageIds(plan)[0];
@@ -58,17 +71,6 @@ export function createPlanStore(client: Client): PlanStore {
     if (key !== undefined) cache.set(key, { digest: plan.digest, pages });
     for (const oldest of [...cache.keys()].slice(0, -CACHED_PLANS)) cache.delete(oldest);
     return pages;
-  }
-
-  async function closePage(id: string, fates: string | undefined): Promise<void> {
-    const handle = client.workflow.getHandle(id);
-    try {
-      await handle.signal(CLOSE_SIGNAL, fates);
-      // In local mode the worker stops with the teardown, so the page has to end first.
-      await handle.result();
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    }
   }
 
   return {
@@ -85,7 +87,7 @@ export function createPlanStore(client: Client): PlanStore {
         : [];
       await limit.map(pageIds(plan), (id, index) => {
         const start = sizes.slice(0, index).reduce((sum, size) => sum + size, 0);
-        return closePage(id, letters?.slice(start, start + (sizes[index] ?? 0)));
+        return closePage(client, id, letters?.slice(start, start + (sizes[index] ?? 0)));
       });
       cache.delete(pageIds(plan)[0] ?? '');
       return undefined;

@@ -11,7 +11,7 @@ import { createPacer } from './pacer.js';
 import { errorFromReply } from './reply-error.js';
 
 export interface KubeRequest {
-  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | undefined>;
   body?: unknown;

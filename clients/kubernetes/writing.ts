@@ -1,7 +1,7 @@
 import { TYPES } from '../../model/kinds.js';
 import { refOf, type LiveObject, type Pinned } from '../../model/objects.js';
 import type { RawObject } from './raw.js';
-import { METADATA, pathOf } from './reading.js';
+import { METADATA, pathOf, type Address } from './reading.js';
 import type { Kube } from './transport.js';
 
 export interface DeleteOptions {
@@ -9,11 +9,12 @@ export interface DeleteOptions {
   resourceVersion?: string;
   gracePeriodSeconds?: number;
   dryRun?: boolean;
+  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
 }
 
 /** The product's only DELETE. It cannot be sent without a UID. Says whether the server reports the object as gone. */
 export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOptions = {}): Promise<boolean> {
-  const { resourceVersion, gracePeriodSeconds, dryRun } = options;
+  const { resourceVersion, gracePeriodSeconds, dryRun, propagationPolicy = 'Background' } = options;
   const reply = await kube.request<Partial<RawObject>>({
     method: 'DELETE',
     path: pathOf(object),
@@ -23,7 +24,7 @@ export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOp
       apiVersion: 'v1',
       kind: 'DeleteOptions',
       preconditions: { uid: object.uid, resourceVersion },
-      propagationPolicy: 'Background',
+      propagationPolicy,
       gracePeriodSeconds,
       ...(dryRun && { dryRun: ['All'] }),
     },
@@ -31,6 +32,38 @@ export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOp
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers = [] } = reply.metadata ?? {};
   // Pods and a few other kinds answer with their last state in place of a Status.
   return !deletionTimestamp || (deletionGracePeriodSeconds === 0 && finalizers.length === 0);
+}
+
+type Body = Record<string, unknown>;
+
+function writeQuery(dryRun: boolean | undefined): Record<string, string | undefined> {
+  // Without this the server drops a misspelt field in silence.
+  return { fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+}
+
+export function createObject(
+  kube: Kube,
+  { type, namespace }: Address,
+  body: Body,
+  { dryRun }: { dryRun?: boolean } = {},
+): Promise<RawObject> {
+  return kube.request({
+    method: 'POST',
+    path: pathOf({ type, namespace }),
+    query: writeQuery(dryRun),
+    body,
+    repeatable: dryRun,
+  });
+}
+
+/** The body carries the UID and version that were read, so this fails with a conflict if the object has changed. */
+export function putAsRead(
+  kube: Kube,
+  address: Address,
+  body: Body,
+  { dryRun }: { dryRun?: boolean } = {},
+): Promise<Body> {
+  return kube.request({ method: 'PUT', path: pathOf(address), query: writeQuery(dryRun), body, repeatable: dryRun });
 }
 
 export interface MergePatch {

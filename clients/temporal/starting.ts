@@ -5,7 +5,7 @@ import { summaryLine } from '../../model/dashboard.js';
 import { planDigest } from '../../model/digest.js';
 import { MINUTE } from '../../model/duration.js';
 import { unique } from '../../model/collections.js';
-import { fitsInline, pageId, shortDigest, toPages, type Page, type SealedPlan } from '../../model/plan.js';
+import { fitsInline, pageId, shortDigest, toPages, type SealedPlan } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import {
   PAGE_WORKFLOW,
@@ -23,6 +23,8 @@ export interface Destination {
   taskQueue: string;
   /** Do not start if any workflow has had this ID, even one that has ended. */
   onlyIfNew?: boolean;
+  /** The short digest in the workflow's report, where that is not the digest of the pages themselves. */
+  heldFor?: string;
 }
 
 const UNSEALED_LIFETIME_MS = 10 * MINUTE;
@@ -54,15 +56,20 @@ export async function startWithReport(
   }
 }
 
-async function handOverPages(
+export async function handOverPages(
   client: Client,
-  { id, taskQueue }: Destination,
+  { id, taskQueue, heldFor }: Destination,
   digest: string,
-  pages: Page[],
-): Promise<SealedPlan['contents']> {
+  pages: Pick<PageInput, 'page' | 'text'>[],
+): Promise<{ pagePrefix: string; pages: number }> {
   const pagePrefix = `page:${shortDigest(digest)}:${randomBytes(4).toString('hex')}:`;
   await pLimit(PAGES_AT_ONCE).map(pages, (page, index) => {
-    const input: PageInput = { teardownId: id, plan: shortDigest(digest), page, expiresAfterMs: UNSEALED_LIFETIME_MS };
+    const input: PageInput = {
+      teardownId: id,
+      plan: heldFor ?? shortDigest(digest),
+      ...page,
+      expiresAfterMs: UNSEALED_LIFETIME_MS,
+    };
     const staticSummary = `Page ${index + 1} of ${pages.length} of plan ${shortDigest(digest)}`;
     return client.workflow.start(PAGE_WORKFLOW, {
       workflowId: pageId(pagePrefix, index),
@@ -84,7 +91,12 @@ export async function sealPlan(
   const digest = planDigest(lanes, pages);
   const contents = fitsInline(pages)
     ? { inline: pages.flat() }
-    : await handOverPages(client, destination, digest, pages);
+    : await handOverPages(
+        client,
+        destination,
+        digest,
+        pages.map((page) => ({ page })),
+      );
   return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
 }
 

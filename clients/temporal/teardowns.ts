@@ -2,6 +2,7 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '
 import { defaultPayloadConverter } from '@temporalio/common';
 import { SECOND } from '../../model/duration.js';
 import { CLEANUP_WORKFLOW, PRUNE_WORKFLOW, TEARDOWN_WORKFLOW, type SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { REPLACE_WORKFLOW } from '../../model/replace/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
 import { GRPC, grpcFailure } from './connection.js';
 
@@ -75,7 +76,7 @@ function quoted(text: string): string {
 
 async function* query(client: Client, conditions: string[]): AsyncGenerator<Teardown> {
   const all = [
-    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, PRUNE_WORKFLOW].map(quoted).join()})`,
+    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, PRUNE_WORKFLOW, REPLACE_WORKFLOW].map(quoted).join()})`,
     "ExecutionStatus != 'ContinuedAsNew'",
     ...conditions,
   ];

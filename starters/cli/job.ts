@@ -122,10 +122,10 @@ export async function seeStarted(job: Job, started: boolean, interrupted: AbortS
 
 export async function attach(job: Job, teardown: Teardown): Promise<number> {
   const { flags } = job;
-  const { id, receipt } = teardown.report;
+  const { id, receipt, replacements } = teardown.report;
   say(
     `Attached to ${id}`,
-    `It runs the plan that was confirmed then (${plural(receipt.counts.planned, 'object')}). For a new plan, abort it first.`,
+    `It runs the plan that was confirmed then (${plural(replacements?.length ?? receipt.counts.planned, 'object')}). For a new plan, abort it first.`,
   );
   const declined =
     flags.releaseFinalizer || flags.allowUnverified ? await ask(job, 'Apply these flags to the open teardown') : [];

@@ -12,9 +12,11 @@ import {
   addTemporalFlags,
   count,
   duration,
+  each,
   eachFinalizer,
   oneValue,
   positiveDuration,
+  shortValue,
 } from './options.js';
 import { addPruneFlags } from './prune-options.js';
 
@@ -48,6 +50,7 @@ export function createProgram(exit: (code: number) => void): Command {
     };
   const define = defineUnder(program);
   defineDeleting(define);
+  defineReplacing(define);
   defineReading(define);
   defineDecisions(define);
   defineProcesses(define);
@@ -83,6 +86,31 @@ function defineDeleting(define: Define): void {
       'shop --config teardown.yaml --dry-run',
     ]),
   );
+}
+
+function defineReplacing(define: Define): void {
+  const replace = define(
+    'replace',
+    'Update objects, and delete and recreate those in which an immutable field changes.',
+    () => import('./commands/replace.js'),
+    ['-f deployment.yaml', '-f statefulset.yaml --cascade=orphan', '-f job.yaml -n shop --yes --no-wait-ready'],
+  )
+    .requiredOption('-f, --filename <source>', 'a manifest file, a directory, or - for standard input', each)
+    .option('-n, --namespace <name>', "for manifests that name none (default: the context's)", shortValue)
+    .addOption(
+      new Option('--cascade <policy>', 'delete what the old object owns first, or keep it')
+        .choices(['foreground', 'orphan'])
+        .default('foreground'),
+    )
+    .option('--no-wait-ready', 'end once the objects are written, without waiting for their rollout')
+    .option('--allow-data-loss', 'let claims, volumes, namespaces and CRDs be deleted, with all that they hold')
+    .option('--max-objects <count>', 'refuse a deletion that covers more objects', count)
+    .option('--override-keep-markers', 'delete objects that Helm, Argo CD, Flux or kapp were told to keep')
+    .option('--allow-unverified', 'go on although some kinds cannot be read, and record them');
+  addFollowFlags(addOutputFlag(replace), 'how long to follow; the replacement stays open (default: 10m)')
+    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
+    .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
+  addTemporalFlags(replace);
 }
 
 function defineReading(define: Define): void {

@@ -29,13 +29,17 @@ export interface Targets {
   unreadable: { wanted: Address; gap: Gap }[];
 }
 
-const LABEL_LENGTH = 120;
+export const LABEL_LENGTH = 120;
 
 function addressOf(type: ResourceType, name: string, namespace: string): Address {
   return { type, name, ...(type.namespaced && { namespace }) };
 }
 
-function summarise(addresses: readonly Address[]): Pick<Targets, 'kinds' | 'namespaces'> {
+export function nameOf({ type, namespace, name }: Address): string {
+  return [type.kind.toLowerCase(), namespace, name].filter(Boolean).join('/');
+}
+
+export function summarise(addresses: readonly Address[]): Pick<Targets, 'kinds' | 'namespaces'> {
   const namespaces = unique(
     addresses.flatMap((address) => (address.name === '' ? address.namespace : homeOf(address)) ?? []),
   );
@@ -58,9 +62,7 @@ async function findNamed(
   const { found, unknown } = await lookUp(createReader(kube), catalog, wanted);
   const bySlot = new Map(found.map((object) => [slotOf(object), object]));
   const unreadable = new Set(unknown.map((entry) => entry.wanted));
-  const names = wanted.map(({ type, namespace, name }) =>
-    [type.kind.toLowerCase(), namespace, name].filter(Boolean).join('/'),
-  );
+  const names = wanted.map(nameOf);
   return {
     label: clip(label ?? listSome(names, 2), LABEL_LENGTH),
     identity: identity ?? wanted.map(slotOf).sort(),

@@ -1,6 +1,8 @@
 import type { Teardown } from '../../../clients/temporal/teardowns.js';
 import { blockerKey } from '../../../model/blockers.js';
 import { formatDuration, SECOND } from '../../../model/duration.js';
+import { describeRecord } from '../../../model/replace/records.js';
+import { isOpen } from '../../../model/report.js';
 import { plural, printable } from '../../../model/text.js';
 import { say } from '../output.js';
 import { describeBriefly, describeProgress } from './report.js';
@@ -17,6 +19,7 @@ export async function createProgressView(): Promise<ProgressView> {
   const live = isLive ? (await import('log-update')).createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   const startedAt = Date.now();
   const saidWaves = new Set<string>();
+  const saidRecords = new Map<number, string>();
   let saidBlockers = new Set<string>();
   const above = (...lines: string[]): void => {
     if (lines.length > 0) live?.clear();
@@ -26,6 +29,12 @@ export async function createProgressView(): Promise<ProgressView> {
     show({ report, deleted = 0 }): void {
       const { progress, waves, blockers, moreBlockers, outcome } = report;
       if (saidBlockers.size > 0 && outcome === 'running') above('no longer blocked');
+      for (const [index, record] of (report.replacements ?? []).entries()) {
+        const line = describeRecord(record);
+        const isNews = record.state !== 'pending' && (record.action !== 'keep' || record.ready === false);
+        if (isNews && isOpen(outcome) && saidRecords.get(index) !== line) above(line);
+        saidRecords.set(index, line);
+      }
       for (const wave of waves.filter(({ name }) => !saidWaves.has(name))) {
         saidWaves.add(wave.name);
         above(describeProgress(wave));
@@ -42,7 +51,9 @@ export async function createProgressView(): Promise<ProgressView> {
           : waiting > 0
             ? `waiting for ${plural(waiting, 'object')}`
             : 'working';
-      const place = progress.map(({ number, of }) => `wave ${number}/${of}`).join(', ') || 'checking';
+      const place =
+        progress.map(({ number, of }) => `wave ${number}/${of}`).join(', ') ||
+        (report.note ?? 'checking').replace(/\.$/, '');
       const elapsed = formatDuration(Math.max(SECOND, Date.now() - startedAt));
       live?.(printable(`[${elapsed}] ${place}: ${outcome === 'blocked' ? 'blocked' : work}`));
     },

@@ -1,6 +1,7 @@
 import type { Blocker } from '../../../model/blockers.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { describe } from '../../../model/objects.js';
+import { describeRecord, isWritten, isUnderWay } from '../../../model/replace/records.js';
 import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text.js';
 import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
@@ -59,6 +60,13 @@ export function describeReport(report: Report, explained = false): string[] {
   );
   return [
     headline(report),
+    // An object whose turn went wrong is among the leftovers, once there are any.
+    ...section(
+      'Objects',
+      (refusals.length > 0 ? [] : (report.replacements ?? []))
+        .filter((one) => isOpen(report.outcome) || isWritten(one) || isUnderWay(one))
+        .map(describeRecord),
+    ),
     ...report.progress.map((wave) => `  ${describeProgress(wave)}`),
     ...section(
       'Guards',

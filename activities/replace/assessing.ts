@@ -1,0 +1,65 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { RawObject } from '../../clients/kubernetes/raw.js';
+import { getRaw, type Address } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { createObject, putAsRead } from '../../clients/kubernetes/writing.js';
+import { classify, isWaiting } from '../../model/failures.js';
+import { CREATED_BY, withoutAllocationsOf } from '../../model/replace/manifest.js';
+import type { Body, Holder } from '../../model/replace/protocol.js';
+import { immutableFields, lacksOnlyOldSlot } from '../../model/replace/rejections.js';
+import { asUpdate, substanceOf, withLastApplied } from '../../model/replace/update.js';
+
+/** What it takes to get from a live object to a manifest. */
+export type Assessment =
+  | { need: 'nothing' }
+  /** The body may hold secrets. */
+  | { need: 'update'; body: Body }
+  | { need: 'recreate'; fields: string[] };
+
+export type Whole = RawObject & Body;
+
+const RACES = 10;
+
+export function readWhole(kube: Kube, address: Address): Promise<Whole | undefined> {
+  return getRaw<Whole>(kube, address);
+}
+
+export function holderOf({ metadata }: RawObject, token: string): Holder {
+  const { uid, annotations, deletionTimestamp } = metadata;
+  return { uid, ours: annotations?.[CREATED_BY] === token, terminating: deletionTimestamp !== undefined };
+}
+
+/** Runs a read and what follows from it again whenever the object changes, comes or goes in between. */
+export async function untilUnraced<Result>(work: () => Promise<Result>): Promise<Result> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (tries === RACES || !(isWaiting(error, 'conflict') || classify(error).class === 'done')) throw error;
+    }
+  }
+}
+
+/** Throws unless the server would create the manifest. It validates and admits before it looks at the name. */
+export async function rehearseCreation(kube: Kube, address: Address, manifest: Body, old?: Whole): Promise<void> {
+  try {
+    await createObject(kube, address, old ? withoutAllocationsOf(address, manifest, old) : manifest, { dryRun: true });
+  } catch (error) {
+    if (!old || !(isWaiting(error, 'conflict') || lacksOnlyOldSlot(error))) throw error;
+  }
+}
+
+/** Asks the server, in dry runs. Throws what it says if the manifest is no good either way. */
+export async function assess(kube: Kube, address: Address, manifest: Body, live: Whole): Promise<Assessment> {
+  const update = asUpdate(address, manifest, live);
+  try {
+    const result = await putAsRead(kube, address, update, { dryRun: true });
+    if (isDeepStrictEqual(substanceOf(result), substanceOf(live))) return { need: 'nothing' };
+    return { need: 'update', body: withLastApplied(update, manifest) };
+  } catch (error) {
+    const fields = immutableFields(error);
+    if (fields.length === 0) throw error;
+    await rehearseCreation(kube, address, manifest, live);
+    return { need: 'recreate', fields };
+  }
+}

@@ -1,0 +1,61 @@
+import { getLive, getRaw, type Address } from '../../clients/kubernetes/reading.js';
+import type { Refusal } from '../../model/guards.js';
+import { isTerminating, type Pinned } from '../../model/objects.js';
+import type {
+  Checked,
+  Holder,
+  ReplaceRequest,
+  Rollout,
+  StoredManifest,
+  Turn,
+  TurnResult,
+} from '../../model/replace/protocol.js';
+import { MOST_LISTED } from '../../model/report.js';
+import { attempt } from '../attempt.js';
+import type { Dependencies } from '../dependencies.js';
+import { readCatalog } from '../kubernetes/catalog.js';
+import { holderOf } from './assessing.js';
+import { discardManifest } from './manifests.js';
+import { planRemoval } from './removal.js';
+import { watchRollouts, type RolloutRequest } from './rollouts.js';
+import { takeTurn } from './turn.js';
+
+export interface ReplaceActivities {
+  /** Guards every confirmed deletion, before the first object is touched. */
+  checkReplacements(olds: Pinned[], terms: Pick<ReplaceRequest, 'cascade' | 'options'>): Promise<Checked>;
+  writeReplacement(turn: Turn): Promise<TurnResult>;
+  readHolder(address: Address, token: string): Promise<Holder | undefined>;
+  watchRollouts(request: RolloutRequest): Promise<Rollout[]>;
+  discardManifests(stored: StoredManifest[]): Promise<void>;
+}
+
+export function createReplaceActivities(dependencies: Dependencies): ReplaceActivities {
+  const { kube, temporal, guards, temporalFlags } = dependencies;
+  return {
+    checkReplacements: (olds, terms) =>
+      attempt(async () => {
+        const refusals: Refusal[] = [];
+        for (const pinned of olds) {
+          const old = await getLive(kube, pinned);
+          if (old?.uid !== pinned.uid || isTerminating(old)) continue;
+          refusals.push(...(await planRemoval(kube, await readCatalog(kube), { ...terms, old, guards })).refusals);
+        }
+        return { refusals: refusals.slice(0, MOST_LISTED), temporalFlags };
+      }),
+
+    writeReplacement: (turn) => attempt(() => takeTurn(dependencies, turn)),
+
+    readHolder: (address, token) =>
+      attempt(async () => {
+        const raw = await getRaw(kube, address, false);
+        return raw && holderOf(raw, token);
+      }),
+
+    watchRollouts: (request) => attempt((signal) => watchRollouts(kube, request, signal)),
+
+    discardManifests: (stored) =>
+      attempt(async () => {
+        await Promise.all(stored.map((one) => discardManifest(kube, temporal, one)));
+      }),
+  };
+}

@@ -1,0 +1,95 @@
+import { randomBytes } from 'node:crypto';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { ApplicationFailure } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
+import type { RawObject } from '../../clients/kubernetes/raw.js';
+import { getRaw, type Address } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { createObject, deletePinned } from '../../clients/kubernetes/writing.js';
+import { handOverPages, type Destination } from '../../clients/temporal/starting.js';
+import { hashOf } from '../../model/digest.js';
+import { classify, isWaiting } from '../../model/failures.js';
+import { TYPES } from '../../model/kinds.js';
+import { PREFIX } from '../../model/markers.js';
+import { pageId } from '../../model/plan.js';
+import type { Body, StoredManifest } from '../../model/replace/protocol.js';
+import { BROKEN_PLAN, closePage, readPageInput } from '../temporal/pages.js';
+
+export const STAGED_LABEL = `${PREFIX}staged`;
+const PAGE_CHARACTERS = 256_000;
+
+function pack(manifest: Body): string {
+  return gzipSync(JSON.stringify(manifest)).toString('base64');
+}
+
+/** Undefined for anything else than a packed manifest. The parser's own message would quote it. */
+function unpack(text: string): Body | undefined {
+  try {
+    return JSON.parse(gunzipSync(Buffer.from(text, 'base64')).toString()) as Body;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Puts a Secret's manifest into another Secret beside it, where it has the same readers and encryption. */
+export async function stageManifest(
+  kube: Kube,
+  { namespace }: Address,
+  manifest: Body,
+  options: { dryRun?: boolean } = {},
+): Promise<StoredManifest> {
+  const address = { type: TYPES.secret, namespace, name: `teardown-replace-${randomBytes(6).toString('hex')}` };
+  const body = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: address.name, labels: { [STAGED_LABEL]: 'true' } },
+    type: `${PREFIX}manifest`,
+    immutable: true,
+    data: { manifest: pack(manifest) },
+  };
+  const { metadata } = await createObject(kube, address, body, options);
+  return { staged: { ...address, uid: metadata.uid } };
+}
+
+export async function readStaged(kube: Kube, staged: Address & { uid?: string }): Promise<Body | undefined> {
+  const secret = await getRaw<RawObject & { data?: { manifest?: string } }>(kube, staged);
+  return secret && secret.metadata.uid === (staged.uid ?? secret.metadata.uid)
+    ? unpack(secret.data?.manifest ?? '')
+    : undefined;
+}
+
+/** Hands a large manifest to page workflows. They expire unless a workflow with the request's digest is open. */
+export async function pageManifest(client: Client, destination: Destination, manifest: Body): Promise<StoredManifest> {
+  const text = pack(manifest);
+  const digest = hashOf(manifest);
+  const pieces = Array.from({ length: Math.ceil(text.length / PAGE_CHARACTERS) }, (_, index) => ({
+    page: [],
+    text: text.slice(index * PAGE_CHARACTERS, (index + 1) * PAGE_CHARACTERS),
+  }));
+  const { pagePrefix } = await handOverPages(client, destination, digest, pieces);
+  return { pageIds: pieces.map((_, index) => pageId(pagePrefix, index)), digest };
+}
+
+/** Undefined when the manifest is no longer where it was put. */
+export async function loadManifest(kube: Kube, client: Client, stored: StoredManifest): Promise<Body | undefined> {
+  if ('inline' in stored) return stored.inline;
+  if ('staged' in stored) return readStaged(kube, stored.staged);
+  try {
+    const pages = await Promise.all(stored.pageIds.map((id) => readPageInput(client, id)));
+    const manifest = unpack(pages.map(({ text }) => text).join(''));
+    return manifest && hashOf(manifest) === stored.digest ? manifest : undefined;
+  } catch (error) {
+    if (error instanceof ApplicationFailure && error.type === BROKEN_PLAN) return undefined;
+    throw error;
+  }
+}
+
+export async function discardManifest(kube: Kube, client: Client, stored: StoredManifest): Promise<void> {
+  if ('pageIds' in stored) await Promise.all(stored.pageIds.map((id) => closePage(client, id, undefined)));
+  if (!('staged' in stored)) return;
+  try {
+    await deletePinned(kube, stored.staged);
+  } catch (error) {
+    if (classify(error).class !== 'done' && !isWaiting(error, 'conflict')) throw error;
+  }
+}

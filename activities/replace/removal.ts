@@ -1,0 +1,46 @@
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import type { Catalog } from '../../model/catalog.js';
+import { lowestLimit } from '../../model/guards.js';
+import { is, TYPES } from '../../model/kinds.js';
+import { pin, type LiveObject } from '../../model/objects.js';
+import type { Cascade, PlanOptions } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import { countKinds } from '../../model/text.js';
+import { WAVES } from '../../model/waves.js';
+import { planTeardown, type PlanningRequest } from '../kubernetes/planning.js';
+import { createReader } from '../kubernetes/reader.js';
+
+export interface Removal {
+  old: LiveObject;
+  cascade: Cascade['policy'];
+  options: PlanOptions;
+  guards: PlanningRequest['policy'];
+}
+
+/** Plans and guards the deletion of an old object, as for any teardown. Changes nothing. */
+export async function planRemoval(kube: Kube, catalog: Catalog, removal: Removal): Promise<Plan> {
+  const { old, cascade, options, guards } = removal;
+  const plan = await planTeardown(createReader(kube), catalog, {
+    targets: [old],
+    policy: { ...guards, spareData: options.spareData },
+    options: {
+      ...options,
+      cascade: { uid: old.uid, policy: cascade },
+      maxObjects: lowestLimit(options.maxObjects, guards.maxObjects),
+    },
+    // Its instances are the data that a CRD's deletion destroys.
+    includeDependants: is(old, TYPES.crd),
+  });
+  // That flag would delete things which no manifest brings back, so this command does not have it.
+  for (const refusal of plan.refusals) refusal.message = refusal.message.replace(/ \(--include-dependants .*/, '');
+  return plan;
+}
+
+/** A plan that only waits, for an object that someone else has deleted. */
+export function planWaiting(dying: LiveObject): Pick<Plan, 'lanes' | 'objects'> {
+  const wave = WAVES.resources;
+  return {
+    lanes: [{ after: [], first: { wave, counts: countKinds([dying]) } }],
+    objects: [{ ...pin(dying), lane: 0, wave, via: 'target' }],
+  };
+}

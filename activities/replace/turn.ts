@@ -1,0 +1,116 @@
+import { activityInfo } from '@temporalio/activity';
+import { toLive } from '../../clients/kubernetes/raw.js';
+import { createObject, putAsRead } from '../../clients/kubernetes/writing.js';
+import { sealPlan } from '../../clients/temporal/starting.js';
+import type { Finding } from '../../model/blockers.js';
+import { classify, type Obstacle } from '../../model/failures.js';
+import { describe, refOf, type LiveObject } from '../../model/objects.js';
+import type { SealedPlan } from '../../model/plan.js';
+import type { Plan } from '../../model/planner.js';
+import { toBlocker } from '../../model/remedies.js';
+import { asCreation } from '../../model/replace/manifest.js';
+import type { Body, Turn, TurnResult } from '../../model/replace/protocol.js';
+import { describeRejection } from '../../model/replace/rejections.js';
+import { listSome } from '../../model/text.js';
+import { callingWorkflowId, confirmWanted } from '../attempt.js';
+import type { Dependencies } from '../dependencies.js';
+import { readCatalog } from '../kubernetes/catalog.js';
+import { createInspector } from '../kubernetes/diagnosis/inspector.js';
+import { diagnoseAdmissionError } from '../kubernetes/diagnosis/webhooks.js';
+import { assess, holderOf, readWhole, untilUnraced, type Whole } from './assessing.js';
+import { loadManifest } from './manifests.js';
+import { planRemoval, planWaiting } from './removal.js';
+
+function seal({ temporal }: Dependencies, turn: Turn, plan: Pick<Plan, 'lanes' | 'objects'>): Promise<SealedPlan> {
+  const destination = { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue, heldFor: turn.digest };
+  return sealPlan(temporal, destination, plan);
+}
+
+/** Decides from who has the name now, so it is the same step before the delete, after it, and after a crash. */
+async function act(dependencies: Dependencies, turn: Turn, manifest: Body, live?: Whole): Promise<TurnResult> {
+  const { kube, temporal, guards } = dependencies;
+  const { address, action, uid: confirmedUid } = turn.replacement;
+  const state = confirmedUid === undefined ? 'created' : 'recreated';
+  if (!live) {
+    await confirmWanted(temporal);
+    const created = await createObject(kube, address, asCreation(manifest, turn.token));
+    return { next: 'done', state, uid: created.metadata.uid };
+  }
+
+  const old = toLive(address.type, live);
+  const { uid, ours, terminating } = holderOf(live, turn.token);
+  if (ours) return { next: 'done', state, uid };
+  if (terminating) {
+    const plan = await seal(dependencies, turn, planWaiting(old));
+    return { next: 'delete', uid, plan, options: { observeOnly: true } };
+  }
+  if (uid !== confirmedUid) return { next: 'give-up', why: 'Another object took the name.' };
+
+  const assessment = await assess(kube, address, manifest, live);
+  // What an earlier attempt has updated needs nothing now.
+  if (assessment.need === 'nothing') return { next: 'done', state: action === 'update' ? 'updated' : 'unchanged', uid };
+  if (assessment.need === 'update') {
+    await confirmWanted(temporal);
+    await putAsRead(kube, address, assessment.body);
+    return { next: 'done', state: 'updated', uid };
+  }
+  if (action !== 'recreate') {
+    const fields = listSome(assessment.fields, 3);
+    return { next: 'give-up', why: `Its deletion was not confirmed, and an update can no longer change ${fields}.` };
+  }
+  const plan = await planRemoval(kube, await readCatalog(kube), { ...turn, old, guards });
+  if (plan.refusals[0]) return { next: 'give-up', why: `${plan.refusals[0].message}.` };
+  // It went by itself while the plan was being made.
+  const sealed = await seal(dependencies, turn, plan.objects.length > 0 ? plan : planWaiting(old));
+  return { next: 'delete', uid, plan: sealed, options: { cascade: { uid, policy: turn.cascade } } };
+}
+
+async function diagnose(
+  { kube, mappings }: Dependencies,
+  subject: LiveObject,
+  obstacle: Obstacle,
+  message: string,
+): Promise<Finding> {
+  if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable') {
+    const inspector = createInspector(kube, await readCatalog(kube), mappings);
+    return diagnoseAdmissionError(inspector, subject.uid === '' ? 'CREATE' : 'UPDATE', subject, message);
+  }
+  return {
+    cause: obstacle === 'invalid' ? 'manifest-rejected' : obstacle === 'unauthorized' ? 'forbidden' : obstacle,
+    subject,
+    message: `The API server does not let the worker write ${describe(subject)}.`,
+    evidence: [message],
+    root: 'write',
+    remedies: [],
+    holdsUp: [subject],
+  };
+}
+
+/** Takes one object as far towards its manifest as it can go without waiting. */
+export async function takeTurn(dependencies: Dependencies, turn: Turn): Promise<TurnResult> {
+  const { kube, temporal, temporalFlags } = dependencies;
+  const { address, manifest: stored } = turn.replacement;
+  const manifest = stored && (await loadManifest(kube, temporal, stored));
+  if (!manifest) return { next: 'give-up', why: 'The stored copy of its manifest has been removed.' };
+  const seen: { live?: Whole } = {};
+  try {
+    return await untilUnraced(async () => {
+      seen.live = await readWhole(kube, address);
+      return act(dependencies, turn, manifest, seen.live);
+    });
+  } catch (error) {
+    const failure = classify(error);
+    // Here a 404 is about the namespace.
+    if (failure.class !== 'permanent' && failure.class !== 'done') throw error;
+    const unborn = { ...address, uid: '', resourceVersion: '', creationTimestamp: '' };
+    const subject = toLive(address.type, seen.live ?? { metadata: unborn });
+    const obstacle = failure.class === 'done' ? 'invalid' : failure.obstacle;
+    const finding = await diagnose(dependencies, subject, obstacle, describeRejection(error));
+    const standing = seen.live ? 'The old object has not been deleted' : `${describe(subject)} is missing until then`;
+    const blocker = toBlocker(
+      { ...finding, subject, related: [refOf(finding.subject)], evidence: [...finding.evidence, standing] },
+      { teardownId: callingWorkflowId(), temporalFlags },
+    );
+    return { next: 'blocked', blocker };
+  }
+}

@@ -1,0 +1,75 @@
+import { isProtective } from '../finalizers.js';
+import { is, TYPES } from '../kinds.js';
+import { PREFIX } from '../markers.js';
+import { resourceName, type Pinned } from '../objects.js';
+import { isMapping, valueAt } from '../yaml/outline.js';
+import { listAt, mappingAt, without, withValue } from './fields.js';
+import type { Body } from './protocol.js';
+
+/** On each object that a replacement creates, so that a second attempt knows it from anyone else's. */
+export const CREATED_BY = `${PREFIX}replacement`;
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+const SERVER_METADATA = [
+  ...['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'selfLink', 'managedFields'],
+  ...['deletionTimestamp', 'deletionGracePeriodSeconds'],
+];
+export const CONTROLLER_ANNOTATION =
+  /^((deployment|pv|volume|volume\.beta|batch)\.kubernetes\.io\/(?!storage-class|mount-options)|deprecated\.daemonset\.|kubernetes\.io\/service-account\.uid)/;
+export const JOB_LABEL = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
+export const TEMPLATE_LABELS = ['spec', 'template', 'metadata', 'labels'];
+
+export type Address = Omit<Pinned, 'uid'>;
+
+export function hasGeneratedSelector({ type }: Address, body: unknown): boolean {
+  return resourceName(type) === 'jobs.batch' && valueAt(body, ['spec', 'manualSelector']) !== true;
+}
+
+/** What a manifest asks for, without all that an export says about the object that it was taken from. */
+export function cleanManifest(address: Address, written: Body): Body {
+  const annotations = ['metadata', 'annotations'];
+  let body = withValue(withValue(written, ['status'], undefined), ['metadata', 'namespace'], address.namespace);
+  body = without(body, ['metadata'], (key) => SERVER_METADATA.includes(key));
+  body = without(body, annotations, (key) => [LAST_APPLIED, CREATED_BY].includes(key));
+  if (valueAt(written, ['metadata', 'uid']) === undefined && valueAt(written, ['status']) === undefined) {
+    return withoutGeneratedSelector(address, body);
+  }
+  const finalizers = listAt(body, ['metadata', 'finalizers']).filter((one) => !isProtective(String(one)));
+  body = withValue(body, ['metadata', 'finalizers'], finalizers.length > 0 ? finalizers : undefined);
+  if (valueAt(body, [...annotations, 'pv.kubernetes.io/bound-by-controller']) !== undefined) {
+    body = withValue(body, ['spec', is(address, TYPES.claim) ? 'volumeName' : 'claimRef'], undefined);
+  }
+  const isStale = (key: string): boolean => CONTROLLER_ANNOTATION.test(key) && !key.endsWith('/provisioned-by');
+  return withoutGeneratedSelector(address, without(body, annotations, isStale));
+}
+
+/** A Job's selector holds its own UID, so no other Job can have it. */
+function withoutGeneratedSelector(address: Address, body: Body): Body {
+  if (!hasGeneratedSelector(address, body)) return body;
+  const isGenerated = (key: string): boolean => JOB_LABEL.test(key);
+  const selector = Object.keys(mappingAt(body, ['spec', 'selector', 'matchLabels']));
+  const plain = without(without(body, TEMPLATE_LABELS, isGenerated), ['metadata', 'labels'], isGenerated);
+  return selector.length > 0 && selector.every(isGenerated) ? withValue(plain, ['spec', 'selector'], undefined) : plain;
+}
+
+export function asCreation(manifest: Body, token: string): Body {
+  return withValue(manifest, ['metadata', 'annotations', CREATED_BY], token);
+}
+
+/** For a dry run beside the old Service, which still holds the address and the ports that its successor asks for. */
+export function withoutAllocationsOf(address: Address, manifest: Body, live: unknown): Body {
+  if (!is(address, TYPES.service)) return manifest;
+  const portOf = (port: unknown): unknown => valueAt(port, ['nodePort']);
+  const held = [...listAt(live, ['spec', 'ports']).map(portOf), valueAt(live, ['spec', 'healthCheckNodePort'])];
+  const ports = listAt(manifest, ['spec', 'ports']).map((port) =>
+    isMapping(port) && held.includes(port.nodePort) ? withValue(port, ['nodePort'], undefined) : port,
+  );
+  const ip = valueAt(live, ['spec', 'clusterIP']);
+  const keepsIp = ip !== 'None' && valueAt(manifest, ['spec', 'clusterIP']) === ip;
+  const keepsCheck = held.includes(valueAt(manifest, ['spec', 'healthCheckNodePort']));
+  return without(
+    ports.length > 0 ? withValue(manifest, ['spec', 'ports'], ports) : manifest,
+    ['spec'],
+    (key) => (keepsIp && /^clusterIPs?$/.test(key)) || (keepsCheck && key === 'healthCheckNodePort'),
+  );
+}

@@ -1,0 +1,79 @@
+import type { Blocker } from '../blockers.js';
+import type { Refusal } from '../guards.js';
+import type { ObjectRef, Pinned } from '../objects.js';
+import type { Cascade, PlanOptions, SealedPlan } from '../plan.js';
+import type { TeardownRequest } from '../protocol.js';
+
+export const REPLACE_WORKFLOW = 'replace';
+export const MOST_REPLACEMENTS = 200;
+
+export type Body = Record<string, unknown>;
+export type Action = 'keep' | 'create' | 'update' | 'recreate';
+
+/** Where a worker finds a manifest. That of a Secret stays in the cluster, inside another Secret. */
+export type StoredManifest = { inline: Body } | { pageIds: string[]; digest: string } | { staged: Pinned };
+
+/** One object of a confirmed request. The worker may do less than `action`, and never deletes unless it says so. */
+export interface Replacement {
+  address: Omit<Pinned, 'uid'>;
+  action: Action;
+  /** The object that had the name when this was confirmed. No other is updated or deleted. */
+  uid?: string;
+  /** Unset for an object that is kept as it is. */
+  manifest?: StoredManifest;
+  /** The file that holds the manifest, for suggested commands. */
+  source: string;
+}
+
+export interface ReplaceRequest extends Pick<TeardownRequest, 'subject' | 'options' | 'permits' | 'timing'> {
+  /** The short digest of the manifests, without the contents of Secrets. */
+  digest: string;
+  /** Marks the objects that this request creates. */
+  token: string;
+  replacements: Replacement[];
+  cascade: Cascade['policy'];
+  waitReady: boolean;
+}
+
+/** What an activity needs to know about one object's turn. */
+export interface Turn extends Pick<ReplaceRequest, 'digest' | 'token' | 'cascade' | 'options'> {
+  replacement: Replacement;
+}
+
+export type Written = 'unchanged' | 'updated' | 'created' | 'recreated';
+
+export type TurnResult =
+  | { next: 'done'; state: Written; uid: string }
+  /** The name has to become free first. */
+  | { next: 'delete'; uid: string; plan: SealedPlan; options: Pick<PlanOptions, 'cascade' | 'observeOnly'> }
+  | { next: 'blocked'; blocker: Blocker }
+  | { next: 'give-up'; why: string };
+
+export interface Checked {
+  refusals: Refusal[];
+  temporalFlags: string[];
+}
+
+/** Who has a name now. */
+export interface Holder {
+  uid: string;
+  ours: boolean;
+  terminating: boolean;
+}
+
+export type Rollout =
+  { state: 'ready' } | { state: 'waiting'; progress: string; evidence: string[] } | { state: 'gone'; takenBy?: string };
+
+/** How one object stands in a report. */
+export interface ReplacementRecord {
+  /** Its UID is that of the latest object seen under the name, and empty while there is none. */
+  object: ObjectRef;
+  action: Action;
+  state: 'pending' | 'deleting' | 'creating' | Written | 'left' | 'missing' | 'taken' | 'unknown';
+  oldUid?: string;
+  /** Set while and after its rollout is waited for. */
+  ready?: boolean;
+  detail?: string;
+  /** The Secret that holds this Secret's manifest until the workflow ends. */
+  stagedIn?: string;
+}

@@ -1,0 +1,123 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { watchRollouts } from '../../../activities/replace/rollouts.js';
+import { ownNamespace } from '../../../clients/kubernetes/identity.js';
+import type { Teardown } from '../../../clients/temporal/teardowns.js';
+import { groupBy } from '../../../model/collections.js';
+import { MINUTE } from '../../../model/duration.js';
+import { UsageError } from '../../../model/errors.js';
+import { replacementId } from '../../../model/ids.js';
+import type { Cascade } from '../../../model/plan.js';
+import { firstRecord, isUnderWay, summariseRecords } from '../../../model/replace/records.js';
+import { hasRollout } from '../../../model/replace/rollout.js';
+import { clip, listSome, plural, shellCommand } from '../../../model/text.js';
+import { readManifests } from '../../input/manifests.js';
+import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
+import { whoAmI } from '../confirming.js';
+import { watchForInterruption } from '../interruption.js';
+import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Job, type JobFlags } from '../job.js';
+import type { PlanFlags } from '../options.js';
+import { say } from '../output.js';
+import { planOptions } from '../planning.js';
+import { planReplacements, type Intent } from '../replace/planning.js';
+import { hasSameManifests, startReplacement } from '../replace/starting.js';
+import { toWishes, type Wish } from '../replace/wishes.js';
+import { preloadWorker, serve } from '../serving.js';
+import { remoteSettings } from '../session.js';
+import { LABEL_LENGTH, nameOf, summarise } from '../targets.js';
+import { signalAbort } from '../updating.js';
+import { describeReplacePlan } from '../views/replacement.js';
+
+type Flags = PlanFlags & JobFlags & { cascade: Cascade['policy']; waitReady: boolean; allowDataLoss?: boolean };
+
+const POLL_MS = 200;
+
+export async function run(_words: string[], flags: Flags): Promise<number> {
+  const manifests = await readManifests(flags.filename ?? []);
+  const remote = remoteSettings(flags);
+  const cluster = await openCluster(flags, await readConfig(flags));
+  const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
+  const namespaces = { given: flags.namespace, fallback: cluster.kube.access.defaultNamespace };
+  const wishes = toWishes(manifests, cluster.catalog, namespaces);
+  const addresses = wishes.map(({ address }) => address);
+  const target = clip(listSome(addresses.map(nameOf), 2), LABEL_LENGTH);
+  const subject = { target, cluster: clusterId, ...summarise(addresses) };
+
+  return withJob({ flags, cluster, subject, id: replacementId(clusterId, addresses), remote }, async (job) => {
+    const open = await findOpen(job);
+    if (!open) return start(job, wishes);
+    const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
+    if (await hasSameManifests(job, open.report, wishes)) {
+      if (isWriting || flags.waitReady) return attach(job, open);
+    } else if (isWriting) return refuseSecond(job);
+    // All that the open one still does is wait, perhaps for the very rollout that this manifest mends.
+    return start(job, wishes, open);
+  });
+}
+
+async function refuseSecond(job: Job): Promise<number> {
+  const abort = shellCommand(['teardown', 'abort', job.id, ...(await job.session()).flags]);
+  const message = `A replacement with another manifest is still open. Let it finish, or end it with: ${abort}`;
+  return endEarly(job, [{ guard: 'already-open', message }]);
+}
+
+async function start(job: Job<Flags>, wishes: readonly Wish[], waiting?: Teardown): Promise<number> {
+  const { flags, cluster, subject } = job;
+  const { cascade, waitReady } = flags;
+  const options = { ...planOptions(flags, cluster), spareData: !flags.allowDataLoss };
+  const guards = { ...cluster.config.guards, ownNamespace: runsHere(job) ? ownNamespace() : undefined };
+  const plan = await planReplacements(cluster, wishes, { cascade, options, guards });
+  say(...describeReplacePlan(plan, subject.target));
+  const replacements = plan.intents.map((intent) =>
+    firstRecord({ address: intent.address, action: intent.action, uid: intent.old?.uid }),
+  );
+  const changes = plan.intents.filter(({ action }) => action !== 'keep');
+  if (plan.refusals.length > 0 || (changes.length === 0 && (!waitReady || (await areReady(job, plan.intents)))))
+    return endEarly(job, plan.refusals, plan, { replacements, note: summariseRecords(replacements) });
+  if (runsHere(job)) preloadWorker();
+  if (waiting) say('', 'An earlier replacement only waits for its rollout. This one ends it, and takes its place.');
+  const declined = changes.length > 0 ? await ask(job, describeChanges(changes)) : [];
+  if (declined.length > 0) return endEarly(job, declined, plan, { replacements });
+
+  const interrupted = watchForInterruption();
+  if (waiting) await supersede(job, waiting, interrupted);
+  const started = await startReplacement(job, plan.intents, { options, cascade, waitReady });
+  const other = started ? undefined : await findOpen(job);
+  if (other && !(await hasSameManifests(job, other.report, wishes))) return refuseSecond(job);
+  return seeStarted(job, started, interrupted);
+}
+
+function describeChanges(changes: readonly Intent[]): string {
+  const words = [...groupBy(changes, ({ action }) => action)]
+    .map(
+      ([action, members]) =>
+        `${action === 'recreate' ? 'delete and recreate' : action} ${plural(members.length, 'object')}`,
+    )
+    .join(', ');
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+async function areReady({ cluster }: Job, intents: readonly Intent[]): Promise<boolean> {
+  const objects = intents.flatMap(({ old }) => (old && hasRollout(old) ? [{ object: old }] : []));
+  const rollouts = await watchRollouts(cluster.kube, { objects, timeoutMs: 0 }, new AbortController().signal);
+  return rollouts.every(({ state }) => state === 'ready');
+}
+
+async function supersede(job: Job, waiting: Teardown, interrupted: AbortSignal): Promise<void> {
+  const session = await job.session();
+  // It may have ended, or given way to a third, while this command waited for its answer.
+  const current = await findOpen(job);
+  if (current?.report.plan !== waiting.report.plan || current.report.replacements?.some(isUnderWay)) return;
+  await signalAbort(session, current, { by: whoAmI(), reason: 'A later replacement took its place' });
+  const serving = serve(session, current, () => Promise.resolve(job.cluster));
+  try {
+    await serving.ensure();
+    const deadline = Date.now() + MINUTE;
+    while (!interrupted.aborted && Date.now() < deadline) {
+      if (!(await findOpen(job))) return;
+      await sleep(POLL_MS);
+    }
+  } finally {
+    await serving.stop();
+  }
+  throw new UsageError('The earlier replacement was told to end, and the new one has not started. Run this again.');
+}

@@ -1,0 +1,466 @@
+import { randomBytes } from 'node:crypto';
+import { TYPES } from '../../dist/model/kinds.js';
+import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import {
+  creationIn,
+  edited,
+  frozen,
+  newNamespace,
+  podsIn,
+  readyPods,
+  replaceArgs,
+  startReplacement,
+  untilPods,
+  withNewSelector,
+  writeManifests,
+} from '../lab/replacing.js';
+import { histories, historyText, productWrites, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
+
+const FINALIZER = 'example.com/cleanup';
+const PROTECTED = { 'durable-teardown.dev/protect': 'true' };
+let lab;
+let proxy;
+let worker;
+
+beforeAll(async () => {
+  lab = await startLab();
+  proxy = await lab.startProxy();
+  worker = await lab.startWorker(['--kubeconfig', proxy.kubeconfig]);
+});
+afterAll(() => lab?.stop());
+
+const replace = (manifests, ...flags) => lab.teardown(replaceArgs(lab, manifests, ...flags));
+const signal = (id, name, input) => lab.temporalClient().workflow.getHandle(id).signal(name, input);
+const statesOf = ({ replacements }) => replacements.map(({ object, state }) => `${object.name} ${state}`);
+const uidOf = async (object) => (await lab.kube.get(object))?.metadata.uid;
+const deletesIn = (ns) =>
+  proxy.requests.filter(({ method, path, body }) => method === 'DELETE' && path.includes(ns) && !body.dryRun);
+const realWritesIn = (ns) => productWrites(lab, ns).filter(({ dryRun }) => !dryRun);
+const template = (labels, spec) => ({
+  metadata: { labels },
+  spec: { containers: [{ name: 'main', image: 'example.com/app:1' }], ...spec },
+});
+
+const job = (namespace) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  metadata: { namespace, name: 'migrate' },
+  spec: { template: template(undefined, { restartPolicy: 'Never' }) },
+});
+
+const statefulSet = (namespace, serviceName, spec) => ({
+  apiVersion: 'apps/v1',
+  kind: 'StatefulSet',
+  metadata: { namespace, name: 'db' },
+  spec: { serviceName, selector: { matchLabels: { app: 'db' } }, template: template({ app: 'db' }), ...spec },
+});
+
+describe('workloads', () => {
+  test.concurrent('a changed selector deletes in the foreground, creates, and waits for the rollout', async () => {
+    const ns = await newNamespace(lab, 'selector');
+    const old = await lab.kube.create(make.deployment(ns, 'web'));
+    const wanted = withNewSelector(make.deployment(ns, 'web'));
+    await expect(lab.kube.patch(old, { spec: wanted.spec })).rejects.toThrow('immutable');
+    const [oldPod] = await untilPods(lab, ns);
+    await lab.kube.patch(oldPod, { metadata: { finalizers: [FINALIZER] } });
+
+    const id = await startReplacement(lab, wanted, '--stuck-after', '1s');
+    const held = await untilBlocked(lab, id, 'finalizer-pending');
+    expect(held.blockers).toMatchObject([{ finalizer: FINALIZER, object: { uid: oldPod.metadata.uid } }]);
+    expect(await uidOf(old)).toBe(old.metadata.uid);
+    await signal(id, 'release', { finalizer: FINALIZER, reason: 'drained by hand' });
+
+    const { blockers } = await untilBlocked(lab, id, 'not-ready');
+    expect(blockers[0].evidence).toContainEqual(expect.stringMatching(/^Pod web-\S+ is Pending/));
+    await readyPods(lab, ns, 'track=new');
+    await until('the rollout', async () => (await lab.kube.get(old)).status.availableReplicas);
+    await signal(id, 'retry');
+    const report = await untilEnded(lab, id);
+    const now = await lab.kube.get(old);
+    expect(report).toMatchObject({
+      outcome: 'forced',
+      receipt: { counts: { planned: 3, deleted: 3, released: 1 } },
+      replacements: [{ state: 'recreated', ready: true, oldUid: old.metadata.uid, object: { uid: now.metadata.uid } }],
+    });
+    expect(now.spec.selector).toEqual(wanted.spec.selector);
+    expect(deletesIn(ns)[0].body).toMatchObject({
+      propagationPolicy: 'Foreground',
+      preconditions: { uid: old.metadata.uid },
+    });
+
+    const again = await lab.teardown(['replace', '-f', writeManifests(lab, wanted)]);
+    expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining('1 unchanged') });
+    expect(await lab.kube.get(old)).toEqual(now);
+  });
+
+  test.concurrent(
+    'a StatefulSet with a protected pod is refused, and with --cascade=orphan keeps that pod',
+    async () => {
+      const ns = await newNamespace(lab, 'orphan');
+      const old = await lab.kube.create(statefulSet(ns, 'old'));
+      await readyPods(lab, ns);
+      const [pod] = await podsIn(lab, ns);
+      await lab.kube.patch(pod, { metadata: { annotations: PROTECTED } });
+
+      const refused = await replace(statefulSet(ns, 'new'));
+      expect([refused.code, refused.json.blockers]).toMatchObject([
+        3,
+        [{ cause: 'protected', object: { name: 'db-0' } }],
+      ]);
+      expect(realWritesIn(ns)).toEqual([]);
+
+      const result = await replace(statefulSet(ns, 'new'), '--cascade=orphan');
+      expect([result.code, statesOf(result.json)]).toEqual([0, ['db recreated']]);
+      const now = await lab.kube.get(old);
+      expect(now.spec.serviceName).toBe('new');
+      expect((await lab.kube.get(pod)).metadata).toMatchObject({
+        uid: pod.metadata.uid,
+        ownerReferences: [{ uid: now.metadata.uid }],
+      });
+    },
+  );
+
+  test.concurrent(
+    'a StatefulSet that would take its claims along needs --allow-data-loss, as does a claim',
+    async () => {
+      const ns = await newNamespace(lab, 'data');
+      const claims = {
+        persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+        volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: make.claim(ns, 'data').spec }],
+      };
+      const [old, oldClaim] = await lab.kube.createAll([statefulSet(ns, 'old', claims), make.claim(ns, 'own')]);
+      const [pod] = await untilPods(lab, ns);
+      await until(
+        'an owned claim',
+        async () => (await lab.kube.get(make.claim(ns, 'data-db-0'))).metadata.ownerReferences,
+      );
+      const claim = edited(make.claim(ns, 'own'), ({ spec }) => (spec.accessModes = ['ReadWriteMany']));
+      const wanted = [statefulSet(ns, 'new', claims), claim];
+
+      const refused = await replace(wanted);
+      expect([refused.code, refused.json.refusals]).toMatchObject([
+        3,
+        ['data-db-0', 'own'].map((name) => ({ guard: 'holds-data', object: { name } })),
+      ]);
+      expect(realWritesIn(ns)).toEqual([]);
+
+      const result = await replace(wanted, '--allow-data-loss', '--no-wait-ready');
+      expect([result.code, statesOf(result.json)]).toEqual([0, ['db recreated', 'own recreated']]);
+      expect(result.json.receipt.counts).toMatchObject({ planned: 5, left: 0 });
+      for (const object of [old, oldClaim, pod]) expect(await uidOf(object)).not.toBe(object.metadata.uid);
+    },
+  );
+
+  test.concurrent(
+    'an exported Job with a new image is recreated, and its own manifest then runs nothing again',
+    async () => {
+      const ns = await newNamespace(lab, 'job');
+      const old = await lab.kube.create(job(ns));
+      const [oldPod] = await untilPods(lab, ns);
+      const newImage = ({ spec }) => (spec.template.spec.containers[0].image = 'example.com/app:2');
+
+      const result = await replace(edited(await lab.kube.get(old), newImage));
+      expect([result.code, statesOf(result.json)]).toEqual([0, ['migrate recreated']]);
+      expect(await lab.kube.get(oldPod)).toBeUndefined();
+      expect(await untilPods(lab, ns)).toMatchObject([{ spec: { containers: [{ image: 'example.com/app:2' }] } }]);
+
+      const again = await replace(edited(job(ns), newImage));
+      expect(again.json.replacements).toMatchObject([
+        { state: 'unchanged', object: result.json.replacements[0].object },
+      ]);
+    },
+  );
+
+  test.concurrent('a mended manifest takes the place of a replacement that only waits for its rollout', async () => {
+    const ns = await newNamespace(lab, 'mended');
+    const id = await startReplacement(
+      lab,
+      make.deployment(ns, 'web', { image: 'example.com/typo' }),
+      '--stuck-after',
+      '1s',
+    );
+    const { replacements } = await untilBlocked(lab, id, 'not-ready');
+
+    const result = await replace(make.deployment(ns, 'web'), '--no-wait-ready');
+    expect(result.json).toMatchObject({
+      id,
+      outcome: 'clean',
+      replacements: [{ state: 'updated', object: replacements[0].object }],
+    });
+  });
+});
+
+describe('manifests', () => {
+  test.concurrent('several objects are updated, created or recreated, each only as far as it needs', async () => {
+    const [ns, newNs] = [await newNamespace(lab, 'several'), make.uniqueName('fresh')];
+    const service = await lab.kube.create(make.service(ns, 'web', { type: 'NodePort' }));
+    const [settings, same] = await lab.kube.createAll([
+      { ...make.configMap(ns, 'settings', { finalizers: [FINALIZER], labels: PROTECTED }), data: { dropped: '1' } },
+      make.configMap(ns, 'same'),
+      frozen(ns, 'large', '1'),
+    ]);
+    const large = { ...frozen(ns, 'large', '2'), binaryData: { blob: randomBytes(700_000).toString('base64') } };
+    const moved = edited(service, ({ spec }) => {
+      spec.clusterIP = spec.clusterIP.replace(/\d+$/, (last) => (last === '9' ? '8' : '9'));
+      delete spec.clusterIPs;
+    });
+    const wanted = [
+      make.configMap(ns, 'settings'),
+      make.configMap(ns, 'same'),
+      large,
+      moved,
+      make.configMap(newNs, 'first'),
+      make.namespace(newNs),
+    ];
+
+    const { code, json } = await replace(wanted);
+    expect([code, statesOf(json)]).toEqual([
+      0,
+      [`${newNs} created`, 'settings updated', 'same unchanged', 'large recreated', 'web recreated', 'first created'],
+    ]);
+    const updated = await lab.kube.get(settings);
+    expect(updated.data).toEqual({ size: '1' });
+    expect(updated.metadata).toMatchObject({ uid: settings.metadata.uid, finalizers: [FINALIZER], labels: PROTECTED });
+    expect(await lab.kube.get(same)).toEqual(same);
+    expect((await lab.kube.get(large)).binaryData.blob === large.binaryData.blob).toBe(true);
+    expect((await lab.kube.get(service)).spec).toMatchObject(moved.spec);
+    expect(deletesIn(ns).map(({ path }) => path.split('/').at(-1))).toEqual(['large', 'web']);
+    expect((await historyText(lab, json.id)).length).toBeLessThan(large.binaryData.blob.length / 2);
+  });
+
+  test.concurrent.each([
+    ['spec.template.spec.containers[0].image', ({ spec }) => delete spec.template.spec.containers[0].image],
+    ['spec.replica', ({ spec }) => (spec.replica = 2)],
+  ])('an invalid manifest names %s, and nothing in its file is changed', async (field, spoil) => {
+    const ns = await newNamespace(lab, 'invalid');
+    await lab.kube.createAll([make.deployment(ns, 'web'), frozen(ns, 'valid', '1')]);
+
+    const result = await replace([
+      frozen(ns, 'valid', '2'),
+      edited(withNewSelector(make.deployment(ns, 'web')), spoil),
+    ]);
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(field) });
+    expect(result.stderr).toMatch(/^error: \S+\.json:\d+: Deployment \S+ is invalid: .*\n$/);
+    expect(realWritesIn(ns)).toEqual([]);
+  });
+
+  test.concurrent("a Secret's values reach no history, output or log, and its copy is removed", async () => {
+    const ns = await newNamespace(lab, 'secret');
+    const [before, after] = [make.uniqueName('before'), make.uniqueName('after')];
+    const secret = (password, meta) => ({ ...make.secret(ns, 'login', { password }, meta), immutable: true });
+    const annotations = { 'example.com/original': after };
+    const old = await lab.kube.create(secret(before, { finalizers: [FINALIZER] }));
+
+    const id = await startReplacement(lab, secret(after, { annotations }), '--stuck-after', '1s');
+    await untilBlocked(lab, id, 'finalizer-pending');
+    const [other, invalid] = await Promise.all([
+      replace(secret(`${after}-2`, { annotations })),
+      replace(make.secret(ns, 'wrong', { [`not a key ${after}`]: 'x' }, { labels: { a: `${after}!` } })),
+    ]);
+    expect(other.json.refusals).toMatchObject([{ guard: 'already-open' }]);
+    expect(invalid).toMatchObject({ code: 1, stderr: expect.stringContaining('metadata.labels') });
+    await lab.kube.patch(old, { metadata: { finalizers: null } });
+    await signal(id, 'retry');
+
+    expect((await untilEnded(lab, id)).outcome).toBe('clean');
+    const secrets = await lab.kube.list('v1', 'Secret', { namespace: ns });
+    expect(secrets.map(({ data }) => data)).toEqual([{ password: btoa(after) }]);
+    const written = [
+      await historyText(lab, id),
+      worker.stdout(),
+      worker.stderr(),
+      other.stdout,
+      other.stderr,
+      invalid.stderr,
+    ].join();
+    for (const value of [before, after]) for (const form of [value, btoa(value)]) expect(written).not.toContain(form);
+  });
+
+  test.concurrent('a CRD needs --allow-data-loss, and then its instances go with it', async () => {
+    const ns = await newNamespace(lab, 'crd');
+    const crd = make.crd({ group: 'replace.example.com', kind: 'Gadget' });
+    await lab.kube.installCrd(crd);
+    const instance = await lab.kube.create(make.custom(crd, ns, 'blue'));
+    const wanted = edited(crd, ({ spec }) => (spec.scope = 'Cluster'));
+
+    expect((await replace(wanted)).json.refusals).toMatchObject([{ guard: 'holds-data' }]);
+    expect(await lab.kube.get(instance)).toEqual(instance);
+    const result = await replace(wanted, '--allow-data-loss');
+    expect(result.json).toMatchObject({
+      outcome: 'clean',
+      receipt: { counts: { planned: 2 } },
+      replacements: [{ state: 'recreated', ready: true }],
+    });
+    expect((await lab.kube.get(crd)).spec.scope).toBe('Cluster');
+  });
+});
+
+describe('between the delete and the create', () => {
+  test.concurrent(
+    'an object that is already being deleted is waited for, and never taken for the new one',
+    async () => {
+      const ns = await newNamespace(lab, 'dying');
+      const old = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [FINALIZER] }));
+      await lab.kube.delete(old);
+      const wanted = frozen(ns, 'held', '2');
+      await expect(lab.kube.create(wanted)).rejects.toThrow('is being deleted');
+
+      const id = await startReplacement(lab, wanted, '--stuck-after', '1s');
+      await untilBlocked(lab, id, 'finalizer-pending');
+      expect(realWritesIn(ns)).toEqual([]);
+      const attached = await replace(wanted, '--release-finalizer', FINALIZER);
+      expect(attached.stderr).toContain(`Attached to ${id}`);
+      expect(attached.json).toMatchObject({
+        outcome: 'forced',
+        replacements: [{ state: 'recreated', oldUid: old.metadata.uid }],
+      });
+      expect(await lab.kube.get(old)).toMatchObject({
+        data: { size: '2' },
+        metadata: { uid: attached.json.replacements[0].object.uid },
+      });
+    },
+  );
+
+  test.concurrent('a create whose reply is lost recognises its own object', async () => {
+    const ns = await newNamespace(lab, 'lost');
+    const old = await lab.kube.create(frozen(ns, 'settings', '1'));
+    const lose = (_request, { forward, drop }) => forward().then(drop);
+    const lost = proxy.intercept(creationIn(ns, 'configmaps'), lose);
+
+    const { code, json } = await replace(frozen(ns, 'settings', '2'));
+    expect([code, lost.hits]).toEqual([0, 1]);
+    expect(json.replacements).toMatchObject([{ state: 'recreated', object: { uid: await uidOf(old) } }]);
+  });
+
+  test.concurrent("someone else's object under the name is reported and left alone", async () => {
+    const ns = await newNamespace(lab, 'taken');
+    await lab.kube.create(frozen(ns, 'settings', '1'));
+    let theirs;
+    proxy.intercept(
+      creationIn(ns, 'configmaps'),
+      async () => (theirs = await lab.kube.create(make.configMap(ns, 'settings'))),
+      { times: 1 },
+    );
+
+    const { code, json } = await replace(frozen(ns, 'settings', '2'));
+    expect([code, json.outcome, statesOf(json)]).toEqual([4, 'incomplete', ['settings taken']]);
+    expect(json.receipt.leftovers).toMatchObject([{ object: { uid: theirs.metadata.uid } }]);
+    expect(await lab.kube.get(theirs)).toEqual(theirs);
+  });
+
+  test.concurrent('an abort after the delete says that the object is missing, and its command creates it', async () => {
+    const ns = await newNamespace(lab, 'abort');
+    const [old, later] = await lab.kube.createAll([frozen(ns, 'first', '1'), frozen(ns, 'second', '1')]);
+    const denial = { message: 'admission webhook "freeze.example.com" denied the request: change freeze' };
+    const freeze = proxy.intercept(creationIn(ns, 'configmaps'), (_request, { reply }) => reply(403, denial));
+
+    const id = await startReplacement(lab, [frozen(ns, 'first', '2'), frozen(ns, 'second', '2')]);
+    const { blockers } = await untilBlocked(lab, id, 'webhook-denied');
+    expect(blockers[0].evidence).toContain(`ConfigMap ${ns}/first is missing until then`);
+    const aborted = await lab.teardown(['abort', id, '--timeout', '1m']);
+    expect(statesOf(await readReport(lab, id))).toEqual(['first missing', 'second left']);
+    expect([await lab.kube.get(old), await lab.kube.get(later)]).toEqual([undefined, later]);
+
+    freeze.remove();
+    const [, command] = /The object is missing\. To create it, run: teardown (replace -f \S+ -n \S+)/.exec(
+      aborted.stdout,
+    );
+    expect((await lab.teardown([...command.split(' '), '--yes'])).code).toBe(0);
+    expect((await lab.kube.get(old)).data).toEqual({ size: '2' });
+  });
+
+  test.concurrent('a worker that may not create deletes nothing, and a skip leaves the old object', async () => {
+    const ns = await newNamespace(lab, 'rights');
+    const old = await lab.kube.create(frozen(ns, 'settings', '1'));
+    const anyCreate = ({ method, path }) => method === 'POST' && path.endsWith(`/${ns}/configmaps`);
+    proxy.intercept(anyCreate, (_request, { reply }) => reply(403, { message: 'cannot create resource "configmaps"' }));
+
+    const id = await startReplacement(lab, frozen(ns, 'settings', '2'));
+    await untilBlocked(lab, id, 'forbidden');
+    await signal(id, 'skip', { reason: 'not today' });
+    expect(await untilEnded(lab, id)).toMatchObject({
+      outcome: 'incomplete',
+      replacements: [{ state: 'left' }],
+      receipt: { decisions: [{ action: 'skip' }] },
+    });
+    expect(await lab.kube.get(old)).toEqual(old);
+  });
+
+  test.concurrent('a skipped deletion creates nothing, and warns that the object will be missing', async () => {
+    const ns = await newNamespace(lab, 'skip');
+    const old = await lab.kube.create(frozen(ns, 'held', '1', { finalizers: [FINALIZER] }));
+
+    const id = await startReplacement(lab, frozen(ns, 'held', '2'), '--stuck-after', '1s');
+    await untilBlocked(lab, id, 'finalizer-pending');
+    await signal(id, 'skip', { reason: 'its controller is down' });
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, receipt.leftovers]).toMatchObject([
+      'incomplete',
+      [{ why: expect.stringContaining('will be missing') }],
+    ]);
+    expect((await lab.kube.get(old)).metadata).toMatchObject({ uid: old.metadata.uid, finalizers: [FINALIZER] });
+  });
+});
+
+describe('the worker has the last word', () => {
+  /** Starts the workflow as a command would have, had it seen the cluster as it was then. */
+  async function startAsConfirmed(action, olds, timing) {
+    const id = make.uniqueName('replace');
+    const replacements = olds.map(({ metadata: { namespace, name, uid } }) => ({
+      address: { type: TYPES.configMap, namespace, name },
+      manifest: { inline: frozen(namespace, name, '2') },
+      ...{ action, uid, source: 'app.yaml' },
+    }));
+    const request = {
+      subject: { target: id, cluster: lab.clusterId, kinds: [], namespaces: [] },
+      timing: { ...DEFAULT_TIMING, ...timing },
+      ...{ options: {}, permits: [], digest: 'confirmed', token: id, cascade: 'foreground', replacements },
+    };
+    await lab
+      .temporalClient()
+      .workflow.start('replace', { workflowId: id, taskQueue: `teardown:${lab.clusterId}`, args: [request] });
+    return id;
+  }
+
+  test.concurrent('one protected object refuses them all', async () => {
+    const ns = await newNamespace(lab, 'guarded');
+    const olds = await lab.kube.createAll([frozen(ns, 'a', '1'), frozen(ns, 'b', '1', { labels: PROTECTED })]);
+    const report = await untilEnded(lab, await startAsConfirmed('recreate', olds));
+    expect(report).toMatchObject({ outcome: 'refused', refusals: [{ guard: 'protect-marker' }] });
+    expect(realWritesIn(ns)).toEqual([]);
+  });
+
+  test.concurrent('what was confirmed as an update is never deleted', async () => {
+    const ns = await newNamespace(lab, 'bounded');
+    const old = await lab.kube.create(frozen(ns, 'a', '1'));
+    const report = await untilEnded(lab, await startAsConfirmed('update', [old]));
+    expect(report).toMatchObject({ outcome: 'incomplete', replacements: [{ state: 'left' }] });
+    expect(await lab.kube.get(old)).toEqual(old);
+  });
+
+  test.concurrent('a late start waits for approval, and its progress carries over from run to run', async () => {
+    const ns = await newNamespace(lab, 'late');
+    const olds = await lab.kube.createAll([frozen(ns, 'a', '1'), frozen(ns, 'b', '1')]);
+    const id = await startAsConfirmed('recreate', olds, { approveAfterMs: 0, eventsPerRun: 30 });
+    await untilBlocked(lab, id, 'approval-needed');
+    expect(realWritesIn(ns)).toEqual([]);
+    await signal(id, 'approve', { plan: 'confirmed' });
+    const report = await untilEnded(lab, id);
+    expect(statesOf(report)).toEqual(['a recreated', 'b recreated']);
+    expect(report.receipt.counts).toMatchObject({ planned: 2, deleted: 2 });
+    expect((await histories(lab, id)).length).toBeGreaterThan(2);
+  });
+});
+
+test.concurrent('without a confirmation nothing is changed', async () => {
+  const ns = await newNamespace(lab, 'unconfirmed');
+  await lab.kube.create(frozen(ns, 'settings', '1'));
+  const result = await lab.teardown(['replace', '-f', '-'], { input: JSON.stringify(frozen(ns, 'settings', '2')) });
+  expect(result).toMatchObject({
+    code: 3,
+    stderr: expect.stringMatching(/recreate ConfigMap \S+: the server will not change data/),
+  });
+  expect(realWritesIn(ns)).toEqual([]);
+});

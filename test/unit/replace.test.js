@@ -1,0 +1,161 @@
+import { errorFromReply } from '../../dist/clients/kubernetes/reply-error.js';
+import { replacementId } from '../../dist/model/ids.js';
+import { TYPES } from '../../dist/model/kinds.js';
+import { cleanManifest } from '../../dist/model/replace/manifest.js';
+import { settle } from '../../dist/model/replace/records.js';
+import {
+  describeRejection,
+  immutableFields,
+  lacksOnlyOldSlot,
+  saysImmutable,
+} from '../../dist/model/replace/rejections.js';
+import { awaitedBy } from '../../dist/model/replace/rollout.js';
+import { asUpdate, withLastApplied } from '../../dist/model/replace/update.js';
+import { toWishes } from '../../dist/starters/cli/replace/wishes.js';
+
+const at = (type, name = 'a') => ({ type, namespace: 'shop', name });
+const reply = (resource, status, body) =>
+  errorFromReply(`/api/v1/namespaces/shop/${resource}`, status, undefined, JSON.stringify(body));
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+describe('what the server says', () => {
+  test.each([
+    'Invalid value: {"matchLabels":{"app":"a: b"}}: field is immutable',
+    'Invalid value: v1.LabelSelector{MatchLabels:map[string]string{"a":"b"}}: field is immutable',
+    'Invalid value: ["None"]: may not change once set',
+    'Invalid value: {"Kind":"Role"}: cannot change roleRef',
+    "Forbidden: updates to statefulset spec for fields other than 'replicas' are forbidden",
+    'Forbidden: pod updates may not add or remove containers',
+    'Forbidden: may not be changed in an update.',
+    'Invalid value: "string": failed rule: self == oldSelf',
+  ])('%s calls for a new object', (message) => expect(saysImmutable(message)).toBe(true));
+
+  test.each([
+    'Required value',
+    'Invalid value: "immutable!": a valid label must be alphanumeric',
+    'Invalid value: {"a":"x: field is immutable"}: `selector` does not match template `labels`',
+    'Forbidden: field can not be less than status.capacity',
+  ])('%s does not', (message) => expect(saysImmutable(message)).toBe(false));
+
+  test('a denial that only mentions immutability is no reason to delete', () => {
+    const message = 'admission webhook "x" denied the request: field is immutable';
+    expect(immutableFields(reply('configmaps', 403, { message }))).toEqual([]);
+  });
+
+  test('errors about a Secret name its fields and quote nothing', () => {
+    const causes = [
+      { reason: 'FieldValueInvalid', field: 'type', message: 'Invalid value: "hunter2": field is immutable' },
+    ];
+    const invalid = reply('secrets', 422, { message: 'Secret "a" is invalid: hunter2', details: { causes } });
+    const undecodable = reply('secrets', 400, {
+      message: 'Secret in version "v1" cannot be handled as a Secret: near hunter2: illegal base64 data',
+    });
+    expect(immutableFields(invalid)).toEqual(['type']);
+    expect(describeRejection(undecodable)).toContain('illegal base64 data');
+    expect(JSON.stringify([invalid, invalid.message, undecodable.message])).not.toContain('hunter2');
+  });
+
+  test.each([
+    ['count/jobs.batch=1, used: count/jobs.batch=2, limited: count/jobs.batch=2', true],
+    ['count/jobs.batch=1, used: count/jobs.batch=3, limited: count/jobs.batch=2', false],
+    ['requests.cpu=1, used: requests.cpu=2, limited: requests.cpu=2', false],
+  ])('a quota with requested: %s has room after the delete: %s', (text, expected) => {
+    expect(lacksOnlyOldSlot(new Error(`exceeded quota: q, requested: ${text}`))).toBe(expected);
+  });
+});
+
+describe('manifests', () => {
+  test('an exported claim loses all that binds it to the old one', () => {
+    const annotations = { 'pv.kubernetes.io/bound-by-controller': 'yes', [LAST_APPLIED]: '{}', own: '1' };
+    const finalizers = ['kubernetes.io/pvc-protection', 'example.com/own'];
+    const metadata = { name: 'a', uid: '1', resourceVersion: '2', managedFields: [], annotations, finalizers };
+    expect(cleanManifest(at(TYPES.claim), { metadata, spec: { volumeName: 'pv' }, status: {} })).toEqual({
+      metadata: { name: 'a', namespace: 'shop', annotations: { own: '1' }, finalizers: ['example.com/own'] },
+      spec: {},
+    });
+  });
+
+  test('an update keeps what the cluster assigned, and drops what the manifest dropped', () => {
+    const live = {
+      metadata: {
+        uid: '1',
+        resourceVersion: '2',
+        labels: { old: '1' },
+        annotations: { 'pv.kubernetes.io/bind-completed': 'yes' },
+      },
+      spec: { volumeName: 'pv', storageClassName: 'default' },
+    };
+    expect(asUpdate(at(TYPES.claim), { metadata: {}, spec: { storageClassName: '' } }, live)).toEqual({
+      metadata: { uid: '1', resourceVersion: '2', annotations: live.metadata.annotations },
+      spec: { volumeName: 'pv', storageClassName: '' },
+    });
+  });
+
+  test("a Pod's own manifest amounts to the Pod that admission and the scheduler made of it", () => {
+    const token = { name: 'kube-api-access-x' };
+    const spec = {
+      nodeName: 'n',
+      tolerations: [{ key: 'node.kubernetes.io/not-ready' }],
+      volumes: [token],
+      containers: [{ name: 'main', volumeMounts: [token] }],
+    };
+    expect(asUpdate(at(TYPES.pod), { spec: { containers: [{ name: 'main' }] } }, { spec })).toEqual({ spec });
+  });
+
+  test('the record that kubectl apply keeps follows the manifest, and is never added', () => {
+    const manifest = { data: { a: '1' } };
+    const applied = withLastApplied({ metadata: { annotations: { [LAST_APPLIED]: '{}' } } }, manifest);
+    expect(JSON.parse(applied.metadata.annotations[LAST_APPLIED])).toEqual(manifest);
+    expect(withLastApplied(manifest, manifest)).toEqual(manifest);
+  });
+
+  const catalog = { types: [{ type: TYPES.configMap, aliases: [] }], unavailable: [] };
+  const written = (where, more) => ({ apiVersion: 'v1', kind: 'ConfigMap', name: 'a', where, body: {}, ...more });
+  test.each([
+    [[written('f:1'), written('f:9')], 'f:9: ConfigMap shop/a is also at f:1'],
+    [[written('f:1', { namespace: 'other' })], 'but --namespace is shop'],
+    [[written('f:1', { kind: 'ConfigMop' })], 'f:1: The cluster serves no kind'],
+    [Array(201).fill(written('f:1')), 'at most 200 objects'],
+  ])('bad input is named (%#)', (manifests, message) => {
+    expect(() => toWishes(manifests, catalog, { given: 'shop', fallback: 'default' })).toThrow(message);
+  });
+
+  test('the ID depends on the names and their groups, not on their order', () => {
+    const [a, b] = [at(TYPES.configMap), at(TYPES.secret, 'b')];
+    expect(replacementId('c', [a, b])).toBe(replacementId('c', [b, a]));
+    expect(replacementId('c', [a])).not.toBe(replacementId('c', [at({ ...TYPES.configMap, group: 'example.com' })]));
+  });
+});
+
+describe('rollouts', () => {
+  const widget = { group: 'example.com', plural: 'widgets' };
+  const all = { observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2, readyReplicas: 2 };
+  test.each([
+    [TYPES.deployment, {}, all, undefined],
+    [TYPES.deployment, {}, { ...all, observedGeneration: 1 }, 'its controller has not seen this version yet'],
+    [TYPES.deployment, {}, { ...all, replicas: 3 }, '2 of 3 running replicas are new'],
+    [TYPES.deployment, { paused: true }, {}, undefined],
+    [TYPES.statefulSet, {}, { ...all, updatedReplicas: 1 }, '1 of 2 replicas are updated'],
+    [
+      TYPES.statefulSet,
+      { updateStrategy: { rollingUpdate: { partition: 1 } } },
+      { ...all, updatedReplicas: 1 },
+      undefined,
+    ],
+    [
+      TYPES.daemonSet,
+      {},
+      { ...all, desiredNumberScheduled: 1, updatedNumberScheduled: 1 },
+      '0 of 1 pods are available',
+    ],
+    [widget, {}, { conditions: 'anything' }, undefined],
+    [widget, {}, { conditions: [{ type: 'Ready', status: 'False' }] }, 'it is not Ready'],
+  ])('a rollout waits for what its status lacks (%#)', (type, spec, status, expected) => {
+    expect(awaitedBy({ type }, { metadata: { generation: 2 }, spec: { replicas: 2, ...spec }, status })).toBe(expected);
+  });
+});
+
+test('an object that cannot be read after an abort is never said to be there', () => {
+  const { state, detail } = settle({ address: at(TYPES.configMap), source: 'my app.yaml' }, null, 'Aborted.');
+  expect([state, detail]).toEqual(['unknown', expect.stringContaining("teardown replace -f 'my app.yaml' -n shop")]);
+});

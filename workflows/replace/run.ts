@@ -1,0 +1,41 @@
+import type { Replacement, ReplacementRecord, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
+import { summariseRecords } from '../../model/replace/records.js';
+import type { Receipt } from '../../model/report.js';
+import type { Desk } from '../desk.js';
+import type { Basis, TeardownState } from '../run.js';
+
+/** The old object goes through the engine, so a replacement holds all that a teardown does. */
+export interface ReplaceState extends TeardownState {
+  step: 'checking' | 'awaiting-approval' | 'writing' | 'deleting' | 'rolling-out' | 'ended';
+  /** Whose turn it is. */
+  index: number;
+  /** The deletion that the engine is running, and the receipt as it was before that. */
+  removal?: Extract<TurnResult, { next: 'delete' }> & { before: Pick<Receipt, 'counts' | 'leftovers'> };
+  /** The rollouts that are being waited for. */
+  awaited: { index: number; progress?: string; progressAt: number }[];
+  temporalFlags: string[];
+}
+
+export interface ReplaceRun {
+  request: ReplaceRequest;
+  state: ReplaceState;
+  desk: Desk<Basis>;
+}
+
+export function entryAt({ request, desk }: ReplaceRun, index: number): [Replacement, ReplacementRecord] {
+  const [replacement, record] = [request.replacements[index], desk.report.replacements?.[index]];
+  if (!replacement || !record) throw new RangeError(`The request has no object ${index}`);
+  return [replacement, record];
+}
+
+export function record(
+  run: ReplaceRun,
+  index: number,
+  { uid, ...change }: Partial<ReplacementRecord> & { uid?: string },
+): void {
+  const { report } = run.desk;
+  const [, entry] = entryAt(run, index);
+  Object.assign(entry, change);
+  entry.object.uid = uid ?? entry.object.uid;
+  report.note = summariseRecords(report.replacements ?? []);
+}

@@ -1,0 +1,110 @@
+import { outageBlocker } from '../../model/holdups.js';
+import { describe } from '../../model/objects.js';
+import { settle } from '../../model/replace/records.js';
+import { FATES, type Fate } from '../../model/protocol.js';
+import { MOST_LISTED } from '../../model/report.js';
+import { call, reading, writing } from '../calls.js';
+import { engineState, takeStep } from '../engine.js';
+import { carryOutDecisions } from '../unblocking.js';
+import { entryAt, record, type ReplaceRun } from './run.js';
+
+function nextTurn({ state, desk }: ReplaceRun): void {
+  Object.assign(state, { index: state.index + 1, step: 'writing', rechecks: 0 });
+  desk.showBlockers([]);
+}
+
+/** Updates or creates the object whose turn it is, or finds that its name has to become free first. */
+export async function write(run: ReplaceRun): Promise<void> {
+  const { request, state, desk } = run;
+  const { digest, token, cascade, options } = request;
+  const [replacement, entry] = entryAt(run, state.index);
+  if (replacement.action === 'keep') {
+    nextTurn(run);
+    return;
+  }
+  desk.publish();
+  const verb =
+    entry.state === 'creating' ? 'create' : replacement.action === 'recreate' ? 'validate' : replacement.action;
+  const called = await call(
+    () =>
+      writing(`${verb} ${describe(entry.object)}`).writeReplacement({ replacement, digest, token, cascade, options }),
+    () => desk.isInterrupted(),
+  );
+  if (called.status === 'interrupted') return;
+  const result =
+    called.status === 'done'
+      ? called.value
+      : ({ next: 'blocked', blocker: outageBlocker(desk.report, called) } as const);
+  switch (result.next) {
+    case 'done':
+      record(run, state.index, { state: result.state, uid: result.uid });
+      nextTurn(run);
+      return;
+    case 'delete': {
+      const { counts, leftovers } = desk.report.receipt;
+      state.removal = { ...result, before: { counts: { ...counts }, leftovers } };
+      counts.planned += result.plan.total;
+      // The activity has just checked the guards, and each round checks them again.
+      Object.assign(state, engineState(result.plan), { stage: 'deleting', step: 'deleting', rechecks: 0 });
+      record(run, state.index, { state: 'deleting', uid: result.uid, oldUid: entry.oldUid ?? result.uid });
+      desk.report.waves = [];
+      desk.showBlockers([]);
+      return;
+    }
+    case 'blocked':
+      desk.showBlockers([result.blocker]);
+      return desk.park();
+    case 'give-up':
+      return giveUp(run, result.why);
+  }
+}
+
+/** The old object goes through the same engine as any teardown: its order, guards, diagnosis and signals. */
+export async function deleteOld(run: ReplaceRun): Promise<void> {
+  const { request, state, desk } = run;
+  const { removal } = state;
+  if (!removal) throw new RangeError('No deletion is under way');
+  if (state.stage !== 'ended') {
+    const options = { ...request.options, ...removal.options };
+    const engine = { request: { ...request, plan: removal.plan, options }, state, desk };
+    await carryOutDecisions(engine);
+    if (desk.isAborted()) state.stage = 'verifying';
+    return takeStep(engine);
+  }
+
+  // The engine has written the receipt of this one plan.
+  const { receipt } = desk.report;
+  const oldOneStays = receipt.counts.left > 0 && (await isHeldBy(run, removal.uid));
+  const isVerified = receipt.counts.unverified < receipt.counts.planned;
+  for (const fate of Object.keys(FATES) as Fate[])
+    receipt.counts[fate] = isVerified ? receipt.counts[fate] + removal.before.counts[fate] : 0;
+  if (!isVerified) receipt.counts.unverified = receipt.counts.planned;
+  receipt.leftovers = [...new Set([...removal.before.leftovers, ...receipt.leftovers])].slice(0, MOST_LISTED);
+  desk.report.progress = [];
+  Object.assign(state, engineState(), { removal: undefined, step: 'writing', rechecks: 0, recheckAt: undefined });
+  if (desk.isAborted()) return;
+  if (oldOneStays) return giveUp(run, 'Its deletion was skipped.');
+  record(run, state.index, { state: 'creating', uid: '' });
+}
+
+async function isHeldBy(run: ReplaceRun, uid: string): Promise<boolean> {
+  const holder = await readHolder(run);
+  return holder === null || holder?.uid === uid;
+}
+
+async function readHolder(run: ReplaceRun): Promise<Parameters<typeof settle>[1]> {
+  const [{ address }] = entryAt(run, run.state.index);
+  const read = await call(() => reading(`look at ${describe(address)}`).readHolder(address, run.request.token));
+  return read.status === 'done' ? read.value : null;
+}
+
+/** Ends an object's turn early, and records how it stands from a fresh read. */
+export async function giveUp(run: ReplaceRun, why: string): Promise<void> {
+  const [replacement] = entryAt(run, run.state.index);
+  run.desk.showBlockers([]);
+  if (replacement.action !== 'keep') {
+    const holder = await readHolder(run);
+    record(run, run.state.index, { ...settle(replacement, holder, why), uid: holder?.uid ?? '' });
+  }
+  nextTurn(run);
+}
