@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { kinds, positiveDuration, text } from '../config-fields.js';
 import { SECOND } from '../duration.js';
+import { neutronFlavors, understackProvider } from '../openstack/settings.js';
 import { whyNotNominating } from './objects.js';
 
 export const ALL_NAMESPACES = '*';
@@ -29,7 +30,7 @@ const kubernetesObjects = z.strictObject({
     .describe('Go on although the guards cannot read some kinds, and record them.'),
 });
 
-const providerSchema = z.discriminatedUnion('type', [kubernetesObjects]);
+const providerSchema = z.discriminatedUnion('type', [kubernetesObjects, neutronFlavors, understackProvider]);
 
 export type ProviderSettings = z.infer<typeof providerSchema>;
 export type SettingsOf<Type extends ProviderSettings['type']> = Extract<ProviderSettings, { type: Type }>;

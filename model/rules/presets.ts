@@ -1,7 +1,9 @@
-import type { CleanupOf } from './cleanups.js';
+import { UNDERSTACK_FLAVORS } from '../openstack/settings.js';
+import { DEFAULT_THRESHOLD } from '../prune/settings.js';
+import type { Cleanup, CleanupOf } from './cleanups.js';
 
 /** A preset is only a rule with one operator's names filled in. */
-interface Preset<Type extends 'policy-attachment' | 'namespace-binding'> {
+interface Preset<Type extends Cleanup['type']> {
   kinds: string[];
   finalizer: string;
   onExhausted: 'hold' | 'release';
@@ -43,4 +45,15 @@ const k3kPolicy: Preset<'namespace-binding'> = {
   },
 };
 
-export const PRESETS = { 'vitistack-security-policy': securityPolicy, 'k3k-policy': k3kPolicy };
+const routerFlavors: Preset<'prune'> = {
+  kinds: [UNDERSTACK_FLAVORS.kind],
+  finalizer: 'openstack-sync.understack.rackspace.net/finalizer',
+  onExhausted: 'hold',
+  cleanup: { type: 'prune', provider: UNDERSTACK_FLAVORS, threshold: DEFAULT_THRESHOLD },
+};
+
+export const PRESETS = {
+  'vitistack-security-policy': securityPolicy,
+  'k3k-policy': k3kPolicy,
+  'understack-router-flavors': routerFlavors,
+};

@@ -26,6 +26,12 @@ function needsOfScope(scope: Scope, verbs: string[]): Need[] {
 }
 
 function needsOfProvider(provider: ProviderSettings): Need[] {
+  if (provider.type === 'neutron-flavors') {
+    return [
+      { kind: provider.kind, verbs: ['list'] },
+      { kind: 'secrets', verbs: ['get'] },
+    ];
+  }
   const { kinds, namespace, allowUnverified } = provider;
   const namespaces = namespace === ALL_NAMESPACES ? undefined : [namespace];
   return [

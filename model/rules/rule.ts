@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { duration, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
 import { whyNotReleasable } from '../finalizers.js';
+import { understackOverrides } from '../openstack/settings.js';
+import { thresholdSchema } from '../prune/settings.js';
 import { cleanupSchema, namespaceBinding, policyAttachment } from './cleanups.js';
 import { PRESETS } from './presets.js';
 
@@ -72,6 +74,14 @@ const presetRule = z.discriminatedUnion('preset', [
   z.strictObject({
     preset: z.literal('k3k-policy'),
     with: namespaceBinding.omit({ type: true }).partial().optional().describe(PARAMETERS),
+    ...overrides,
+  }),
+  z.strictObject({
+    preset: z.literal('understack-router-flavors'),
+    with: z
+      .strictObject({ provider: understackOverrides.optional(), threshold: thresholdSchema })
+      .optional()
+      .describe(PARAMETERS),
     ...overrides,
   }),
 ]);
