@@ -96,6 +96,12 @@ export async function startLab({ temporal = true } = {}) {
       onStop(proxy.close);
       return { ...proxy, kubeconfig: await kubeconfigFor({ server: proxy.url }) };
     },
+    /** The same proxy before any other server of the tests. Its certificate is signed by `ca`. */
+    async startFront(server) {
+      const front = await startProxy({ server, tls });
+      onStop(front.close);
+      return front;
+    },
     async startWebhook(review) {
       const webhook = await startWebhook({ tls }, review);
       onStop(webhook.close);

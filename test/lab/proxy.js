@@ -1,4 +1,5 @@
-import { Agent, request as httpsRequest } from 'node:https';
+import http from 'node:http';
+import https from 'node:https';
 import { parseBody, readAll, serveHttps } from './http.js';
 
 // These describe one connection or one encoding of a body, so they are not passed on.
@@ -6,9 +7,10 @@ const HOP_HEADERS = ['host', 'connection', 'keep-alive', 'accept-encoding', 'tra
 const endToEnd = (headers) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_HEADERS.includes(name)));
 
-/** Sits in front of the API server, records every request, and lets a test hold, change or lose the ones it picks. */
+/** Sits in front of a server, records every request, and lets a test hold, change or lose the ones it picks. */
 export async function startProxy({ server, tls }) {
-  const agent = new Agent({ keepAlive: true, ca: tls.cert });
+  const client = server.startsWith('http:') ? http : https;
+  const agent = new client.Agent({ keepAlive: true, ca: tls.cert });
   const requests = [];
   const rules = new Set();
   const watches = new Set();
@@ -16,7 +18,7 @@ export async function startProxy({ server, tls }) {
   function sendUpstream({ method, path, query, headers }, payload) {
     const url = `${server}${path}${query.size > 0 ? `?${query}` : ''}`;
     const options = { method, agent, headers: { ...endToEnd(headers), 'content-length': payload.length } };
-    return new Promise((resolve, reject) => httpsRequest(url, options, resolve).on('error', reject).end(payload));
+    return new Promise((resolve, reject) => client.request(url, options, resolve).on('error', reject).end(payload));
   }
 
   async function stream(request, payload, response) {

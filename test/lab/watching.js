@@ -57,6 +57,7 @@ function standIn(group, version, kind, scope) {
 const STAND_INS = [
   ...['HTTPRoute', 'GRPCRoute', 'Gateway'].map((kind) => standIn('gateway.networking.k8s.io', 'v1', kind)),
   standIn('gateway.envoyproxy.io', 'v1alpha1', 'SecurityPolicy'),
+  standIn('neutron.understack.rackspace.net', 'v1alpha1', 'NeutronRouterFlavor'),
   standIn('k3k.io', 'v1beta1', 'Cluster'),
   standIn('k3k.io', 'v1beta1', 'VirtualClusterPolicy', 'Cluster'),
 ];
