@@ -2,15 +2,17 @@ import { createSweepActivities, type SweepActivities } from './aws/sweeping.js';
 import { createCleanupActivities, type CleanupActivities } from './cleanups/index.js';
 import type { Dependencies } from './dependencies.js';
 import { createPruneActivities, type PruneActivities } from './prune/index.js';
+import { createReplaceActivities, type ReplaceActivities } from './replace/index.js';
 import { createTeardownActivities, type TeardownActivities } from './teardown.js';
 
-export type Activities = TeardownActivities & CleanupActivities & SweepActivities & PruneActivities;
+export type Activities = TeardownActivities & CleanupActivities & SweepActivities & PruneActivities & ReplaceActivities;
 
 export function createActivities(dependencies: Dependencies): Activities {
   return {
     ...createTeardownActivities(dependencies),
     ...createCleanupActivities(dependencies),
     ...createSweepActivities(dependencies),
+    ...createReplaceActivities(dependencies),
     ...createPruneActivities(dependencies),
   };
 }

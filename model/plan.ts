@@ -27,6 +27,12 @@ export interface Lane {
   first: NextWave;
 }
 
+/** How the deletion of one object treats what it owns. All others are deleted in the background. */
+export interface Cascade {
+  uid: string;
+  policy: 'foreground' | 'orphan';
+}
+
 export interface PlanOptions {
   overrideKeep: boolean;
   allowUnverified: boolean;
@@ -39,6 +45,9 @@ export interface PlanOptions {
   behind?: { object: Pinned; finalizer: string };
   /** Someone else asked for the deletion. The teardown waits, diagnoses and takes decisions, and deletes nothing. */
   observeOnly?: boolean;
+  cascade?: Cascade;
+  /** Kinds whose deletion destroys data are guarded. */
+  spareData?: boolean;
 }
 
 /** Objects that share everything but name and UID. This is the form that histories store. */

@@ -29,15 +29,28 @@ function broken(message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, BROKEN_PLAN);
 }
 
+export async function readPageInput(client: Client, id: string): Promise<PageInput> {
+  const input = await readInput<PageInput>(client, id);
+  if (!input) throw broken(`The plan's page ${id} no longer exists`);
+  return input;
+}
+
+export async function closePage(client: Client, id: string, fates: string | undefined): Promise<void> {
+  const handle = client.workflow.getHandle(id);
+  try {
+    await handle.signal(CLOSE_SIGNAL, fates);
+    // In local mode the worker stops with the teardown, so the page has to end first.
+    await handle.result();
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+}
+
 export function createPlanStore(client: Client): PlanStore {
   const cache = new Map<string, { digest: string; pages: Page[] }>();
   const limit = pLimit(PAGES_AT_ONCE);
 
-  async function readPage(id: string): Promise<Page> {
-    const input = await readInput<PageInput>(client, id);
-    if (!input) throw broken(`The plan's page ${id} no longer exists`);
-    return input.page;
-  }
+  const readPage = async (id: string): Promise<Page> => (await readPageInput(client, id)).page;
 
   async function pagesOf(plan: SealedPlan): Promise<Page[]> {
     const key = pageIds(plan)[0];
@@ -49,17 +62,6 @@ export function createPlanStore(client: Client): PlanStore {
     if (key !== undefined) cache.set(key, { digest: plan.digest, pages });
     for (const oldest of [...cache.keys()].slice(0, -CACHED_PLANS)) cache.delete(oldest);
     return pages;
-  }
-
-  async function closePage(id: string, fates: string | undefined): Promise<void> {
-    const handle = client.workflow.getHandle(id);
-    try {
-      await handle.signal(CLOSE_SIGNAL, fates);
-      // In local mode the worker stops with the teardown, so the page has to end first.
-      await handle.result();
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    }
   }
 
   return {
@@ -76,7 +78,7 @@ export function createPlanStore(client: Client): PlanStore {
         : [];
       await limit.map(pageIds(plan), (id, index) => {
         const start = sizes.slice(0, index).reduce((sum, size) => sum + size, 0);
-        return closePage(id, letters?.slice(start, start + (sizes[index] ?? 0)));
+        return closePage(client, id, letters?.slice(start, start + (sizes[index] ?? 0)));
       });
       cache.delete(pageIds(plan)[0] ?? '');
       return undefined;

@@ -8,6 +8,7 @@ import {
   TEARDOWN_WORKFLOW,
   type SEARCH_ATTRIBUTES,
 } from '../../model/protocol.js';
+import { REPLACE_WORKFLOW } from '../../model/replace/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
 import { GRPC, grpcFailure } from './connection.js';
 
@@ -25,6 +26,7 @@ export interface Teardown {
 
 export type Filters = Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>;
 
+const LISTED_TYPES = [TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, SWEEP_WORKFLOW, PRUNE_WORKFLOW, REPLACE_WORKFLOW];
 const UNSERVED_AFTER_MS = 8 * SECOND;
 // A read can meet a run that has just continued as new, and that teardown is still open.
 const ENDED = ['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT'];
@@ -84,7 +86,7 @@ function quoted(text: string): string {
 
 async function* query(client: Client, conditions: string[]): AsyncGenerator<Teardown> {
   const all = [
-    `WorkflowType IN (${[TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, SWEEP_WORKFLOW, PRUNE_WORKFLOW].map(quoted).join()})`,
+    `WorkflowType IN (${LISTED_TYPES.map(quoted).join()})`,
     "ExecutionStatus != 'ContinuedAsNew'",
     ...conditions,
   ];

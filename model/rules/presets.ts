@@ -1,4 +1,6 @@
 import { awsAccount } from '../aws/parameters.js';
+import { UNDERSTACK_FLAVORS } from '../openstack/settings.js';
+import { DEFAULT_THRESHOLD } from '../prune/settings.js';
 import type { Cleanup, CleanupOf } from './cleanups.js';
 
 /** A preset is only a rule with one operator's names filled in. */
@@ -51,8 +53,16 @@ const awsAccountOperator: Preset<'aws-account'> = {
   cleanup: awsAccount.parse({ type: 'aws-account' }),
 };
 
+const routerFlavors: Preset<'prune'> = {
+  kinds: [UNDERSTACK_FLAVORS.kind],
+  finalizer: 'openstack-sync.understack.rackspace.net/finalizer',
+  onExhausted: 'hold',
+  cleanup: { type: 'prune', provider: UNDERSTACK_FLAVORS, threshold: DEFAULT_THRESHOLD },
+};
+
 export const PRESETS = {
-  'aws-account-operator': awsAccountOperator,
   'vitistack-security-policy': securityPolicy,
   'k3k-policy': k3kPolicy,
+  'aws-account-operator': awsAccountOperator,
+  'understack-router-flavors': routerFlavors,
 };

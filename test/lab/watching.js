@@ -58,6 +58,7 @@ const STAND_INS = [
   ...['HTTPRoute', 'GRPCRoute', 'Gateway'].map((kind) => standIn('gateway.networking.k8s.io', 'v1', kind)),
   standIn('gateway.envoyproxy.io', 'v1alpha1', 'SecurityPolicy'),
   standIn('aws.managed.openshift.io', 'v1alpha1', 'Account'),
+  standIn('neutron.understack.rackspace.net', 'v1alpha1', 'NeutronRouterFlavor'),
   standIn('k3k.io', 'v1beta1', 'Cluster'),
   standIn('k3k.io', 'v1beta1', 'VirtualClusterPolicy', 'Cluster'),
 ];
