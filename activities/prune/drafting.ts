@@ -6,6 +6,7 @@ import type { ObjectRef } from '../../model/objects.js';
 import type { PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import type { Findings, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
+import { firstOf } from '../../model/prune/receipt.js';
 import type { SettingsOf } from '../../model/prune/settings.js';
 import { refOfResource } from '../../model/prune/stock.js';
 import { plural } from '../../model/text.js';
@@ -52,5 +53,6 @@ export async function sealPreview(client: Client, destination: Destination, prev
     return { ...findings, digest: hashOf(resources.map(({ uid }) => uid)), work: { resources } };
   }
   const sealed = await sealPlan(client, destination, preview.plan);
-  return { ...findings, digest: sealed.digest, work: { sealed, options: preview.options } };
+  const unverified = firstOf(findings.unverified, preview.plan.unverified);
+  return { ...findings, unverified, digest: sealed.digest, work: { sealed, options: preview.options } };
 }

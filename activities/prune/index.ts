@@ -1,5 +1,6 @@
 import { activityInfo, ApplicationFailure, heartbeat } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
+import { checkObjectCount } from '../../model/guards.js';
 import type { ObjectRef } from '../../model/objects.js';
 import type { SealedPlan } from '../../model/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
@@ -39,7 +40,9 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
     planPrune: (job, unlessExcessive) =>
       attempt(async (signal) => {
         const preview = await previewPrune(await contextFor(signal), job, { policy: guards });
-        if (unlessExcessive && preview.findings.excess !== undefined) return undefined;
+        const { excess, partial } = preview.findings;
+        // A plan can look small only because a group could not be listed.
+        if (unlessExcessive && (excess !== undefined || partial)) return undefined;
         return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
       }),
 
@@ -52,6 +55,8 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
     deleteResources(job, resources, carried, attempts) {
       const progress = (activityInfo().heartbeatDetails as Progress | undefined) ?? carried;
       return attempt(async (signal) => {
+        const [tooMany] = checkObjectCount(resources.length, guards.maxObjects);
+        if (tooMany) return { progress: { ...progress, stopped: tooMany.message }, interrupted: false };
         const turn = { interrupted: false };
         const beforeDelete = async (): Promise<void> => {
           heartbeat(progress);

@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { applied, createShop, numbered, whyByName } from '../lab/pruning.js';
-import { readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { histories, historyText, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const releaseCrd = make.crd({ group: 'example.com', kind: 'Release' });
@@ -144,3 +145,34 @@ test.concurrent("a rule's large prune waits for approval, and an abort leaves ev
   expect((await kube.get(release)).metadata.finalizers).toEqual(['example.com/large-rule']);
   expect(await shops['large-rule'].names()).toHaveLength(7);
 });
+
+test.concurrent(
+  'a source that breaks after approval stops a plan of many pages, which then spans several runs',
+  async () => {
+    const stale = numbered('x'.repeat(200), 250);
+    const shop = await createShop(lab, { stale });
+    const id = make.uniqueName('prune');
+    const request = {
+      subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
+      job: { provider: { ...shop.provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
+      permits: [],
+      timing: { ...DEFAULT_TIMING, eventsPerRun: 15 },
+      temporalFlags: [],
+    };
+    const taskQueue = `teardown:${lab.clusterId}`;
+    await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+    const { plan } = await untilBlocked(lab, id, 'approval-needed');
+    writeFileSync(join(shop.dir, 'all.yaml'), 'null');
+    await lab.temporalClient().workflow.getHandle(id).signal('approve', { plan });
+    const { blockers } = await untilBlocked(lab, id, 'api-unavailable');
+    expect(blockers[0].evidence[0]).toContain('all.yaml');
+    expect(await shop.names()).toHaveLength(251);
+
+    shop.desire(['wanted']);
+    await lab.temporalClient().workflow.getHandle(id).signal('retry');
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 250 } } });
+    expect(await shop.names()).toEqual(['wanted']);
+    expect((await histories(lab, id)).length).toBeGreaterThan(1);
+    expect(await historyText(lab, id)).toContain('pagePrefix');
+  },
+);

@@ -15,6 +15,8 @@ function describeLeftover({ object, why }: Leftover): string {
 
 export function describePreview(preview: Preview, target: string): string[] {
   const { owned, doomed, names, kept, ignored, unverified } = preview.findings;
+  // Nothing was listed, so there are no counts to show.
+  if (preview.findings.refusals.some(({ guard }) => guard === 'empty-source')) return [];
   const unnamed = doomed > names.length ? [`and ${doomed - names.length} more`] : [];
   return [
     `${plural(owned, 'resource')} owned, ${doomed} to delete`,
