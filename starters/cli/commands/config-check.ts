@@ -61,8 +61,9 @@ export async function run([file]: string[], flags: CommonFlags & { offline?: boo
     warnings,
     rules: rules.map(({ name }) => name),
   };
+  const prunes = config.prune.length > 0 ? `, ${config.prune.length} to prune` : '';
   await print(flags.output, document, () => [
-    `${path} is valid: ${plural(rules.length, 'rule')}, ${adopt.length} to adopt, ${expire.length} to expire.`,
+    `${path} is valid: ${plural(rules.length, 'rule')}, ${adopt.length} to adopt, ${expire.length} to expire${prunes}.`,
     ...(flags.offline
       ? ['Kinds and permissions were not checked.']
       : missing.length === 0
