@@ -1,11 +1,11 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import { formatDuration } from '../model/duration.js';
 import { approvalBlocker, outageBlocker } from '../model/holdups.js';
 import { shortDigest, type SealedPlan } from '../model/plan.js';
 import { startLanes } from '../model/progress.js';
 import { newReport, recordUnverified, type Subject } from '../model/report.js';
 import { call, reading } from './calls.js';
 import type { Run, TeardownState } from './run.js';
+import { whyTooLate } from './lateness.js';
 import { workOnWaves } from './waves.js';
 
 /** Where a plan stands before anything has been done about it. */
@@ -65,10 +65,8 @@ async function checkGuards({ request, state, desk }: Run): Promise<void> {
   if (checked.status === 'failed') return desk.park();
 
   const { refusals, temporalFlags } = checked.value;
-  const waited = Date.now() - state.requestedAt;
   const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
-  const isLate = waited > (timing.approveAfterMs ?? Infinity);
-  const why = isLate ? `it was confirmed ${formatDuration(waited)} before a worker could start it` : request.approval;
+  const why = whyTooLate(state.requestedAt, timing) ?? request.approval;
   desk.report.refusals = refusals;
   if (refusals.length > 0) {
     state.stage = 'ended';

@@ -1,6 +1,5 @@
 import { CancellationScope, condition, continueAsNew } from '@temporalio/workflow';
 import type { SweepRequest, Zombie } from '../model/aws/sweep.js';
-import { formatDuration } from '../model/duration.js';
 import { approvalBlocker, outageBlocker } from '../model/holdups.js';
 import { describe, refOf } from '../model/objects.js';
 import { shortDigest } from '../model/plan.js';
@@ -11,6 +10,7 @@ import { call, reading, writing, type Called } from './calls.js';
 import { openDesk, type Desk } from './desk.js';
 import { engineState, forgetWatches, startState, takeStep } from './engine.js';
 import type { Basis, TeardownState } from './run.js';
+import { whyTooLate } from './lateness.js';
 import { carryOutDecisions } from './unblocking.js';
 
 interface SweepState extends TeardownState {
@@ -102,16 +102,12 @@ async function find(sweep: Sweep): Promise<void> {
   report.receipt.counts.planned = zombies.length;
 
   const { maxPerSweep } = rule.cleanup.zombies;
-  const waited = Date.now() - state.requestedAt;
-  const late =
-    waited > (timing.approveAfterMs ?? Infinity) &&
-    `it was confirmed ${formatDuration(waited)} before a worker could start it`;
   // A pool replaces what is collected. Many at once means that the replacements fail too, and collecting feeds a loop.
   const why =
     zombies.length > maxPerSweep
       ? `it would delete ${plural(zombies.length, 'zombie')}, and the cap is ${maxPerSweep}`
-      : late;
-  if (why === false) return;
+      : whyTooLate(state.requestedAt, timing);
+  if (why === undefined) return;
   const blocker = approvalBlocker(report, why, temporalFlags);
   desk.showBlockers([
     {

@@ -81,7 +81,7 @@ function format(text: string): string {
   return name;
 }
 
-export function eachFinalizer(text: string, previous: string[] = []): string[] {
+function eachFinalizer(text: string, previous: string[] = []): string[] {
   const objection = whyNotReleasable(text);
   if (objection !== undefined) throw new InvalidArgumentError(objection);
   return [...previous, text];
@@ -144,4 +144,10 @@ export function addFollowFlags(command: Command, timeoutHelp: string): Command {
     .option('-y, --yes', 'do not ask for confirmation')
     .option('--timeout <duration>', timeoutHelp, duration)
     .option('--no-wait', 'return without following the teardown');
+}
+
+export function addStuckFlags(command: Command): Command {
+  return command
+    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
+    .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
 }

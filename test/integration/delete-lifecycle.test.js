@@ -109,9 +109,15 @@ describe('with a worker', () => {
     const page = pageOf(type, ns, [claim]);
     const id = await seal(ns, [page], { inline: page }, { permits: [{ finalizer: protection, by: 'a script' }] });
     await untilBlocked(lab, id, 'volume-in-use');
+    expect(realPatchesIn(ns)).toEqual([]);
     await lab.temporalClient().workflow.getHandle(id).signal('abort');
     expect((await untilEnded(lab, id)).receipt.leftovers).toMatchObject([{ finalizers: [protection] }]);
-    expect(realPatchesIn(ns)).toEqual([]);
+    // The one patch is the mark of the abort.
+    expect(realPatchesIn(ns)).toHaveLength(1);
+    expect((await lab.kube.get(claim)).metadata).toMatchObject({
+      finalizers: [protection],
+      annotations: { 'durable-teardown.dev/aborted.adopt': expect.any(String) },
+    });
   });
 
   test.concurrent('a plan too large for one payload goes in pages, and each page ends with its fates', async () => {

@@ -1,10 +1,10 @@
-import { formatDuration } from '../../model/duration.js';
 import { approvalBlocker } from '../../model/holdups.js';
 import { shortDigest } from '../../model/plan.js';
 import type { PrunePlan } from '../../model/prune/protocol.js';
 import { listSome, plural } from '../../model/text.js';
 import { call, reading, writing } from '../calls.js';
 import { deleteObjects } from './objects.js';
+import { whyTooLate } from '../lateness.js';
 import type { PruneRun } from './run.js';
 
 const MOST_NAMED = 50;
@@ -54,11 +54,9 @@ export function adoptPlan({ request, pruning, desk }: PruneRun, plan: PrunePlan,
   desk.publish();
 }
 
-/** A confirmed plan must not lie armed. The engine sees to that for its own. */
+/** The engine checks this itself for a plan of Kubernetes objects. */
 export function whyLate({ request, state }: PruneRun, { work }: PrunePlan): string | undefined {
-  const waited = Date.now() - state.requestedAt;
-  if ('sealed' in work || waited <= (request.timing.approveAfterMs ?? Infinity)) return undefined;
-  return `it was confirmed ${formatDuration(waited)} before a worker could start it`;
+  return 'sealed' in work ? undefined : whyTooLate(state.requestedAt, request.timing);
 }
 
 async function makePlan(run: PruneRun): Promise<void> {

@@ -1,5 +1,4 @@
 import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import { formatDuration } from '../../model/duration.js';
 import { approvalBlocker, outageBlocker, refusalBlockers } from '../../model/holdups.js';
 import { describe, refOf } from '../../model/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
@@ -11,6 +10,7 @@ import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
 import { awaitRollouts, beginRollouts } from './rollouts.js';
 import { entryAt, record, type ReplaceRun, type ReplaceState } from './run.js';
+import { whyTooLate } from '../lateness.js';
 import { deleteOld, giveUp, write } from './turns.js';
 
 /** Brings objects to their manifests one by one: update where the server allows it, and otherwise delete and create. */
@@ -107,12 +107,11 @@ async function checkGuards({ request, state, desk }: ReplaceRun): Promise<void> 
   if (checked.status === 'failed') return desk.park();
 
   const { refusals, temporalFlags } = checked.value;
-  const waited = Date.now() - state.requestedAt;
+  const why = whyTooLate(state.requestedAt, timing);
   const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
   desk.report.refusals = refusals;
   Object.assign(state, { temporalFlags, step: refusals.length > 0 ? 'ended' : 'writing' });
-  if (refusals.length === 0 && !approved && waited > (timing.approveAfterMs ?? Infinity)) {
-    const why = `it was confirmed ${formatDuration(waited)} before a worker could start it`;
+  if (refusals.length === 0 && !approved && why !== undefined) {
     state.step = 'awaiting-approval';
     desk.showBlockers([approvalBlocker(desk.report, why, temporalFlags)]);
     desk.publish();

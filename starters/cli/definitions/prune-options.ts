@@ -2,14 +2,13 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import {
   addFollowFlags,
   addOutputFlag,
+  addStuckFlags,
   addTemporalFlags,
   count,
   each,
-  eachFinalizer,
   oneValue,
-  positiveDuration,
   shortValue,
-} from './options.js';
+} from '../options.js';
 
 function percentage(text: string): number {
   if (!/^\d+(\.\d+)?$/.test(text) || Number(text) > 100) throw new InvalidArgumentError('It must be from 0 to 100.');
@@ -41,8 +40,6 @@ export function addPruneFlags(command: Command): Command {
     .option('--max-objects <count>', 'refuse a plan with more objects', count)
     .option('--override-keep-markers', 'delete objects that Helm, Argo CD, Flux or kapp were told to keep')
     .option('--allow-unverified', 'go on although the guards cannot read some kinds, and record them');
-  addFollowFlags(addOutputFlag(command), 'how long to follow; the prune stays open (default: 10m)')
-    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
-    .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
+  addStuckFlags(addFollowFlags(addOutputFlag(command), 'how long to follow; the prune stays open (default: 10m)'));
   return addTemporalFlags(command);
 }

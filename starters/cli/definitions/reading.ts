@@ -1,0 +1,53 @@
+import { Option } from 'commander';
+import { CAUSES } from '../../../model/blockers.js';
+import { PHASES } from '../../../model/report.js';
+import {
+  addCommonFlags,
+  addOutputFlag,
+  addTargetFlags,
+  addTemporalFlags,
+  count,
+  duration,
+  oneValue,
+} from '../options.js';
+import type { Define } from './define.js';
+
+export function defineReading(define: Define): void {
+  const explain = define(
+    'explain',
+    'Say why something is stuck. Changes nothing.',
+    () => import('../commands/explain.js'),
+    ['namespace/shop', 'pvc/data -n shop', '-A'],
+  );
+  addCommonFlags(
+    addTargetFlags(explain).option(
+      '--min-age <duration>',
+      'with -A, leave out younger deletions (default: 1m)',
+      duration,
+    ),
+  );
+
+  const list = define('list', 'List teardowns.', () => import('../commands/list.js'), [
+    '',
+    '--phase blocked --cause finalizer-pending',
+    '-n shop -o json',
+  ])
+    .addOption(new Option('--phase <phase>', 'only in this phase').choices(PHASES))
+    .addOption(new Option('--cause <cause>', 'only those blocked by this cause').choices(CAUSES))
+    .option('--kind <kind>', 'only with a target of this kind, such as Namespace', oneValue)
+    .option('-n, --namespace <name>', 'only with a target in this namespace', oneValue)
+    .option('-A, --all-namespaces', 'in all namespaces (the default)')
+    .option('--cluster <uid>', 'only in this cluster', oneValue)
+    .option('--limit <count>', 'list at most this many', count, 100);
+  addTemporalFlags(addOutputFlag(list));
+
+  const status = define(
+    'status',
+    'Show one teardown with its blockers and receipt.',
+    () => import('../commands/status.js'),
+    ['ID', 'ID -o json --exit-code'],
+  )
+    .argument('<id>', 'the teardown')
+    .option('--exit-code', "exit with the code of the teardown's outcome");
+  addTemporalFlags(addOutputFlag(status));
+}
