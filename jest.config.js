@@ -3,8 +3,8 @@ export default {
   testMatch: ['<rootDir>/test/unit/**/*.test.js', '<rootDir>/test/integration/**/*.test.js'],
   // Tests are plain ESM and import the built product from dist/.
   transform: {},
-  // Every integration file runs a control plane and a Temporal server of its own.
-  maxWorkers: 2,
+  // Every integration file runs a control plane and a Temporal server of its own, and spends much of its time waiting.
+  maxWorkers: 3,
   maxConcurrency: 4,
   testTimeout: 180_000,
 };

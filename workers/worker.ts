@@ -43,6 +43,8 @@ let runtimeInstalled = false;
 function sdkLogger(log: Logger): SdkLogger {
   const write = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
     const { workflowId, activityType, attempt, error } = meta as Record<string, unknown>;
+    // The AWS queue has no workflows by design.
+    if (message.startsWith('No workflows registered')) return;
     log[LEVELS[level]](
       { workflowId, activityType, attempt, error: error === undefined ? undefined : messageOf(error) },
       message,

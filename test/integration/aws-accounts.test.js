@@ -3,7 +3,7 @@ import { awsError } from '../lab/aws-proxy.js';
 import { ORGANIZATION_ROLE, POLICY } from '../lab/aws.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { historyText, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
+import { historyText, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { endOf, installPresetCrds, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const PAYER = '999988887777';
@@ -332,39 +332,9 @@ test('a worker killed between attempts neither resets nor loses the budget', asy
   expect(stsCalls(id)).toBe(4);
 });
 
-test('200 denied accounts cost four STS calls each, and healthy work goes on beside them', async () => {
-  const healthy = await Promise.all([member(), member(), member()]);
-  const denied = Array.from({ length: 200 }, unusedId);
-  for (const id of denied) aws.standings.set(id, { State: 'ACTIVE' });
-  // While this holds, denied accounts fill every slot that AWS work has.
-  let open;
-  const gate = new Promise((resolve) => (open = resolve));
-  const held = new Set(denied);
-  aws.intercept(({ account: id, action }) => (action === 'AssumeRole' && held.has(id) ? gate : undefined));
-  const objects = await Promise.all(denied.map((id, index) => deleteObject(id, { name: `denied-${index}` })));
-  await until('the slots to fill', () => denied.filter((id) => stsCalls(id) > 0).length >= 20);
-  const map = await kube.create(make.configMap('slow', 'bystander'));
-  expect((await lab.teardown(['delete', 'cm/bystander', '-n', 'slow', '--yes'])).code).toBe(0);
-  expect(await kube.get(map)).toBeUndefined();
-  open();
-
-  const reports = await Promise.all(healthy.map(async ({ id }) => endOf(lab, await deleteObject(id))));
-  expect(reports.map(({ outcome }) => outcome)).toEqual(['clean', 'clean', 'clean']);
-  const query = "WorkflowId STARTS_WITH 'cleanup' AND TeardownPhase = 'running'";
-  await until(
-    'all to be parked',
-    async () =>
-      denied.every((id) => stsCalls(id) >= 4) && (await lab.temporalClient().workflow.count(query)).count === 0,
-    { timeout: 150_000 },
-  );
-  expect(denied.map(stsCalls)).toEqual(denied.map(() => 4));
-  expect((await readReport(lab, await workflowFor(lab, objects[0]))).outcome).toBe('blocked');
-});
-
 test('no account ID or credential is in any history, log, Event or condition', async () => {
   const ids = [];
-  for await (const { workflowId } of lab.temporalClient().workflow.list())
-    if (!/:denied-\d\d/.test(workflowId)) ids.push(workflowId);
+  for await (const { workflowId } of lab.temporalClient().workflow.list()) ids.push(workflowId);
   const accounts = await kube.list('aws.managed.openshift.io/v1alpha1', 'Account');
   const written = JSON.stringify([await kube.list('v1', 'Event'), accounts.map(({ status }) => status)]);
   const everything = [

@@ -6,11 +6,13 @@ import { historyText, productWrites, startTeardown, untilBlocked, untilEnded } f
 
 let lab;
 let worker;
+let proxy;
 
 beforeAll(async () => {
   lab = await startLab();
+  proxy = await lab.startProxy();
   [worker] = await Promise.all([
-    lab.startWorker([], { env: { TEARDOWN_LOG_LEVEL: 'trace' } }),
+    lab.startWorker(['--kubeconfig', proxy.kubeconfig], { env: { TEARDOWN_LOG_LEVEL: 'trace' } }),
     lab.kube.installCrd(widgetCrd),
   ]);
 });
@@ -155,20 +157,11 @@ test.concurrent('a selector never picks up a later arrival, and running it again
   expect([again.code, again.json.outcome]).toEqual([0, 'clean']);
 });
 
-/** Puts `manifest` back whenever it is missing, for as long as `isActive` says so. */
-function keepRecreating(manifest, isActive = () => true) {
-  const recreator = { made: 0, stop: () => clearInterval(timer) };
-  const create = async () => (await isActive()) && (await lab.kube.create(manifest)) && recreator.made++;
-  const timer = setInterval(() => create().catch(() => undefined), 150);
-  lab.onStop(recreator.stop);
-  return recreator;
-}
-
 test.concurrent('what keeps coming back blocks before any credentials go, until it stops', async () => {
   const ns = make.uniqueName('gitops');
   const app = make.deployment(ns, 'app', { replicas: 0 });
   const [, , credentials] = await lab.kube.createAll([make.namespace(ns), app, make.secret(ns, 'key', { a: 'b' })]);
-  const recreator = keepRecreating(app);
+  const recreator = proxy.keepRecreating(app);
 
   const id = await startTeardown(lab, [`namespace/${ns}`]);
   const { blockers } = await untilBlocked(lab, id, 'recreated');
@@ -176,7 +169,7 @@ test.concurrent('what keeps coming back blocks before any credentials go, until 
   expect(await isTerminating(credentials)).toBe(false);
   expect(await isTerminating(make.namespace(ns))).toBe(false);
 
-  recreator.stop();
+  recreator.remove();
   expect((await untilEnded(lab, id)).outcome).toBe('clean');
 });
 
@@ -184,11 +177,11 @@ test.concurrent('a recreator inside the namespace goes with the workloads, and b
   const ns = make.uniqueName('inside');
   const widget = make.custom(widgetCrd, ns, 'made');
   const [, maker] = await lab.kube.createAll([make.namespace(ns), make.deployment(ns, 'maker'), widget]);
-  const recreator = keepRecreating(widget, () => lab.kube.get(maker));
+  const recreator = proxy.keepRecreating(widget, () => lab.kube.get(maker));
 
   const id = await startTeardown(lab, [`namespace/${ns}`]);
   expect((await untilEnded(lab, id)).outcome).toBe('clean');
-  recreator.stop();
-  expect(recreator.made).toBeGreaterThan(0);
+  recreator.remove();
+  expect(recreator.hits).toBeGreaterThan(1);
   expect(await historyText(lab, id)).not.toContain('keeps coming back');
 });

@@ -8,10 +8,12 @@ const UNPROMPTED = { outcome: 'clean', receipt: { decisions: [] } };
 const FOREGROUND = { propagationPolicy: 'Foreground' };
 const HOLD = ['acme.test/hold'];
 let lab;
+let proxy;
 
 beforeAll(async () => {
   lab = await startLab();
-  await lab.startWorker();
+  proxy = await lab.startProxy();
+  await lab.startWorker(['--kubeconfig', proxy.kubeconfig]);
 });
 afterAll(() => lab?.stop());
 
@@ -53,8 +55,7 @@ test.concurrent(
     const secret = await lab.kube.create(make.secret(namespace, 'credentials', {}));
     const manifest = make.pod(namespace, 'a');
     await lab.kube.createAll([manifest, make.configMap(namespace, 'steady')]);
-    let stopped = false;
-    const maker = until('the maker to be stopped', async () => stopped || void (await lab.kube.ensure(manifest)));
+    const maker = proxy.keepRecreating(manifest);
 
     const id = await startTeardown(lab, [`namespace/${namespace}`]);
     expect(named(await untilBlocked(lab, id))).toEqual(['recreated Pod/a']);
@@ -63,8 +64,7 @@ test.concurrent(
     expect(report.blockers[0].message).toContain('the client "lab"');
     expect(await lab.kube.get(secret)).toBeDefined();
 
-    stopped = true;
-    await maker;
+    maker.remove();
     expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
   },
 );

@@ -18,6 +18,8 @@ export function createEnvironment({ dir, tools, kubeconfig, temporalAddress, aws
     XDG_CONFIG_HOME: folder('config'),
     KUBECONFIG: kubeconfig,
     ...(temporalAddress && { TEMPORAL_ADDRESS: temporalAddress }),
+    // The servers are short-lived and small, so they can trade memory for the time that collecting garbage takes.
+    GOGC: '400',
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_ACCESS_KEY_ID: 'lab',
     AWS_SECRET_ACCESS_KEY: 'lab',

@@ -104,7 +104,17 @@ export async function startLab({ temporal = true } = {}) {
     async startProxy() {
       const proxy = await startProxy({ server: admin.server, tls });
       onStop(proxy.close);
-      return { ...proxy, kubeconfig: await kubeconfigFor({ server: proxy.url }) };
+      /** Puts `manifest` back before the reply to each DELETE of it, so that no test depends on who is faster. */
+      const keepRecreating = (manifest, isActive = () => true) => {
+        const { namespace, name } = manifest.metadata;
+        const isItsDelete = ({ method, path, body }) =>
+          method === 'DELETE' && !body?.dryRun && path.includes(`/${namespace}/`) && path.endsWith(`/${name}`);
+        return proxy.intercept(isItsDelete, async (_, { forward }) => {
+          await forward();
+          if (await isActive()) await kube.ensure(manifest);
+        });
+      };
+      return { ...proxy, keepRecreating, kubeconfig: await kubeconfigFor({ server: proxy.url }) };
     },
     /** The same proxy before any other server of the tests. Its certificate is signed by `ca`. */
     async startFront(server) {

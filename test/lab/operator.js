@@ -7,7 +7,8 @@ import { until } from './until.js';
 
 const NAME = 'widget-operator';
 const SECRET = 'widget-credentials';
-const POLL_MS = 100;
+const POLL_MS = 200;
+const IDLE_MS = 500;
 
 export const WIDGET_FINALIZER = 'example.com/cleanup';
 export const widgetCrd = make.crd({ group: 'example.com', kind: 'Widget', shortNames: ['wg'] });
@@ -108,7 +109,10 @@ function run(lab, { namespace, deployment, cleanupMs }) {
     while (!stopping.signal.aborted) {
       try {
         await wait(POLL_MS);
-        if (!(await isRunning())) continue;
+        if (!(await isRunning())) {
+          await wait(IDLE_MS);
+          continue;
+        }
         client ??= await signIn();
         for (const widget of await listWidgets(client, namespace)) await reconcile(widget);
       } catch (error) {

@@ -30,14 +30,16 @@ export function createTemporalServer({ dir, tools, ports, processes }) {
   return {
     ui,
     async start() {
-      server ??= await processes.startServer(tools.temporal, ['server', 'start-dev', ...flags], isReady);
+      const starting = server ?? processes.startServer(tools.temporal, ['server', 'start-dev', ...flags], isReady);
+      // Loading blocks this process, and with it the proxies and operators, so it happens before any test begins.
+      require('@temporalio/client');
+      server = await starting;
     },
     async kill() {
       await server?.kill('SIGKILL');
       server = undefined;
     },
     client() {
-      // Loaded on first use: it is slow to load, and most tests only run the command.
       const { Client, Connection } = require('@temporalio/client');
       client ??= new Client({ connection: Connection.lazy({ address: `127.0.0.1:${ports.temporal}` }) });
       return client;

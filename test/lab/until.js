@@ -9,7 +9,7 @@ export async function until(description, condition, { timeout = 60_000 } = {}) {
   const failure = new Error();
   const deadline = Date.now() + timeout;
   let lastError;
-  for (let pause = 10; ; pause = Math.min(pause * 1.5, 100)) {
+  for (let pause = 10; ; pause = Math.min(pause * 1.5, 200)) {
     try {
       const value = await beforeDeadline(condition(), deadline);
       if (value) return value;
