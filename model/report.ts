@@ -126,7 +126,7 @@ export interface Report {
   note?: string;
   /** Set by `replace`: one record for each manifest, in the order of their turns. */
   replacements?: ReplacementRecord[];
-  /** A digest of the desired set that a prune from the command line was confirmed against. */
+  /** A digest of the desired set that a replacement, or a prune from the command line, was confirmed against. */
   desired?: string;
 }
 

@@ -59,3 +59,9 @@ export function whyNotApplied(type: ResourceType, { metadata }: RawObject, autho
   );
   return foreign === undefined ? undefined : `its label ${foreign} was put on it by something else`;
 }
+
+/** Whether kubectl applied this object as itself, whoever owns it and whatever its labels. */
+export function wasApplied(type: ResourceType, { metadata }: RawObject): boolean {
+  const unowned = { metadata: { ...metadata, ownerReferences: [] } };
+  return whyNotApplied(type, unowned, { labels: [], fieldManagers: [] }) === undefined;
+}

@@ -4,10 +4,12 @@ import { getRaw, type Address } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { createObject, putAsRead } from '../../clients/kubernetes/writing.js';
 import { classify, isWaiting } from '../../model/failures.js';
+import { asAdmitted, withFingerprint } from '../../model/replace/creation.js';
 import { CREATED_BY, withoutAllocationsOf } from '../../model/replace/manifest.js';
 import type { Body, Holder } from '../../model/replace/protocol.js';
 import { immutableFields, lacksOnlyOldSlot } from '../../model/replace/rejections.js';
 import { asUpdate, substanceOf, withLastApplied } from '../../model/replace/update.js';
+import { wasApplied } from '../prune/applied.js';
 
 /** What it takes to get from a live object to a manifest. */
 export type Assessment =
@@ -49,17 +51,25 @@ export async function rehearseCreation(kube: Kube, address: Address, manifest: B
   }
 }
 
-/** Asks the server, in dry runs. Throws what it says if the manifest is no good either way. */
-export async function assess(kube: Kube, address: Address, manifest: Body, live: Whole): Promise<Assessment> {
-  const update = asUpdate(address, manifest, live);
+async function tryUpdate(kube: Kube, address: Address, manifest: Body, live: Whole, update: Body): Promise<Assessment> {
   try {
     const result = await putAsRead(kube, address, update, { dryRun: true });
     if (isDeepStrictEqual(substanceOf(result), substanceOf(live))) return { need: 'nothing' };
-    return { need: 'update', body: withLastApplied(update, manifest) };
+    const body = withFingerprint(address, update, manifest);
+    // To rewrite a record that was copied from another object would hand this one to a prune.
+    return { need: 'update', body: wasApplied(address.type, live) ? withLastApplied(body, manifest) : body };
   } catch (error) {
     const fields = immutableFields(error);
     if (fields.length === 0) throw error;
-    await rehearseCreation(kube, address, manifest, live);
     return { need: 'recreate', fields };
   }
+}
+
+/** Asks the server, in dry runs. Throws what it says if the manifest is no good either way. */
+export async function assess(kube: Kube, address: Address, manifest: Body, live: Whole): Promise<Assessment> {
+  let assessment = await tryUpdate(kube, address, manifest, live, asUpdate(address, manifest, live));
+  const admitted = assessment.need === 'recreate' && asAdmitted(address, manifest, live);
+  if (admitted) assessment = await tryUpdate(kube, address, manifest, live, admitted);
+  if (assessment.need === 'recreate') await rehearseCreation(kube, address, manifest, live);
+  return assessment;
 }

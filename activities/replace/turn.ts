@@ -4,11 +4,12 @@ import { createObject, putAsRead } from '../../clients/kubernetes/writing.js';
 import { sealPlan } from '../../clients/temporal/starting.js';
 import type { Finding } from '../../model/blockers.js';
 import { classify, type Obstacle } from '../../model/failures.js';
-import { describe, refOf, type LiveObject } from '../../model/objects.js';
+import { describe, refOf, type LiveObject, type Owner } from '../../model/objects.js';
 import type { SealedPlan } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { toBlocker } from '../../model/remedies.js';
-import { asCreation } from '../../model/replace/manifest.js';
+import { asCreation } from '../../model/replace/creation.js';
+import { judgeHolder } from '../../model/replace/holders.js';
 import type { Body, Turn, TurnResult } from '../../model/replace/protocol.js';
 import { describeRejection } from '../../model/replace/rejections.js';
 import { listSome } from '../../model/text.js';
@@ -19,6 +20,7 @@ import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseAdmissionError } from '../kubernetes/diagnosis/webhooks.js';
 import { assess, holderOf, readWhole, untilUnraced, type Whole } from './assessing.js';
 import { loadManifest } from './manifests.js';
+import { ownersIn, whyOwnerless } from './owners.js';
 import { planRemoval, planWaiting } from './removal.js';
 
 function seal({ temporal }: Dependencies, turn: Turn, plan: Pick<Plan, 'lanes' | 'objects'>): Promise<SealedPlan> {
@@ -26,29 +28,46 @@ function seal({ temporal }: Dependencies, turn: Turn, plan: Pick<Plan, 'lanes' |
   return sealPlan(temporal, destination, plan);
 }
 
+/** An owner may have gone since the plan was confirmed. */
+async function checkOwners(
+  { kube }: Dependencies,
+  { replacement }: Turn,
+  owners: readonly Owner[],
+): Promise<TurnResult | undefined> {
+  if (owners.length === 0) return undefined;
+  const why = await whyOwnerless(kube, await readCatalog(kube), replacement.address, owners);
+  return why === undefined ? undefined : { next: 'give-up', why: `Its manifest names the owner ${why}.` };
+}
+
 /** Decides from who has the name now, so it is the same step before the delete, after it, and after a crash. */
 async function act(dependencies: Dependencies, turn: Turn, manifest: Body, live?: Whole): Promise<TurnResult> {
   const { kube, temporal, guards } = dependencies;
   const { address, action, uid: confirmedUid } = turn.replacement;
   const state = confirmedUid === undefined ? 'created' : 'recreated';
+  const owners = ownersIn(manifest);
   if (!live) {
+    const ownerless = await checkOwners(dependencies, turn, owners);
+    if (ownerless) return ownerless;
     await confirmWanted(temporal);
-    const created = await createObject(kube, address, asCreation(manifest, turn.token));
+    const created = await createObject(kube, address, asCreation(turn.replacement, manifest, turn.token));
     return { next: 'done', state, uid: created.metadata.uid };
   }
 
   const old = toLive(address.type, live);
-  const { uid, ours, terminating } = holderOf(live, turn.token);
-  if (ours) return { next: 'done', state, uid };
-  if (terminating) {
+  const { uid } = old;
+  const verdict = judgeHolder(turn.replacement, holderOf(live, turn.token));
+  if (verdict.next === 'give-up') return verdict;
+  if (verdict.next === 'done') return { next: 'done', state, uid };
+  if (verdict.next === 'wait') {
     const plan = await seal(dependencies, turn, planWaiting(old));
     return { next: 'delete', uid, plan, options: { observeOnly: true } };
   }
-  if (uid !== confirmedUid) return { next: 'give-up', why: 'Another object took the name.' };
 
   const assessment = await assess(kube, address, manifest, live);
   // What an earlier attempt has updated needs nothing now.
   if (assessment.need === 'nothing') return { next: 'done', state: action === 'update' ? 'updated' : 'unchanged', uid };
+  const ownerless = await checkOwners(dependencies, turn, owners);
+  if (ownerless) return ownerless;
   if (assessment.need === 'update') {
     await confirmWanted(temporal);
     await putAsRead(kube, address, assessment.body);

@@ -8,6 +8,8 @@ import type { Body } from './protocol.js';
 
 /** On each object that a replacement creates, so that a second attempt knows it from anyone else's. */
 export const CREATED_BY = `${PREFIX}replacement`;
+/** A hash of the manifest that an object was created from, or last updated to. */
+export const MADE_FROM = `${PREFIX}manifest-hash`;
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const SERVER_METADATA = [
@@ -30,7 +32,7 @@ export function cleanManifest(address: Address, written: Body): Body {
   const annotations = ['metadata', 'annotations'];
   let body = withValue(withValue(written, ['status'], undefined), ['metadata', 'namespace'], address.namespace);
   body = without(body, ['metadata'], (key) => SERVER_METADATA.includes(key));
-  body = without(body, annotations, (key) => [LAST_APPLIED, CREATED_BY].includes(key));
+  body = without(body, annotations, (key) => [LAST_APPLIED, CREATED_BY, MADE_FROM].includes(key));
   if (valueAt(written, ['metadata', 'uid']) === undefined && valueAt(written, ['status']) === undefined) {
     return withoutGeneratedSelector(address, body);
   }
@@ -50,10 +52,6 @@ function withoutGeneratedSelector(address: Address, body: Body): Body {
   const selector = Object.keys(mappingAt(body, ['spec', 'selector', 'matchLabels']));
   const plain = without(without(body, TEMPLATE_LABELS, isGenerated), ['metadata', 'labels'], isGenerated);
   return selector.length > 0 && selector.every(isGenerated) ? withValue(plain, ['spec', 'selector'], undefined) : plain;
-}
-
-export function asCreation(manifest: Body, token: string): Body {
-  return withValue(manifest, ['metadata', 'annotations', CREATED_BY], token);
 }
 
 /** For a dry run beside the old Service, which still holds the address and the ports that its successor asks for. */

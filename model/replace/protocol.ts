@@ -19,6 +19,8 @@ export interface Replacement {
   action: Action;
   /** The object that had the name when this was confirmed. No other is updated or deleted. */
   uid?: string;
+  /** kubectl had applied that object, so its successor gets the record that a prune looks for. */
+  applied?: boolean;
   /** Unset for an object that is kept as it is. */
   manifest?: StoredManifest;
   /** The file that holds the manifest, for suggested commands. */
@@ -26,7 +28,7 @@ export interface Replacement {
 }
 
 export interface ReplaceRequest extends Pick<TeardownRequest, 'subject' | 'options' | 'permits' | 'timing'> {
-  /** The short digest of the manifests, without the contents of Secrets. */
+  /** The short digest of all that was confirmed. That of the manifests alone is the subject's `desired`. */
   digest: string;
   /** Marks the objects that this request creates. */
   token: string;

@@ -14,7 +14,7 @@ import {
 import type { Body } from './protocol.js';
 
 // All annotations of an object together may take 256 kB.
-const LAST_APPLIED_CHARACTERS = 64_000;
+const LAST_APPLIED_BYTES = 64_000;
 
 /** Fields that the cluster fills in. A manifest that leaves one out does not ask for it to be cleared. */
 const ASSIGNED: Record<string, string[]> = {
@@ -79,12 +79,22 @@ export function asUpdate(address: Address, manifest: Body, live: unknown): Body 
   return fillIn(body, live, ['metadata', 'annotations', LAST_APPLIED]);
 }
 
+/** The record that `kubectl apply` keeps. It needs only a Secret's keys, and a prune only the name and the labels. */
+export function lastAppliedOf(manifest: Body): string {
+  const { apiVersion, kind } = manifest;
+  let record = manifest;
+  for (const field of apiVersion === 'v1' && kind === TYPES.secret.kind ? ['data', 'stringData'] : [])
+    for (const key of Object.keys(mappingAt(manifest, [field]))) record = withValue(record, [field, key], '');
+  const text = JSON.stringify(record);
+  if (new TextEncoder().encode(text).length <= LAST_APPLIED_BYTES) return `${text}\n`;
+  const { name, namespace, labels } = mappingAt(manifest, ['metadata']);
+  return `${JSON.stringify({ apiVersion, kind, metadata: { name, namespace, labels } })}\n`;
+}
+
 /** The next `kubectl apply` compares with this annotation, so where there is one it has to follow the manifest. */
 export function withLastApplied(update: Body, manifest: Body): Body {
   const path = ['metadata', 'annotations', LAST_APPLIED];
-  if (valueAt(update, path) === undefined) return update;
-  const text = `${JSON.stringify(manifest)}\n`;
-  return withValue(update, path, text.length <= LAST_APPLIED_CHARACTERS ? text : undefined);
+  return valueAt(update, path) === undefined ? update : withValue(update, path, lastAppliedOf(manifest));
 }
 
 /** An object without the bookkeeping that any write changes. */

@@ -297,6 +297,34 @@ describe('manifests', () => {
   });
 });
 
+describe('what the cluster adds', () => {
+  test.concurrent('an applied Pod that admission added to is recreated once, and stays applied', async () => {
+    const ns = await newNamespace(lab, 'admitted');
+    const key = 'kubectl.kubernetes.io/last-applied-configuration';
+    const spec = { limits: [{ type: 'Container', default: { cpu: '1' } }] };
+    await lab.kube.create({ apiVersion: 'v1', kind: 'LimitRange', metadata: { namespace: ns, name: 'cpu' }, spec });
+    const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace: ns, name: 'solo' }, spec: template().spec };
+    const applied = edited(pod, ({ metadata }) => (metadata.annotations = { [key]: JSON.stringify(pod) }));
+    const old = await until('the Pod', () => lab.kube.create(applied).catch(() => undefined));
+    expect(old.spec.containers[0].resources.limits).toEqual({ cpu: '1' });
+
+    expect(statesOf((await replace(pod, '--no-wait-ready')).json)).toEqual(['solo recreated']);
+    expect(JSON.parse((await lab.kube.get(pod)).metadata.annotations[key])).toEqual(pod);
+    expect(statesOf((await replace(pod, '--no-wait-ready')).json)).toEqual(['solo unchanged']);
+  });
+
+  test.concurrent('an export of an owner that has to be recreated, with what it owns, changes nothing', async () => {
+    const ns = await newNamespace(lab, 'owned');
+    const { uid } = (await lab.kube.create(frozen(ns, 'owner', '1'))).metadata;
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid }];
+    const owned = await lab.kube.create(make.configMap(ns, 'owned', { ownerReferences }));
+
+    const result = await replace([frozen(ns, 'owner', '2'), owned]);
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('which this replacement deletes') });
+    expect(realWritesIn(ns)).toEqual([]);
+  });
+});
+
 describe('between the delete and the create', () => {
   test.concurrent(
     'an object that is already being deleted is waited for, and never taken for the new one',

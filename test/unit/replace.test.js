@@ -1,6 +1,12 @@
+import { wasApplied, whyNotApplied } from '../../dist/activities/prune/applied.js';
+import { assess } from '../../dist/activities/replace/assessing.js';
+import { whyOwnerless } from '../../dist/activities/replace/owners.js';
 import { errorFromReply } from '../../dist/clients/kubernetes/reply-error.js';
 import { replacementId } from '../../dist/model/ids.js';
 import { TYPES } from '../../dist/model/kinds.js';
+import { asAdmitted, asCreation } from '../../dist/model/replace/creation.js';
+import { approvalDigest } from '../../dist/model/replace/digests.js';
+import { judgeHolder } from '../../dist/model/replace/holders.js';
 import { cleanManifest } from '../../dist/model/replace/manifest.js';
 import { settle } from '../../dist/model/replace/records.js';
 import {
@@ -125,6 +131,101 @@ describe('manifests', () => {
     expect(replacementId('c', [a, b])).toBe(replacementId('c', [b, a]));
     expect(replacementId('c', [a])).not.toBe(replacementId('c', [at({ ...TYPES.configMap, group: 'example.com' })]));
   });
+});
+
+describe('owners', () => {
+  const catalog = { types: [{ type: TYPES.configMap }] };
+  const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'o', uid: '1' };
+  test.each([
+    [{ uid: '1' }, [], undefined],
+    [{ uid: '1' }, ['1'], 'which this replacement deletes'],
+    [{ uid: '2' }, [], 'which no longer exists'],
+    [{ uid: '1', deletionTimestamp: 'now' }, [], 'which is being deleted'],
+  ])('a reference holds only while its very owner stays (%#)', async (metadata, doomed, why) => {
+    const kube = { request: async () => ({ metadata }) };
+    expect(await whyOwnerless(kube, catalog, at(TYPES.secret), [owner], new Set(doomed))).toBe(
+      why && `ConfigMap o (UID 1), ${why}`,
+    );
+  });
+});
+
+test.each([
+  ['recreate', { uid: 'old' }, 'assess'],
+  ['recreate', { uid: 'old', terminating: true }, 'wait'],
+  ['create', { uid: 'old', terminating: true }, 'wait'],
+  ['update', { uid: 'old', terminating: true }, 'give-up'],
+  ['recreate', { uid: 'other', terminating: true }, 'give-up'],
+  ['recreate', { uid: 'new', ours: true }, 'done'],
+  ['recreate', { uid: 'new', ours: true, terminating: true }, 'give-up'],
+])('a confirmed %s that finds %j goes on with: %s', (action, holder, next) => {
+  expect(judgeHolder({ action, uid: 'old' }, holder).next).toBe(next);
+});
+
+describe('created objects', () => {
+  const HASH = 'durable-teardown.dev/manifest-hash';
+  const metadata = { name: 'a', namespace: 'shop', labels: { app: 'a' } };
+  const manifestOf = (kind, rest) => ({ apiVersion: 'v1', kind, metadata, ...rest });
+  const create = (type, manifest, applied) => asCreation({ address: at(type), applied }, manifest, 'token');
+  const main = { name: 'main', image: 'app:1' };
+  const sidecar = { name: 'proxy', image: 'proxy:1' };
+  const pod = manifestOf('Pod', { spec: { containers: [main] } });
+  const admitted = { ...create(TYPES.pod, pod), spec: { containers: [sidecar, main] } };
+
+  test('a Pod keeps its sidecar under the same manifest, and gets its own image back', () => {
+    const drifted = { ...admitted, spec: { containers: [sidecar, { ...main, image: 'app:2' }] } };
+    expect(asAdmitted(at(TYPES.pod), { spec: pod.spec, ...pod }, drifted)).toEqual(admitted);
+    expect(asAdmitted(at(TYPES.pod), { ...pod, spec: { ...pod.spec, hostname: 'b' } }, admitted)).toBeUndefined();
+  });
+
+  test('a matching hash does not hide a later change', () => {
+    const claim = manifestOf('PersistentVolumeClaim', { spec: { volumeName: 'a' } });
+    const live = (spec) => ({ ...create(TYPES.claim, claim), spec });
+    expect(asAdmitted(at(TYPES.claim), claim, live({ volumeName: 'a', added: 1 }))).toBeDefined();
+    expect(asAdmitted(at(TYPES.claim), claim, live({ volumeName: 'b' }))).toBeUndefined();
+  });
+
+  test('an update renews the hash, and leaves a copied last-applied record as it is', async () => {
+    const [before, after] = ['1', '2'].map((size) => manifestOf('ConfigMap', { data: { size } }));
+    const live = create(TYPES.configMap, before);
+    const copied = JSON.stringify({ ...before, metadata: { ...metadata, name: 'original' } });
+    live.metadata.annotations[LAST_APPLIED] = copied;
+    const { body } = await assess({ request: async (sent) => sent.body }, at(TYPES.configMap), after, live);
+    expect(wasApplied(TYPES.configMap, live)).toBe(false);
+    expect(body.metadata.annotations).toMatchObject({
+      [HASH]: create(TYPES.configMap, after).metadata.annotations[HASH],
+      [LAST_APPLIED]: copied,
+    });
+  });
+
+  test.each([
+    [TYPES.secret, { stringData: { password: 'hunter2' } }],
+    [TYPES.configMap, { data: { large: 'hunter2'.repeat(50_000) } }],
+  ])('a prune counts the successor of an applied object, and of no other (%#)', (type, rest) => {
+    const [applied, plain] = [true, false].map((was) => create(type, manifestOf(type.kind, rest), was));
+    const authorship = { labels: ['app'], fieldManagers: [] };
+    expect(whyNotApplied(type, applied, authorship)).toBeUndefined();
+    expect(whyNotApplied(type, plain, authorship)).toBe('it was never applied');
+    expect(JSON.stringify(applied.metadata)).not.toContain('hunter2');
+    expect(HASH in applied.metadata.annotations).toBe(type !== TYPES.secret);
+  });
+});
+
+test.each([
+  [{ action: 'recreate' }, {}],
+  [{ uid: '2' }, {}],
+  [{ manifest: { staged: { uid: 'other' } } }, {}],
+  [{}, { cascade: 'orphan' }],
+  [{}, { options: { spareData: false } }],
+  [{}, { permits: [{ finalizer: 'example.com/a' }] }],
+])('an approval does not fit the same manifests with %j %j', (turn, terms) => {
+  const digest = (one, more) =>
+    approvalDigest(
+      'same',
+      [{ address: at(TYPES.secret), action: 'update', uid: '1', manifest: { staged: { uid: 's' } }, ...one }],
+      { options: { spareData: true }, cascade: 'foreground', permits: [], ...more },
+    );
+  expect(digest()).toBe(digest());
+  expect(digest(turn, terms)).not.toBe(digest());
 });
 
 describe('rollouts', () => {

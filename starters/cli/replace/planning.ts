@@ -1,6 +1,8 @@
 import pLimit from 'p-limit';
+import { wasApplied } from '../../../activities/prune/applied.js';
 import { assess, readWhole, rehearseCreation, untilUnraced } from '../../../activities/replace/assessing.js';
 import { stageManifest } from '../../../activities/replace/manifests.js';
+import { ownersIn, whyOwnerless } from '../../../activities/replace/owners.js';
 import { planRemoval, type Removal } from '../../../activities/replace/removal.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { toLive } from '../../../clients/kubernetes/raw.js';
@@ -23,6 +25,8 @@ export interface Intent extends Wish {
   action: Action;
   why?: string;
   old?: LiveObject;
+  /** Whether kubectl had applied the old object. */
+  applied?: boolean;
   /** The deletion of the old object, unless that has begun already. */
   removal?: Plan;
 }
@@ -37,15 +41,14 @@ async function judge(kube: Kube, wish: Wish): Promise<Intent> {
   const { address, manifest } = wish;
   const live = await readWhole(kube, address);
   const old = live && toLive(address.type, live);
+  const found = { ...wish, old, applied: live && wasApplied(address.type, live) };
   if (!live || !old || isTerminating(old)) {
     await rehearseCreation(kube, address, manifest, live);
-    return old
-      ? { ...wish, old, action: 'recreate', why: 'it is already being deleted' }
-      : { ...wish, action: 'create' };
+    return old ? { ...found, action: 'recreate', why: 'it is already being deleted' } : { ...wish, action: 'create' };
   }
   const assessment = await assess(kube, address, manifest, live);
-  if (assessment.need !== 'recreate') return { ...wish, old, action: assessment.need === 'update' ? 'update' : 'keep' };
-  return { ...wish, old, action: 'recreate', why: `the server will not change ${listSome(assessment.fields, 3)}` };
+  if (assessment.need !== 'recreate') return { ...found, action: assessment.need === 'update' ? 'update' : 'keep' };
+  return { ...found, action: 'recreate', why: `the server will not change ${listSome(assessment.fields, 3)}` };
 }
 
 /** Whether the server lacks the namespace or the kind, and the same files bring it. */
@@ -100,12 +103,28 @@ function warningsFor({ address, old, removal }: Intent, cascade: Removal['cascad
   ];
 }
 
+/** Throws for a manifest that would be written only for the garbage collector to delete it. */
+async function checkOwners({ kube, catalog }: Cluster, intent: Intent, doomed: ReadonlySet<string>): Promise<void> {
+  const { action, address, manifest, where } = intent;
+  if (action === 'keep') return;
+  const subject = `${where}: ${describe(address)}`;
+  const why = await whyOwnerless(kube, catalog, address, ownersIn(manifest), doomed).catch((error: unknown) => {
+    throw new UsageError(`${subject} names an owner that could not be read: ${messageOf(error)}. Nothing was changed.`);
+  });
+  if (why === undefined) return;
+  throw new UsageError(
+    `${subject} names the owner ${why}, so the garbage collector could delete it. ` +
+      'Remove that entry of metadata.ownerReferences, or leave the object to its owner. Nothing was changed.',
+  );
+}
+
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
-  { kube, catalog }: Cluster,
+  cluster: Cluster,
   wishes: readonly Wish[],
   terms: Omit<Removal, 'old'>,
 ): Promise<ReplacePlan> {
+  const { kube, catalog } = cluster;
   const judged = await pLimit(AT_ONCE).map(wishes, (wish) => intend(kube, wish, wishes));
   const intents = judged.filter((one) => 'action' in one);
   const refusals = judged.filter((one) => 'guard' in one);
@@ -124,8 +143,11 @@ export async function planReplacements(
   const followers = intents
     .filter(goesAlong)
     .map((one): Intent => (one.removal ? one : { ...one, action: 'create', why: 'it goes along with another object' }));
+  const ordered = [...intents.filter((one) => !goesAlong(one)), ...followers];
+  const doomed = new Set(objects.map(({ uid }) => uid));
+  for (const intent of ordered) await checkOwners(cluster, intent, doomed);
   return {
-    intents: [...intents.filter((one) => !goesAlong(one)), ...followers],
+    intents: ordered,
     objects,
     refusals,
     warnings: intents.flatMap((intent) => warningsFor(intent, terms.cascade)),

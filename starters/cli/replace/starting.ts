@@ -3,10 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { assess, readWhole } from '../../../activities/replace/assessing.js';
 import { discardManifest, pageManifest, readStaged, stageManifest } from '../../../activities/replace/manifests.js';
 import { startOptions, startWithReport } from '../../../clients/temporal/starting.js';
-import { hashOf } from '../../../model/digest.js';
 import { is, TYPES } from '../../../model/kinds.js';
-import { describe, slotOf } from '../../../model/objects.js';
-import { shortDigest } from '../../../model/plan.js';
+import { describe } from '../../../model/objects.js';
+import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.js';
 import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../../model/replace/protocol.js';
 import { firstReport } from '../../../model/replace/records.js';
 import type { Report } from '../../../model/report.js';
@@ -17,15 +16,9 @@ import { sourceOf, type Wish } from './wishes.js';
 const INLINE_BYTES = 48_000;
 const ALL_INLINE_BYTES = 256_000;
 
-/** A hash of a Secret would let its values be guessed, so a Secret counts by its name alone. */
-function digestOf(wishes: readonly Wish[]): string {
-  const parts = wishes.map(({ address, manifest }) => hashOf(is(address, TYPES.secret) ? slotOf(address) : manifest));
-  return shortDigest(hashOf(parts.sort()));
-}
-
 /** Whether an open replacement was started with these very manifests. */
 export async function hasSameManifests({ cluster }: Job, report: Report, wishes: readonly Wish[]): Promise<boolean> {
-  if (report.plan !== digestOf(wishes)) return false;
+  if (report.desired !== manifestsDigest(wishes)) return false;
   const { kube } = cluster;
   const secrets = wishes.filter(({ address }) => is(address, TYPES.secret));
   const verdicts = secrets.map(async ({ address, manifest }) => {
@@ -46,14 +39,12 @@ export async function startReplacement(
 ): Promise<boolean> {
   const { kube } = job.cluster;
   const { client } = (await job.session()).temporal;
-  const digest = digestOf(intents);
-  const destination = { ...destinationOf(job), heldFor: digest };
+  const desired = manifestsDigest(intents);
+  const confirmed = { ...terms, ...termsOf(job) };
   let room = ALL_INLINE_BYTES;
-  async function store({ address, action, manifest }: Intent): Promise<Replacement['manifest']> {
-    if (action === 'keep') return undefined;
-    if (is(address, TYPES.secret)) return stageManifest(kube, address, manifest);
+  async function store({ manifest }: Intent, heldFor: string): Promise<Replacement['manifest']> {
     const bytes = Buffer.byteLength(JSON.stringify(manifest));
-    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, destination, manifest);
+    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...destinationOf(job), heldFor }, manifest);
     room -= bytes;
     return { inline: manifest };
   }
@@ -66,17 +57,26 @@ export async function startReplacement(
         manifest && 'staged' in manifest ? [discardManifest(kube, client, manifest)] : [],
       ),
     );
+  let digest: string;
   try {
     for (const intent of intents) {
-      const { address, action, old } = intent;
-      replacements.push({ address, action, uid: old?.uid, source: sourceOf(intent), manifest: await store(intent) });
+      const { address, action, old, applied, manifest } = intent;
+      const isStaged = action !== 'keep' && is(address, TYPES.secret);
+      const staged = isStaged ? await stageManifest(kube, address, manifest) : undefined;
+      replacements.push({ address, action, uid: old?.uid, applied, source: sourceOf(intent), manifest: staged });
+    }
+    // The digest covers the staged Secrets, and pages are held for the digest.
+    digest = approvalDigest(desired, replacements, confirmed);
+    for (const [index, intent] of intents.entries()) {
+      const replacement = replacements[index];
+      if (replacement && intent.action !== 'keep') replacement.manifest ??= await store(intent, digest);
     }
   } catch (error) {
     await unstage();
     throw error;
   }
-  const request = { ...terms, ...termsOf(job), subject: job.subject, digest, token: randomUUID(), replacements };
-  const options = startOptions(destination, `Replace ${job.subject.target}`, request);
+  const request = { ...confirmed, subject: { ...job.subject, desired }, digest, token: randomUUID(), replacements };
+  const options = startOptions(destinationOf(job), `Replace ${job.subject.target}`, request);
   // A start that fails may still have gone through, and its workflow would need the Secrets.
   const started = await startWithReport(client, REPLACE_WORKFLOW, options, firstReport(job.id, request));
   if (!started) await unstage();

@@ -1,0 +1,36 @@
+import { getLive, type Address } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { declaredType, type Catalog } from '../../model/catalog.js';
+import { isTerminating, type Owner } from '../../model/objects.js';
+import { listAt } from '../../model/replace/fields.js';
+import type { Body } from '../../model/replace/protocol.js';
+import { valueAt } from '../../model/yaml/outline.js';
+
+/** A malformed reference is left for the server to name. */
+export function ownersIn(manifest: Body): Owner[] {
+  return listAt(manifest, ['metadata', 'ownerReferences']).filter((one): one is Owner =>
+    ['apiVersion', 'kind', 'name', 'uid'].every((key) => typeof valueAt(one, [key]) === 'string'),
+  );
+}
+
+/** The server accepts a reference to any UID. The garbage collector then deletes an object whose owner is not there. */
+export async function whyOwnerless(
+  kube: Kube,
+  catalog: Catalog,
+  { namespace }: Address,
+  owners: readonly Owner[],
+  doomed: ReadonlySet<string> = new Set(),
+): Promise<string | undefined> {
+  for (const { apiVersion, kind, name, uid } of owners) {
+    const type = declaredType(catalog, apiVersion, kind);
+    // The collector never acts on such a reference.
+    if (type?.namespaced && namespace === undefined) continue;
+    const subject = `${kind} ${name} (UID ${uid})`;
+    if (doomed.has(uid)) return `${subject}, which this replacement deletes`;
+    if (!type) return `${subject}, whose kind the cluster does not serve`;
+    const owner = await getLive(kube, { type, name, ...(type.namespaced && { namespace }) });
+    if (owner?.uid !== uid) return `${subject}, which no longer exists`;
+    if (isTerminating(owner)) return `${subject}, which is being deleted`;
+  }
+  return undefined;
+}

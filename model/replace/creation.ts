@@ -1,0 +1,68 @@
+import { hashOf } from '../digest.js';
+import { is, TYPES } from '../kinds.js';
+import { isMapping, valueAt } from '../yaml/outline.js';
+import { listAt, mappingAt, withValue } from './fields.js';
+import { CREATED_BY, LAST_APPLIED, MADE_FROM, type Address } from './manifest.js';
+import type { Body, Replacement } from './protocol.js';
+import { lastAppliedOf } from './update.js';
+
+const ANNOTATIONS = ['metadata', 'annotations'];
+const HASH = [...ANNOTATIONS, MADE_FROM];
+
+function sorted(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isMapping(value)) return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, sorted(value[key])]));
+}
+
+/** A hash of a Secret would let its values be guessed. */
+function fingerprint(address: Address, manifest: Body): string | undefined {
+  return is(address, TYPES.secret) ? undefined : hashOf(sorted(manifest));
+}
+
+export function asCreation(
+  { address, applied }: Pick<Replacement, 'address' | 'applied'>,
+  manifest: Body,
+  token: string,
+): Body {
+  const body = withValue(
+    withValue(manifest, [...ANNOTATIONS, CREATED_BY], token),
+    HASH,
+    fingerprint(address, manifest),
+  );
+  return applied ? withValue(body, [...ANNOTATIONS, LAST_APPLIED], lastAppliedOf(manifest)) : body;
+}
+
+/** After an update, an object no longer stands for the manifest that it was created from. */
+export function withFingerprint(address: Address, update: Body, manifest: Body): Body {
+  return valueAt(update, HASH) === undefined ? update : withValue(update, HASH, fingerprint(address, manifest));
+}
+
+function includes(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(part)) return part.every((item) => listAt(whole, []).some((other) => includes(other, item)));
+  if (isMapping(part)) return Object.entries(part).every(([key, value]) => includes(valueAt(whole, [key]), value));
+  return part === null || part === whole;
+}
+
+function withImagesOf(manifest: Body, pod: Body, path: string[]): Body {
+  const containers = listAt(pod, path).map((one) => {
+    const own = listAt(manifest, path).find((other) => valueAt(other, ['name']) === valueAt(one, ['name']));
+    return own && isMapping(one) ? { ...one, image: valueAt(own, ['image']) } : one;
+  });
+  return containers.length > 0 ? withValue(pod, path, containers) : pod;
+}
+
+/**
+ * For an object that was made from this very manifest: an update that keeps what admission added then, which a new
+ * object would only get again. Undefined for any other object, and for one that was changed beyond such an update.
+ */
+export function asAdmitted(address: Address, manifest: Body, live: Body): Body | undefined {
+  const hash = fingerprint(address, manifest);
+  if (hash === undefined || hash !== valueAt(live, HASH) || !isMapping(manifest.spec)) return undefined;
+  let body = live;
+  for (const path of [['metadata', 'labels'], ANNOTATIONS])
+    for (const [key, value] of Object.entries(mappingAt(manifest, path))) body = withValue(body, [...path, key], value);
+  if (!is(address, TYPES.pod)) return includes(live.spec, manifest.spec) ? body : undefined;
+  return ['containers', 'initContainers'].reduce((pod, list) => withImagesOf(manifest, pod, ['spec', list]), body);
+}
