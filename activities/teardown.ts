@@ -5,7 +5,7 @@ import { uniqueBy } from '../model/collections.js';
 import { isReleasable } from '../model/decisions.js';
 import { lowestLimit, type GuardPolicy, type Refusal } from '../model/guards.js';
 import { pin, type LiveObject, type Pinned } from '../model/objects.js';
-import type { PlanOptions, SealedPlan } from '../model/plan.js';
+import type { PlannedObject, PlanOptions, SealedPlan } from '../model/plan.js';
 import { checkScope } from '../model/planner.js';
 import { MEMO_KEY, MOST_LISTED, type Report } from '../model/report.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/rounds.js';
@@ -24,6 +24,7 @@ import { runRound, type RoundPulse } from './kubernetes/round.js';
 import { survey } from './kubernetes/survey.js';
 import { verifyPlan, type Verification, type VerifyRequest } from './kubernetes/verifying.js';
 import { waitUntilGone, type WaitRequest } from './kubernetes/waiting.js';
+import { isRecheckCurrent } from './prune/rechecking.js';
 import { BROKEN_PLAN, createPlanStore } from './temporal/pages.js';
 
 export interface TeardownActivities {
@@ -46,6 +47,7 @@ export function createTeardownActivities({
   guards,
   accountRules,
   mappings,
+  readSource,
   temporalFlags,
 }: Dependencies): TeardownActivities {
   const plans = createPlanStore(temporal);
@@ -99,7 +101,8 @@ export function createTeardownActivities({
       const earlier = activityInfo().heartbeatDetails as RoundPulse | undefined;
       const pulse = { deleted: earlier?.deleted ?? 0, accepted: earlier?.accepted ?? [] };
       const teardownId = callingWorkflowId();
-      const confirm = async (): Promise<void> => {
+      const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
+        if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned))) throw interruption();
         await confirmWanted(temporal);
         const { behind } = request.options;
         const owner = behind && (await getLive(kube, behind.object));
@@ -107,16 +110,17 @@ export function createTeardownActivities({
           throw interruption();
       };
       return attempt(async (signal) => {
+        const planned = await plans.objectsOf(request.plan);
         const context = {
           kube,
           mappings,
           signal,
           pulse,
-          confirm,
+          confirm: () => confirm(signal, planned),
           policy: policyFor(request.options),
           audience: { teardownId, temporalFlags },
         };
-        return runRound(context, request, await plans.objectsOf(request.plan));
+        return runRound(context, request, planned);
       }, pulse);
     },
 

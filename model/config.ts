@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { awsSettings } from './aws/parameters.js';
 import { text } from './config-fields.js';
+import { findRivals } from './prune/rivals.js';
 import { prunesSchema } from './prune/settings.js';
 import { rulesSchema } from './rules/rule.js';
 import { adoptSchema, expireSchema, watcherSchema } from './watch-config.js';
@@ -44,7 +45,7 @@ const temporal = z.strictObject({
 
 export const CONFIG_HEADER = { apiVersion: 'durable-teardown.dev/v1', kind: 'Config' } as const;
 
-export const configSchema = z.strictObject({
+const sections = z.strictObject({
   apiVersion: z.literal(CONFIG_HEADER.apiVersion).describe('The version of this format.'),
   kind: z.literal(CONFIG_HEADER.kind).describe('Always Config.'),
   rules: rulesSchema.default([]).describe('Cleanups that the watcher runs before it releases a finalizer.'),
@@ -57,6 +58,12 @@ export const configSchema = z.strictObject({
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
   aws: awsSettings.prefault({}).describe('How AWS is used.'),
   temporal: temporal.prefault({}).describe('How Temporal is presented.'),
+});
+
+export const configSchema = sections.superRefine((config, context) => {
+  // Presets are filled in only where nothing else is wrong.
+  if (context.issues.length > 0) return;
+  for (const rival of findRivals(config)) context.addIssue({ code: 'custom', ...rival });
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -4,6 +4,7 @@ import type { Exclusions } from './membership.js';
 import type { LanePosition } from './moves.js';
 import type { Pinned } from './objects.js';
 import type { NextWave, PlanOptions, SealedPlan } from './plan.js';
+import type { PruneJob } from './prune/protocol.js';
 
 /** What the workflow asks of one round of deletion, and what it hears back. Histories store these. */
 export interface RoundRequest {
@@ -11,6 +12,8 @@ export interface RoundRequest {
   options: PlanOptions;
   exclusions: Exclusions;
   positions: (LanePosition & { diagnose: boolean; parked: boolean })[];
+  /** The prune that the round belongs to. Each attempt reads its sources just before it deletes. */
+  prune?: PruneJob;
 }
 
 export interface LaneResult {

@@ -72,7 +72,8 @@ export function mayOverlap(a: Scope, b: Scope): boolean {
     !!one && !!other && !one.some((value) => other.includes(value));
   const pluralsOf = ({ kinds }: Scope): string[] | undefined => {
     const names = kinds.map((kind) => kind.split('.')[0] ?? '');
-    return names.every((name) => /^[a-z]{3,}s$/.test(name)) ? names : undefined;
+    // A singular can end in "s" too, as "ingress" does.
+    return names.every((name) => /^[a-z]{3,}s$/.test(name)) ? names.flatMap((name) => [name, `${name}es`]) : undefined;
   };
   const demandsOf = ({ selector = '' }: Scope) =>
     (parseSelector(selector)?.matchExpressions ?? []).filter(({ operator }) => operator === 'In');

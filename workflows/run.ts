@@ -1,6 +1,7 @@
 import type { Exclusions } from '../model/membership.js';
 import type { LaneState } from '../model/progress.js';
 import type { Permit, TeardownRequest } from '../model/protocol.js';
+import type { PruneJob } from '../model/prune/protocol.js';
 import type { Hold } from '../model/rounds.js';
 import type { Desk, DeskState } from './desk.js';
 
@@ -31,4 +32,6 @@ export interface Run {
   request: TeardownRequest;
   state: TeardownState;
   desk: Desk<Basis>;
+  /** Set when the plan is a prune's. */
+  prune?: PruneJob;
 }

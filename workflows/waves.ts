@@ -44,9 +44,9 @@ function summaryOf({ request }: Run, verb: string, lanes: readonly LaneState[]):
 }
 
 async function deleteDue(run: Run, positions: RoundRequest['positions']): Promise<void> {
-  const { request, state, desk } = run;
+  const { request, state, desk, prune } = run;
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
-  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions };
+  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions, prune };
   const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
   const calledAt = Date.now();
   const called = await call(

@@ -3,7 +3,7 @@ import { readWanted } from '../../model/prune/desired.js';
 import type { Hold, Mandate, Progress, ResourceFate } from '../../model/prune/protocol.js';
 import type { PruneProvider, Resource } from '../../model/prune/provider.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import { findHolds, whySpared, type Item, type Stock } from '../../model/prune/stock.js';
+import { findHolds, whyPartial, whySpared, type Item, type Stock } from '../../model/prune/stock.js';
 import { clip } from '../../model/text.js';
 import { describeFailure, findUse, takeStock } from './planning.js';
 
@@ -27,12 +27,17 @@ async function freshStock<Owned extends Resource>(deleting: Deleting<Owned>): Pr
   return stock;
 }
 
-function fateOfUnlisted({ views }: Stock<Resource>, earlier: ResourceFate | undefined): ResourceFate {
-  const [failure] = views.flatMap((view) => ('failure' in view ? [`${view.group}: ${view.failure}`] : []));
-  if (failure !== undefined)
-    return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${failure}` };
-  const inDoubt = views.some((view) => 'listing' in view && view.listing.doubt !== undefined);
-  return earlier?.is === 'sent' && !inDoubt ? { is: 'deleted' } : { is: 'lost', why: UNLISTED };
+function fateOfUnlisted(stock: Stock<Resource>, earlier: ResourceFate | undefined): ResourceFate {
+  const gap = whyPartial(stock);
+  if (gap !== undefined)
+    return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${gap}` };
+  return earlier?.is === 'sent' ? { is: 'deleted' } : { is: 'lost', why: UNLISTED };
+}
+
+function noteDeleted(progress: Progress, uid: string): void {
+  progress.deleted++;
+  const own = progress.own?.[uid];
+  if (own) progress.own = { ...progress.own, [uid]: { ...own, deleted: true } };
 }
 
 /** Use, ownership and desire are each read again, in that order, so that the last word is that of the sources. */
@@ -45,7 +50,9 @@ async function deleteItem<Owned extends Resource>(deleting: Deleting<Owned>, ite
   for (const { group, resource } of sure) {
     let fresh;
     try {
-      fresh = (await provider.listOwned(group, resource)).resources.find((listed) => listed.uid === uid);
+      const { resources, doubt } = await provider.listOwned(group, resource);
+      fresh = resources.find((listed) => listed.uid === uid);
+      if (!fresh && doubt !== undefined) throw new Error(doubt);
     } catch (error) {
       if (fate.is !== 'sent') fate = { is: 'failed', why: `${group} cannot read it again: ${describeFailure(error)}` };
     }
@@ -101,7 +108,7 @@ export async function deletePlanned<Owned extends Resource>(
       const why = item && whySpared(stock.wanted, item);
       if (!item) progress.fates[uid] = fateOfUnlisted(stock, earlier);
       else progress.fates[uid] = why === undefined ? await deleteItem(deleting, item) : { is: 'kept', why };
-      if (progress.fates[uid].is === 'deleted') progress.deleted++;
+      if (progress.fates[uid].is === 'deleted') noteDeleted(progress, uid);
     }
     if (mandate.trigger) progress.holds = firstOf(await findWhatHolds(deleting));
   } catch (error) {

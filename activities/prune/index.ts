@@ -41,7 +41,7 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
       attempt(async (signal) => {
         const preview = await previewPrune(await contextFor(signal), job, { policy: guards });
         const { excess, partial } = preview.findings;
-        // A plan can look small only because a group could not be listed.
+        // A plan can look small only because a group could not be listed, or sees too little.
         if (unlessExcessive && (excess !== undefined || partial)) return undefined;
         return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
       }),

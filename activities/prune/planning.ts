@@ -13,6 +13,7 @@ import {
   unverifiedIn,
   whyExcessive,
   whyMayLeak,
+  whyPartial,
   whySpared,
   type Item,
   type Stock,
@@ -115,7 +116,7 @@ export async function draftPrune<Owned extends Resource>(
     keptCount: kept.length,
     ignored: firstOf(uniqueBy(ignored, ({ object }) => object.uid)),
     unverified: firstOf(unverifiedIn(stock)),
-    partial: stock.views.some((view) => 'failure' in view),
+    partial: whyPartial(stock) !== undefined,
     own: stock.own,
   };
   return { findings, doomed, stock };

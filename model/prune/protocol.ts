@@ -7,11 +7,8 @@ import type { Leftover, Subject } from '../report.js';
 import type { Desire } from './provider.js';
 import type { ProviderSettings, Threshold } from './settings.js';
 
-/** What has been seen of a leaving object's resources. Deleting one can erase the link to another, so it is kept. */
-export interface OwnResources {
-  uids: string[];
-  keys: string[];
-}
+/** A leaving object's resources, by UID, as seen so far. Deleting one can erase the link to another. */
+export type OwnResources = Record<string, { keys: string[]; deleted?: boolean }>;
 
 /** What one run may do. */
 export interface Mandate {
@@ -42,7 +39,7 @@ export interface Findings {
   keptCount: number;
   ignored: Leftover[];
   unverified: Unverified[];
-  /** Some of what is owned could not be listed, or did not fit in the plan. */
+  /** Some of what is owned could not be listed, may be hidden, or did not fit in the plan. */
   partial: boolean;
   own?: OwnResources;
 }

@@ -40,7 +40,7 @@ function realmOf(views: readonly View<Resource>[], group: string | undefined): s
 export function buildStock<Owned extends Resource>(
   wanted: Wanted,
   views: View<Owned>[],
-  known: OwnResources = { uids: [], keys: [] },
+  known: OwnResources = {},
 ): Stock<Owned> {
   const { leaver } = wanted;
   const home = realmOf(views, leaver?.group);
@@ -53,14 +53,13 @@ export function buildStock<Owned extends Resource>(
       const keys = unique(sightings.flatMap((sighting) => sighting.resource.keys));
       // A namesake in another cloud is not the leaving object's.
       const matches = sightings.some(({ realm }) => realm === home) && keys.some((key) => leaver?.keys.includes(key));
-      return { resource, keys, sightings, own: matches || known.uids.includes(resource.uid) };
+      return { resource, keys, sightings, own: matches || Object.hasOwn(known, resource.uid) };
     })
     .sort(({ resource: a }, { resource: b }) => (a.stage ?? 0) - (b.stage ?? 0) || compareText(a.uid, b.uid));
-  const mine = items.filter(({ own }) => own);
-  const own = leaver && {
-    uids: unique([...known.uids, ...mine.map(({ resource }) => resource.uid)]),
-    keys: unique([...known.keys, ...mine.flatMap(({ keys }) => keys)]),
-  };
+  const mine = items
+    .filter(({ own }) => own)
+    .map(({ resource: { uid }, keys }) => [uid, { keys: unique([...(known[uid]?.keys ?? []), ...keys]) }] as const);
+  const own = leaver && { ...known, ...Object.fromEntries(mine) };
   return { wanted, views, items, own };
 }
 
@@ -71,18 +70,35 @@ export function whySpared(wanted: Wanted, { keys, own }: Pick<Item<Resource>, 'k
   return wanted.onlyOwn && !own ? "only the resources of a group's last object may go with it" : undefined;
 }
 
-/** Says so where a resource lives only because its name is desired somewhere else. */
+/** Says so where a resource is spared although nothing in its own cloud desires it. */
 export function whyMayLeak(
   { wanted, views }: Stock<Resource>,
-  { keys, sightings }: Item<Resource>,
+  { keys, sightings, own }: Item<Resource>,
 ): string | undefined {
   const groups = desiredBy(wanted, keys);
   const isHere = (group: string): boolean => sightings.some(({ realm }) => realm === realmOf(views, group));
-  if (groups.length === 0 || groups.some(isHere)) return undefined;
+  if (groups.length === 0) {
+    const why = whySpared(wanted, { keys, own });
+    return why && `possible leak: nothing desires it, but ${why}`;
+  }
+  if (groups.some(isHere)) return undefined;
   const where = groups.every((group) => realmOf(views, group) !== undefined)
     ? 'in another cloud'
     : 'whose cloud is unknown';
   return `possible leak: it is in ${sightings[0]?.realm ?? ''}, and kept only because its name is desired by ${listSome(groups, 3)}, ${where}`;
+}
+
+function isSeenWhole(views: readonly View<Resource>[], realm: string): boolean {
+  return views.some((view) => 'listing' in view && view.listing.realm === realm && view.listing.doubt === undefined);
+}
+
+/** Why a resource may exist and yet be in no listing: a group failed, or no listing of some realm is beyond doubt. */
+export function whyPartial({ views }: Stock<Resource>): string | undefined {
+  return views.flatMap((view) => {
+    if ('failure' in view) return `${view.group}: ${view.failure}`;
+    const { realm, doubt = '' } = view.listing;
+    return isSeenWhole(views, realm) ? [] : `${view.group}: ${doubt}`;
+  })[0];
 }
 
 export function unverifiedIn({ views }: Stock<Resource>): Unverified[] {
@@ -118,12 +134,16 @@ export function findHolds<Owned extends Resource>(
   if (undesired.length === 0 || !view) return standing;
   if ('failure' in view) return [...standing, { why: `${leaver.group} cannot list what it owns: ${view.failure}` }];
 
-  // A listing in doubt still proves the end of what it used to show.
-  const unseen = undesired.filter((key) => !own?.keys.includes(key));
   const { realm, doubt = '' } = view.listing;
-  const proven = views.some(
-    (one) => 'listing' in one && one.listing.realm === realm && one.listing.doubt === undefined,
-  );
-  if (proven || unseen.length === 0) return standing;
+  if (isSeenWhole(views, realm)) return standing;
+
+  // What drops out of a listing in doubt may only be hidden. Nothing but its delete proves that it has gone.
+  const listed = new Set(items.map(({ resource }) => resource.uid));
+  const isAccountedFor = (key: string): boolean => {
+    const bearers = Object.entries(own ?? {}).filter(([, { keys }]) => keys.includes(key));
+    return bearers.length > 0 && bearers.every(([uid, { deleted }]) => deleted === true || listed.has(uid));
+  };
+  const unseen = undesired.filter((key) => !isAccountedFor(key));
+  if (unseen.length === 0) return standing;
   return [...standing, { why: `${leaver.group} cannot prove that ${listSome(unseen, 3)} is gone: ${doubt}` }];
 }

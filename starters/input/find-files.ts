@@ -7,6 +7,9 @@ import { STANDARD_INPUT } from './read-text.js';
 const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
 const KUSTOMIZATION_FILE = /^kustomization(?:\.ya?ml)?$/i;
 
+/** Git's own files, macOS's resource forks, and the copies that the kubelet swaps behind a mounted volume's links. */
+const NEVER_MANIFESTS = /^(?:\.git$|\._|\.\.data(?:_tmp)?$|\.\.\d{4}_)/;
+
 export interface Search {
   mayBeEmpty?: boolean;
   /** If given, subdirectories are not read, and it is told of each. */
@@ -45,6 +48,32 @@ function walk(directory: string, visited: Set<string>, passOver?: Search['passOv
       if (entry?.isDirectory()) passOver?.(path);
       return wanted && entry?.isFile() && firstVisit(path, visited) ? [path] : [];
     });
+}
+
+/**
+ * What `findFiles` leaves out of a directory and `kubectl apply -R` reads: files with a dot-named part in their path.
+ * `found` is what `findFiles` gave.
+ */
+export function findDotFiles(source: string, found: readonly string[]): string[] {
+  if (found.includes(source)) return [];
+  const visited = new Set<string>();
+  for (const path of found) firstVisit(path, visited);
+  const visit = (path: string): string[] => {
+    if (isBrokenLink(path) || !firstVisit(path, visited)) return [];
+    const entry = reading(path, () => statSync(path));
+    if (!entry.isDirectory()) return entry.isFile() ? [path] : [];
+    return reading(path, () => readdirSync(path))
+      .sort()
+      .filter((name) => !NEVER_MANIFESTS.test(name))
+      .map((name) => join(path, name))
+      .filter((inner) => MANIFEST_FILE.test(inner) || isDirectory(inner))
+      .flatMap(visit);
+  };
+  return visit(source);
+}
+
+function isDirectory(path: string): boolean {
+  return !isBrokenLink(path) && reading(path, () => statSync(path)).isDirectory();
 }
 
 function isBrokenLink(path: string): boolean {

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { applied, createShop, numbered, OURS, whyByName, writeManifests } from '../lab/pruning.js';
@@ -153,6 +154,33 @@ test.concurrent('an object that moves to another owner while its delete is on th
   expect(json).toMatchObject({ outcome: 'clean', receipt: { counts: { planned: 2, deleted: 1, left: 1 } } });
   expect(whyByName(json.receipt.leftovers)).toEqual({ moving: expect.stringContaining('another owner') });
   expect(await shop.names()).toEqual(['moving', 'wanted']);
+});
+
+test.concurrent('a round that is tried again spares a manifest that was restored in between', async () => {
+  const shop = await createShop(lab, { stale: ['restored'] });
+  const restoreAndFail = (_, { reply }) => {
+    shop.desire(['wanted', 'restored']);
+    reply(504, { kind: 'Status', code: 504, message: 'timed out' });
+  };
+  const isDelete = ({ method, path }) => method === 'DELETE' && path.endsWith(`${shop.ns}/configmaps/restored`);
+  proxy.intercept(isDelete, restoreAndFail, { times: 1 });
+  const id = make.uniqueName('prune');
+  const request = {
+    subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
+    job: { provider: { ...shop.provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
+    permits: [],
+    timing: DEFAULT_TIMING,
+    temporalFlags: [],
+  };
+  const taskQueue = `teardown:${lab.clusterId}`;
+  await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+
+  const { outcome, receipt } = await untilEnded(lab, id);
+  expect([outcome, await shop.names()]).toEqual(['clean', ['restored', 'wanted']]);
+  expect(whyByName(receipt.leftovers)).toEqual({ restored: expect.stringContaining('desired again') });
+  expect(proxy.requests.filter(isDelete)).toHaveLength(1);
+  // It was the retry that noticed, and not the recheck before a later round.
+  expect(await historyText(lab, id)).toContain('Something else came first');
 });
 
 test.concurrent('a stuck wave holds back the next, and only the same sources can attach to it', async () => {

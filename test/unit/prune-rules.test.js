@@ -1,3 +1,4 @@
+import { accountFor } from '../../dist/model/prune/receipt.js';
 import { whyExcessive } from '../../dist/model/prune/stock.js';
 import { createClouds, resource } from '../lab/clouds.js';
 
@@ -102,6 +103,24 @@ describe('every prune', () => {
     expect(world.deletedUids()).toEqual(['east/old']);
   });
 
+  test('a prune is partial when every listing of some cloud is in doubt', async () => {
+    const a = { realm: 'east', sees: () => false, doubt: 'a narrow token' };
+    const partial = async (b) => (await clouds({ groups: { a, b } }).prune()).findings.partial;
+    expect([await partial(a), await partial({ realm: 'west' }), await partial(EAST.b)]).toEqual([true, true, false]);
+  });
+
+  test.each([
+    ['after planning', (blind) => ({ between: blind })],
+    ['just before its delete', (blind) => ({ before: (call, _, only) => call === 'listOwned' && only && blind() })],
+  ])('a resource that drops out of sight %s has failed, and is not taken for gone', async (_, when) => {
+    const a = { realm: 'east' };
+    const { before, between } = when(() => Object.assign(a, { sees: () => false, doubt: 'a narrow token' }));
+    const { doomed, progress } = await clouds({ groups: { a, b: a }, before }).prune({ between });
+    expect(accountFor(doomed, progress).failed).toMatchObject([
+      { object: { name: 'old' }, why: expect.stringContaining('a narrow token') },
+    ]);
+  });
+
   test.each([
     [5, 5, false],
     [6, 12, false],
@@ -122,6 +141,42 @@ describe("a rule's prune", () => {
     expect(world.deletedUids()).toEqual(['east/old']);
   });
 
+  test("what a group's last object may not take along is listed as a possible leak", async () => {
+    const world = clouds({ desires: [leaving('a')], resources: [east('old'), east('orphan')] });
+    expect((await world.prune({ trigger })).findings).toMatchObject({
+      keptCount: 1,
+      kept: [{ object: { name: 'orphan' }, why: expect.stringMatching(/^possible leak: .*last object/) }],
+    });
+  });
+
+  test('what another group once saw is not proven gone by a listing in doubt', async () => {
+    const world = clouds({
+      groups: { ...EAST, a: { realm: 'east', sees: () => false, doubt: 'a narrow token' } },
+      desires: [leaving('a'), BOTH[1]],
+      resources: [east('old', { usedBy: 'a router' })],
+      before: (call, group) => world.loginFails && failing('listOwned', 'b')(call, group),
+    });
+    const { own, holds } = (await world.prune({ trigger })).progress;
+    expect(holds).toMatchObject([{ why: expect.stringContaining('in use') }]);
+    world.loginFails = true;
+    const { progress } = await world.prune({ trigger: { ...trigger, own } });
+    expect(progress.holds).toMatchObject([{ why: expect.stringContaining('cannot prove that old is gone') }]);
+  });
+
+  test('a deleted part does not vouch for a hidden whole, and a delete still counts in a later pass', async () => {
+    const a = { realm: 'east', doubt: 'a narrow token' };
+    const resources = [east('old', { usedBy: 'a router' }), east('part', { keys: ['old'] })];
+    const world = clouds({ groups: { a }, desires: [leaving('a')], resources });
+    const pass = async (own) => (await world.prune({ trigger: { ...trigger, own } })).progress;
+    const first = await pass();
+    expect(world.deletedUids()).toEqual(['east/part']);
+    a.sees = () => false;
+    const second = await pass(first.own);
+    expect(second.holds).toMatchObject([{ why: expect.stringContaining('cannot prove') }]);
+    a.sees = resources[0].usedBy = undefined;
+    expect((await pass(second.own)).holds).toEqual([]);
+  });
+
   test('a resource that another object still desires holds nothing, even without credentials', async () => {
     const world = clouds({ desires: [leaving('a', ['silver']), BOTH[1]], before: failing('listOwned') });
     expect((await world.prune({ trigger })).progress.holds).toEqual([]);
@@ -137,7 +192,7 @@ describe("a rule's prune", () => {
     expect(progress.holds).toMatchObject([{ why: expect.stringContaining(why) }]);
   });
 
-  test('a listing in doubt proves the end of what it showed, and another group can prove the rest', async () => {
+  test('a listing in doubt is enough for what was deleted, and another group can prove the rest', async () => {
     const a = { realm: 'east', doubt: 'a narrow token' };
     expect((await clouds({ groups: { a }, desires: [leaving('a')] }).prune({ trigger })).progress.holds).toEqual([]);
     const world = clouds({ groups: { ...EAST, a }, desires: [leaving('a'), BOTH[1]], resources: [] });

@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { whyNotApplied } from '../../dist/activities/prune/applied.js';
 import { keyOfManifest, keysOfObject, whyNotNominating } from '../../dist/model/prune/objects.js';
 import { readSource } from '../../dist/starters/input/desired.js';
@@ -12,7 +12,10 @@ afterAll(() => rmSync(root, { recursive: true }));
 
 function directory(files) {
   const dir = mkdtempSync(join(root, 'source-'));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(dir, name), text);
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, name)), { recursive: true });
+    writeFileSync(join(dir, name), text);
+  }
   return dir;
 }
 
@@ -40,6 +43,40 @@ test.each([
   [SECRET.slice(0, -9), 'not valid'],
 ])('the source %j is incomplete', async (text, why) => {
   await expect(readSource(directory({ 'a.json': SECRET, 'b.yaml': text }))).rejects.toThrow(why);
+});
+
+const named = (name) => JSON.stringify(secret('shop', name, {}));
+
+test("dot-named manifests are desired, and other tools' dot-files are passed over", async () => {
+  const dir = directory({
+    'a.json': named('plain'),
+    '.b.yaml': named('dot-file'),
+    'sub/.c/d.yml': list({ items: [JSON.parse(named('dot-folder'))] }),
+    '.git/e.yaml': named('in-git'),
+    '.github/workflows/ci.yaml': 'jobs:\n  run: |\n    apiVersion: v1\n',
+    '.eslintrc.json': '{ // not even JSON\n "rules": [',
+    '.kind.yaml': 'apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\n',
+    '.cache/Chart.yaml': 'apiVersion: v2\nname: chart\n',
+    '._a.json': Buffer.from([0, 5, 22, 7, 255]),
+  });
+  symlinkSync('nowhere', join(dir, '.#a.json'));
+  const parts = await readSource(dir);
+  expect(parts.map(({ objects }) => objects.map(({ name }) => name))).toEqual([['plain', 'dot-file', 'dot-folder']]);
+});
+
+test('a mounted ConfigMap is read once', async () => {
+  const dir = directory({ '..2026_01_02_03_04_05.6/a.json': SECRET });
+  symlinkSync('..2026_01_02_03_04_05.6', join(dir, '..data'));
+  symlinkSync('..data/a.json', join(dir, 'a.json'));
+  expect(await readSource(dir)).toMatchObject([{ objects: [{ name: 'db' }] }]);
+});
+
+test('a dot-named manifest that is cut short stops the prune', async () => {
+  await expect(readSource(directory({ 'a.json': SECRET, '.b.json': SECRET.slice(0, -9) }))).rejects.toThrow('.b.json');
+});
+
+test('a directory with nothing left but dot-files is still an empty source', async () => {
+  expect(await readSource(directory({ '.a.json': SECRET }))).toMatchObject([{ objects: [{}] }, { objects: [] }]);
 });
 
 const type = { group: 'apps', version: 'v1', kind: 'Deployment', plural: 'deployments', namespaced: true };

@@ -17,7 +17,7 @@ export async function deleteObjects(run: PruneRun, work: Extract<Work, { sealed:
     Object.assign(state, engineState(work.sealed));
     desk.report.waves = [];
   }
-  const engine = { request: pruning.engine, state, desk };
+  const engine = { request: pruning.engine, state, desk, prune: pruning.job };
   await carryOutDecisions(engine);
   if (desk.isAborted()) state.stage = 'verifying';
   if (!isAboutToDelete(engine) || (await recheck(run, engine))) await takeStep(engine);
