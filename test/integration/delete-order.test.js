@@ -19,7 +19,7 @@ beforeAll(async () => {
 afterAll(() => lab?.stop());
 
 const isTerminating = async (object) => !!(await lab.kube.get(object)).metadata.deletionTimestamp;
-const deletionsIn = (ns) => productWrites(lab, ns).filter(({ verb }) => verb === 'delete');
+const deletionsIn = (ns) => productWrites(lab, ns).filter(({ verb, code }) => verb === 'delete' && code !== 409);
 
 /** The places in the audit log of the successful writes that match. */
 function placesOf(verb, resource, ns) {

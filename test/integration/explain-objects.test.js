@@ -97,7 +97,10 @@ test.concurrent(
     await mountedVolume(namespace);
     const id = await startTeardown(lab, [`pv/${namespace}`, 'pvc/data', 'pod/backup', '-n', namespace]);
     expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
-    const writes = productWrites(lab).filter((write) => [write.namespace, write.name].includes(namespace));
+    // A controller may update an object between our read and our DELETE, which is then turned down and sent again.
+    const writes = productWrites(lab)
+      .filter((write) => [write.namespace, write.name].includes(namespace))
+      .filter(({ code }) => code !== 409);
     expect(writes.map(({ verb, resource }) => `${verb} ${resource}`)).toEqual([
       'delete pods',
       'delete persistentvolumeclaims',
