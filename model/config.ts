@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { awsSettings } from './aws/parameters.js';
-import { text } from './config-fields.js';
+import { duration, text } from './config-fields.js';
 import { findRivals } from './prune/rivals.js';
 import { prunesSchema } from './prune/settings.js';
 import { rulesSchema } from './rules/rule.js';
@@ -36,6 +36,12 @@ const kubernetes = z.strictObject({
   requestsPerSecond: z.number().positive().default(1000).describe('The most API requests that one process sends.'),
 });
 
+const worker = z.strictObject({
+  drainTimeout: duration
+    .prefault('20s')
+    .describe('How long work in flight may take to finish after SIGTERM, before it is handed to another worker.'),
+});
+
 const temporal = z.strictObject({
   uiUrl: z
     .url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' })
@@ -53,6 +59,7 @@ const sections = z.strictObject({
   expire: z.array(expireSchema).default([]).describe('What the watcher tears down when its time is up.'),
   prune: prunesSchema.default([]).describe('Prunes that run on a Temporal Schedule, or by name.'),
   watcher: watcherSchema.prefault({}).describe('How the watcher keeps up with the cluster.'),
+  worker: worker.prefault({}).describe('How a worker stops.'),
   guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
