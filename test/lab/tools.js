@@ -21,8 +21,14 @@ const SERVERS = {
   temporal: { pin: 'temporalio-cli=1.7.0', probe: ['--version'], version: /Server (\d+)\.(\d+)/, oldest: [1, 31] },
 };
 
-// Only the AWS tests need moto. It cannot say its version, so any on PATH is taken.
-const TOOLS = { ...SERVERS, moto_server: { pin: 'moto=5.1.22', also: ['flask', 'flask-cors'] } };
+// The others are installed only for the tests that ask for them.
+const TOOLS = {
+  ...SERVERS,
+  // moto cannot say its version, so any on PATH is taken.
+  moto_server: { pin: 'moto=5.1.22', also: ['flask', 'flask-cors'] },
+  helm: { pin: 'kubernetes-helm=4.2.0', probe: ['version', '--short'], version: /v(\d+)\.(\d+)/, oldest: [3, 15] },
+  'docker-compose': { pin: 'docker-compose=5.5.1', probe: ['version'], version: /(\d+)\.(\d+)/, oldest: [2, 24] },
+};
 
 /** Maps each program's name to its path: from an earlier install, from PATH, or newly installed from conda-forge. */
 export async function findTools(names = Object.keys(SERVERS)) {
