@@ -25,6 +25,8 @@ export interface WorkerOptions {
   config: Config;
   log: Logger;
   readSource: SourceReader;
+  /** Saves the second that a thread for workflows takes to start, and makes every promise of the process dearer. */
+  singleThreaded?: boolean;
 }
 
 export interface RunningWorker {
@@ -57,7 +59,7 @@ function sdkLogger(log: Logger): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log, readSource }: WorkerOptions,
+  { kube, temporal, config, log, readSource, singleThreaded }: WorkerOptions,
   taskQueue: string,
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
@@ -94,6 +96,7 @@ export async function startWorker(
       ...shared,
       taskQueue,
       workflowBundle: { codePath: BUNDLE },
+      debugMode: singleThreaded,
       // How long a workflow waits for a dead worker's cache before another worker may take it.
       stickyQueueScheduleToStartTimeout: '3s',
     }),

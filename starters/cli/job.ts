@@ -17,7 +17,7 @@ import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from './followin
 import { watchForInterruption } from './interruption.js';
 import type { FollowFlags, TemporalFlags } from './options.js';
 import { print, say } from './output.js';
-import { hasHost, serve } from './serving.js';
+import { hasHost, preloadWorker, serve } from './serving.js';
 import { mayHaveTeardowns, openSession, type Session } from './session.js';
 import { describeReport } from './views/report.js';
 
@@ -45,15 +45,17 @@ export async function withJob<Flags extends JobFlags>(
     );
   }
   let session: Promise<Session> | undefined;
+  const connect = (): Promise<Session> =>
+    openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
   try {
-    return await work({ ...parts, session: () => (session ??= openSession(remote, cluster.config)) });
+    return await work({ ...parts, session: () => (session ??= connect()) });
   } finally {
     await (await session?.catch(() => undefined))?.close();
   }
 }
 
 /** Whether this process will be the worker. */
-export function runsHere({ remote, subject }: Job): boolean {
+export function runsHere({ remote, subject }: Pick<Job, 'remote' | 'subject'>): boolean {
   return !remote && !hasHost(subject.cluster);
 }
 
@@ -86,7 +88,9 @@ export async function ask({ flags, cluster, subject, remote }: Job, action: stri
   say('', `Cluster:  ${context} (${server}), ID ${subject.cluster}`, `Temporal: ${temporal}`);
   if (flags.releaseFinalizer)
     say(`Once stuck, these finalizers are removed without their cleanup: ${flags.releaseFinalizer.join(', ')}`);
-  return flags.yes ? [] : confirm(`${action} in cluster "${context}"?`, flags.filename?.includes('-') ?? false);
+  if (flags.yes) return [];
+  if (runsHere({ remote, subject })) preloadWorker();
+  return confirm(`${action} in cluster "${context}"?`, flags.filename?.includes('-') ?? false);
 }
 
 /** Ends without a workflow: there was nothing to do, or a guard said no. */

@@ -13,11 +13,13 @@ export interface Serving {
   stop(): Promise<void>;
 }
 
+const MOST_OBJECTS_ON_ONE_THREAD = 1000;
+
 export function hasHost(cluster: string): boolean {
   return findPoller(clusterQueue(cluster)) !== undefined;
 }
 
-/** The worker's code takes a second to load, which can pass while a person reads the plan. */
+/** The worker's code takes a second to load, which can pass while the server starts or a person reads the plan. */
 export function preloadWorker(): void {
   void import('../../workers/worker.js').catch(() => undefined);
 }
@@ -43,8 +45,9 @@ export function serve(session: Session, { report, taskQueue }: Teardown, openClu
         import('../input/desired.js'),
       ]);
       withdraw = announcePolling(taskQueue);
+      const singleThreaded = report.receipt.counts.planned <= MOST_OBJECTS_ON_ONE_THREAD;
       worker = await startWorker(
-        { kube, config, temporal: session.temporal, log: createLogger('silent'), readSource },
+        { kube, config, temporal: session.temporal, log: createLogger('silent'), readSource, singleThreaded },
         taskQueue,
       );
     },

@@ -47,8 +47,15 @@ function usualUiUrl({ address }: TemporalSettings): string | undefined {
   return host && `http://${host}:${Number(port) + 1000}`;
 }
 
-export async function openSession(remote: Remote | undefined, config: Config): Promise<Session> {
-  const local = remote ? undefined : await joinLocalServer({ searchAttributes: SEARCH_ATTRIBUTES, log: say });
+/** `meanwhile` runs while the local server starts. */
+export async function openSession(
+  remote: Remote | undefined,
+  config: Config,
+  meanwhile?: () => void,
+): Promise<Session> {
+  const local = remote
+    ? undefined
+    : await joinLocalServer({ searchAttributes: SEARCH_ATTRIBUTES, log: say, meanwhile });
   const { address = '', namespace = '' } = local ?? {};
   const settings = remote ?? { address, namespace, connection: { address } };
   const temporal = await connectTemporal(settings).catch(async (error: unknown) => {

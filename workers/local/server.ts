@@ -19,6 +19,8 @@ import { findTemporalBinary } from './temporal-binary.js';
 export interface LocalServerOptions {
   searchAttributes: SearchAttributes;
   log(line: string): void;
+  /** Work for the time that the server takes to start. */
+  meanwhile?: () => void;
 }
 
 export interface LocalServer {
@@ -63,8 +65,8 @@ export async function joinLocalServer(options: LocalServerOptions): Promise<Loca
   });
   try {
     await supervise();
-    // The client library loads while the server starts.
-    const [ports] = await Promise.all([waitUntilReady(files, supervise), import('@temporalio/client')]);
+    options.meanwhile?.();
+    const ports = await waitUntilReady(files, supervise);
     writeRecord(memberFile, { ...currentProcess(), connected: true });
     watch();
     const address = `${LOOPBACK}:${ports.grpc}`;

@@ -21,7 +21,6 @@ import {
 import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
 import { checkCallerRights, makePlan, planOptions } from '../planning.js';
-import { preloadWorker } from '../serving.js';
 import { mayHaveTeardowns, remoteSettings } from '../session.js';
 import { parseTargets } from '../target-syntax.js';
 import { findTargets, type Targets } from '../targets.js';
@@ -65,7 +64,6 @@ async function start(job: Job<Flags>, targets: Targets): Promise<number> {
   say(...describePlan(plan, subject.target));
   const refusals = [...plan.refusals, ...(await checkCallerRights(cluster.kube, plan))];
   if (refusals.length > 0 || plan.objects.length === 0) return endEarly(job, refusals, plan);
-  if (runsHere(job)) preloadWorker();
   const declined = await ask(job, `Delete ${plural(plan.objects.length, 'object')}`);
   if (declined.length > 0) return endEarly(job, declined, plan);
 

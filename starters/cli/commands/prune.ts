@@ -33,7 +33,6 @@ import { print, say } from '../output.js';
 import { checkCallerRights } from '../planning.js';
 import { whatToPrune, type PruneFlags } from '../prune-request.js';
 import { readSources, type Sources } from '../prune-sources.js';
-import { preloadWorker } from '../serving.js';
 import { remoteSettings } from '../session.js';
 import { section } from '../views/blockers.js';
 import { describePreview, previewDocument } from '../views/prune.js';
@@ -143,7 +142,6 @@ async function start(prune: Prune): Promise<number> {
   say(...describePreview(preview, subject.target));
   const total = 'plan' in preview ? preview.plan.objects.length : preview.resources.length;
   if (refusals.length > 0 || total === 0) return endWith(prune, preview, refusals);
-  if (runsHere(prune)) preloadWorker();
   const declined = await ask(prune, `Delete ${plural(total, sources ? 'object' : 'resource')}`);
   if (declined.length === 0 && (await sources?.hasChanged()))
     declined.push({ guard: 'changed-source', message: 'The sources have changed since the preview. Run it again' });

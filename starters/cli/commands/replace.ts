@@ -21,7 +21,7 @@ import { planOptions } from '../planning.js';
 import { planReplacements, type Intent } from '../replace/planning.js';
 import { hasSameManifests, startReplacement } from '../replace/starting.js';
 import { toWishes, type Wish } from '../replace/wishes.js';
-import { preloadWorker, serve } from '../serving.js';
+import { serve } from '../serving.js';
 import { remoteSettings } from '../session.js';
 import { searchOf } from '../target-syntax.js';
 import { LABEL_LENGTH, nameOf, summarise } from '../targets.js';
@@ -74,7 +74,6 @@ async function start(job: Job<Flags>, wishes: readonly Wish[], waiting?: Teardow
   const changes = plan.intents.filter(({ action }) => action !== 'keep');
   if (plan.refusals.length > 0 || (changes.length === 0 && (!waitReady || (await areReady(job, plan.intents)))))
     return endEarly(job, plan.refusals, plan, { replacements, note: summariseRecords(replacements) });
-  if (runsHere(job)) preloadWorker();
   if (waiting) say('', 'An earlier replacement only waits for its rollout. This one ends it, and takes its place.');
   const declined = changes.length > 0 ? await ask(job, describeChanges(changes)) : [];
   if (declined.length > 0) return endEarly(job, declined, plan, { replacements });
