@@ -76,6 +76,7 @@ export async function startLab({ temporal = true } = {}) {
     kubeconfig,
     server: admin.server,
     ca: admin.ca,
+    etcd: `http://127.0.0.1:${ports.etcd}`,
     clusterId: cluster.clusterId,
     tools,
     temporalAddress,
@@ -85,6 +86,7 @@ export async function startLab({ temporal = true } = {}) {
     kubeconfigFor,
     audit: cluster.audit,
 
+    spawn: processes.start,
     kubectl: (args, options) => processes.start(tools.kubectl, args, options).exited,
     temporal: (args, options) => processes.start(tools.temporal, args, options).exited,
     teardown: (args, options) => spawnTeardown(args, options).exited,
