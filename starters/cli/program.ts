@@ -13,6 +13,7 @@ export function createProgram(exit: (code: number) => void): Command {
     .description('Ordered, guarded and durable deletion for Kubernetes.')
     .version(version)
     .exitOverride()
+    .configureHelp({ helpWidth: 80 })
     .configureOutput({
       outputError(text, write) {
         write(text.split('\n').map(printable).join('\n'));
