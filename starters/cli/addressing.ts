@@ -1,11 +1,13 @@
 import { DECISIONS, type Report } from '../../model/report.js';
 import { shellCommand } from '../../model/text.js';
+import { asInvoked } from './invocation.js';
 import type { Session } from './session.js';
 
-/** The worker writes a blocker's commands, and cannot know which flags lead their reader to this Temporal. */
+const isDecision = (command: string): boolean => DECISIONS.some((name) => command.startsWith(`teardown ${name} `));
+
+/** The worker writes a blocker's commands, and cannot know how their reader runs them and reaches this Temporal. */
 export function withSessionFlags(report: Report, { flags }: Session): Report {
-  if (flags.length === 0) return report;
   const address = (command: string): string =>
-    DECISIONS.some((name) => command.startsWith(`teardown ${name} `)) ? `${command} ${shellCommand(flags)}` : command;
+    asInvoked(flags.length > 0 && isDecision(command) ? `${command} ${shellCommand(flags)}` : command);
   return { ...report, blockers: report.blockers.map((blocker) => ({ ...blocker, next: blocker.next.map(address) })) };
 }

@@ -6,10 +6,16 @@ import { defineDecisions } from './definitions/deciding.js';
 import type { Define } from './definitions/define.js';
 import { defineConfig, defineProcesses } from './definitions/operating.js';
 import { defineReading } from './definitions/reading.js';
+import { PROGRAM } from './invocation.js';
+
+function addExamples(command: Command, words: string, examples: string[]): Command {
+  const lines = examples.map((example) => `  ${words} ${example}`.trimEnd());
+  return command.addHelpText('after', ['', 'Examples:', ...lines].join('\n'));
+}
 
 export function createProgram(exit: (code: number) => void): Command {
   const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
-  const program = new Command('teardown')
+  const program = new Command(PROGRAM)
     .description('Ordered, guarded and durable deletion for Kubernetes.')
     .version(version)
     .exitOverride()
@@ -24,10 +30,7 @@ export function createProgram(exit: (code: number) => void): Command {
     (name, summary, load, examples) => {
       const command = parent.command(name).description(summary);
       const words = parent === program ? name : `${parent.name()} ${name}`;
-      command.addHelpText(
-        'after',
-        ['', 'Examples:', ...examples.map((example) => `  teardown ${words} ${example}`.trimEnd())].join('\n'),
-      );
+      addExamples(command, `${PROGRAM} ${words}`, examples);
       return command.action(async () => {
         exit(await (await load()).run(command.args, command.opts<never>()));
       });
@@ -39,6 +42,7 @@ export function createProgram(exit: (code: number) => void): Command {
   defineReading(define);
   defineDecisions(define);
   defineProcesses(define);
-  defineConfig(defineUnder(program.command('config').description('Check a config, or print its JSON Schema.')));
-  return program;
+  const config = program.command('config').description('Check a config, or print its JSON Schema.');
+  defineConfig(defineUnder(addExamples(config, `${PROGRAM} config`, ['check teardown.yaml', 'schema'])));
+  return addExamples(program, PROGRAM, ['plan namespace/shop', 'delete namespace/shop', 'explain -A', 'status ID']);
 }

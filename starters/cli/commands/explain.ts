@@ -16,6 +16,7 @@ import { toBlocker } from '../../../model/remedies.js';
 import { EXIT_CODES } from '../../../model/report.js';
 import { groupByRoot } from '../../../model/root-causes.js';
 import { clusterFlags, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { withCommandsAsInvoked } from '../invocation.js';
 import type { TargetFlags } from '../options.js';
 import { print } from '../output.js';
 import { parseTargets, type TargetRequest } from '../target-syntax.js';
@@ -66,8 +67,8 @@ export async function run(words: string[], flags: Flags): Promise<number> {
     : await explainEverything(inspector, place, flags.allNamespaces ? (flags.minAge ?? MINUTE) : 0);
 
   const audience = { clusterFlags: clusterFlags(flags), configFlags: flags.config ? ['--config', flags.config] : [] };
-  const blockers = findings.map((finding) => toBlocker(finding, audience));
-  const causes = groupByRoot(findings, audience);
+  const blockers = findings.map((finding) => withCommandsAsInvoked(toBlocker(finding, audience)));
+  const causes = groupByRoot(findings, audience).map(withCommandsAsInvoked);
   const unverified = [...describeGaps(inspector.gaps), ...uniqueBy(inspector.unchecked, ({ what }) => what)];
   const outcome = blockers.length > 0 ? 'blocked' : 'clean';
   const document = {

@@ -14,6 +14,7 @@ import { readManifests } from '../../input/manifests.js';
 import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
 import { whoAmI } from '../confirming.js';
 import { watchForInterruption } from '../interruption.js';
+import { asInvoked } from '../invocation.js';
 import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Job, type JobFlags } from '../job.js';
 import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
@@ -56,7 +57,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
 }
 
 async function refuseSecond(job: Job): Promise<number> {
-  const abort = shellCommand(['teardown', 'abort', job.id, ...(await job.session()).flags]);
+  const abort = asInvoked(shellCommand(['teardown', 'abort', job.id, ...(await job.session()).flags]));
   const message = `A replacement with another manifest is still open. Let it finish, or end it with: ${abort}`;
   return endEarly(job, [{ guard: 'already-open', message }]);
 }

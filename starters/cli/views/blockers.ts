@@ -2,15 +2,18 @@ import type { Blocker } from '../../../model/blockers.js';
 import type { Unverified } from '../../../model/gaps.js';
 import { describe } from '../../../model/objects.js';
 import { plural } from '../../../model/text.js';
+import { asInvoked } from '../invocation.js';
 import { indent } from '../output.js';
 
 const MOST_IN_FULL = 3;
 
 export function describeCommands({ next, risks }: Pick<Blocker, 'next' | 'risks'>): string[] {
   // A risk is a shell comment, so that copying a line too many runs no words from the cluster.
-  const steps = next.flatMap((command, index) =>
-    risks[index] === risks[index - 1] ? [command] : [`# ${risks[index] ?? ''}`, command],
-  );
+  const steps = next
+    .map(asInvoked)
+    .flatMap((command, index) =>
+      risks[index] === risks[index - 1] ? [command] : [`# ${risks[index] ?? ''}`, command],
+    );
   return steps.length === 0 ? [] : ['Next, safest first:', ...indent(steps)];
 }
 

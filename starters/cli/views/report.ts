@@ -4,6 +4,7 @@ import { describe } from '../../../model/objects.js';
 import { describeRecord, isWritten, isUnderWay } from '../../../model/replace/records.js';
 import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text.js';
+import { asInvoked } from '../invocation.js';
 import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
 
 export function describeProgress({ number, of, name, counts }: WaveProgress): string {
@@ -89,7 +90,7 @@ export function describeReport(report: Report, explained = false): string[] {
 }
 
 export function describeOpenEnd(id: string, paused: boolean, flags: readonly string[]): string[] {
-  const command = (verb: string): string => shellCommand(['teardown', verb, id, ...flags]);
+  const command = (verb: string): string => asInvoked(shellCommand(['teardown', verb, id, ...flags]));
   return paused
     ? [
         'The teardown is still open, and paused until a command runs it again.',
