@@ -1,0 +1,12 @@
+import { configJsonSchema } from '../../dist/model/config.js';
+import { createProgram } from '../../dist/starters/cli/program.js';
+import { commandReference } from './commands.js';
+import { configReference } from './config.js';
+
+/** Each generated page by its path, before formatting. */
+export function references() {
+  return {
+    'docs/commands.md': commandReference(createProgram(() => {})),
+    'docs/config-reference.md': configReference(configJsonSchema()),
+  };
+}
