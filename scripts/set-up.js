@@ -33,5 +33,8 @@ function run(command, args) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-if (!dependenciesAreCurrent()) run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund']);
+// An npm that runs this script passes its own flags on, such as --global.
+const IN_THIS_FOLDER = ['--global=false', '--dry-run=false'];
+
+if (!dependenciesAreCurrent()) run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund', ...IN_THIS_FOLDER]);
 if (!buildIsCurrent()) run(process.execPath, ['scripts/build.js']);

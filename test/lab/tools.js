@@ -26,6 +26,8 @@ const TOOLS = {
   ...SERVERS,
   // moto cannot say its version, so any on PATH is taken.
   moto_server: { pin: 'moto=5.1.22', also: ['flask', 'flask-cors'] },
+  node20: { pin: 'nodejs=20.20.2', program: 'node' },
+  node24: { pin: 'nodejs=24.16.0', program: 'node' },
   helm: { pin: 'kubernetes-helm=4.2.0', probe: ['version', '--short'], version: /v(\d+)\.(\d+)/, oldest: [3, 15] },
   'docker-compose': { pin: 'docker-compose=5.5.1', probe: ['version'], version: /(\d+)\.(\d+)/, oldest: [2, 24] },
 };
@@ -41,7 +43,8 @@ export async function findTools(names = Object.keys(SERVERS)) {
 const packagesOf = (name) => [TOOLS[name].pin, ...(TOOLS[name].also ?? [])];
 const prefixOf = (name) => join(CACHE, TOOLS[name].pin.replace('=', '-'));
 const markerOf = (name) => join(prefixOf(name), '.installed');
-const cached = (name) => (existsSync(markerOf(name)) ? join(prefixOf(name), 'bin', name) : undefined);
+const cached = (name) =>
+  existsSync(markerOf(name)) ? join(prefixOf(name), 'bin', TOOLS[name].program ?? name) : undefined;
 
 function onPath(name) {
   const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
