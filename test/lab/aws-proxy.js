@@ -141,6 +141,7 @@ export async function startAwsProxy({ port, motoUrl, hasRole }) {
     let reply;
     for (const rule of rules) reply ??= await rule(request);
     reply ??= await answer(request, body).catch((error) => queryError('ProxyFailed', error.message, 500));
+    Object.assign(request, { status: reply.status, answeredAt: Date.now() });
     response
       .writeHead(reply.status, { 'content-type': target ? 'application/x-amz-json-1.1' : 'text/xml' })
       .end(reply.body);

@@ -10,7 +10,7 @@ import { createKube } from './kube.js';
 const NODE_CONTROLLERS = ['node-lifecycle-controller', 'taint-eviction-controller', 'pod-garbage-collector-controller'];
 
 /** Real etcd, kube-apiserver and kube-controller-manager. There is no scheduler and no kubelet. */
-export async function startControlPlane({ dir, tools, ports, processes }) {
+export async function startControlPlane({ dir, tools, ports, processes, apiServerFlags = [] }) {
   const server = `https://127.0.0.1:${ports.apiServer}`;
   const etcdUrl = `http://127.0.0.1:${ports.etcd}`;
   const certFile = join(dir, 'certs/apiserver.crt');
@@ -56,6 +56,8 @@ export async function startControlPlane({ dir, tools, ports, processes }) {
       // Pods need no ServiceAccount to exist, and new Nodes get no taint that nothing would lift.
       '--disable-admission-plugins=ServiceAccount,TaintNodesByCondition',
       ...auditLog.flags,
+      // Of two flags with one name, the later counts.
+      ...apiServerFlags,
     ];
     apiServer ??= await processes.startServer(tools['kube-apiserver'], flags, async () => {
       // The certificate exists only once the server has made it.

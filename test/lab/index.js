@@ -29,7 +29,7 @@ const PORTS = [
 ];
 
 /** A throwaway Kubernetes control plane and Temporal server on loopback, and the means to drive and break them. */
-export async function startLab({ temporal = true } = {}) {
+export async function startLab({ temporal = true, apiServerFlags } = {}) {
   const tools = await findTools();
   const { ports, release } = await reservePorts(PORTS);
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'teardown-lab-')));
@@ -54,7 +54,7 @@ export async function startLab({ temporal = true } = {}) {
   }
 
   const [cluster] = await Promise.all([
-    startControlPlane({ dir, tools, ports, processes }),
+    startControlPlane({ dir, tools, ports, processes, apiServerFlags }),
     temporal && temporalServer.start(),
   ]).catch(async (error) => {
     await stop();
