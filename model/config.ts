@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { awsSettings } from './aws/parameters.js';
 import { duration, text } from './config-fields.js';
+import { notificationsSchema } from './monitoring/settings.js';
 import { findRivals } from './prune/rivals.js';
 import { prunesSchema } from './prune/settings.js';
 import { rulesSchema } from './rules/rule.js';
@@ -64,6 +65,9 @@ const sections = z.strictObject({
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
   aws: awsSettings.prefault({}).describe('How AWS is used.'),
+  notifications: notificationsSchema
+    .prefault({})
+    .describe('What a worker sends to the webhook in TEARDOWN_WEBHOOK_URL.'),
   temporal: temporal.prefault({}).describe('How Temporal is presented.'),
 });
 

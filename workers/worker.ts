@@ -15,9 +15,12 @@ import { temporalFlags, type Temporal } from '../clients/temporal/connection.js'
 import { accountRules } from '../model/aws/rules.js';
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
+import { notifyQueue } from '../model/monitoring/protocol.js';
 import { awsQueue } from '../model/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import type { Logger } from './logging.js';
+import type { Monitor } from './monitoring/monitor.js';
+import { createSinks, logEvents } from './monitoring/sinks.js';
 
 export interface WorkerOptions {
   kube: Kube;
@@ -25,6 +28,7 @@ export interface WorkerOptions {
   config: Config;
   log: Logger;
   readSource: SourceReader;
+  monitor?: Monitor;
   /** Saves the second that a thread for workflows takes to start, and makes every promise of the process dearer. */
   singleThreaded?: boolean;
 }
@@ -38,13 +42,15 @@ export interface RunningWorker {
 
 const BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
 const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
+const WEBHOOK_CALLS_AT_ONCE = 8;
 
 let runtimeInstalled = false;
 
 /** Passes the SDK's logs on with the fields that identify a teardown, and with no stack traces or task tokens. */
 function sdkLogger(log: Logger): SdkLogger {
   const write = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
-    const { workflowId, activityType, attempt, error } = meta as Record<string, unknown>;
+    // The SDK's core, which is written in Rust, spells its fields differently.
+    const { workflow_id: coreId, workflowId = coreId, activityType, attempt, error } = meta as Record<string, unknown>;
     // The AWS queue has no workflows by design.
     if (message.startsWith('No workflows registered')) return;
     log[LEVELS[level]](
@@ -59,7 +65,7 @@ function sdkLogger(log: Logger): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log, readSource, singleThreaded }: WorkerOptions,
+  { kube, temporal, config, log, readSource, singleThreaded, monitor }: WorkerOptions,
   taskQueue: string,
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
@@ -96,6 +102,7 @@ export async function startWorker(
       ...shared,
       taskQueue,
       workflowBundle: { codePath: BUNDLE },
+      sinks: createSinks(monitor?.observers ?? [logEvents(log)]),
       debugMode: singleThreaded,
       // How long a workflow waits for a dead worker's cache before another worker may take it.
       stickyQueueScheduleToStartTimeout: '3s',
@@ -110,6 +117,10 @@ export async function startWorker(
         ]
       : []),
   ];
+  if (servesRules && monitor?.notifyActivities) {
+    const own = { activities: monitor.notifyActivities, maxConcurrentActivityTaskExecutions: WEBHOOK_CALLS_AT_ONCE };
+    workers.push(await Worker.create({ ...shared, ...own, taskQueue: notifyQueue(taskQueue) }));
+  }
   const shutDown = (): void => {
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
   };

@@ -12,14 +12,18 @@ import { blockerKey, type Blocker } from '../model/blockers.js';
 import { summaryLine } from '../model/dashboard.js';
 import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../model/decisions.js';
 import { formatDuration } from '../model/duration.js';
+import type { Told } from '../model/monitoring/events.js';
 import { INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
 import { clip } from '../model/text.js';
+import { announce } from './announcing.js';
 import { createPublisher } from './publishing.js';
 
 /** What a desk carries from one run of a workflow to the next. */
 export interface DeskState<Basis> {
   report: Report;
+  requestedAt: number;
+  told?: Told;
   /** What the workflow knew when it last reported blockers. It is replaced, never changed, and each decision keeps its own. */
   basis: Basis;
   /** Rechecks since the last signal or progress. */
@@ -62,7 +66,9 @@ const HISTORY_BYTES = 4_000_000;
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
 export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<Basis> {
   const { report } = state;
-  const publish = createPublisher(report);
+  const publish = createPublisher(report, () => {
+    announce(state);
+  });
   const now = (): string => new Date().toISOString();
   const inbox: (Decision & { basis: Basis })[] = [];
   let aborted = false;

@@ -1,4 +1,5 @@
 export { cleanup } from './cleanup/cleanup.js';
+export { notify } from './notify.js';
 export { planPage } from './plan-page.js';
 export { prune } from './prune/prune.js';
 export { replace } from './replace/replace.js';

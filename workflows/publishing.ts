@@ -4,7 +4,7 @@ import { searchPairsOf } from '../model/protocol.js';
 import { MEMO_KEY, type Report } from '../model/report.js';
 
 /** Shows a report in the Web UI, in the search attributes and in the memo, which can be read without a worker. */
-export function createPublisher(report: Report): () => void {
+export function createPublisher(report: Report, onChange: () => void): () => void {
   // Writing an unregistered attribute would wedge the workflow. One that the server accepted at the start is registered.
   const searchable = workflowInfo()
     .typedSearchAttributes.getAll()
@@ -22,5 +22,6 @@ export function createPublisher(report: Report): () => void {
     const pairs = searchPairsOf(report);
     if (searchable && JSON.stringify(pairs) !== lastPairs) upsertSearchAttributes(pairs);
     lastPairs = JSON.stringify(pairs);
+    onChange();
   };
 }

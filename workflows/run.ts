@@ -17,7 +17,6 @@ export interface Basis {
 /** All that a teardown has learnt. It is handed whole to the next run. */
 export interface TeardownState extends DeskState<Basis> {
   stage: 'checking' | 'awaiting-approval' | 'deleting' | 'verifying' | 'ended';
-  requestedAt: number;
   lanes: LaneState[];
   exclusions: Exclusions;
   permits: Permit[];

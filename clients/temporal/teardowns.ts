@@ -26,7 +26,8 @@ export interface Teardown {
 
 export type Filters = Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>;
 
-const LISTED_TYPES = [TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, SWEEP_WORKFLOW, PRUNE_WORKFLOW, REPLACE_WORKFLOW];
+export const LISTED_TYPES = [TEARDOWN_WORKFLOW, CLEANUP_WORKFLOW, SWEEP_WORKFLOW, PRUNE_WORKFLOW, REPLACE_WORKFLOW];
+const SCAN_DEADLINE_MS = 30 * SECOND;
 const UNSERVED_AFTER_MS = 8 * SECOND;
 // A read can meet a run that has just continued as new, and that teardown is still open.
 const ENDED = ['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT'];
@@ -124,6 +125,21 @@ export async function listTeardowns(client: Client, filters: Filters, limit: num
     if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
     return collect([]);
   });
+}
+
+/** Every blocked teardown of one cluster, a page at a time. It fails if any page does. */
+export async function visitBlocked(client: Client, cluster: string, visit: (report: Report) => void): Promise<void> {
+  const scan = async (...conditions: string[]): Promise<void> => {
+    for await (const { report } of query(client, ["ExecutionStatus = 'Running'", ...conditions]))
+      if (report.cluster === cluster && report.outcome === 'blocked') visit(report);
+  };
+  const narrowing = `((TeardownCluster = ${quoted(cluster)} AND TeardownPhase = 'blocked') OR TeardownCluster IS NULL)`;
+  await client.withDeadline(Date.now() + SCAN_DEADLINE_MS, () =>
+    scan(narrowing).catch((error: unknown) => {
+      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+      return scan();
+    }),
+  );
 }
 
 /** The open teardown of an object that is itself gone, and whose UID is therefore unknown. */

@@ -1,12 +1,16 @@
 import { once } from 'node:events';
 import { registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
 import type { TemporalSettings } from '../../clients/temporal/settings.js';
+import { takeWebhook } from '../../clients/webhook.js';
 import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
+import { openHealth, type Health, type HealthFlags } from '../../workers/health.js';
 import { hostRequestedTeardowns } from '../../workers/local/host.js';
 import { announcePolling } from '../../workers/local/hosting.js';
 import { createLogger, type Logger } from '../../workers/logging.js';
+import { createMonitor } from '../../workers/monitoring/monitor.js';
+import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
 import { startWorker } from '../../workers/worker.js';
 import { readSource } from '../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
@@ -19,24 +23,36 @@ interface Running {
   cluster: Cluster;
   clusterId: string;
   log: Logger;
+  health: Health;
   interrupted: AbortSignal;
 }
 
 /** Serves one cluster until the process is asked to stop. */
 export async function runWorker(
-  flags: TemporalFlags,
+  flags: TemporalFlags & HealthFlags,
   remote: TemporalSettings | undefined,
   /** Runs beside the worker, and returns what settles when it has stopped. */
   beside?: (running: Running) => Promise<{ stopped?: Promise<void> }>,
 ): Promise<number> {
+  const webhook = takeWebhook();
   const cluster = await openCluster(flags, await readConfig(flags));
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
+  const health = await openHealth(flags, clusterId, ['worker']);
   const session = await openSession(remote, cluster.config);
   const interrupted = watchForInterruption();
   const { temporal } = session;
   const log = createLogger('info');
-  const options = { ...cluster, temporal, log, readSource };
   const taskQueue = clusterQueue(clusterId);
+  const monitor = createMonitor({
+    registry: health.registry,
+    log,
+    temporal,
+    taskQueue,
+    webhook,
+    settings: cluster.config.notifications,
+    linkTo: (id) => session.linkTo(id),
+  });
+  const options = { ...cluster, temporal, log, readSource, monitor };
   try {
     await registerSearchAttributes(temporal.connection, temporal.settings.namespace, SEARCH_ATTRIBUTES).catch(
       (error: unknown) => {
@@ -46,14 +62,19 @@ export async function runWorker(
     const worker = await startWorker(options, taskQueue, true);
     const withdraw = remote ? undefined : announcePolling(taskQueue);
     const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
-    const companion = await beside?.({ session, cluster, clusterId, log, interrupted });
-    log.info({ cluster: clusterId, taskQueue, temporal: temporal.settings.address }, 'worker ready');
+    const companion = await beside?.({ session, cluster, clusterId, log, health, interrupted });
+    if (health.isServed) reportWorkerHealth(health, { temporal, clusterId, log }, interrupted);
+    log.info(
+      { cluster: clusterId, taskQueue, temporal: temporal.settings.address, webhook: !!webhook },
+      'worker ready',
+    );
     if (!interrupted.aborted) await Promise.race([worker.stopped, once(interrupted, 'abort')]);
     withdraw?.();
     await Promise.all([worker.stop(), hosting, companion?.stopped]);
     log.info('worker stopped');
     return 0;
   } finally {
+    health.close();
     await session.close();
   }
 }

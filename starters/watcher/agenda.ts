@@ -7,6 +7,7 @@ import { messageOf } from '../../model/errors.js';
 import { describe, pin, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
 import type { Sink } from './informer.js';
 import type { Job, Need, WatchContext } from './job.js';
+import { LaunchFailure } from './launching.js';
 
 interface Entry extends Need {
   object: Pinned;
@@ -51,8 +52,9 @@ export function createAgenda({ kube, log }: WatchContext, job: Job): Agenda {
       if (objects.length > 0) await job.act(objects);
     } catch (error) {
       longest = LONGEST_AFTER_FAILURE_MS;
+      const workflowId = error instanceof LaunchFailure ? error.workflowId : undefined;
       log.warn(
-        { job: job.name, object: due[0] && describe(due[0].object), error: messageOf(error) },
+        { workflowId, job: job.name, object: due[0] && describe(due[0].object), error: messageOf(error) },
         'cannot act yet, and will try again',
       );
     }

@@ -21,6 +21,8 @@ export interface Sink {
 export interface Informer {
   /** When it was last known to be up to date. Undefined before the first list, and while it is failing. */
   syncedAt: number | undefined;
+  /** The same, but kept through failures. Before the first list it is when the informer started. */
+  lastGoodAt: number;
   stopped: Promise<void>;
 }
 
@@ -93,7 +95,7 @@ export function startInformer(
     const listedAt = Date.now();
     if (informer.syncedAt === undefined) log.info(about, 'in sync');
     while (version !== undefined && Date.now() - listedAt < settings.relistEvery) {
-      const startedAt = (informer.syncedAt = Date.now());
+      const startedAt = (informer.syncedAt = informer.lastGoodAt = Date.now());
       version = await watchOnce(version);
       // A server or proxy that ends every watch at once must not be asked in a tight loop.
       await pause(FIRST_PAUSE_MS - (Date.now() - startedAt));
@@ -118,7 +120,7 @@ export function startInformer(
     }
   }
 
-  const informer: Informer = { syncedAt: undefined, stopped: Promise.resolve() };
+  const informer: Informer = { syncedAt: undefined, lastGoodAt: Date.now(), stopped: Promise.resolve() };
   informer.stopped = run();
   return informer;
 }

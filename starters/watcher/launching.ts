@@ -3,6 +3,7 @@ import { getLive } from '../../clients/kubernetes/reading.js';
 import type { Destination } from '../../clients/temporal/starting.js';
 import { readTeardown } from '../../clients/temporal/teardowns.js';
 import { SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
 import { homeOf } from '../../model/kinds.js';
 import { describe, type LiveObject } from '../../model/objects.js';
@@ -49,8 +50,24 @@ export function onlySay(context: WatchContext, message: string, about: Record<st
   return true;
 }
 
+/** Carries the workflow's ID to the line that logs the failure. */
+export class LaunchFailure extends Error {
+  readonly workflowId: string;
+
+  constructor(workflowId: string, cause: unknown) {
+    super(messageOf(cause), { cause });
+    this.workflowId = workflowId;
+  }
+}
+
 /** Starts a workflow unless it is open already, or a person has ended it. Temporal's ID makes replicas agree. */
-export async function launch(context: WatchContext, { id, job, objects, sameJob, start }: Launch): Promise<void> {
+export function launch(context: WatchContext, wanted: Launch): Promise<void> {
+  return startUnlessSettled(context, wanted).catch((error: unknown) => {
+    throw new LaunchFailure(wanted.id, error);
+  });
+}
+
+async function startUnlessSettled(context: WatchContext, { id, job, objects, sameJob, start }: Launch): Promise<void> {
   const { kube, temporal, log, cluster } = context;
   const about = { workflowId: id, job, object: objects.slice(0, 5).map(describe).join(', ') };
   if (onlySay(context, 'would start a workflow', about) || !temporal) return;

@@ -14,6 +14,8 @@ export interface Sources {
   align(catalog: Catalog): void;
   /** What is out of sync. Empty means ready. */
   lagging(): string[];
+  /** The age of the oldest of the informers' last good syncs. */
+  stalenessMs(): number;
   stop(): Promise<void>;
 }
 
@@ -89,6 +91,7 @@ export function createSources({ kube, config, log }: WatchContext, agendas: read
       [...running]
         .filter(([, { informer }]) => Date.now() - (informer.syncedAt ?? 0) > STALE_AFTER_MS)
         .map(([key]) => key),
+    stalenessMs: () => Math.max(0, ...[...running.values()].map(({ informer }) => Date.now() - informer.lastGoodAt)),
     async stop() {
       for (const { controller } of running.values()) controller.abort();
       await Promise.all([...running.values()].map(({ informer }) => informer.stopped));

@@ -17,6 +17,7 @@ import { createSources } from './sources.js';
 export interface Watcher {
   /** What is out of sync. Empty means ready. */
   lagging(): string[];
+  stalenessMs(): number;
   /** Settles after `signal` is aborted. */
   stopped: Promise<void>;
 }
@@ -81,5 +82,5 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     await sources.stop();
     await Promise.all(agendas.map((agenda) => agenda.idle()));
   });
-  return { lagging: () => sources.lagging(), stopped };
+  return { lagging: () => sources.lagging(), stalenessMs: () => sources.stalenessMs(), stopped };
 }

@@ -67,7 +67,8 @@ test('commands share one server, each runs only its own teardown, and one that l
 test('up lists paused teardowns, resumes none unasked, and runs those of other commands', async () => {
   const up = lab.spawnTeardown(['up']);
   await up.waitForOutput(/worker ready/);
-  expect(up.stderr()).toContain(`teardown retry ${paused.id} --local`);
+  await up.waitForOutput(/Press Ctrl-C/);
+  expect(up.stdout()).toContain(`teardown retry ${paused.id} --local`);
 
   const hosted = await twoWaves('hosted');
   const started = await lab.teardown([...hosted.args, '--no-wait']);

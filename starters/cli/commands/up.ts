@@ -1,17 +1,19 @@
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
 import { shellCommand } from '../../../model/text.js';
+import type { HealthFlags } from '../../../workers/health.js';
+import { reportWatcherHealth } from '../../watcher/health.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { configPath } from '../cluster.js';
 import type { CommonFlags } from '../options.js';
-import { say } from '../output.js';
+import { print } from '../output.js';
 import { section } from '../views/blockers.js';
 import { runWorker } from '../working.js';
 
 const MOST_LISTED = 200;
 
-export function run(_words: string[], flags: CommonFlags): Promise<number> {
-  return runWorker(flags, undefined, async ({ session, cluster, clusterId, log, interrupted }) => {
+export function run(_words: string[], flags: CommonFlags & HealthFlags): Promise<number> {
+  return runWorker(flags, undefined, async ({ session, cluster, clusterId, log, health, interrupted }) => {
     const { kube, config, catalog } = cluster;
     const { client, settings } = session.temporal;
     const open = await Promise.all(
@@ -24,15 +26,19 @@ export function run(_words: string[], flags: CommonFlags): Promise<number> {
       ({ report }) =>
         `${report.target} (${report.outcome}): ${shellCommand(['teardown', 'retry', report.id, '--local'])}`,
     );
-    say(
+    // Standard error is for the JSON log.
+    await print(undefined, undefined, () => [
       `Cluster:  ${kube.access.context} (${kube.access.server}), ID ${clusterId}`,
       `Temporal: ${settings.address}`,
       `Web UI:   ${session.uiUrl ?? ''}`,
       ...section('Paused teardowns, which stay paused until you resume them', lines, MOST_LISTED),
       '',
       'Commands on this machine now run their teardowns here. Press Ctrl-C to stop.',
-    );
+    ]);
+    if (configPath(flags) === undefined) return {};
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
-    return configPath(flags) !== undefined ? startWatcher(context, catalog, interrupted) : {};
+    const watcher = startWatcher(context, catalog, interrupted);
+    reportWatcherHealth(health, watcher);
+    return watcher;
   });
 }

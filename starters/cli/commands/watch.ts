@@ -4,18 +4,17 @@ import { hasPollers } from '../../../clients/temporal/teardowns.js';
 import { UsageError } from '../../../model/errors.js';
 import { clusterQueue } from '../../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
-import { serveHealth } from '../../../workers/health.js';
+import { openHealth, type HealthFlags } from '../../../workers/health.js';
 import { createLogger } from '../../../workers/logging.js';
+import { reportWatcherHealth } from '../../watcher/health.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
 import { watchForInterruption } from '../interruption.js';
 import type { TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
 
-interface Flags extends TemporalFlags {
+interface Flags extends TemporalFlags, HealthFlags {
   dryRun?: boolean;
-  healthPort?: number;
-  healthHost: string;
 }
 
 export async function run(_words: string[], flags: Flags): Promise<number> {
@@ -25,9 +24,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const remote = remoteSettings(flags);
   const { kube, catalog } = await openCluster(flags, config);
   const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);
-  let lagging = (): string[] => ['starting'];
-  const closeHealth =
-    flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => lagging());
+  const health = await openHealth(flags, cluster, ['watcher']);
   const session = flags.dryRun ? undefined : await openSession(remote, config);
   const log = createLogger('info');
   try {
@@ -40,12 +37,12 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     }
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
     const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, watchForInterruption());
-    lagging = () => watcher.lagging().map((source) => `out of sync: ${source}`);
+    reportWatcherHealth(health, watcher);
     await watcher.stopped;
     log.info('watcher stopped');
     return 0;
   } finally {
-    closeHealth?.();
+    health.close();
     await session?.close();
   }
 }

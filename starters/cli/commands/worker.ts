@@ -1,7 +1,8 @@
+import type { HealthFlags } from '../../../workers/health.js';
 import type { TemporalFlags } from '../options.js';
 import { remoteSettings } from '../session.js';
 import { runWorker } from '../working.js';
 
-export function run(_words: string[], flags: TemporalFlags): Promise<number> {
+export function run(_words: string[], flags: TemporalFlags & HealthFlags): Promise<number> {
   return runWorker(flags, remoteSettings(flags));
 }

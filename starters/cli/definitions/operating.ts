@@ -1,18 +1,36 @@
-import { addCommonFlags, addOutputFlag, addTemporalFlags, count, oneValue } from '../options.js';
+import { InvalidArgumentError, type Command } from 'commander';
+import { addCommonFlags, addOutputFlag, addTemporalFlags, oneValue } from '../options.js';
 import type { Define } from './define.js';
+
+function port(text: string): number {
+  if (!/^[1-9]\d*$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError('It must be a port, from 1 to 65535.');
+  return Number(text);
+}
+
+function addHealthFlags(command: Command): Command {
+  return command
+    .option('--health-port <port>', 'serve /healthz, /readyz and /metrics on this port', port)
+    .option('--health-host <address>', 'the address of that port (default: 127.0.0.1)', oneValue);
+}
 
 export function defineProcesses(define: Define): void {
   addTemporalFlags(
-    define('worker', "Run this cluster's teardowns.", () => import('../commands/worker.js'), [
-      '--config teardown.yaml',
-    ]),
+    addHealthFlags(
+      define('worker', "Run this cluster's teardowns.", () => import('../commands/worker.js'), [
+        '--config teardown.yaml',
+        '--health-port 9090 --health-host 0.0.0.0',
+      ]),
+    ),
   );
   addCommonFlags(
-    define(
-      'up',
-      'Run local Temporal with its Web UI, a worker and the watcher, in the foreground.',
-      () => import('../commands/up.js'),
-      ['', '--config teardown.yaml'],
+    addHealthFlags(
+      define(
+        'up',
+        'Run local Temporal with its Web UI, a worker and the watcher, in the foreground.',
+        () => import('../commands/up.js'),
+        ['', '--config teardown.yaml'],
+      ),
     ),
   );
 
@@ -21,11 +39,8 @@ export function defineProcesses(define: Define): void {
     'Start cleanups, adoptions and expiries as the config says.',
     () => import('../commands/watch.js'),
     ['--config teardown.yaml', '--config teardown.yaml --dry-run'],
-  )
-    .option('--dry-run', 'log what would be started, and change nothing')
-    .option('--health-port <port>', 'serve /healthz and /readyz on this port', count)
-    .option('--health-host <address>', 'the address of that port', '127.0.0.1');
-  addTemporalFlags(watch);
+  ).option('--dry-run', 'log what would be started, and change nothing');
+  addTemporalFlags(addHealthFlags(watch));
 
   const remove = define(
     'remove-finalizers',

@@ -1,0 +1,74 @@
+import { request as requestHttp } from 'node:http';
+import { request as requestHttps } from 'node:https';
+import { urlToHttpOptions } from 'node:url';
+import { SECOND } from '../model/duration.js';
+import { UsageError } from '../model/errors.js';
+
+/** A failure never quotes the URL, the host or the reply's body, since any of them may hold the secret. */
+export type Posted = { delivered: true } | { delivered: false; why: string; final: boolean; retryAfterMs?: number };
+
+export interface Webhook {
+  post(body: object, idempotencyKey: string): Promise<Posted>;
+}
+
+const VARIABLE = 'TEARDOWN_WEBHOOK_URL';
+const TIMEOUT_MS = 10 * SECOND;
+// These object to the body. Any other failure may pass, if only because someone mends the URL.
+const FINAL_STATUSES = [400, 413, 415, 422];
+
+function parseUrl(text: string): URL {
+  const unusable = (why: string): UsageError =>
+    new UsageError(`${VARIABLE} ${why}. Its value is not shown, since it may be a secret.`);
+  const url = URL.parse(text);
+  if (!url || !/^https?:\/\//i.test(text)) throw unusable('is not a URL that starts with http:// or https://');
+  if (/\s/.test(text)) throw unusable('has a space or a line break in it');
+  try {
+    urlToHttpOptions(url);
+  } catch {
+    throw unusable('has a user or password that is not percent-encoded');
+  }
+  return url;
+}
+
+function judge(status: number, retryAfter = ''): Posted {
+  if (status >= 200 && status < 300) return { delivered: true };
+  const hint = status >= 300 && status < 400 ? ', and redirects are not followed' : '';
+  return {
+    delivered: false,
+    why: `The webhook answered ${status}${hint}`,
+    final: FINAL_STATUSES.includes(status),
+    retryAfterMs: /^[1-9]\d*$/.test(retryAfter) ? Number(retryAfter) * SECOND : undefined,
+  };
+}
+
+export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): Webhook {
+  const url = parseUrl(address);
+  const request = url.protocol === 'https:' ? requestHttps : requestHttp;
+  return {
+    post: (body, idempotencyKey) =>
+      new Promise((resolve) => {
+        const signal = AbortSignal.timeout(timeoutMs);
+        const headers = {
+          'content-type': 'application/json',
+          'idempotency-key': idempotencyKey,
+          'user-agent': 'durable-teardown',
+        };
+        request(url, { method: 'POST', headers, signal, agent: false }, (response) => {
+          resolve(judge(response.statusCode ?? 0, response.headers['retry-after']));
+          response.on('error', () => undefined).resume();
+        })
+          .on('error', ({ code = 'no reason given' }: NodeJS.ErrnoException) => {
+            const why = signal.aborted ? 'The webhook did not answer in time' : `Cannot reach the webhook: ${code}`;
+            resolve({ delivered: false, why, final: false });
+          })
+          .end(JSON.stringify(body));
+      }),
+  };
+}
+
+/** Takes the URL out of the environment, so that no credential plugin or other child process inherits it. */
+export function takeWebhook(environment: NodeJS.ProcessEnv = process.env): Webhook | undefined {
+  const address = environment[VARIABLE]?.trim();
+  Reflect.deleteProperty(environment, VARIABLE);
+  return address ? createWebhook(address) : undefined;
+}

@@ -1,0 +1,46 @@
+import type { Cause } from '../blockers.js';
+import { unique } from '../collections.js';
+import { isOpen, type Report } from '../report.js';
+
+/** What a workflow tells its worker, for logs, metrics and the webhook. */
+export type LifecycleEvent =
+  /** `causes` are those that this teardown meets for the first time. */
+  | { name: 'blocked'; causes: Cause[] }
+  | { name: 'released'; count: number; total: number }
+  /** `causes` are all that it has met. */
+  | { name: 'finished'; causes: Cause[]; durationMs: number };
+
+/** What has been told already. It is part of a workflow's state, so it outlasts restarts and new runs. */
+export interface Told {
+  causes: Cause[];
+  released: number;
+}
+
+/** What is new in a report. It adds that to `told`. */
+export function takeNews(told: Told, report: Report, ageMs: number): LifecycleEvent[] {
+  const news: LifecycleEvent[] = [];
+  const total = report.receipt.counts.released;
+  if (total > told.released) {
+    news.push({ name: 'released', count: total - told.released, total });
+    told.released = total;
+  }
+  if (!isOpen(report.outcome)) return [...news, { name: 'finished', causes: told.causes, durationMs: ageMs }];
+
+  const causes = unique(report.blockers.map(({ cause }) => cause)).filter((one) => !told.causes.includes(one));
+  told.causes = [...told.causes, ...causes];
+  // Approvals can be subscribed to by themselves, so they never share an event with other causes.
+  const groups = [causes.filter((one) => one !== 'approval-needed'), causes.filter((one) => one === 'approval-needed')];
+  for (const group of groups) if (group.length > 0) news.push({ name: 'blocked', causes: group });
+  return news;
+}
+
+/** An event, with the teardown that it happened to. */
+export interface Occurrence {
+  event: LifecycleEvent;
+  report: Report;
+  /** The workflow's type. */
+  type: string;
+  /** The same whenever this event of this teardown is told again, as it is when a workflow task is retried. */
+  key: string;
+  at: string;
+}

@@ -1,0 +1,14 @@
+import { SECOND } from '../../model/duration.js';
+import type { Health } from '../../workers/health.js';
+import { addGauge } from '../../workers/monitoring/registry.js';
+import type { Watcher } from './watcher.js';
+
+export function reportWatcherHealth(health: Health, watcher: Watcher): void {
+  health.judge('watcher', () => watcher.lagging().map((source) => `out of sync: ${source}`));
+  addGauge(
+    health.registry,
+    'teardown_watcher_staleness_seconds',
+    'How long ago the kind that is furthest behind was last known to be in sync.',
+    () => watcher.stalenessMs() / SECOND,
+  );
+}
