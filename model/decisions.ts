@@ -48,6 +48,12 @@ const FIELDS: Record<Exclude<DecisionName, 'abort'>, (keyof DecisionInput)[]> = 
   approve: ['plan'],
 };
 
+/** The `seen` of a decision on these blockers. However late it arrives, it reaches only what was reported then. */
+export function seenUpTo(name: DecisionName, blockers: readonly Blocker[]): string | undefined {
+  if (name !== 'release' && name !== 'skip') return undefined;
+  return blockers.reduce((latest, { since = '' }) => (since > latest ? since : latest), new Date(0).toISOString());
+}
+
 function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
 }

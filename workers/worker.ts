@@ -7,20 +7,17 @@ import {
   type LogLevel,
   type LogMetadata,
 } from '@temporalio/worker';
-import { createActivities } from '../activities/index.js';
-import { createGateway } from '../clients/aws/gateway.js';
-import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
-import { accountRules } from '../model/aws/rules.js';
 import type { Config } from '../model/config.js';
 import { messageOf } from '../model/errors.js';
 import { notifyQueue } from '../model/monitoring/protocol.js';
 import { awsQueue } from '../model/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
+import { activityOptions, workflowOptions } from './assembly.js';
 import type { Logger } from './logging.js';
 import type { Monitor } from './monitoring/monitor.js';
-import { createSinks, logEvents } from './monitoring/sinks.js';
+import { logEvents } from './monitoring/sinks.js';
 
 export interface WorkerOptions {
   kube: Kube;
@@ -80,32 +77,17 @@ export async function startWorker(
   }
   const { settings, client } = temporal;
   const connection = await NativeConnection.connect(settings.connection);
-  const activities = createActivities({
-    kube,
-    temporal: client,
-    aws: createGateway(config.aws),
-    accountRules: accountRules(config),
-    guards: { ...config.guards, ownNamespace: ownNamespace() },
-    readSource,
-    mappings: config.controllers,
-    temporalFlags: temporalFlags(settings),
-  });
-  // An abort reaches a deletion in flight only with a heartbeat.
   const shared = {
     connection,
-    namespace: settings.namespace,
-    activities,
-    maxHeartbeatThrottleInterval: '500ms',
-  } as const;
+    ...activityOptions({ kube, client, config, readSource, temporalFlags: temporalFlags(settings) }),
+  };
   const workers = [
     await Worker.create({
       ...shared,
       taskQueue,
       workflowBundle: { codePath: BUNDLE },
-      sinks: createSinks(monitor?.observers ?? [logEvents(log)]),
+      ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
       debugMode: singleThreaded,
-      // How long a workflow waits for a dead worker's cache before another worker may take it.
-      stickyQueueScheduleToStartTimeout: '3s',
     }),
     ...(servesRules
       ? [

@@ -1,4 +1,5 @@
-import type { Connection } from '@temporalio/client';
+import type { Client, Connection } from '@temporalio/client';
+import { GRPC, grpcFailure } from './connection.js';
 
 const INDEXED_VALUE_TYPES = { Keyword: 2, KeywordList: 7 };
 
@@ -13,4 +14,15 @@ export async function registerSearchAttributes(
   if (missing.length === 0) return;
   const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPES[type]]));
   await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
+}
+
+/** Whether all of these are registered. It asks with a query, since listing them takes an operator's rights. */
+export async function canSearchBy(client: Client, names: readonly string[]): Promise<boolean> {
+  try {
+    await client.workflow.count(names.map((name) => `${name} = 'none'`).join(' AND '));
+    return true;
+  } catch (error) {
+    if (grpcFailure(error)?.code === GRPC.invalidArgument) return false;
+    throw error;
+  }
 }

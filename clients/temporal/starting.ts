@@ -109,19 +109,31 @@ export function startOptions(
   return { workflowId: id, taskQueue, workflowIdReusePolicy, args: [request], staticSummary: summaryLine(summary) };
 }
 
-/** Starts a confirmed plan. Its pages go first, and starting the teardown with their digest is the seal. */
-export async function startTeardown(
+type Confirmed = Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>;
+
+/** Hands over a confirmed plan's pages, and returns what its workflow has to be started with. */
+export async function sealTeardown(
   client: Client,
   destination: Destination,
-  plan: Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>,
+  plan: Confirmed,
   rest: Omit<TeardownRequest, 'plan'>,
-): Promise<boolean> {
+): Promise<{ request: TeardownRequest; summary: string; report: Report }> {
   const unverified = plan.unverified?.slice(0, MOST_LISTED);
   const request: TeardownRequest = { ...rest, unverified, plan: await sealPlan(client, destination, plan) };
   const { digest, total } = request.plan;
   const summary = rest.options.observeOnly
     ? `See ${rest.subject.target} go`
     : `Delete ${rest.subject.target} (${plural(total, 'object')})`;
-  const report = newReport(destination.id, rest.subject, shortDigest(digest), total);
+  return { request, summary, report: newReport(destination.id, rest.subject, shortDigest(digest), total) };
+}
+
+/** Starts a confirmed plan. Its pages go first, and starting the teardown with their digest is the seal. */
+export async function startTeardown(
+  client: Client,
+  destination: Destination,
+  plan: Confirmed,
+  rest: Omit<TeardownRequest, 'plan'>,
+): Promise<boolean> {
+  const { request, summary, report } = await sealTeardown(client, destination, plan, rest);
   return startWithReport(client, TEARDOWN_WORKFLOW, startOptions(destination, summary, request), report);
 }

@@ -1,11 +1,15 @@
 import { WorkflowNotFoundError, WorkflowUpdateRPCTimeoutOrCancelledError } from '@temporalio/client';
+import type { Temporal } from '../../clients/temporal/connection.js';
 import type { Teardown } from '../../clients/temporal/teardowns.js';
 import type { Answer, DecisionInput } from '../../model/decisions.js';
 import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import { AMEND_UPDATE, type Amendment } from '../../model/protocol.js';
 import type { DecisionName } from '../../model/report.js';
-import type { Session } from './session.js';
+
+interface Reach {
+  temporal: Pick<Temporal, 'client'>;
+}
 
 // Longer than a workflow waits for a dead worker before it turns to a live one.
 const ANSWER_WITHIN_MS = 20 * SECOND;
@@ -15,11 +19,11 @@ const ABORT_ANSWER_WITHIN_MS = 5 * SECOND;
 export const ALREADY_ENDED: Answer = { accepted: false, message: 'The teardown has already ended.' };
 
 /** Undefined when no worker answered. */
-async function update({ temporal }: Session, id: string, name: string, input: object): Promise<Answer | undefined> {
+async function update({ temporal }: Reach, id: string, name: string, input: object): Promise<Answer | undefined> {
   const handle = temporal.client.workflow.getHandle(id);
   const patience = name === 'abort' ? ABORT_ANSWER_WITHIN_MS : ANSWER_WITHIN_MS;
   try {
-    return await temporal.connection.withDeadline(Date.now() + patience, () =>
+    return await temporal.client.withDeadline(Date.now() + patience, () =>
       handle.executeUpdate<Answer, [object]>(name, { args: [input] }),
     );
   } catch (error) {
@@ -36,7 +40,7 @@ function unanswered({ taskQueue }: Teardown, what: string): UsageError {
 }
 
 /** An abort must not depend on a worker: as a signal it is stored, and read before anything more is deleted. */
-export async function signalAbort({ temporal }: Session, { report }: Teardown, input: DecisionInput): Promise<Answer> {
+export async function signalAbort({ temporal }: Reach, { report }: Teardown, input: DecisionInput): Promise<Answer> {
   try {
     await temporal.client.workflow.getHandle(report.id).signal('abort', input);
   } catch (error) {
@@ -47,7 +51,7 @@ export async function signalAbort({ temporal }: Session, { report }: Teardown, i
 }
 
 export async function sendDecision(
-  session: Session,
+  session: Reach,
   teardown: Teardown,
   name: DecisionName,
   input: DecisionInput,
@@ -58,7 +62,7 @@ export async function sendDecision(
   throw unanswered(teardown, `the ${name}`);
 }
 
-export async function sendAmendment(session: Session, teardown: Teardown, amendment: Amendment): Promise<void> {
+export async function sendAmendment(session: Reach, teardown: Teardown, amendment: Amendment): Promise<void> {
   if (!(await update(session, teardown.report.id, AMEND_UPDATE, amendment)))
     throw unanswered(teardown, 'the change of flags');
 }

@@ -1,6 +1,6 @@
 import { hasPollers, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import type { Config } from '../../../model/config.js';
-import { judgeDecision, type Answer, type DecisionInput } from '../../../model/decisions.js';
+import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../../model/decisions.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { EXIT_CODES, isOpen, type DecisionName } from '../../../model/report.js';
 import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../cluster.js';
@@ -29,11 +29,6 @@ export function commandFor(name: DecisionName): { run(words: string[], flags: Fl
 
 function inputFor(name: DecisionName, flags: Flags, { report }: Teardown): DecisionInput {
   const { reason, by = whoAmI(), finalizer, uid, podUid, plan } = flags;
-  // However late the decision arrives, it reaches only what was reported when it was made.
-  const seen = report.blockers.reduce(
-    (latest, { since = '' }) => (since > latest ? since : latest),
-    new Date(0).toISOString(),
-  );
   const input = {
     reason,
     by,
@@ -41,7 +36,7 @@ function inputFor(name: DecisionName, flags: Flags, { report }: Teardown): Decis
     uid,
     podUid,
     plan,
-    seen: name === 'release' || name === 'skip' ? seen : undefined,
+    seen: seenUpTo(name, report.blockers),
   };
   return JSON.parse(JSON.stringify(input)) as DecisionInput;
 }

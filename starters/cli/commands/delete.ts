@@ -1,9 +1,9 @@
 import { startTeardown } from '../../../clients/temporal/starting.js';
 import { findOpenByPrefix, type Teardown } from '../../../clients/temporal/teardowns.js';
-import { SECOND } from '../../../model/duration.js';
-import { DELETE, objectIdPrefix, requestId, teardownId } from '../../../model/ids.js';
+import { DELETE, objectIdPrefix } from '../../../model/ids.js';
 import { plural } from '../../../model/text.js';
 import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
+import { nameDeletion, timingFor } from '../deletion.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -28,9 +28,6 @@ import { describePlan } from '../views/plan.js';
 
 type Flags = PlanFlags & JobFlags;
 
-// Argo CD waits 5 s before it heals an application.
-const GITOPS_SETTLE_MS = 7 * SECOND;
-
 export async function run(words: string[], flags: Flags): Promise<number> {
   const request = await parseTargets(words, flags);
   const remote = remoteSettings(flags);
@@ -40,12 +37,7 @@ export async function run(words: string[], flags: Flags): Promise<number> {
     findTargets(cluster, request, flags),
   ]);
 
-  const { label, kinds, namespaces, single, found, identity } = targets;
-  const id =
-    single && found[0]
-      ? teardownId(clusterId, found[0])
-      : requestId(DELETE, clusterId, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
-  const subject = { target: label, cluster: clusterId, kinds, namespaces };
+  const { id, subject } = nameDeletion(clusterId, targets);
   return withJob({ flags, cluster, subject, id, remote }, async (job) => {
     const open = await findOpenFor(job, targets);
     return open ? attach(job, open) : start(job, targets);
@@ -74,7 +66,7 @@ async function start(job: Job<Flags>, targets: Targets): Promise<number> {
     subject,
     options: planOptions(flags, cluster),
     permits,
-    timing: { ...timing, ...(plan.reapplied && { settleMs: GITOPS_SETTLE_MS }) },
+    timing: timingFor(plan, timing),
   });
   return seeStarted(job, started, interrupted);
 }

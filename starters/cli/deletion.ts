@@ -1,0 +1,23 @@
+import { SECOND } from '../../model/duration.js';
+import { DELETE, requestId, teardownId } from '../../model/ids.js';
+import type { Plan } from '../../model/planner.js';
+import type { Timing } from '../../model/protocol.js';
+import type { Subject } from '../../model/report.js';
+import type { Targets } from './targets.js';
+
+// Argo CD waits 5 s before it heals an application.
+const GITOPS_SETTLE_MS = 7 * SECOND;
+
+/** The command and the library name a deletion alike, so that each finds the other's. */
+export function nameDeletion(cluster: string, targets: Targets): { id: string; subject: Subject } {
+  const { label, kinds, namespaces, single, found, identity } = targets;
+  const id =
+    single && found[0]
+      ? teardownId(cluster, found[0])
+      : requestId(DELETE, cluster, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
+  return { id, subject: { target: label, cluster, kinds, namespaces } };
+}
+
+export function timingFor({ reapplied }: Plan, timing: Timing): Timing {
+  return { ...timing, ...(reapplied && { settleMs: GITOPS_SETTLE_MS }) };
+}
