@@ -11,6 +11,7 @@ const LAYERS = {
   workflows: { values: ['model'], types: ['activities'] },
   workers: { values: ['model', 'clients', 'activities', 'workflows'] },
   starters: { values: ['model', 'clients', 'activities', 'workflows', 'workers'] },
+  library: { values: ['model', 'clients', 'activities', 'workflows', 'workers', 'starters'] },
 };
 
 function importRules([layer, { values, types = [] }]) {

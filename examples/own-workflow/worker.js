@@ -14,6 +14,7 @@ const worker = await Worker.create({
   taskQueue: 'scratch-space',
   workflowsPath: fileURLToPath(new URL('workflows.js', import.meta.url)),
   activities: {
+    /** @param {string} name */
     removeDirectory: (name) => rm(join(root, basename(name)), { recursive: true, force: true }),
   },
 });

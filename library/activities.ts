@@ -1,0 +1,46 @@
+import { activityInfo, ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailureCategory } from '@temporalio/common';
+import { attempt } from '../activities/attempt.js';
+import { canSearchBy } from '../clients/temporal/search-attributes.js';
+import { sealTeardown } from '../clients/temporal/starting.js';
+import { readTeardown } from '../clients/temporal/teardowns.js';
+import { UsageError } from '../model/errors.js';
+import { clusterQueue } from '../model/ids.js';
+import { SEARCH_ATTRIBUTES } from '../model/protocol.js';
+import { isOpen } from '../model/report.js';
+import type { Access } from './access.js';
+import { draftTeardown, earlyEnd, findOpenId } from './drafting.js';
+import type { ChildActivities } from './sandbox/protocol.js';
+
+function failForGood(error: unknown): never {
+  throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, error.name) : error;
+}
+
+export function createChildActivities(access: Access): ChildActivities {
+  const { client, clusterId } = access;
+  return {
+    prepareTeardown: (request, onClusterQueue) =>
+      attempt(async () => {
+        const draft = await draftTeardown(access, request, !onClusterQueue).catch(failForGood);
+        const open = await findOpenId(access, draft);
+        if (open !== undefined) return { state: 'open', id: open };
+        const report = earlyEnd(draft);
+        if (report) return { state: 'ended', report };
+        const taskQueue = onClusterQueue ? clusterQueue(clusterId) : activityInfo().taskQueue;
+        const searchable = await canSearchBy(client, Object.keys(SEARCH_ATTRIBUTES));
+        const sealed = await sealTeardown(client, { id: draft.id, taskQueue }, draft.plan, draft.terms);
+        return { state: 'sealed', taskQueue, searchable, ...sealed };
+      }),
+
+    readFinalReport: (id) =>
+      attempt(async () => {
+        const teardown = await readTeardown(client, id);
+        if (!teardown) throw ApplicationFailure.nonRetryable(`Temporal has no teardown ${id}`);
+        if (!isOpen(teardown.report.outcome)) return teardown.report;
+        throw ApplicationFailure.create({
+          message: `${id} is still ${teardown.report.outcome}`,
+          category: ApplicationFailureCategory.BENIGN,
+        });
+      }),
+  };
+}

@@ -1,0 +1,41 @@
+import { startTeardown } from '../clients/temporal/starting.js';
+import { groupBy } from '../model/collections.js';
+import { clusterQueue } from '../model/ids.js';
+import { refOf } from '../model/objects.js';
+import { describeWave } from '../model/waves.js';
+import { openAccess, type Access } from './access.js';
+import { draftTeardown, earlyEnd, findOpenId, type Draft } from './drafting.js';
+import { handleOf } from './handle.js';
+import type { ConnectOptions, TeardownClient, TeardownHandle } from './types.js';
+
+async function start(access: Access, draft: Draft): Promise<TeardownHandle> {
+  const { client, clusterId } = access;
+  const { id, plan, terms } = draft;
+  const open = await findOpenId(access, draft);
+  if (open !== undefined) return handleOf(client, open);
+  const ended = earlyEnd(draft);
+  if (!ended) await startTeardown(client, { id, taskQueue: clusterQueue(clusterId) }, plan, terms);
+  return handleOf(client, id, ended);
+}
+
+/** Plans with the caller's credentials, and hands the work to the cluster's `teardown worker`. */
+export async function createTeardownClient(options: ConnectOptions): Promise<TeardownClient> {
+  const access = await openAccess(options);
+  return {
+    async plan(request) {
+      const draft = await draftTeardown(access, request, false);
+      const { objects, refusals, warnings, unverified } = draft.plan;
+      const waves = [...groupBy(objects, ({ wave }) => wave)].map(([position, members]) => ({
+        name: describeWave(position).name,
+        objects: members.map(refOf),
+      }));
+      // Copies, so that nothing done to what is shown changes what runs.
+      const shown = structuredClone({ refusals, warnings, unverified });
+      return { id: draft.id, waves, ...shown, start: () => start(access, draft) };
+    },
+    get: (id) => handleOf(access.client, id),
+    close() {
+      access.cluster.kube.access.close();
+    },
+  };
+}

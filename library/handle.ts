@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { Client } from '@temporalio/client';
+import { GRPC, grpcFailure } from '../clients/temporal/connection.js';
+import { readTeardown, type Teardown } from '../clients/temporal/teardowns.js';
+import { seenUpTo } from '../model/decisions.js';
+import { SECOND } from '../model/duration.js';
+import { UsageError } from '../model/errors.js';
+import { DECISIONS, isOpen, type Report } from '../model/report.js';
+import { whoAmI } from '../starters/cli/confirming.js';
+import { ALREADY_ENDED, sendDecision } from '../starters/cli/updating.js';
+import type { FollowOptions, TeardownHandle } from './types.js';
+
+const POLL_RUNNING_MS = 400;
+const POLL_BLOCKED_MS = 2 * SECOND;
+const READ_DEADLINE_MS = 10 * SECOND;
+const OUTAGES: (number | undefined)[] = [GRPC.unavailable, GRPC.deadlineExceeded];
+
+/** `ended` is the report of a teardown that needed no workflow. */
+export function handleOf(client: Client, id: string, ended?: Report): TeardownHandle {
+  let shown: Report | undefined;
+
+  async function read(): Promise<Teardown> {
+    const teardown = await client.withDeadline(Date.now() + READ_DEADLINE_MS, () => readTeardown(client, id));
+    if (teardown) return teardown;
+    throw new UsageError(`There is no teardown "${id}" in the Temporal namespace ${client.options.namespace}.`);
+  }
+
+  const current = async (): Promise<Report> => ended ?? (await read()).report;
+
+  async function* follow({ signal }: FollowOptions = {}): AsyncGenerator<Report, void> {
+    let last: Report | undefined;
+    for (;;) {
+      signal?.throwIfAborted();
+      const report = await current().catch((error: unknown) => {
+        if (!OUTAGES.includes(grpcFailure(error)?.code)) throw error;
+        return last;
+      });
+      if (report && !isDeepStrictEqual(report, last)) yield structuredClone((shown = last = report));
+      if (report && !isOpen(report.outcome)) return;
+      const pause = report?.outcome === 'running' ? POLL_RUNNING_MS : POLL_BLOCKED_MS;
+      await sleep(pause, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  return {
+    id,
+    status: async () => structuredClone((shown = await current())),
+    follow,
+    async result(options) {
+      // Its own handle, since the caller sees none of the reports on the way.
+      for await (const report of handleOf(client, id, ended).follow(options))
+        if (!isOpen(report.outcome)) return report;
+      throw new Error('Following ended without a final report');
+    },
+    async signal(name, input) {
+      if (!DECISIONS.includes(name))
+        throw new UsageError(`There is no signal "${name}". The signals are ${DECISIONS.join(', ')}.`);
+      const teardown = ended ? undefined : await read();
+      if (!teardown || !isOpen(teardown.report.outcome)) return { ...ALREADY_ENDED };
+      const seen = seenUpTo(name, (shown ?? teardown.report).blockers);
+      return sendDecision({ temporal: { client } }, teardown, name, { by: whoAmI(), ...input, seen });
+    },
+  };
+}
