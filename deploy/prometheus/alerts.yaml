@@ -2,8 +2,9 @@
 groups:
   - name: durable-teardown
     rules:
+      # A recheck can clear a blocker for a moment, which must not resolve its alert.
       - alert: TeardownBlocked
-        expr: max by (cluster_id, cause) (teardown_blocked_oldest_age_seconds{cause!="approval-needed"}) > 900
+        expr: max by (cluster_id, cause) (max_over_time(teardown_blocked_oldest_age_seconds{cause!="approval-needed"}[2m])) > 900
         labels:
           severity: warning
         annotations:
@@ -11,7 +12,7 @@ groups:
           description: Run "teardown list --cause {{ $labels.cause }}", then "teardown status ID" for the ways out.
 
       - alert: TeardownAwaitsApproval
-        expr: max by (cluster_id) (teardown_blocked_oldest_age_seconds{cause="approval-needed"}) > 3600
+        expr: max by (cluster_id) (max_over_time(teardown_blocked_oldest_age_seconds{cause="approval-needed"}[2m])) > 3600
         labels:
           severity: warning
         annotations:
