@@ -1,4 +1,4 @@
-import type { Blocker } from './blockers.js';
+import type { Blocker, Cause } from './blockers.js';
 import type { Unverified } from './gaps.js';
 import type { Refusal } from './guards.js';
 import type { ObjectRef } from './objects.js';
@@ -105,6 +105,8 @@ export interface Report {
   blockers: Blocker[];
   /** Blockers beyond those listed. */
   moreBlockers: number;
+  /** Since when each of its latest causes has held it up. Unlike a blocker's `since`, it outlasts a pause between them. */
+  blockedSince?: Partial<Record<Cause, string>>;
   receipt: Receipt;
   target: string;
   cluster: string;

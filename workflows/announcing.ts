@@ -17,5 +17,6 @@ export const { lifecycle } = proxySinks<LifecycleSinks>();
 export function announce(state: { report: Report; requestedAt: number; told?: Told }): void {
   state.told ??= { causes: [], released: 0 };
   for (const event of takeNews(state.told, state.report, Date.now() - state.requestedAt))
-    lifecycle.announce(event, state.report);
+    // A sink is called after the workflow has run on, by when the report may have changed.
+    lifecycle.announce(event, JSON.parse(JSON.stringify(state.report)) as Report);
 }

@@ -12,7 +12,7 @@ import { blockerKey, type Blocker } from '../model/blockers.js';
 import { summaryLine } from '../model/dashboard.js';
 import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../model/decisions.js';
 import { formatDuration } from '../model/duration.js';
-import type { Told } from '../model/monitoring/events.js';
+import { dateCauses, type Told } from '../model/monitoring/events.js';
 import { INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
 import { clip } from '../model/text.js';
@@ -111,6 +111,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
       .filter((one) => !decided.has(blockerKey(one)))
       .map((one) => ({ ...one, since: since.get(blockerKey(one)) ?? now() }));
     report.moreBlockers = more;
+    report.blockedSince = dateCauses(report, now());
     report.outcome = report.blockers.length + more > 0 ? 'blocked' : 'running';
   }
 
@@ -200,7 +201,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
       for (const { action } of inbox.splice(0).filter((decision) => 'blockers' in decision))
         reject(action, 'The teardown ended before this was carried out.');
       closed = true;
-      Object.assign(report, { outcome, blockers, moreBlockers: 0, progress: [] });
+      Object.assign(report, { outcome, blockers, moreBlockers: 0, blockedSince: undefined, progress: [] });
       publish();
       return report;
     },

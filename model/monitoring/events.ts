@@ -34,6 +34,12 @@ export function takeNews(told: Told, report: Report, ageMs: number): LifecycleEv
   return news;
 }
 
+/** A recheck may clear a report's blockers before it finds them again, and that must not make a cause young. */
+export function dateCauses({ blockers, blockedSince }: Report, now: string): Report['blockedSince'] {
+  if (blockers.length === 0) return blockedSince;
+  return Object.fromEntries(blockers.map(({ cause }) => [cause, blockedSince?.[cause] ?? now]));
+}
+
 /** An event, with the teardown that it happened to. */
 export interface Occurrence {
   event: LifecycleEvent;

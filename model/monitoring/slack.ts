@@ -1,6 +1,6 @@
 import { describe } from '../objects.js';
 import type { Receipt } from '../report.js';
-import { clip, plural, printable } from '../text.js';
+import { clip, plural, printable, shellCommand } from '../text.js';
 import type { Notice } from './notice.js';
 
 // Slack turns down a whole message for one section above 3,000 characters.
@@ -55,7 +55,8 @@ export function slackMessage(notice: Notice): object {
   const { event, id, cluster, target, message, blockers, moreBlockers, unblock, risk, receipt, link } = notice;
   const headline = `Teardown of ${clip(target, 200)} ${HEADLINES[event](notice)}`;
   const others = blockers.slice(1).map(({ cause, object }) => `Also ${cause}: ${describe(object)}`);
-  const command = [`# ${risk ?? ''}`, unblock ?? ''].map(printable).join('\n');
+  const status = ['# Shows the evidence and every way out, safest first.', shellCommand(['teardown', 'status', id])];
+  const command = [...status, `# ${risk ?? ''}`, unblock ?? ''].map(printable).join('\n');
   const linkText = link && `<${escape(link).replaceAll('|', '%7C')}|Open in the Temporal Web UI>`;
   return {
     // For notifications, and for servers that take Slack's format and show no blocks.

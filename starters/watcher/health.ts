@@ -3,8 +3,10 @@ import type { Health } from '../../workers/health.js';
 import { addGauge } from '../../workers/monitoring/registry.js';
 import type { Watcher } from './watcher.js';
 
-export function reportWatcherHealth(health: Health, watcher: Watcher): void {
-  health.judge('watcher', () => watcher.lagging().map((source) => `out of sync: ${source}`));
+export function reportWatcherHealth(health: Health, watcher: Watcher, interrupted: AbortSignal): void {
+  health.judge('watcher', () =>
+    interrupted.aborted ? ['draining'] : watcher.lagging().map((source) => `out of sync: ${source}`),
+  );
   addGauge(
     health.registry,
     'teardown_watcher_staleness_seconds',

@@ -82,7 +82,7 @@ test("another cluster's blocked teardown is not counted, and a cleanup's receipt
 });
 
 test('a restarted worker knows what is blocked and since when, and new runs announce nothing again', async () => {
-  const leastAge = (Date.now() - Date.parse(blocked.report.blockers[0].since)) / 1000;
+  const leastAge = (Date.now() - Date.parse(blocked.report.blockedSince[pending.cause])) / 1000;
   await untilMetric('teardown_blocked', pending, 1);
   const age = valueOf(await scrape(ports.worker), 'teardown_blocked_oldest_age_seconds', pending);
   expect(age).toBeGreaterThanOrEqual(leastAge);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 import { CAUSES, type Cause } from '../../model/blockers.js';
-import { groupBy } from '../../model/collections.js';
+import { unique } from '../../model/collections.js';
 import { MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import type { Report } from '../../model/report.js';
@@ -16,11 +16,11 @@ const TIMING = { reuseMs: SECOND, patienceMs: 3 * SECOND, keepMs: 2 * MINUTE };
 
 async function takeCensus(scan: Scan): Promise<Census> {
   const census: Census = new Map();
-  await scan(({ blockers }) => {
-    for (const [cause, same] of groupBy(blockers, (blocker) => blocker.cause)) {
+  await scan(({ blockers, blockedSince }) => {
+    for (const cause of unique(blockers.map((blocker) => blocker.cause))) {
       const { teardowns = 0, oldest = Date.now() } = census.get(cause) ?? {};
-      const starts = same.flatMap(({ since }) => (since ? [Date.parse(since)] : []));
-      census.set(cause, { teardowns: teardowns + 1, oldest: Math.min(oldest, ...starts) });
+      const since = blockedSince?.[cause];
+      census.set(cause, { teardowns: teardowns + 1, oldest: since ? Math.min(oldest, Date.parse(since)) : oldest });
     }
   });
   return census;
@@ -39,7 +39,7 @@ export function addBlockedGauges(
   const gauge = (name: string, help: string): Gauge =>
     new Gauge({ name, help, labelNames: ['cause'], registers: [registry] });
   const count = gauge('teardown_blocked', 'Open teardowns that this cause blocks.');
-  const age = gauge('teardown_blocked_oldest_age_seconds', 'For how long the oldest blocker of this cause has stood.');
+  const age = gauge('teardown_blocked_oldest_age_seconds', 'The longest that this cause has held a teardown up.');
   let last: { census?: Census; at: number } = { at: -Infinity };
   let shown: Census | undefined;
   let reading: Promise<void> | undefined;

@@ -38,7 +38,7 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags): Promise
     if (configPath(flags) === undefined) return {};
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
     const watcher = startWatcher(context, catalog, interrupted);
-    reportWatcherHealth(health, watcher);
+    reportWatcherHealth(health, watcher, interrupted);
     return watcher;
   });
 }

@@ -36,8 +36,9 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
         log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
     }
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
-    const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, watchForInterruption());
-    reportWatcherHealth(health, watcher);
+    const interrupted = watchForInterruption();
+    const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, interrupted);
+    reportWatcherHealth(health, watcher, interrupted);
     await watcher.stopped;
     log.info('watcher stopped');
     return 0;
