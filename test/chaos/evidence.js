@@ -1,0 +1,75 @@
+import { readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+
+const millisecondsOf = ({ seconds, nanos }) => Number(seconds) * 1000 + nanos / 1e6;
+
+function leavesOf(value) {
+  if (value instanceof Uint8Array) return [Buffer.from(value).toString()];
+  if (typeof value === 'string') return [value];
+  return value && typeof value === 'object' ? Object.values(value).flatMap(leavesOf) : [];
+}
+
+const parse = (payloads) =>
+  payloads?.payloads?.[0] && JSON.parse(Buffer.from(payloads.payloads[0].data).toString() || 'null');
+
+async function readRun(client, { workflowId: id, runId, type, status }) {
+  const { events } = await client.workflow.getHandle(id, runId).fetchHistory();
+  const completion = events.at(-1).workflowExecutionCompletedEventAttributes;
+  return {
+    id,
+    type,
+    status: completion ? 'COMPLETED' : status.name,
+    startedAt: millisecondsOf(events[0].eventTime),
+    endedAt: millisecondsOf(events.at(-1).eventTime),
+    input: parse(events[0].workflowExecutionStartedEventAttributes.input),
+    result: parse(completion?.result),
+    // A worker's death shows as a timeout. A failure with a message comes from the workflow's own code.
+    taskFailures: events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure?.message || []),
+    text: leavesOf(events).join('\n'),
+  };
+}
+
+export async function listRuns(lab, query) {
+  const listed = [];
+  for await (const run of lab.temporalClient().workflow.list({ query })) listed.push(run);
+  return listed;
+}
+
+/** All that the checker gets. Nothing that the product says is in it, except as a claim to be checked. */
+export async function collectEvidence({ lab, ledger, aws, commands, facts }) {
+  const client = lab.temporalClient();
+  const runs = await pLimit(4).map(await listRuns(lab), (run) => readRun(client, run));
+  await ledger.catchUp();
+  const changes = [...ledger.changes];
+  const read = (file, encoding) => readFileSync(join(lab.dir, file), encoding);
+  const accounts = await pLimit(4).map(facts.accounts, async (account) => ({
+    ...account,
+    remaining: await account.principals(),
+  }));
+  return {
+    ...facts,
+    changes,
+    audit: readAudit(read('audit.log', 'utf8')),
+    runs: runs.sort((a, b) => a.startedAt - b.startedAt),
+    accounts,
+    awsCalls: aws.requests,
+    secrets: [...facts.secrets, ...aws.sessionSecrets(), ...accounts.map(({ id }) => id)],
+    texts: [
+      ...runs.map(({ id, text }) => ({ name: `the history of ${id}`, text })),
+      ...commands.logs.map(({ name, read }) => ({ name: `the output of ${name}`, text: read() })),
+      // Memos, search attributes, Schedules and heartbeats are not all in histories.
+      ...readdirSync(lab.dir)
+        .filter((file) => file.startsWith('temporal.db'))
+        .map((file) => ({ name: file, text: read(file, 'latin1') })),
+      { name: 'a Kubernetes Event', text: JSON.stringify(changes.filter(({ after }) => after?.kind === 'Event')) },
+    ],
+  };
+}
+
+/** A killed API server may leave half a line, which its successor's first event then continues. */
+export function readAudit(text) {
+  return text
+    .split(/(?=\{"kind":"Event","apiVersion":"audit\.k8s\.io\/v1")/)
+    .flatMap((entry) => (entry.endsWith('\n') ? [JSON.parse(entry)] : []));
+}

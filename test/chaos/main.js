@@ -1,0 +1,68 @@
+import { fileURLToPath } from 'node:url';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { startLab } from '../lab/index.js';
+import { describeRun, keepEvidence } from './report.js';
+import { runChaos } from './run.js';
+import { SABOTAGES } from './sabotage.js';
+
+// Collecting the evidence comes after the time limit, and has one of its own.
+const VERDICT_MS = 3 * 60_000;
+
+const atLeast = (least) => (text) => {
+  if (!/^\d{1,9}$/.test(text) || Number(text) < least)
+    throw new InvalidArgumentError(`It must be a whole number from ${least} up.`);
+  return Number(text);
+};
+
+const flags = new Command('npm run chaos --')
+  .description('Runs every kind of teardown under kills and faults, and judges what happened to the cluster.')
+  .option('--seed <text>', 'chooses the scenarios, the kills and the faults', '1')
+  .option('--teardowns <count>', 'how many scenarios to play, each with one teardown or more', atLeast(1), 60)
+  .option('--kills <count>', 'how many processes to kill', atLeast(0), 10)
+  .option('--minutes <count>', 'the time limit: what is open by then is a violation', atLeast(1), 30)
+  .addOption(
+    new Option(
+      '--break <guard...>',
+      'run a sabotaged copy of the build, and pass only if the checker catches it',
+    ).choices(['all', ...Object.keys(SABOTAGES)]),
+  )
+  .parse()
+  .opts();
+
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+const startedAt = Date.now();
+const say = (text) => console.log(`${String(Math.round((Date.now() - startedAt) / 1000)).padStart(5)} s  ${text}`);
+const sabotages = flags.break?.includes('all') ? Object.keys(SABOTAGES) : [...new Set(flags.break)];
+const deadline = startedAt + flags.minutes * 60_000;
+// The lab's reaper ends every process, however this one ends.
+setTimeout(
+  () => {
+    say('FAILED: there was no verdict within the time limit.');
+    process.exit(1);
+  },
+  Math.min(deadline + VERDICT_MS - startedAt, 2 ** 31 - 1),
+);
+
+say(
+  `Seed ${flags.seed}: ${flags.teardowns} teardowns, ${flags.kills} kills, broken: ${sabotages.join(', ') || 'nothing'}`,
+);
+const lab = await startLab({
+  apiServerFlags: [
+    `--audit-policy-file=${fileURLToPath(new URL('audit-policy.json', import.meta.url))}`,
+    '--storage-media-type=application/json',
+  ],
+});
+let passed;
+try {
+  const run = await runChaos(lab, { ...flags, sabotages, deadline }, say);
+  console.log(describeRun(run).join('\n'));
+  const missed = sabotages.filter((name) => !run.violations.some(({ kind }) => kind === SABOTAGES[name].expects));
+  for (const name of sabotages)
+    say(`${name}: ${missed.includes(name) ? 'NOT CAUGHT' : 'caught'} as ${SABOTAGES[name].expects}`);
+  passed = (sabotages.length > 0 ? missed : run.violations).length === 0;
+  if (!passed) say(`The evidence is in ${keepEvidence(run, lab)}`);
+} finally {
+  await lab.stop();
+}
+say(passed ? 'PASSED' : 'FAILED');
+process.exit(passed ? 0 : 1);

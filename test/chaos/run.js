@@ -1,0 +1,92 @@
+import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { parse } from 'yaml';
+import { copyBuild } from './build.js';
+import { judge } from './checker/index.js';
+import { createCommands } from './commands.js';
+import { collectEvidence, listRuns } from './evidence.js';
+import { arrangeRaces, injectFaults, observeWrites } from './faults.js';
+import { openLedger } from './ledger.js';
+import { startPlaying } from './playing.js';
+import { createRandom } from './random.js';
+import { SABOTAGES } from './sabotage.js';
+import { startServices } from './services.js';
+import { setStage } from './stage.js';
+
+// A parked teardown looks again after 5 minutes at the latest.
+const SETTLE_MS = 7 * 60_000;
+
+async function createWorld(lab, sabotages, signal) {
+  const dist = copyBuild(join(lab.dir, 'build'), sabotages);
+  const [ledger, proxy, aws, stage] = await Promise.all([
+    openLedger(lab.etcd),
+    lab.startProxy(),
+    lab.startAws(),
+    setStage(lab),
+  ]);
+  lab.onStop(ledger.close);
+  const marker = `planted-${randomBytes(12).toString('hex')}`;
+  const { token } = parse(readFileSync(lab.kubeconfig, 'utf8')).users[0].user;
+  let planted = 0;
+  return {
+    ...{ lab, ledger, proxy, aws, signal, ...stage },
+    commands: createCommands({ lab, dist, kubeconfig: proxy.kubeconfig }),
+    facts: { secrets: [marker, token], duties: [], decisions: [], expectations: [], accounts: [], complaints: [] },
+    nextWrite: observeWrites(proxy),
+    before: arrangeRaces(proxy),
+    plantSecret: () => `${marker}-${++planted}`,
+    namespaces: new Map(),
+    oneAtATime: pLimit(1),
+  };
+}
+
+async function pauseSchedules(lab) {
+  const { schedule } = lab.temporalClient();
+  for await (const { scheduleId } of schedule.list()) await schedule.getHandle(scheduleId).pause();
+}
+
+/** One whole run: faults and kills while the scenarios play, then calm until all has ended, then the verdict. */
+export async function runChaos(lab, options, say) {
+  const { seed, sabotages, deadline } = options;
+  const ending = new AbortController();
+  lab.onStop(() => ending.abort());
+  const world = await createWorld(lab, sabotages, ending.signal);
+  const services = startServices({ ...world, ...world.commands });
+  const timeUp = sleep(deadline - Date.now(), undefined, { ref: false });
+  await Promise.race([services.ready(), timeUp]);
+
+  const faults = injectFaults({ ...world, random: createRandom(seed, 'faults') });
+  const playing = startPlaying(world, services.victims, options, say);
+  await Promise.race([playing.dealt.then(services.ready), timeUp]);
+  faults.stop();
+  const calmAt = Date.now();
+  say('The faults have stopped.');
+
+  async function examine() {
+    const evidence = { ...(await collectEvidence(world)), unfinished: playing.unfinished(), crashes: services.crashes };
+    return { evidence, ...judge(evidence) };
+  }
+  async function hasSettled() {
+    if (playing.unfinished().length > 0) return false;
+    await pauseSchedules(lab);
+    // The pages of a command that failed before its start hold nothing, and expire by themselves.
+    return (await listRuns(lab, "ExecutionStatus='Running' AND WorkflowType!='planPage'")).length === 0;
+  }
+  // A broken product may never settle, so such a run ends as soon as it has been caught.
+  async function isCaught() {
+    const { violations } = await examine();
+    return sabotages.every((name) => violations.some(({ kind }) => kind === SABOTAGES[name].expects));
+  }
+  const isOver = async () => (await hasSettled()) || (sabotages.length > 0 && (await isCaught()));
+  // Temporal's lists lag, so one look is not enough.
+  for (let looks = 0; looks < 2 && Date.now() < Math.min(deadline, calmAt + SETTLE_MS);) {
+    await sleep(sabotages.length > 0 && looks === 0 ? 3000 : 1000);
+    looks = (await isOver().catch(() => false)) ? looks + 1 : 0;
+  }
+
+  const settledMs = Date.now() - calmAt;
+  return { ...(await examine()), settledMs, kills: playing.kills, faults: faults.counts, commands: world.commands };
+}

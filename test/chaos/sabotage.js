@@ -1,0 +1,40 @@
+/** Ways to break a copy of the build, and the violation that each must cause. */
+export const SABOTAGES = {
+  'delete-preconditions': {
+    expects: 'deleted-recreated',
+    file: 'clients/kubernetes/writing.js',
+    find: /preconditions: \{[^}]*\},/,
+    put: '',
+  },
+  'patch-version': {
+    expects: 'finalizer-put-back',
+    file: 'clients/kubernetes/writing.js',
+    find: /, resourceVersion: object\.resourceVersion/,
+    put: '',
+  },
+  'skipped-cleanup': {
+    expects: 'released-early',
+    file: 'activities/cleanups/namespace-binding.js',
+    find: /export async function unbindNamespaces\(.*\) \{/,
+    put: '$& return;',
+  },
+  'hopeful-receipt': {
+    expects: 'false-receipt',
+    file: 'activities/kubernetes/verifying.js',
+    find: /\? 'left' :/,
+    put: "? 'deleted' :",
+  },
+  'inline-secret': {
+    expects: 'secret-leaked',
+    file: 'starters/cli/replace/starting.js',
+    find: /const isStaged = .*;/,
+    put: 'const isStaged = false;',
+  },
+};
+
+export function sabotage(name, source) {
+  const { file, find, put } = SABOTAGES[name];
+  const found = source.match(new RegExp(find, 'g'))?.length ?? 0;
+  if (found !== 1) throw new Error(`The sabotage ${name} no longer applies: dist/${file} has ${found} of ${find}`);
+  return source.replace(find, put);
+}

@@ -1,0 +1,42 @@
+import { awsAccount, zombies } from './accounts.js';
+import { blockedRoute, boundPolicy, deletedRoute, optedOutRoute, tenant } from './cleanups.js';
+import {
+  contestedSelection,
+  namespaceWithOperator,
+  pagedPlan,
+  protectedByConfig,
+  protectedLate,
+  stuckFinalizer,
+} from './deletes.js';
+import { prune, replaceConfigMap, replaceSecret, scheduledPrune } from './manifests.js';
+import { adoption, approvedExpiry, expiry, extendedExpiry } from './unattended.js';
+
+const card = (weight, play, variant = {}) => ({ weight, play, variant });
+const forEachAction = (weight, play, actions) => actions.map((action) => card(weight, play, { action }));
+
+/** The deck. Each scenario causes at least one teardown, and a weight is its share of a long run. */
+export const SCENARIOS = [
+  card(35, deletedRoute),
+  card(30, deletedRoute, { contested: true }),
+  card(15, optedOutRoute),
+  ...forEachAction(2, blockedRoute, ['release', 'skip', 'abort']),
+  card(8, boundPolicy),
+  card(6, tenant),
+  card(8, awsAccount),
+  card(4, zombies),
+  card(12, contestedSelection),
+  card(1, pagedPlan),
+  ...forEachAction(2, protectedLate, ['skip', 'abort']),
+  card(2, protectedByConfig),
+  ...forEachAction(3, stuckFinalizer, ['release', 'permit', 'skip', 'abort']),
+  card(6, namespaceWithOperator),
+  card(10, expiry),
+  card(2, extendedExpiry),
+  card(2, approvedExpiry),
+  card(3, adoption),
+  card(7, prune),
+  card(3, scheduledPrune),
+  card(6, replaceSecret),
+  card(3, replaceConfigMap),
+  card(3, replaceConfigMap, { taken: true }),
+];

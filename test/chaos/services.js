@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const RESTART_MS = 500;
+
+/** Keeps one process of the product running, as a Deployment would. */
+function keepRunning(start, readyLine, { signal, crashes }) {
+  let current, announce;
+  let ready = new Promise((resolve) => (announce = resolve));
+  void (async () => {
+    while (!signal.aborted) {
+      const life = { wasReady: false };
+      const onLine = (line) => {
+        if (life.wasReady || !line.includes(readyLine)) return;
+        life.wasReady = true;
+        announce();
+      };
+      current = Object.assign(life, start({ onLine }));
+      const { code, signal: ending, stderr } = await life.exited;
+      // A process may refuse to start during an outage. Once it is ready, it has to sit one out.
+      if (life.wasReady && !life.killed && !signal.aborted) {
+        crashes.push(`after "${readyLine}" it ended with ${ending ?? code}: ${stderr.slice(-600)}`);
+        ready = new Promise((resolve) => (announce = resolve));
+      }
+      await sleep(RESTART_MS);
+    }
+  })();
+  return {
+    ready: () => ready,
+    async kill() {
+      ready = new Promise((resolve) => (announce = resolve));
+      current.killed = true;
+      await current.kill('SIGKILL');
+    },
+  };
+}
+
+function keepServing(kill, start) {
+  let ready = Promise.resolve();
+  return {
+    ready: () => ready,
+    async kill(downMs) {
+      await kill();
+      ready = sleep(downMs).then(start);
+      // Whoever waits for it next hears of a failure.
+      ready.catch(() => {});
+    },
+  };
+}
+
+/** Starts two workers and a watcher. Returns all that may be killed, each of which comes back by itself. */
+export function startServices({ lab, spawnProduct, config, signal }) {
+  const crashes = [];
+  const product = (command, readyLine) =>
+    keepRunning((options) => spawnProduct([command, '--config', config], options), readyLine, { signal, crashes });
+  const victims = [
+    { name: 'worker', weight: 3, ...product('worker', 'worker ready') },
+    { name: 'worker', weight: 2, ...product('worker', 'worker ready') },
+    { name: 'watcher', weight: 2, ...product('watch', 'watcher ready') },
+    { name: 'Temporal', weight: 2, ...keepServing(lab.killTemporal, lab.startTemporal) },
+    { name: 'API server', weight: 1, ...keepServing(lab.killApiServer, lab.startApiServer) },
+  ];
+  return { victims, crashes, ready: () => Promise.all(victims.map(({ ready }) => ready())) };
+}
