@@ -5,9 +5,9 @@ import { join } from 'node:path';
 const COMMANDS_PER_CALLER = 40;
 
 /** The ways to run the product. All of them go through the proxy, and all that they print is kept in `logs`. */
-export function createCommands({ lab, dist, kubeconfig }) {
-  const env = { KUBECONFIG: kubeconfig, TEARDOWN_LOG_LEVEL: 'debug' };
-  const logs = [];
+export function createCommands({ lab, dist, kubeconfig, receiver }) {
+  const env = { KUBECONFIG: kubeconfig, TEARDOWN_LOG_LEVEL: 'debug', TEARDOWN_WEBHOOK_URL: receiver.url };
+  const logs = [{ name: 'webhook', read: receiver.read }];
   const counts = { 'own process': 0, 'shared process': 0 };
   const callers = [];
 

@@ -12,6 +12,7 @@ import { arrangeRaces, injectFaults, observeWrites } from './faults.js';
 import { openLedger } from './ledger.js';
 import { startPlaying } from './playing.js';
 import { createRandom } from './random.js';
+import { startReceiver } from './receiver.js';
 import { SABOTAGES } from './sabotage.js';
 import { startServices } from './services.js';
 import { setStage } from './stage.js';
@@ -19,7 +20,7 @@ import { setStage } from './stage.js';
 // A parked teardown looks again after 5 minutes at the latest.
 const SETTLE_MS = 7 * 60_000;
 
-async function createWorld(lab, sabotages, signal) {
+async function createWorld(lab, { seed, sabotages }, signal) {
   const dist = copyBuild(join(lab.dir, 'build'), sabotages);
   const [ledger, proxy, aws, stage] = await Promise.all([
     openLedger(lab.etcd),
@@ -31,13 +32,16 @@ async function createWorld(lab, sabotages, signal) {
   const marker = `planted-${randomBytes(12).toString('hex')}`;
   const { token } = parse(readFileSync(lab.kubeconfig, 'utf8')).users[0].user;
   let planted = 0;
+  const plantSecret = () => `${marker}-${++planted}`;
+  const receiver = await startReceiver(plantSecret(), createRandom(seed, 'webhook'));
+  lab.onStop(receiver.close);
   return {
     ...{ lab, ledger, proxy, aws, signal, ...stage },
-    commands: createCommands({ lab, dist, kubeconfig: proxy.kubeconfig }),
+    commands: createCommands({ lab, dist, kubeconfig: proxy.kubeconfig, receiver }),
     facts: { secrets: [marker, token], duties: [], decisions: [], expectations: [], accounts: [], complaints: [] },
     nextWrite: observeWrites(proxy),
     before: arrangeRaces(proxy),
-    plantSecret: () => `${marker}-${++planted}`,
+    plantSecret,
     namespaces: new Map(),
     oneAtATime: pLimit(1),
   };
@@ -53,7 +57,7 @@ export async function runChaos(lab, options, say) {
   const { seed, sabotages, deadline } = options;
   const ending = new AbortController();
   lab.onStop(() => ending.abort());
-  const world = await createWorld(lab, sabotages, ending.signal);
+  const world = await createWorld(lab, options, ending.signal);
   const services = startServices({ ...world, ...world.commands });
   const timeUp = sleep(deadline - Date.now(), undefined, { ref: false });
   await Promise.race([services.ready(), timeUp]);

@@ -65,6 +65,7 @@ export async function setStage(lab) {
     ],
     // The commands run without this config, so only the worker's guard stands before these.
     guards: { protectedObjects: [{ name: '*-vault' }] },
+    notifications: { events: ['blocked', 'approval-needed', 'forced'] },
     watcher: { watchFor: '6s' },
   });
   return { config, source };
