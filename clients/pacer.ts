@@ -15,10 +15,14 @@ export function createPacer(requestsPerSecond: number): Pacer {
   let heldUntil = 0;
   return {
     async turn(): Promise<void> {
-      const now = performance.now();
-      const mine = Math.max(nextTurn, now - BURST_MS, heldUntil);
-      nextTurn = mine + interval;
-      if (mine > now) await sleep(mine - now);
+      let mine;
+      // A hold that begins while a request waits sends it to the back of the queue.
+      do {
+        const now = performance.now();
+        mine = Math.max(nextTurn, now - BURST_MS, heldUntil);
+        nextTurn = mine + interval;
+        if (mine > now) await sleep(mine - now);
+      } while (mine < heldUntil);
     },
     holdFor(milliseconds): void {
       heldUntil = Math.max(heldUntil, performance.now() + milliseconds);

@@ -54,7 +54,8 @@ export function errorFromReply(
 ): RequestError {
   const { message = `HTTP ${status}`, details } = parseStatus(body);
   const isSecret = /^\/api\/v1\/(namespaces\/[^/]+\/)?secrets(\/|$)/.test(path);
-  const seconds = Number(retryAfter);
+  // A proxy may give a date instead.
+  const seconds = Number(retryAfter) || Math.ceil((Date.parse(retryAfter ?? '') - Date.now()) / SECOND);
   return new RequestError(clip(isSecret ? withoutQuotedContent(message) : message, 600), {
     status,
     namesObject: !!details?.name,

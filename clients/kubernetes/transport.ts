@@ -9,6 +9,7 @@ import { classify, obstacleOf, RequestError } from '../../model/failures.js';
 import type { KubeAccess } from './kubeconfig.js';
 import { createPacer } from '../pacer.js';
 import { errorFromReply } from './reply-error.js';
+import { createEmbargoes, LONGEST_HOLD_MS } from './throttling.js';
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -20,6 +21,8 @@ export interface KubeRequest {
   signal?: AbortSignal;
   /** Sending it twice does no harm and hides nothing. That holds for every read. */
   repeatable?: boolean;
+  /** Sees the headers of every reply, whatever its status. */
+  onHeaders?: (headers: http.IncomingHttpHeaders) => void;
 }
 
 /** JSON over keep-alive connections. Every failure is a RequestError. */
@@ -35,10 +38,10 @@ const CONNECT_MS = 10 * SECOND;
 const SILENCE_MS = 45 * SECOND;
 const TRIES = 3;
 const HICCUP_MS = 50;
-const LONGEST_HOLD_MS = 10 * SECOND;
 
 export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube {
   const pacer = createPacer(requestsPerSecond);
+  const embargoes = createEmbargoes();
   const base = access.server.replace(/\/+$/, '');
   const client = base.startsWith('http:') ? http : https;
   const noReply = (error: unknown): RequestError =>
@@ -54,6 +57,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     accept,
     contentType,
     signal,
+    onHeaders,
   }: KubeRequest): Promise<http.IncomingMessage> {
     await pacer.turn();
     const { agent, headers } = await access.requestOptions();
@@ -78,6 +82,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
       outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
       outgoing.on('error', reject).end(payload);
     });
+    onHeaders?.(reply.headers);
     const status = reply.statusCode ?? 0;
     if (status >= 200 && status < 300) return reply;
     throw errorFromReply(path, status, reply.headers['retry-after'], await text(reply));
@@ -89,12 +94,16 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
    */
   async function open(request: KubeRequest): Promise<http.IncomingMessage> {
     const { repeatable = (request.method ?? 'GET') === 'GET' } = request;
+    const name = `${request.method ?? 'GET'} ${request.path} ${request.query?.watch ?? ''}`;
+    await embargoes.respect(name, request.signal);
     let refreshed = false;
     for (let tries = 1; ; tries++) {
       try {
         return await send(request);
       } catch (error) {
         const failure = classify(error);
+        // A long pause is often about one kind, whose cache is not ready, so only a short one holds the whole process.
+        if (failure.class === 'throttled') embargoes.impose(name, failure.retryAfterMs);
         if (tries === TRIES) throw noReply(error);
         if (failure.class === 'throttled' && failure.retryAfterMs <= LONGEST_HOLD_MS) {
           pacer.holdFor(failure.retryAfterMs);
