@@ -1,6 +1,7 @@
 import { Client, Connection } from '@temporalio/client';
 import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
+import { explainHandshake } from './handshake.js';
 import type { TemporalSettings } from './settings.js';
 
 export const GRPC = {
@@ -27,6 +28,24 @@ export interface Temporal {
   client: Client;
 }
 
+/** A gateway may quote what it turns down. */
+export function withoutKey(message: string, { connection: { apiKey } }: TemporalSettings): string {
+  return apiKey ? message.replaceAll(apiKey, '(the API key)') : message;
+}
+
+async function explainFailure({ address, namespace, connection }: TemporalSettings, error: unknown): Promise<string> {
+  const { code, details = 'no answer' } = grpcFailure(error) ?? {};
+  if (code === GRPC.notFound) return `Temporal at ${address} has no namespace "${namespace}".`;
+  if (code === GRPC.unauthenticated || code === GRPC.permissionDenied) {
+    const advice = connection.apiKey
+      ? `Check the API key, and that it may use the namespace "${namespace}".`
+      : `No API key was given (TEMPORAL_API_KEY), and the namespace is "${namespace}".`;
+    return `Temporal at ${address} denies access: ${details.replace(/\.$/, '')}. ${advice}`;
+  }
+  const cause = await explainHandshake(connection);
+  return `Cannot reach Temporal at ${address}: ${cause ?? `${details}. Check the address, or use --local`}.`;
+}
+
 /** Connects, and checks that the namespace exists. */
 export async function connectTemporal(settings: TemporalSettings): Promise<Temporal> {
   const { address, namespace } = settings;
@@ -43,12 +62,7 @@ export async function connectTemporal(settings: TemporalSettings): Promise<Tempo
     );
   } catch (error) {
     await connection.close();
-    const failure = grpcFailure(error);
-    if (failure?.code === GRPC.notFound)
-      throw new UsageError(`Temporal at ${address} has no namespace "${namespace}".`);
-    throw new UsageError(
-      `Cannot reach Temporal at ${address}: ${failure?.details ?? 'no answer'}. Check the address, or use --local.`,
-    );
+    throw new UsageError(withoutKey(await explainFailure(settings, error), settings));
   }
   return { settings, connection, client: new Client({ connection, namespace }) };
 }

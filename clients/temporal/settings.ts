@@ -7,6 +7,7 @@ import { messageOf, UsageError } from '../../model/errors.js';
 import { codeOf, unreadable } from '../../model/file-errors.js';
 import { didYouMean } from '../../model/suggest.js';
 import { decodeText } from '../../model/decode.js';
+import { checkPem, headerValue } from './credentials.js';
 
 const DEFAULT_ADDRESS = 'localhost:7233';
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
@@ -50,8 +51,19 @@ export function findTemporal(flags: {
   const address = checkAddress(flags.address ?? (profile.address || DEFAULT_ADDRESS));
   const namespace = flags.namespace ?? (profile.namespace || 'default');
   if (namespace === '') throw new UsageError('The Temporal namespace is empty.');
-  const connection = { address, tls: tlsOf(profile), apiKey: profile.apiKey, metadata: profile.grpcMeta };
-  return { connection, address, namespace };
+  const tls = tlsOf(profile);
+  if (tls && tls !== true) checkPem(tls);
+  return { connection: { address, tls, ...headersOf(profile) }, address, namespace };
+}
+
+function headersOf({ apiKey, grpcMeta }: ClientConfigProfile): Pick<ConnectionOptions, 'apiKey' | 'metadata'> {
+  const headers = Object.entries(grpcMeta ?? {}).map(
+    ([name, value]) => [name, headerValue(`The Temporal header ${name}`, value)] as const,
+  );
+  return {
+    apiKey: apiKey && headerValue('The Temporal API key', apiKey),
+    metadata: grpcMeta && Object.fromEntries(headers),
+  };
 }
 
 /** CI systems and Compose files pass an unset variable as an empty one. */

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findTemporal } from '../../dist/clients/temporal/settings.js';
+import { createCertificate } from '../lab/certificates.js';
 
 const home = mkdtempSync(join(tmpdir(), 'teardown-settings-'));
 const original = process.env;
@@ -51,7 +52,24 @@ test('an API key turns TLS on unless it is turned off', () => {
   expect(find({ ...cloud, env: { TEMPORAL_TLS: 'True' } }).connection.tls).toBeTruthy();
 });
 
+test('the newline that ends a Secret is no part of the API key', () => {
+  expect(find({ env: { TEMPORAL_API_KEY: 'k\n' } }).connection.apiKey).toBe('k');
+});
+
+const issuer = createCertificate('ca');
+const [client, expired] = [2, -1].map((days) => createCertificate('client', { issuer, days }));
+const pair = (cert, key) => ({ env: { TEMPORAL_TLS_CLIENT_CERT_DATA: cert, TEMPORAL_TLS_CLIENT_KEY_DATA: key } });
+
 test.each([
+  [
+    { env: { TEMPORAL_API_KEY: 'hunter\n2' } },
+    /^The Temporal API key has a line break or a character that is not ASCII\.$/,
+  ],
+  [{ env: { TEMPORAL_TLS_CA_DATA: client.key } }, /server CA is not a PEM certificate\.$/],
+  [pair(client.key, client.cert), /client certificate is not a PEM certificate\.$/],
+  [pair(client.cert, client.cert), /client key is not an unencrypted PEM key\.$/],
+  [pair(client.cert, expired.key), /does not belong to the client certificate\.$/],
+  [pair(expired.cert, expired.key), /client certificate expired on/],
   [{ toml: PROFILES, flags: { profile: 'clod' } }, /no Temporal profile "clod".*Did you mean "cloud"/],
   [{ env: { TEMPORAL_PROFILE: 'cloud' } }, /no Temporal profile "cloud"/],
   [{ toml: '[profile.default]\napi_key = hunter2' }, /temporal\.toml:2: not valid TOML\.$/],
