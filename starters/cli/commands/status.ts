@@ -1,25 +1,45 @@
+import { readRecord } from '../../../clients/temporal/records.js';
+import type { Teardown } from '../../../clients/temporal/teardowns.js';
 import { EXIT_CODES, isOpen } from '../../../model/report.js';
 import { withSessionFlags } from '../addressing.js';
 import { readConfig } from '../cluster.js';
 import { documentOf } from '../following.js';
 import type { TemporalFlags } from '../options.js';
-import { print } from '../output.js';
-import { withTeardown } from '../session.js';
+import { print, say } from '../output.js';
+import { withTeardown, type Session } from '../session.js';
+import { describeObjects } from '../views/record.js';
 import { describeOpenEnd, describeReport } from '../views/report.js';
 
-export async function run([id = '']: string[], flags: TemporalFlags & { exitCode?: boolean }): Promise<number> {
+interface Flags extends TemporalFlags {
+  exitCode?: boolean;
+  objects?: boolean;
+}
+
+async function showReport(session: Session, teardown: Teardown, { output }: Flags): Promise<void> {
+  const { report, unserved, taskQueue } = teardown;
+  const link = session.linkTo(report.id);
+  const paused = session.isPaused(teardown);
+  await print(output, documentOf(session, teardown), () => [
+    ...describeReport(withSessionFlags(report, session)),
+    '',
+    ...(paused ? describeOpenEnd(report.id, true, session.flags) : []),
+    ...(unserved && !paused && isOpen(report.outcome) ? [`No worker is serving ${taskQueue}.`] : []),
+    `ID:     ${report.id}`,
+    ...(link ? [`Web UI: ${link}`] : []),
+  ]);
+}
+
+async function showObjects(session: Session, teardown: Teardown, { output }: Flags): Promise<void> {
+  const record = await readRecord(session.temporal.client, teardown.report);
+  await print(output, { ...documentOf(session, teardown), ...record }, () => describeObjects(record));
+  if (isOpen(teardown.report.outcome))
+    say('The teardown is open. Fates are read when a plan ends, so a pending object may be gone already.');
+  say(...record.missing.map((sentence) => `warning: ${sentence}`));
+}
+
+export async function run([id = '']: string[], flags: Flags): Promise<number> {
   return withTeardown(id, flags, await readConfig(flags), async (session, teardown) => {
-    const { report, unserved, taskQueue } = teardown;
-    const link = session.linkTo(id);
-    const paused = session.isPaused(teardown);
-    await print(flags.output, documentOf(session, teardown), () => [
-      ...describeReport(withSessionFlags(report, session)),
-      '',
-      ...(paused ? describeOpenEnd(id, true, session.flags) : []),
-      ...(unserved && !paused && isOpen(report.outcome) ? [`No worker is serving ${taskQueue}.`] : []),
-      `ID:     ${id}`,
-      ...(link ? [`Web UI: ${link}`] : []),
-    ]);
-    return flags.exitCode ? EXIT_CODES[report.outcome] : 0;
+    await (flags.objects ? showObjects : showReport)(session, teardown, flags);
+    return flags.exitCode ? EXIT_CODES[teardown.report.outcome] : 0;
   });
 }

@@ -31,13 +31,14 @@ export function defineReading(define: Define): void {
     '',
     '--phase blocked --cause finalizer-pending',
     '-n shop -o json',
+    '--context staging',
   ])
     .addOption(new Option('--phase <phase>', 'only in this phase').choices(PHASES))
     .addOption(new Option('--cause <cause>', 'only those blocked by this cause').choices(CAUSES))
     .option('--kind <kind>', 'only with a target of this kind, such as Namespace', oneValue)
     .option('-n, --namespace <name>', 'only with a target in this namespace', oneValue)
     .option('-A, --all-namespaces', 'in all namespaces (the default)')
-    .option('--cluster <uid>', 'only in this cluster', oneValue)
+    .option('--cluster <uid>', 'only in this cluster (default: that of --context, or all)', oneValue)
     .option('--limit <count>', 'list at most this many', count, 100);
   addTemporalFlags(addOutputFlag(list));
 
@@ -45,9 +46,10 @@ export function defineReading(define: Define): void {
     'status',
     'Show one teardown with its blockers and receipt.',
     () => import('../commands/status.js'),
-    ['ID', 'ID -o json --exit-code'],
+    ['ID', 'ID -o json --exit-code', 'ID --objects -o json > record.json'],
   )
     .argument('<id>', 'the teardown')
+    .option('--objects', 'list every object with what became of it')
     .option('--exit-code', "exit with the code of the teardown's outcome");
   addTemporalFlags(addOutputFlag(status));
 }
