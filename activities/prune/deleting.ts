@@ -3,7 +3,7 @@ import { readWanted } from '../../model/prune/desired.js';
 import type { Hold, Mandate, Progress, ResourceFate } from '../../model/prune/protocol.js';
 import type { PruneProvider, Resource } from '../../model/prune/provider.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import { findHolds, whyPartial, whySpared, type Item, type Stock } from '../../model/prune/stock.js';
+import { findHolds, whyOutOfSight, whyPartial, whySpared, type Item, type Stock } from '../../model/prune/stock.js';
 import { clip } from '../../model/text.js';
 import { describeFailure, findUse, takeStock } from './planning.js';
 
@@ -27,8 +27,8 @@ async function freshStock<Owned extends Resource>(deleting: Deleting<Owned>): Pr
   return stock;
 }
 
-function fateOfUnlisted(stock: Stock<Resource>, earlier: ResourceFate | undefined): ResourceFate {
-  const gap = whyPartial(stock);
+function fateOfUnlisted(stock: Stock<Resource>, { realms }: Progress, earlier?: ResourceFate): ResourceFate {
+  const gap = whyPartial(stock) ?? whyOutOfSight(stock, realms);
   if (gap !== undefined)
     return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${gap}` };
   return earlier?.is === 'sent' ? { is: 'deleted' } : { is: 'lost', why: UNLISTED };
@@ -106,7 +106,7 @@ export async function deletePlanned<Owned extends Resource>(
       const [item, earlier] = [items.get(uid), progress.fates[uid]];
       if (earlier?.is === 'deleted') continue;
       const why = item && whySpared(stock.wanted, item);
-      if (!item) progress.fates[uid] = fateOfUnlisted(stock, earlier);
+      if (!item) progress.fates[uid] = fateOfUnlisted(stock, progress, earlier);
       else progress.fates[uid] = why === undefined ? await deleteItem(deleting, item) : { is: 'kept', why };
       if (progress.fates[uid].is === 'deleted') noteDeleted(progress, uid);
     }

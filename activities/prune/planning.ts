@@ -1,4 +1,4 @@
-import { uniqueBy } from '../../model/collections.js';
+import { unique, uniqueBy } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import type { Refusal } from '../../model/guards.js';
 import { describe } from '../../model/objects.js';
@@ -95,6 +95,7 @@ export async function draftPrune<Owned extends Resource>(
   if ('guard' in stock) return { doomed: [], findings: { ...NO_FINDINGS, refusals: [stock] } };
   const doomed: Owned[] = [];
   const kept: Leftover[] = [];
+  const realms: string[] = [];
   let going: Owned[] = [];
   for (const item of stock.items) {
     const { resource } = item;
@@ -103,7 +104,9 @@ export async function draftPrune<Owned extends Resource>(
     // One whose use is unknown stays in the plan. It is asked about again, and is not deleted without an answer.
     const why = isSpared ? whyMayLeak(stock, item) : (await findUse(provider, item, going)).use;
     if (why !== undefined) kept.push({ object: refOfResource(resource), why });
-    else if (!isSpared) doomed.push(resource);
+    if (why !== undefined || isSpared) continue;
+    doomed.push(resource);
+    realms.push(...item.sightings.map(({ realm }) => realm));
   }
   const ignored = stock.views.flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
   const findings = {
@@ -118,6 +121,7 @@ export async function draftPrune<Owned extends Resource>(
     unverified: firstOf(unverifiedIn(stock)),
     partial: whyPartial(stock) !== undefined,
     own: stock.own,
+    realms: unique(realms),
   };
   return { findings, doomed, stock };
 }

@@ -42,6 +42,8 @@ export interface Findings {
   /** Some of what is owned could not be listed, may be hidden, or did not fit in the plan. */
   partial: boolean;
   own?: OwnResources;
+  /** The clouds that the doomed resources were seen in. */
+  realms?: string[];
 }
 
 /** Kubernetes objects go through the engine. Anything else is deleted by its provider, in this order. */
@@ -72,6 +74,8 @@ export interface Progress {
   fates: Record<string, ResourceFate>;
   deleted: number;
   own?: OwnResources;
+  /** From the plan. */
+  realms?: string[];
   /** Why the deletes stopped before the end of the plan. */
   stopped?: string;
   /** Why the trigger's finalizer has to stay. It may go only when this is set, and empty. */

@@ -101,6 +101,12 @@ export function whyPartial({ views }: Stock<Resource>): string | undefined {
   })[0];
 }
 
+/** Groups come from the sources, so a cloud's last group can vanish while a prune runs, and its resources stay. */
+export function whyOutOfSight({ views }: Stock<Resource>, realms: readonly string[] = []): string | undefined {
+  const lost = realms.filter((realm) => !views.some((view) => 'listing' in view && view.listing.realm === realm));
+  return lost.length > 0 ? `No group reaches ${listSome(lost, 3)} any more` : undefined;
+}
+
 export function unverifiedIn({ views }: Stock<Resource>): Unverified[] {
   return views.flatMap(({ group, ...view }) => {
     const why = 'failure' in view ? view.failure : view.listing.doubt;

@@ -50,7 +50,7 @@ export function createClouds({ groups, desires, resources, before = () => {}, af
     const { findings, doomed } = await draftPrune(provider, mandate, DEFAULT_THRESHOLD);
     if (findings.refusals.length > 0) return { findings, doomed };
     between();
-    const progress = { fates: {}, deleted: 0, own: findings.own };
+    const progress = { fates: {}, deleted: 0, own: findings.own, realms: findings.realms };
     for (let attempt = 0; attempt < attempts; attempt++) await deletePlanned({ provider, mandate, progress }, doomed);
     return { findings, doomed, progress };
   };

@@ -103,6 +103,18 @@ describe('every prune', () => {
     expect(world.deletedUids()).toEqual(['east/old']);
   });
 
+  test('a resource whose cloud loses its last group counts as left, and never as gone', async () => {
+    const groups = { a: { realm: 'east' }, b: { realm: 'west' } };
+    const resources = [east('old'), resource('west', 'old')];
+    const world = clouds({ groups, resources });
+    const { doomed, progress } = await world.prune({ between: () => world.desires.pop() });
+    expect(world.deletedUids()).toEqual(['east/old']);
+    expect(accountFor(doomed, progress)).toMatchObject({
+      failed: [{ object: { uid: 'west/old' }, why: expect.stringContaining('No group reaches west') }],
+      unverified: [],
+    });
+  });
+
   test('a prune is partial when every listing of some cloud is in doubt', async () => {
     const a = { realm: 'east', sees: () => false, doubt: 'a narrow token' };
     const partial = async (b) => (await clouds({ groups: { a, b } }).prune()).findings.partial;

@@ -98,7 +98,7 @@ async function deleteResources(
       writing(summary, { retry }).deleteResources(
         job,
         resources,
-        { own: plan?.own, ...progress },
+        { own: plan?.own, realms: plan?.realms, ...progress },
         retry.maximumAttempts ?? 1,
       ),
     () => desk.isAborted(),
