@@ -1,7 +1,7 @@
 import { groupBy, reachable } from './collections.js';
 import { hasThirdPartyFinalizer } from './finalizers.js';
-import { grantsAccess, homeOf, isAmbient, isNamespace } from './kinds.js';
-import type { LiveObject } from './objects.js';
+import { grantsAccess, homeOf, isAmbient, isNamespace, isWorkload } from './kinds.js';
+import { isTerminating, type LiveObject } from './objects.js';
 import { annotatedWave, assignWaves } from './order.js';
 import type { Lane, PlannedObject } from './plan.js';
 import { WAVES } from './waves.js';
@@ -23,6 +23,8 @@ export interface Exclusions {
   skippedWaves: [lane: number, wave: number][];
   /** The running controllers of skipped objects. They stay, with all that they may need. */
   spared: string[];
+  /** Lanes with a skipped object whose controller is unknown. Each workload that may be it is spared. */
+  unattributed?: number[];
 }
 
 export interface Membership {
@@ -99,8 +101,15 @@ function holdersOf(object: LiveObject, world: World, viaNamespace: boolean): str
 }
 
 function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclusions: Exclusions): LiveObject[] {
+  const { spared, skipped, unattributed = [] } = exclusions;
+  // A lane waits for another where it holds a workload that may serve it.
+  const mayBeController = ({ object, lane }: Member): boolean =>
+    unattributed.some((other) => other === lane || lanes[lane]?.after.includes(other)) &&
+    isWorkload(object) &&
+    !isTerminating(object) &&
+    !skipped.includes(object.uid);
   const sparedLanes = new Set(
-    members.filter(({ object }) => exclusions.spared.includes(object.uid)).map(({ lane }) => lane),
+    members.filter((member) => spared.includes(member.object.uid) || mayBeController(member)).map(({ lane }) => lane),
   );
   const isSpared = ({ lane, wave, object }: Member): boolean => {
     const tiedToSpared = !lanes[lane]?.namespace && lanes[lane]?.after.some((other) => sparedLanes.has(other));

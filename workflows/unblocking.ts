@@ -47,6 +47,11 @@ function sparedFor(blocker: Blocker, { holds, blocked }: Basis): string[] {
   return isEarly ? [blocker.object.uid, ...holdsUp] : [];
 }
 
+/** Kubernetes and our own rules are named with certainty, and are no workload of the plan. */
+function isUnattributed({ controller }: Blocker): boolean {
+  return controller?.state === 'unknown' && controller.confidence !== 'certain';
+}
+
 function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip' }> & { basis: Basis }): void {
   const { by, at, reason, blockers, basis, narrowed } = decision;
   const holds = blockers.flatMap((blocker) => basis.holds[blockerKey(blocker)] ?? []);
@@ -60,6 +65,8 @@ function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip'
   const { exclusions } = state;
   exclusions.skipped = unique([...exclusions.skipped, ...uids]);
   exclusions.spared = unique([...exclusions.spared, ...controllers]);
+  const unattributed = blockers.filter(isUnattributed).flatMap((one) => basis.holds[blockerKey(one)]?.lanes ?? []);
+  exclusions.unattributed = unique([...(exclusions.unattributed ?? []), ...unattributed]);
   exclusions.skippedWaves.push(...waves.map(({ lane, wave }): [number, number] => [lane, wave]));
   const mayLeak = 'The skipped objects stay, with all that they hold outside the cluster.';
   recordDecision(desk.report.receipt, { action: 'skip', by, at, reason, uids, count: uids.length, mayLeak });

@@ -241,6 +241,26 @@ describe('skip', () => {
     expect(await lab.kube.get(spare)).toBeUndefined();
   });
 
+  test.concurrent('keeps every workload that an unknown controller may be, with its credentials', async () => {
+    const [ns, bystander] = [make.uniqueName('unknown'), make.uniqueName('bystander')];
+    const [, , , ...kept] = await lab.kube.createAll([
+      make.namespace(ns),
+      make.namespace(bystander),
+      make.configMap(ns, 'held', { finalizers: [HOLD] }),
+      make.deployment(ns, 'agent', { replicas: 0 }),
+      make.secret(ns, 'agent-credentials', { token: 'x' }),
+    ]);
+    await lab.kube.create(make.deployment(bystander, 'web', { replicas: 0 }));
+    const id = await startTeardown(lab, [`namespace/${ns}`, `namespace/${bystander}`, '--stuck-after', '1s']);
+    const isUnknown = ({ blockers }) => blockers.length === 1 && blockers[0].controller?.state === 'unknown';
+    const { blockers } = await untilReport(lab, id, 'an unknown controller', isUnknown);
+
+    await signal(lab, id, 'skip', { reason, uid: blockers[0].object.uid });
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+    for (const object of kept) expect(await lab.kube.get(object)).toBeDefined();
+    expect(await lab.kube.get(make.namespace(bystander))).toBeUndefined();
+  });
+
   test.concurrent('keeps a live operator, which can still finish its cleanup', async () => {
     const ns = make.uniqueName('slow');
     const operator = await installWidgetOperator(lab, { namespace: ns, widgets: 1 });
