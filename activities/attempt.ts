@@ -4,6 +4,7 @@ import { ApplicationFailureCategory } from '@temporalio/common';
 import { messageOf } from '../model/errors.js';
 import { classify } from '../model/failures.js';
 import { INTERRUPTED_QUERY } from '../model/protocol.js';
+import { drainSignal } from './draining.js';
 
 const HEARTBEAT_MS = 250;
 
@@ -43,11 +44,38 @@ export function interruption(): ApplicationFailure {
   return ApplicationFailure.nonRetryable('Something else came first', 'interrupted');
 }
 
+/** The workflow asks again at once, of another worker, and with no retry used. */
+function handOver(): ApplicationFailure {
+  const category = ApplicationFailureCategory.BENIGN;
+  return ApplicationFailure.create({
+    message: 'The worker is stopping',
+    type: 'interrupted',
+    nonRetryable: true,
+    category,
+  });
+}
+
+/** An attempt that only waits. There is nothing to finish, so a worker that stops hands it over at once. */
+export function waiting<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  const draining = drainSignal();
+  return attempt((signal) =>
+    work(AbortSignal.any([signal, draining])).catch((error: unknown) => {
+      throw draining.aborted ? handOver() : error;
+    }),
+  );
+}
+
 /** Cancellation arrives only with a later heartbeat. A query is answered after every signal that was sent before it. */
 export async function confirmWanted(temporal: Client): Promise<void> {
-  if (await temporal.workflow.getHandle(callingWorkflowId()).query<boolean>(INTERRUPTED_QUERY)) {
-    throw interruption();
-  }
+  // A worker that is stopping answers no queries, and may be the only one. Nothing has been written yet.
+  const draining = drainSignal();
+  if (draining.aborted) throw handOver();
+  const isInterrupted = await temporal
+    .withAbortSignal(draining, () => temporal.workflow.getHandle(callingWorkflowId()).query<boolean>(INTERRUPTED_QUERY))
+    .catch((error: unknown) => {
+      throw draining.aborted ? handOver() : error;
+    });
+  if (isInterrupted) throw interruption();
 }
 
 export function callingWorkflowId(): string {

@@ -10,12 +10,13 @@ import { checkScope } from '../model/planner.js';
 import { MEMO_KEY, MOST_LISTED, type Report } from '../model/report.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/rounds.js';
 import { takenAlong } from '../model/world.js';
-import { attempt, callingWorkflowId, confirmWanted, interruption } from './attempt.js';
+import { attempt, callingWorkflowId, confirmWanted, interruption, waiting } from './attempt.js';
 import { findPayerHolds } from './aws/accounts.js';
 import type { Dependencies } from './dependencies.js';
 import { readCatalog } from './kubernetes/catalog.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
 import { createInspector } from './kubernetes/diagnosis/inspector.js';
+import { isolateFailures } from './kubernetes/isolating.js';
 import { readLanes } from './kubernetes/lanes.js';
 import { markLeftovers } from './kubernetes/marking.js';
 import { createReader } from './kubernetes/reader.js';
@@ -40,6 +41,7 @@ export interface TeardownActivities {
 }
 
 const MOST_HELD = 1000;
+const ISOLATE_FROM_ATTEMPT = 3;
 
 export function createTeardownActivities({
   kube,
@@ -120,11 +122,14 @@ export function createTeardownActivities({
           policy: policyFor(request.options),
           audience: { teardownId, temporalFlags },
         };
-        return runRound(context, request, planned);
+        // Passing trouble is cheaper to retry. Lanes that are known to fail would only fail again.
+        if (activityInfo().attempt < ISOLATE_FROM_ATTEMPT && !request.positions.some(({ failing }) => failing))
+          return runRound(context, request, planned);
+        return isolateFailures(request.positions, (positions) => runRound(context, { ...request, positions }, planned));
       }, pulse);
     },
 
-    waitUntilGone: (request) => attempt((signal) => waitUntilGone(kube, request, signal)),
+    waitUntilGone: (request) => waiting((signal) => waitUntilGone(kube, request, signal)),
 
     findHeld: (request, finalizer, deletedBy) =>
       attempt(async () => {

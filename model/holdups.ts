@@ -67,6 +67,16 @@ export function outageBlocker(teardown: Teardown, failure: { type?: string; mess
   );
 }
 
+/** The server fails the requests of one lane, and serves the others. */
+export function laneOutageBlocker(teardown: Teardown, namespace: string | undefined, message: string): Blocker {
+  const place = namespace === undefined ? 'the objects outside whole namespaces' : `namespace ${namespace}`;
+  return {
+    ...outageBlocker({ ...teardown, target: place }, { message }),
+    message: `The API server fails the requests for ${place}. The rest goes on.`,
+    namespaces: namespace === undefined ? [] : [namespace],
+  };
+}
+
 /** Refusals in the shape that scripts already read. */
 export function refusalBlockers(target: string, refusals: readonly Refusal[]): Blocker[] {
   return refusals.map(({ guard, message, object }) => {

@@ -25,6 +25,8 @@ export interface LaneState extends NextWave {
   parked: boolean;
   /** It was found stuck in this wave, so every further round says why. */
   stuck: boolean;
+  /** Since when the server has failed this lane's requests while it served others. */
+  failingSince?: number;
 }
 
 export const SWEEPS = 3;
@@ -60,8 +62,9 @@ export function isQuiet(lane: LaneState, now: number, timing: Timing): boolean {
 }
 
 export function positionOf(index: number, lane: LaneState, diagnose: boolean): RoundRequest['positions'][number] {
-  const { wave, revisit, accepted, parked, sweepsLeft } = lane;
-  return { lane: index, wave, revisit, accepted, parked, diagnose, maySweep: sweepsLeft > 0 };
+  const { wave, revisit, accepted, parked, sweepsLeft, failingSince } = lane;
+  const failing = failingSince !== undefined && { failing: true };
+  return { lane: index, wave, revisit, accepted, parked, diagnose, maySweep: sweepsLeft > 0, ...failing };
 }
 
 /** The lanes whose time has come. Parked lanes ride along, so that one report covers all that is blocked. */

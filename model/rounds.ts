@@ -11,7 +11,7 @@ export interface RoundRequest {
   plan: SealedPlan;
   options: PlanOptions;
   exclusions: Exclusions;
-  positions: (LanePosition & { diagnose: boolean; parked: boolean })[];
+  positions: (LanePosition & { diagnose: boolean; parked: boolean; failing?: boolean })[];
   /** The prune that the round belongs to. Each attempt reads its sources just before it deletes. */
   prune?: PruneJob;
 }
@@ -51,6 +51,8 @@ export interface RoundResult {
   /** By the cluster's clock. A decision on this report never reaches an object deleted after it. */
   newestDeletion: string;
   unverified: Unverified[];
+  /** The lanes that have no result, because the server fails their requests. */
+  failing?: { lane: number; message: string }[];
 }
 
 export interface WatchResult {

@@ -1,19 +1,24 @@
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import {
   NativeConnection,
   Runtime,
   Worker,
+  type ActivityInterceptors,
   type Logger as SdkLogger,
   type LogLevel,
   type LogMetadata,
 } from '@temporalio/worker';
+import { withDrainNotice } from '../activities/draining.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
-import { temporalFlags, type Temporal } from '../clients/temporal/connection.js';
+import { temporalFlags, withoutKey, type Temporal } from '../clients/temporal/connection.js';
 import type { Config } from '../model/config.js';
-import { messageOf } from '../model/errors.js';
+import { messageOf, UsageError } from '../model/errors.js';
 import { notifyQueue } from '../model/monitoring/protocol.js';
 import { awsQueue } from '../model/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
+import { workerIdentity, type Standing } from '../model/standing.js';
 import { activityOptions, workflowOptions } from './assembly.js';
 import type { Logger } from './logging.js';
 import type { Monitor } from './monitoring/monitor.js';
@@ -26,6 +31,10 @@ export interface WorkerOptions {
   log: Logger;
   readSource: SourceReader;
   monitor?: Monitor;
+  /** Shown to callers, who can then tell that it reaches their cluster. */
+  standing?: Standing;
+  /** How long activities may go on after `stop`. By default they are cancelled at once. */
+  drainMs?: number;
   /** Saves the second that a thread for workflows takes to start, and makes every promise of the process dearer. */
   singleThreaded?: boolean;
 }
@@ -33,7 +42,7 @@ export interface WorkerOptions {
 export interface RunningWorker {
   /** Settles when the worker has stopped, and rejects if it failed. */
   stopped: Promise<void>;
-  /** Cancels its activities, which Temporal then gives to another worker. */
+  /** Takes no more work. Waits are handed to another worker at once, and the rest when its time is up. */
   stop(): Promise<void>;
 }
 
@@ -44,15 +53,15 @@ const WEBHOOK_CALLS_AT_ONCE = 8;
 let runtimeInstalled = false;
 
 /** Passes the SDK's logs on with the fields that identify a teardown, and with no stack traces or task tokens. */
-function sdkLogger(log: Logger): SdkLogger {
+function sdkLogger(log: Logger, conceal: (text: string) => string): SdkLogger {
   const write = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
     // The SDK's core, which is written in Rust, spells its fields differently.
     const { workflow_id: coreId, workflowId = coreId, activityType, attempt, error } = meta as Record<string, unknown>;
     // The AWS queue has no workflows by design.
     if (message.startsWith('No workflows registered')) return;
     log[LEVELS[level]](
-      { workflowId, activityType, attempt, error: error === undefined ? undefined : messageOf(error) },
-      message,
+      { workflowId, activityType, attempt, error: error === undefined ? undefined : conceal(messageOf(error)) },
+      conceal(message),
     );
   };
   const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => {
@@ -62,24 +71,36 @@ function sdkLogger(log: Logger): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log, readSource, singleThreaded, monitor }: WorkerOptions,
+  { kube, temporal, config, log, readSource, singleThreaded, monitor, standing, drainMs = 0 }: WorkerOptions,
   taskQueue: string,
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
 ): Promise<RunningWorker> {
   if (!runtimeInstalled) {
     Runtime.install({
-      logger: sdkLogger(log),
+      logger: sdkLogger(log, (text) => withoutKey(text, temporal.settings)),
       shutdownSignals: [],
       telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
     });
     runtimeInstalled = true;
   }
   const { settings, client } = temporal;
-  const connection = await NativeConnection.connect(settings.connection);
+  const connection = await NativeConnection.connect(settings.connection).catch((error: unknown) => {
+    throw new UsageError(
+      withoutKey(`The worker cannot reach Temporal at ${settings.address}: ${messageOf(error)}`, settings),
+    );
+  });
+  const draining = new AbortController();
+  setMaxListeners(0, draining.signal);
+  const giveNotice = (): ActivityInterceptors => ({
+    inbound: { execute: (input, next) => withDrainNotice(draining.signal, () => next(input)) },
+  });
   const shared = {
     connection,
     ...activityOptions({ kube, client, config, readSource, temporalFlags: temporalFlags(settings) }),
+    identity: workerIdentity({ name: `${process.pid}@${hostname()}`, onTrust: false, ...standing }),
+    interceptors: { activity: [giveNotice] },
+    shutdownGraceTime: drainMs,
   };
   const workers = [
     await Worker.create({
@@ -105,6 +126,7 @@ export async function startWorker(
   }
   const shutDown = (): void => {
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    draining.abort();
   };
   const runs = workers.map((worker) => worker.run().finally(shutDown));
   const stopped = Promise.allSettled(runs).then(async () => {

@@ -1,6 +1,6 @@
 import { blockerKey } from '../model/blockers.js';
 import { describeWork } from '../model/dashboard.js';
-import { outageBlocker } from '../model/holdups.js';
+import { laneOutageBlocker, outageBlocker } from '../model/holdups.js';
 import {
   applyRound,
   applyWatch,
@@ -11,7 +11,7 @@ import {
   type LaneState,
 } from '../model/progress.js';
 import { recordUnverified } from '../model/report.js';
-import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../model/rounds.js';
+import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../model/rounds.js';
 import { call, reading, writing } from './calls.js';
 import type { Run } from './run.js';
 import { usePermits } from './unblocking.js';
@@ -57,26 +57,41 @@ async function deleteDue(run: Run, positions: RoundRequest['positions']): Promis
     noteRound(run, called.value);
     await usePermits(run);
   } else if (called.status === 'failed') {
-    state.failingSince ??= calledAt;
+    state.failingSince ??= Math.min(calledAt, ...lanes.map(({ failingSince = calledAt }) => failingSince));
     const givenUp = called.type === 'unauthorized' || Date.now() - state.failingSince >= request.timing.stuckAfterMs;
     if (givenUp) desk.showBlockers([outageBlocker(desk.report, called)]);
-    for (const lane of lanes) {
-      Object.assign(lane, {
-        watch: [],
-        parked: givenUp || lane.parked,
-        lookAt: givenUp ? undefined : Date.now() + AFTER_FAILURE_MS,
-      });
-    }
+    for (const lane of lanes) putOff(lane, givenUp);
   }
 }
 
-function noteRound({ request, state, desk }: Run, round: RoundResult): void {
+function putOff(lane: LaneState, givenUp: boolean): void {
+  const lookAt = givenUp ? undefined : Date.now() + AFTER_FAILURE_MS;
+  Object.assign(lane, { watch: [], parked: givenUp || lane.parked, lookAt });
+}
+
+/** Like an outage, a lane that fails is tried again for `--stuck-after` before it is reported. */
+function noteFailing({ request, state, desk }: Run, { failing = [] }: RoundResult): Hold[] {
+  return failing.flatMap(({ lane: index, message }) => {
+    const lane = state.lanes[index];
+    if (!lane) return [];
+    lane.failingSince ??= state.failingSince ?? Date.now();
+    const givenUp = lane.parked || Date.now() - lane.failingSince >= request.timing.stuckAfterMs;
+    putOff(lane, givenUp);
+    const blocker = laneOutageBlocker(desk.report, request.plan.lanes[index]?.namespace?.name, message);
+    return givenUp ? [{ blocker, lanes: [index], holdsUp: [] }] : [];
+  });
+}
+
+function noteRound(run: Run, round: RoundResult): void {
+  const { request, state, desk } = run;
+  const outages = noteFailing(run, round);
   const now = Date.now();
   for (const result of round.lanes) {
     const lane = state.lanes[result.lane];
     if (!lane) continue;
     // Controllers could not work during an outage either, so that time does not count against them.
-    if (state.failingSince !== undefined) lane.progressAt = now;
+    if ((state.failingSince ?? lane.failingSince) !== undefined) lane.progressAt = now;
+    lane.failingSince = undefined;
     const wasParked = lane.parked;
     applyRound(lane, result, !!request.plan.lanes[result.lane]?.namespace, now, request.timing);
     if (result.lostAccess) state.outOfSight.push(result.lane);
@@ -86,12 +101,12 @@ function noteRound({ request, state, desk }: Run, round: RoundResult): void {
   state.failingSince = undefined;
   recordUnverified(desk.report.receipt, round.unverified);
 
-  const looked = new Set(round.lanes.map(({ lane }) => lane));
+  const looked = new Set([...round.lanes, ...(round.failing ?? [])].map(({ lane }) => lane));
   const standing = desk.report.blockers.flatMap((blocker) => {
     const hold = state.basis.holds[blockerKey(blocker)];
     return hold?.lanes.every((lane) => !looked.has(lane) && state.lanes[lane]?.parked) ? [{ ...hold, blocker }] : [];
   });
-  const holds = [...round.holds, ...standing].slice(0, MOST_BLOCKERS);
+  const holds = [...outages, ...round.holds, ...standing].slice(0, MOST_BLOCKERS);
   state.basis = {
     holds: Object.fromEntries(holds.map(({ blocker, ...hold }) => [blockerKey(blocker), hold])),
     blocked: [

@@ -21,6 +21,7 @@ import { findPayerHolds } from '../aws/accounts.js';
 import { cleanAccount } from '../aws/cleanup.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
+import { isWorkerStopping } from '../draining.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
@@ -37,7 +38,7 @@ export type RuleRelease = { released: true } | { found: Trigger | Lapse } | { bl
 export interface CleanupActivities {
   readTrigger(job: CleanupJob): Promise<Trigger | Lapse>;
   /** One attempt. It fails, with its tally as the details, if anything is still to do. `plan` is for the workflow to run. */
-  runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan }>;
+  runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan; handedOver?: true }>;
   releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease>;
   announceBlocked(job: CleanupJob, message: string, condition?: string): Promise<void>;
   markAborted(job: CleanupJob): Promise<void>;
@@ -107,12 +108,14 @@ export function createCleanupActivities({
         };
     } catch (error) {
       if (error instanceof Lapsed) return { found: error.found, tally };
-      if (signal.aborted || error instanceof ApplicationFailure) throw error;
+      if (!isWorkerStopping() && (signal.aborted || error instanceof ApplicationFailure)) throw error;
       known = undefined;
       tally.failures++;
       tally.failed.push({ object: refOf(job.object), why: `its cleanup could not go on: ${messageOf(error)}` });
     }
     if (tally.failures === 0) return { found: job.trigger, tally };
+    // A failure would use up one of the rule's attempts, and after the last some rules release.
+    if (isWorkerStopping()) return { found: job.trigger, tally, handedOver: true };
     // Whatever the error, it is the rule's retry policy that says how often to try.
     const message = tally.failed[0]?.why;
     throw ApplicationFailure.create({

@@ -6,6 +6,7 @@ import type { SealedPlan } from '../../model/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
+import { isWorkerStopping } from '../draining.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { deletePlanned, troubleIn } from './deleting.js';
@@ -14,7 +15,7 @@ import { findSpared } from './object-planning.js';
 import { openProvider, type ProviderContext } from './providers.js';
 
 export interface PruneActivities {
-  /** With `unlessExcessive`, a plan that would need approval is dropped. */
+  /** With `unlessExcessive`, a plan that would need approval is dropped. So is one that a stopping worker has not finished. */
   planPrune(job: PruneJob, unlessExcessive: boolean): Promise<PrunePlan | undefined>;
   /** The UIDs of planned Kubernetes objects that have to stay after all. */
   recheckObjects(job: PruneJob, plan: SealedPlan): Promise<string[]>;
@@ -39,7 +40,13 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
   return {
     planPrune: (job, unlessExcessive) =>
       attempt(async (signal) => {
-        const preview = await previewPrune(await contextFor(signal), job, { policy: guards });
+        const preview = await previewPrune(await contextFor(signal), job, { policy: guards }).catch(
+          (error: unknown) => {
+            if (!signal.aborted || !isWorkerStopping()) throw error;
+          },
+        );
+        // Listings that were cut short would look like groups that fail.
+        if (!preview || (signal.aborted && isWorkerStopping())) return undefined;
         const { excess, partial } = preview.findings;
         // A plan can look small only because a group could not be listed, or sees too little.
         if (unlessExcessive && (excess !== undefined || partial)) return undefined;

@@ -11,7 +11,7 @@ import type {
   TurnResult,
 } from '../../model/replace/protocol.js';
 import { MOST_LISTED } from '../../model/report.js';
-import { attempt } from '../attempt.js';
+import { attempt, waiting } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { holderOf } from './assessing.js';
@@ -51,7 +51,7 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
         return raw && holderOf(raw, token);
       }),
 
-    watchRollouts: (request) => attempt((signal) => watchRollouts(kube, request, signal)),
+    watchRollouts: (request) => waiting((signal) => watchRollouts(kube, request, signal)),
 
     discardManifests: (stored) =>
       attempt(async () => {

@@ -5,6 +5,7 @@ import { readInput } from '../../clients/temporal/inputs.js';
 import { planDigest } from '../../model/digest.js';
 import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan.js';
 import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/protocol.js';
+import { drainSignal } from '../draining.js';
 
 /** Reads plans from wherever they are kept. The cache only saves time: Temporal holds every page. */
 export interface PlanStore {
@@ -40,7 +41,14 @@ export async function closePage(client: Client, id: string, fates: string | unde
   try {
     await handle.signal(CLOSE_SIGNAL, fates);
     // In local mode the worker stops with the teardown, so the page has to end first.
-    await handle.result();
+    const draining = drainSignal();
+    if (draining.aborted) return;
+    await client
+      .withAbortSignal(draining, () => handle.result())
+      .catch((error: unknown) => {
+        // The signal is stored, and this worker will no longer run the page.
+        if (!draining.aborted) throw error;
+      });
   } catch (error) {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }

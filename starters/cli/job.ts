@@ -1,7 +1,7 @@
 import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import type { Destination } from '../../clients/temporal/starting.js';
 import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
-import { HOUR } from '../../model/duration.js';
+import { DAY, HOUR } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import type { Refusal } from '../../model/guards.js';
 import { refusalBlockers } from '../../model/holdups.js';
@@ -20,6 +20,7 @@ import { print, say } from './output.js';
 import { hasHost, preloadWorker, serve } from './serving.js';
 import { mayHaveTeardowns, openSession, type Session } from './session.js';
 import { describeReport } from './views/report.js';
+import { vouchForWorkers } from './vouching.js';
 
 export type JobFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
 
@@ -47,8 +48,25 @@ export async function withJob<Flags extends JobFlags>(
   let session: Promise<Session> | undefined;
   const connect = (): Promise<Session> =>
     openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
+  let vouched: Promise<Session> | undefined;
+  async function connectAndVouch(): Promise<Session> {
+    const opened = await (session = connect());
+    if (!remote) return opened;
+    const signal = flags.wait
+      ? AbortSignal.timeout(Math.min(flags.timeout ?? DEFAULT_TIMEOUT_MS, DAY))
+      : AbortSignal.abort();
+    const warn = (message: string): void => {
+      say(`warning: ${message}`);
+    };
+    const { client } = opened.temporal;
+    await vouchForWorkers(
+      { client, kube: cluster.kube, clusterId: subject.cluster, given: flags.clusterId },
+      { signal, warn },
+    );
+    return opened;
+  }
   try {
-    return await work({ ...parts, session: () => (session ??= connect()) });
+    return await work({ ...parts, session: () => (vouched ??= connectAndVouch()) });
   } finally {
     await (await session?.catch(() => undefined))?.close();
   }

@@ -1,3 +1,4 @@
+import { pinCluster } from '../../clients/kubernetes/pinning.js';
 import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
@@ -39,7 +40,7 @@ export function serve(session: Session, { report, taskQueue }: Teardown, openClu
       if (taskQueue === clusterQueue(report.cluster))
         throw new UsageError(`The watcher started ${report.id}, and only "teardown up" can run it.`);
       const [{ kube, config }, { startWorker }, { createLogger }, { readSource }] = await Promise.all([
-        openCluster(),
+        openCluster().then(async (cluster) => ({ ...cluster, ...(await pinCluster(cluster.kube)) })),
         import('../../workers/worker.js'),
         import('../../workers/logging.js'),
         import('../input/desired.js'),

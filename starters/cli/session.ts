@@ -7,6 +7,7 @@ import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { isOpen } from '../../model/report.js';
 import { isPaused } from '../../workers/local/hosting.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
+import { checkNamedCluster } from './named-cluster.js';
 import type { TemporalFlags } from './options.js';
 import { say } from './output.js';
 
@@ -92,13 +93,14 @@ export async function withTeardown(
   const remote = remoteSettings(flags);
   const place = remote ? `Temporal at ${remote.address}` : 'the local Temporal server';
   const missing = new UsageError(
-    `There is no teardown "${id}" in ${place}. "teardown list" shows those that there are.`,
+    `There is no teardown "${id}" in ${place}. "teardown list" shows those that there are. One that has ended is kept only for the namespace's retention period.`,
   );
   if (id === '' || !mayHaveTeardowns(remote)) throw missing;
   const session = await openSession(remote, config);
   try {
     const teardown = await readTeardown(session.temporal.client, id);
     if (!teardown) throw missing;
+    if (remote) await checkNamedCluster(flags, config, teardown.report.cluster);
     return await work(session, teardown);
   } finally {
     await session.close();

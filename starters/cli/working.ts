@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { pinCluster } from '../../clients/kubernetes/pinning.js';
 import { registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
 import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import { takeWebhook } from '../../clients/webhook.js';
@@ -14,9 +15,11 @@ import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
 import { startWorker } from '../../workers/worker.js';
 import { readSource } from '../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
+import { drain } from './draining.js';
 import { watchForInterruption } from './interruption.js';
 import type { TemporalFlags } from './options.js';
 import { openSession, type Session } from './session.js';
+import { vouchForWorkers } from './vouching.js';
 
 interface Running {
   session: Session;
@@ -35,11 +38,13 @@ export async function runWorker(
   beside?: (running: Running) => Promise<{ stopped?: Promise<void> }>,
 ): Promise<number> {
   const webhook = takeWebhook();
-  const cluster = await openCluster(flags, await readConfig(flags));
-  const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
+  const opened = await openCluster(flags, await readConfig(flags));
+  const { kube, standing, moved } = await pinCluster(opened.kube);
+  const cluster = { ...opened, kube };
+  const clusterId = await clusterIdOf(kube, flags.clusterId, !remote);
   const health = await openHealth(flags, clusterId, ['worker']);
   const session = await openSession(remote, cluster.config);
-  const interrupted = watchForInterruption();
+  const interrupted = AbortSignal.any([watchForInterruption(), moved]);
   const { temporal } = session;
   const log = createLogger('info');
   const taskQueue = clusterQueue(clusterId);
@@ -52,8 +57,17 @@ export async function runWorker(
     settings: cluster.config.notifications,
     linkTo: (id) => session.linkTo(id),
   });
-  const options = { ...cluster, temporal, log, readSource, monitor };
+  const options = {
+    ...cluster,
+    temporal,
+    log,
+    readSource,
+    monitor,
+    standing,
+    drainMs: cluster.config.worker.drainTimeout,
+  };
   try {
+    if (remote) await vouchForWorkers({ client: temporal.client, kube, clusterId, given: flags.clusterId });
     await registerSearchAttributes(temporal.connection, temporal.settings.namespace, SEARCH_ATTRIBUTES).catch(
       (error: unknown) => {
         log.info({ error: messageOf(error) }, 'cannot register search attributes, and goes on without them');
@@ -70,7 +84,8 @@ export async function runWorker(
     );
     if (!interrupted.aborted) await Promise.race([worker.stopped, once(interrupted, 'abort')]);
     withdraw?.();
-    await Promise.all([worker.stop(), hosting, companion?.stopped]);
+    await drain(Promise.all([worker.stop(), hosting, companion?.stopped]), interrupted, cluster.config, log);
+    moved.throwIfAborted();
     log.info('worker stopped');
     return 0;
   } finally {

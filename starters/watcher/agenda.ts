@@ -31,7 +31,7 @@ const FIRST_REPEAT_MS = 2 * SECOND;
 const LONGEST_REPEAT_MS = 5 * MINUTE;
 const LONGEST_AFTER_FAILURE_MS = 10 * SECOND;
 
-export function createAgenda({ kube, log }: WatchContext, job: Job): Agenda {
+export function createAgenda({ kube, log }: WatchContext, job: Job, stopping: AbortSignal): Agenda {
   const entries = new Map<string, Entry>();
   const limit = pLimit(CONCURRENCY);
   const turns = new Set<Promise<void>>();
@@ -45,6 +45,8 @@ export function createAgenda({ kube, log }: WatchContext, job: Job): Agenda {
   }
 
   async function takeTurn(due: Entry[]): Promise<void> {
+    // A turn may have queued behind many others. The next watcher's list finds its objects again.
+    if (stopping.aborted) return;
     const states = due.map(({ state }) => state);
     let longest = LONGEST_REPEAT_MS;
     try {

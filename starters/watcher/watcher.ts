@@ -36,7 +36,7 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     ...config.adopt.map((adoption, index) => createAdoptJob(context, adoption, index)),
     ...config.expire.map((expiration, index) => createExpireJob(context, expiration, index)),
   ];
-  const agendas = jobs.map((job) => createAgenda(context, job));
+  const agendas = jobs.map((job) => createAgenda(context, job, signal));
   const sources = createSources(context, agendas);
   sources.align(catalog);
   // It still runs, to remove the Schedules of an earlier config.

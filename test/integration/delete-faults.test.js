@@ -32,6 +32,28 @@ const allLabelled = (ns) => ['configmaps', '-n', ns, '-l', 'app=old'];
 const remainingIn = (ns) => lab.kube.list('v1', 'ConfigMap', { namespace: ns, labelSelector: 'app=old' });
 
 describe('races and bad replies', () => {
+  test.concurrent('a namespace whose requests keep failing holds back no other', async () => {
+    const [sick, ...healthy] = await Promise.all(['sick', 'healthy', 'healthy'].map(newNamespace));
+    const failing = proxy.intercept(
+      ({ path }) => path.endsWith(`/${sick}/secrets`),
+      (_request, { reply }) => reply(500, { message: 'cannot decode an object' }),
+    );
+    // The guards read everything once, so the trouble begins after them.
+    const { match } = failing;
+    let checked = 0;
+    failing.match = (request) => match(request) && checked++ > 0;
+    const targets = [sick, ...healthy].map((name) => `namespace/${name}`);
+    const id = await startTeardown(lab, [...targets, '--stuck-after', '2s']);
+    for (const name of healthy) await lab.kube.gone(make.namespace(name));
+    const { blockers } = await untilBlocked(lab, id, 'api-unavailable');
+    expect(blockers[0].evidence[0]).toContain(`secrets in namespace ${sick}`);
+    expect(await isTerminating(make.namespace(sick))).toBe(false);
+
+    failing.remove();
+    await lab.temporalClient().workflow.getHandle(id).signal('retry');
+    expect((await untilEnded(lab, id)).outcome).toBe('clean');
+  });
+
   test.concurrent('errors that outlast the retries block the teardown, which resumes when they end', async () => {
     const ns = await newNamespace('failing');
     const object = await lab.kube.create(make.configMap(ns, 'settings'));

@@ -34,10 +34,11 @@ export async function clean(run: CleanupRun): Promise<void> {
     else failWith(run, `did not finish: ${called.message}`);
     return giveUpForNow(run);
   }
-  const { found, plan, tally } = called.value;
+  const { found, plan, tally, handedOver } = called.value;
   // What failed before stands until the cleanup as a whole has succeeded.
-  const { failed, failures } = state.tally;
-  state.tally = { ...tally, failed, failures };
+  const { failed, failures, verdict } = state.tally;
+  state.tally = { ...tally, failed, failures, ...(handedOver && { verdict }) };
+  if (handedOver) return;
   const goesOn = plan !== undefined || cleanup.type === 'workflow' || cleanup.type === 'prune';
   if (found !== job.trigger) changeCourse(run, found);
   else if (!goesOn) succeed(run);

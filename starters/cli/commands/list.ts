@@ -3,6 +3,7 @@ import { unique } from '../../../model/collections.js';
 import { formatDuration, SECOND } from '../../../model/duration.js';
 import { readConfig } from '../cluster.js';
 import { documentOf } from '../following.js';
+import { namedCluster } from '../named-cluster.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say, table } from '../output.js';
 import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
@@ -18,13 +19,13 @@ interface Flags extends TemporalFlags {
 
 const NONE = ['No teardowns.'];
 
-function filtersOf({ phase, cause, kind, namespace, cluster, clusterId }: Flags): Filters {
+function filtersOf({ phase, cause, kind, namespace }: Flags, cluster: string | undefined): Filters {
   const all = {
     TeardownPhase: phase,
     TeardownCause: cause,
     TeardownKind: kind?.toLowerCase(),
     TeardownNamespace: namespace,
-    TeardownCluster: cluster ?? clusterId,
+    TeardownCluster: cluster,
   };
   return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
 }
@@ -36,24 +37,30 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     await print(flags.output, { items: [] }, () => NONE);
     return 0;
   }
+  // A local teardown of a caller who may not read kube-system has an ID of its own making.
+  const only = flags.cluster ?? (remote ? await namedCluster(flags, config) : flags.clusterId);
   const session = await openSession(remote, config);
   try {
-    const found = await listTeardowns(session.temporal.client, filtersOf(flags), flags.limit + 1);
+    const found = await listTeardowns(session.temporal.client, filtersOf(flags, only), flags.limit + 1);
     const teardowns = found.slice(0, flags.limit);
+    const several = unique(teardowns.map(({ report }) => report.cluster)).length > 1;
     const rows = teardowns.map((teardown) => {
-      const { outcome, blockers, target, id } = teardown.report;
+      const { outcome, blockers, target, id, cluster } = teardown.report;
       const age = formatDuration(Math.max(SECOND, Date.now() - teardown.startedAt.getTime()));
       return [
         session.isPaused(teardown) ? `${outcome} (paused)` : outcome,
         unique(blockers.map(({ cause }) => cause)).join() || '-',
         age,
+        ...(several ? [cluster] : []),
         target,
         id,
       ];
     });
     const items = teardowns.map((teardown) => documentOf(session, teardown));
     await print(flags.output, { items }, () =>
-      rows.length === 0 ? NONE : table([['PHASE', 'CAUSE', 'AGE', 'TARGET', 'ID'], ...rows]),
+      rows.length === 0
+        ? NONE
+        : table([['PHASE', 'CAUSE', 'AGE', ...(several ? ['CLUSTER'] : []), 'TARGET', 'ID'], ...rows]),
     );
     if (found.length > teardowns.length) say(`There are more than ${flags.limit}. Raise --limit, or filter.`);
     return 0;

@@ -1,3 +1,4 @@
+import { pinCluster } from '../../../clients/kubernetes/pinning.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { registerSearchAttributes } from '../../../clients/temporal/search-attributes.js';
 import { hasPollers } from '../../../clients/temporal/teardowns.js';
@@ -9,9 +10,11 @@ import { createLogger } from '../../../workers/logging.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
+import { drain } from '../draining.js';
 import { watchForInterruption } from '../interruption.js';
 import type { TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
+import { vouchForWorkers } from '../vouching.js';
 
 interface Flags extends TemporalFlags, HealthFlags {
   dryRun?: boolean;
@@ -22,24 +25,35 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   if (configPath(flags) === undefined)
     throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt, expire or prune.');
   const remote = remoteSettings(flags);
-  const { kube, catalog } = await openCluster(flags, config);
+  const { catalog, ...opened } = await openCluster(flags, config);
+  const { kube, moved } = await pinCluster(opened.kube);
   const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);
   const health = await openHealth(flags, cluster, ['watcher']);
   const session = flags.dryRun ? undefined : await openSession(remote, config);
   const log = createLogger('info');
+  const interrupted = AbortSignal.any([watchForInterruption(), moved]);
   try {
     const { client, connection, settings } = session?.temporal ?? {};
     if (client && connection && settings) {
+      // Under a wrong ID it would also replace another cluster's Schedules.
+      const patience = { signal: interrupted, warn: log.warn.bind(log) };
+      await vouchForWorkers({ client, kube, clusterId: cluster, given: flags.clusterId }, patience).catch(
+        (error: unknown) => {
+          if (!interrupted.aborted) throw error;
+        },
+      );
+      moved.throwIfAborted();
+      if (interrupted.aborted) return 0;
       await registerSearchAttributes(connection, settings.namespace, SEARCH_ATTRIBUTES).catch(() => undefined);
       const taskQueue = clusterQueue(cluster);
       if (!(await hasPollers(client, taskQueue)))
         log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
     }
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
-    const interrupted = watchForInterruption();
     const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
-    await watcher.stopped;
+    await drain(watcher.stopped, interrupted, config, log);
+    moved.throwIfAborted();
     log.info('watcher stopped');
     return 0;
   } finally {

@@ -1,0 +1,54 @@
+import { messageOf } from '../../model/errors.js';
+import { classify, RequestError } from '../../model/failures.js';
+import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../../model/rounds.js';
+
+type Positions = RoundRequest['positions'];
+
+/** More lanes than this that fail are an outage, and looking for each would only add to it. */
+const MOST_FAILING = 8;
+
+/** The server is up and answers with an error, which may be about one namespace only. */
+function isServerError(error: unknown): boolean {
+  return error instanceof RequestError && error.reply.status !== undefined && classify(error).class === 'transient';
+}
+
+function joinRounds(rounds: readonly RoundResult[]): RoundResult {
+  const holds = rounds.flatMap((round) => round.holds);
+  const unlisted = new Set(holds.slice(MOST_BLOCKERS).flatMap(({ lanes }) => lanes));
+  return {
+    lanes: rounds
+      .flatMap(({ lanes }) => lanes)
+      .map((result) => ({ ...result, overflows: result.overflows || unlisted.has(result.lane) })),
+    holds: holds.slice(0, MOST_BLOCKERS),
+    moreBlockers: rounds.reduce((sum, round) => sum + round.moreBlockers, Math.max(0, holds.length - MOST_BLOCKERS)),
+    newestDeletion: rounds.reduce(
+      (newest, round) => (round.newestDeletion > newest ? round.newestDeletion : newest),
+      '',
+    ),
+    unverified: rounds.flatMap(({ unverified }) => unverified),
+  };
+}
+
+/** Halves a round that meets server errors until it knows which lanes they belong to, so that the others go on. */
+export async function isolateFailures(
+  positions: Positions,
+  run: (positions: Positions) => Promise<RoundResult>,
+): Promise<RoundResult> {
+  const rounds: RoundResult[] = [];
+  const failing: NonNullable<RoundResult['failing']> = [];
+  async function take(part: Positions): Promise<void> {
+    try {
+      rounds.push(await run(part));
+    } catch (error) {
+      if (!isServerError(error)) throw error;
+      if (part.length > 1) {
+        await take(part.slice(0, part.length >> 1));
+        return take(part.slice(part.length >> 1));
+      }
+      failing.push(...part.map(({ lane }) => ({ lane, message: messageOf(error) })));
+      if (failing.length > MOST_FAILING || failing.length === positions.length) throw error;
+    }
+  }
+  await take(positions);
+  return { ...joinRounds(rounds), failing };
+}

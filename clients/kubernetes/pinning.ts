@@ -1,0 +1,89 @@
+import { SECOND } from '../../model/duration.js';
+import { RequestError } from '../../model/failures.js';
+import type { Standing } from '../../model/standing.js';
+import { identifyCluster } from './identity.js';
+import type { Kube, KubeRequest } from './transport.js';
+
+/** The UID of the priority level that served a request. It is an object of that cluster, so no other has it. */
+const PRIORITY_LEVEL = 'x-kubernetes-pf-prioritylevel-uid';
+const UNSIGNED_TRUSTED_MS = SECOND;
+
+export interface PinnedKube {
+  kube: Kube;
+  standing: Standing;
+  /** Aborted, with the error as its reason, once the URL has led to another cluster. */
+  moved: AbortSignal;
+}
+
+/** A UID that tells clusters apart and takes no rights: for everyone, probes are served by the level `exempt`. */
+export async function readLandmark(kube: Kube): Promise<string | undefined> {
+  const reply: { landmark?: string; came?: true } = {};
+  const onHeaders: KubeRequest['onHeaders'] = (headers) =>
+    Object.assign(reply, { came: true, landmark: headers[PRIORITY_LEVEL] });
+  await kube.request({ path: '/livez', onHeaders }).catch((error: unknown) => {
+    // The body is no JSON, and neither it nor the status matters.
+    if (!reply.came) throw error;
+  });
+  return reply.landmark;
+}
+
+/**
+ * Passes on only the replies of the cluster that `kube` reaches now. Another would say that every UID is gone.
+ * Each reply names its priority level, so the cluster is asked who it is only when a new one turns up.
+ */
+export async function pinCluster(kube: Kube): Promise<PinnedKube> {
+  const [id, landmark] = await Promise.all([identifyCluster(kube, undefined), readLandmark(kube)]);
+  const moved = new AbortController();
+  const levels = new Map<string | undefined, Promise<void>>();
+  let unsignedAt = 0;
+
+  async function verify(): Promise<void> {
+    const now = id === undefined ? undefined : await identifyCluster(kube, undefined);
+    const isSame = now === undefined ? ((await readLandmark(kube)) ?? landmark) === landmark : now === id;
+    if (isSame) return;
+    const change = now && id ? `cluster ${now}, and no longer ${id}` : 'another cluster than at the start';
+    moved.abort(new RequestError(`${kube.access.server} now reaches ${change}. Nothing more is sent there.`));
+  }
+
+  async function vouchFor(level: string | undefined): Promise<void> {
+    // A proxy may drop the header.
+    if (level === undefined && Date.now() - unsignedAt > UNSIGNED_TRUSTED_MS) {
+      levels.delete(level);
+      unsignedAt = Date.now();
+    }
+    const verified = levels.get(level) ?? verify();
+    levels.set(level, verified);
+    await verified.catch((error: unknown) => {
+      levels.delete(level);
+      throw error;
+    });
+    moved.signal.throwIfAborted();
+  }
+
+  async function send<Reply>(request: KubeRequest, via: (request: KubeRequest) => Promise<Reply>): Promise<Reply> {
+    moved.signal.throwIfAborted();
+    let level: string | undefined;
+    const onHeaders: KubeRequest['onHeaders'] = (headers) => {
+      level = headers[PRIORITY_LEVEL]?.toString();
+      request.onHeaders?.(headers);
+    };
+    const reply = await via({ ...request, onHeaders }).catch(async (error: unknown) => {
+      // "Not found" is believed like any answer. Other errors are believed only where a cluster has signed them.
+      const status = error instanceof RequestError ? error.reply.status : undefined;
+      if (status === 404 || (status !== undefined && level !== undefined)) await vouchFor(level);
+      throw error;
+    });
+    await vouchFor(level);
+    return reply;
+  }
+
+  return {
+    kube: {
+      ...kube,
+      request: <Reply>(request: KubeRequest) => send(request, (signed) => kube.request<Reply>(signed)),
+      stream: <Event>(request: KubeRequest) => send(request, (signed) => kube.stream<Event>(signed)),
+    },
+    standing: { onTrust: id === undefined, landmark },
+    moved: moved.signal,
+  };
+}
