@@ -1,13 +1,7 @@
 import pLimit from 'p-limit';
+import { findRaw } from '../../clients/kubernetes/finding.js';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import {
-  getRaw,
-  listAll,
-  listPage,
-  PAGE_SIZE,
-  type Address,
-  type Collection,
-} from '../../clients/kubernetes/reading.js';
+import { listAll, listPage, PAGE_SIZE, type Address, type Collection } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
 import { isWaiting, obstacleOf, RequestError } from '../../model/failures.js';
@@ -98,7 +92,7 @@ export function createReader(kube: Kube): Reader {
     },
     async get<Raw extends RawObject>(address: Address, full = true): Promise<Reading<Raw>> {
       try {
-        const raw = await limit(() => getRaw<Raw>(kube, address, full));
+        const raw = await limit(() => findRaw<Raw>(kube, address, full));
         return { items: raw ? [raw] : [], gaps: [] };
       } catch (error) {
         return { items: [], gaps: gapFor(error, address, 'get') };

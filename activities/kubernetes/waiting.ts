@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getLive, type Collection } from '../../clients/kubernetes/reading.js';
+import { findRaw } from '../../clients/kubernetes/finding.js';
+import type { Collection } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { watchCollection } from '../../clients/kubernetes/watching.js';
 import { groupBy, unique } from '../../model/collections.js';
@@ -67,10 +68,10 @@ export async function waitUntilGone(
     // The watch opens before the reads, so that nothing can go unseen between them.
     const events = await watchCollection(kube, collectionOf(objects), signal).catch(() => undefined);
     await forEachSettled(objects, cancelled, async (object) => {
-      const live = await getLive(kube, object).catch((error: unknown) => {
+      const raw = await findRaw(kube, object, false).catch((error: unknown) => {
         if (!isWaiting(error, 'kind-not-served')) throw error;
       });
-      observe(object.uid, live?.uid === object.uid ? live.finalizers.length : undefined);
+      observe(object.uid, raw?.metadata.uid === object.uid ? (raw.metadata.finalizers?.length ?? 0) : undefined);
     });
     try {
       for await (const { type, object } of events ?? []) {
