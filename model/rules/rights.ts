@@ -1,9 +1,11 @@
 import type { Config } from '../config.js';
+import { spellingsOf, TYPES } from '../kinds.js';
+import { resourceName } from '../objects.js';
 import { ALL_NAMESPACES, type ProviderSettings } from '../prune/settings.js';
 import { plainNamespaces, type Scope } from '../watch-config.js';
 import type { Rule } from './rule.js';
 
-/** Permissions that the watcher and the worker need between them. */
+/** Permissions that the watcher and the worker need between them. The chart's _rights.tpl mirrors this file. */
 export interface Right {
   neededBy: string;
   kind: string;
@@ -17,13 +19,46 @@ export interface Right {
 
 type Need = Omit<Right, 'neededBy'>;
 
-const WATCH = ['get', 'list', 'watch', 'patch'];
+/** Stands for every kind or, with a group after it, for every kind of that group. */
+export const EVERY_KIND = '*';
 
-function needsOfScope(scope: Scope, verbs: string[]): Need[] {
+const WATCH = ['get', 'list', 'watch', 'patch'];
+const DELETE = ['get', 'list', 'watch', 'delete'];
+
+/** Read outside a namespace: the volumes of its claims, what may call its Services, and the rights of its operators. */
+const BEYOND_NAMESPACES = [
+  ...[TYPES.volume, TYPES.apiService, TYPES.clusterRole, TYPES.clusterRoleBinding].map(resourceName),
+  `${EVERY_KIND}.${TYPES.validatingWebhooks.group}`,
+];
+
+function hasNamespaceKind(kinds: string[]): boolean {
+  const spellings = spellingsOf(TYPES.namespace).map((spelling) => spelling.toLowerCase());
+  return kinds.some((kind) => spellings.includes(kind.toLowerCase()));
+}
+
+function needsOfScope(scope: Scope): Need[] {
   const namespaces = plainNamespaces(scope);
+  // Events about a cluster-scoped object are kept in "default".
+  const withEvents = namespaces && hasNamespaceKind(scope.kinds) ? [...namespaces, 'default'] : namespaces;
   return [
-    ...scope.kinds.map((kind) => ({ kind, verbs, namespaces })),
-    { kind: 'events', verbs: ['create'], namespaces },
+    ...scope.kinds.map((kind) => ({ kind, verbs: WATCH, namespaces })),
+    { kind: 'events', verbs: ['create'], namespaces: withEvents },
+  ];
+}
+
+/** The guards list all kinds, to see what a deletion would take along. */
+function needsOfGuards(namespaces: string[] | undefined): Need[] {
+  return [
+    { kind: EVERY_KIND, verbs: ['list'], namespaces },
+    ...(namespaces ? BEYOND_NAMESPACES.map((kind) => ({ kind, verbs: ['list'] })) : []),
+  ];
+}
+
+function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allowUnverified: boolean): Need[] {
+  const emptiesNamespaces = hasNamespaceKind(kinds);
+  return [
+    ...[...kinds, ...(emptiesNamespaces ? [EVERY_KIND] : [])].map((kind) => ({ kind, verbs: DELETE, namespaces })),
+    ...(allowUnverified ? [] : needsOfGuards(emptiesNamespaces ? undefined : namespaces)),
   ];
 }
 
@@ -35,11 +70,7 @@ function needsOfProvider(provider: ProviderSettings): Need[] {
     ];
   }
   const { kinds, namespace, allowUnverified } = provider;
-  const namespaces = namespace === ALL_NAMESPACES ? undefined : [namespace];
-  return [
-    ...kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'], namespaces })),
-    ...(allowUnverified ? [] : [{ kind: EVERY_KIND, verbs: ['list'], namespaces }]),
-  ];
+  return needsOfDeletion(kinds, namespace === ALL_NAMESPACES ? undefined : [namespace], allowUnverified);
 }
 
 function needsOfCleanup(rule: Rule): Need[] {
@@ -57,10 +88,10 @@ function needsOfCleanup(rule: Rule): Need[] {
       ];
     }
     case 'dependants':
-      return cleanup.kinds.map((kind) => ({ kind, verbs: ['get', 'list', 'watch', 'delete'] }));
+      return needsOfDeletion(cleanup.kinds, undefined, cleanup.allowUnverified);
     case 'aws-account': {
       const namespaces = plainNamespaces(rule);
-      const collects = cleanup.zombies.enabled;
+      const { zombies } = cleanup;
       return [
         {
           kind: 'configmaps',
@@ -69,8 +100,7 @@ function needsOfCleanup(rule: Rule): Need[] {
           namespaces: namespaces && [cleanup.payers.namespace, ...namespaces],
         },
         ...rule.kinds.map((kind): Need => ({ kind, subresource: 'status', verbs: ['patch'], namespaces })),
-        ...(collects ? rule.kinds.map((kind) => ({ kind, verbs: ['delete'], namespaces })) : []),
-        ...(collects && !cleanup.zombies.allowUnverified ? [{ kind: EVERY_KIND, verbs: ['list'], namespaces }] : []),
+        ...(zombies.enabled ? needsOfDeletion(rule.kinds, namespaces, zombies.allowUnverified) : []),
       ];
     }
     case 'prune':
@@ -80,27 +110,23 @@ function needsOfCleanup(rule: Rule): Need[] {
   }
 }
 
-/** Stands for every kind. The guards list all kinds, to see what a deletion would take along. */
-export const EVERY_KIND = '*';
+/** What holds up a namespace can be of any kind, and a Role in it is deleted with the rest. */
+function needsOfAdoption(scope: Scope): Need[] {
+  return [...needsOfScope(scope), ...(hasNamespaceKind(scope.kinds) ? [{ kind: EVERY_KIND, verbs: ['list'] }] : [])];
+}
 
 export function neededRights({ rules, adopt, expire, prune }: Config): Right[] {
   const by = (neededBy: string, needs: Need[]): Right[] => needs.map((need) => ({ ...need, neededBy }));
-  const forGuards = (allowUnverified: boolean, namespaces?: string[]): Need[] =>
-    allowUnverified ? [] : [{ kind: EVERY_KIND, verbs: ['list'], namespaces }];
   return [
-    ...rules.flatMap((rule) =>
-      by(`rule ${rule.name}`, [
-        ...needsOfScope(rule, WATCH),
-        ...needsOfCleanup(rule),
-        ...forGuards(rule.cleanup.type !== 'dependants' || rule.cleanup.allowUnverified),
-      ]),
-    ),
+    // After a restart, discovery can leave out a custom kind, and its objects would be taken not to exist.
+    ...by('discovery', [{ kind: resourceName(TYPES.crd), verbs: ['get', 'list'] }]),
+    ...rules.flatMap((rule) => by(`rule ${rule.name}`, [...needsOfScope(rule), ...needsOfCleanup(rule)])),
     ...prune.flatMap(({ name, provider }) => by(`prune ${name}`, needsOfProvider(provider))),
-    ...adopt.flatMap((adoption, index) => by(`adopt[${index}]`, needsOfScope(adoption, WATCH))),
+    ...adopt.flatMap((adoption, index) => by(`adopt[${index}]`, needsOfAdoption(adoption))),
     ...expire.flatMap((expiration, index) =>
       by(`expire[${index}]`, [
-        ...needsOfScope(expiration, [...WATCH, 'delete']),
-        ...forGuards(expiration.allowUnverified, plainNamespaces(expiration)),
+        ...needsOfScope(expiration),
+        ...needsOfDeletion(expiration.kinds, plainNamespaces(expiration), expiration.allowUnverified),
       ]),
     ),
   ];

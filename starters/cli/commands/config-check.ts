@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { CONCURRENCY } from '../../../activities/kubernetes/reader.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { storedTypes, unknownKind } from '../../../model/catalog.js';
+import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { resourceName } from '../../../model/objects.js';
 import { installedType } from '../../../model/rules/installed.js';
@@ -24,9 +25,11 @@ async function checkRights(
   rights: Right[],
 ): Promise<{ missing: Missing[]; warnings: string[] }> {
   const warnings = new Set<string>();
-  const questions = rights.flatMap(({ kind, verbs, name, subresource, namespaces, neededBy }) => {
-    const every = storedTypes(catalog).filter(({ namespaced }) => namespaced || !namespaces);
-    const types = kind === EVERY_KIND ? every : [installedType(catalog, kind) ?? []].flat();
+  const needs = rights.flatMap(({ kind, verbs, name, subresource, namespaces, neededBy }) => {
+    const every = storedTypes(catalog).filter(({ namespaced, group }) =>
+      kind === EVERY_KIND ? namespaced || !namespaces : kind === `${EVERY_KIND}.${group}`,
+    );
+    const types = kind.startsWith(EVERY_KIND) ? every : [installedType(catalog, kind) ?? []].flat();
     if (types.length === 0)
       warnings.add(`${neededBy}: ${unknownKind(catalog, kind).message} Permissions for it were not checked.`);
     return types.flatMap((type) => {
@@ -36,6 +39,7 @@ async function checkRights(
       );
     });
   });
+  const questions = uniqueBy(needs, (need) => JSON.stringify(need));
   const answers = await pLimit(CONCURRENCY).map(questions, (question) => callerMay(kube, question));
   const missing = questions
     .filter((_, index) => !answers[index])
