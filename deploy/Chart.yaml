@@ -1,0 +1,7 @@
+apiVersion: v2
+name: durable-teardown
+description: Ordered, guarded and durable deletion for Kubernetes, on Temporal
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: '>=1.27.0-0'
