@@ -1,11 +1,13 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll } from '../../clients/kubernetes/reading.js';
+import { listAll, pathOf, type Collection } from '../../clients/kubernetes/reading.js';
+import type { Kube } from '../../clients/kubernetes/transport.js';
 import { deletePinned } from '../../clients/kubernetes/writing.js';
 import { SECOND } from '../../model/duration.js';
 import { isTerminating, pin, type LiveObject, type Pinned } from '../../model/objects.js';
 import { judgePolicy, ownPolicyNames, type PolicyTargets, type PolicyVerdict } from '../../model/rules/attachment.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { editPinned } from '../kubernetes/editing.js';
+import { shareReads, type SharedRead } from '../kubernetes/sharing.js';
 import { waitUntilGone } from '../kubernetes/waiting.js';
 import type { CleanupContext } from './context.js';
 
@@ -13,7 +15,25 @@ interface RawPolicy extends RawObject {
   spec?: PolicyTargets;
 }
 
+interface ListedPolicy {
+  policy: Pinned;
+  targets: PolicyTargets;
+}
+
 const FINALIZER_PATIENCE_MS = 5 * SECOND;
+
+const sharedLists = new WeakMap<Kube, SharedRead<ListedPolicy[]>>();
+
+/** Every route's cleanup needs all policies of its namespace. Unshared, a burst would cost the square of its size. */
+function listPolicies(kube: Kube, collection: Collection): Promise<ListedPolicy[]> {
+  const share = sharedLists.get(kube) ?? shareReads<ListedPolicy[]>();
+  sharedLists.set(kube, share);
+  const keep = (raw: RawPolicy): ListedPolicy => {
+    const { targetRef, targetRefs, targetSelectors } = raw.spec ?? {};
+    return { policy: pin(toLive(collection.type, raw)), targets: { targetRef, targetRefs, targetSelectors } };
+  };
+  return share(pathOf(collection), () => listAll(kube, collection, keep, { full: true }));
+}
 
 async function deletePolicy(context: CleanupContext, policy: LiveObject): Promise<void> {
   const { kube, signal } = context;
@@ -57,9 +77,11 @@ export async function detachPolicies(context: CleanupContext, cleanup: CleanupOf
   const type = await context.typeOf(cleanup.policyKind);
   if (!type) return;
   const ownNames = ownPolicyNames(cleanup.ownNames, route);
-  const judge = ({ spec = {}, metadata }: RawPolicy): PolicyVerdict =>
-    judgePolicy(spec, ownNames.includes(metadata.name), route, trigger);
-  const keep = (raw: RawPolicy): Pinned[] => (judge(raw).action === 'none' ? [] : [pin(toLive(type, raw))]);
-  const policies = await listAll(context.kube, { type, namespace: route.namespace }, keep, { full: true });
-  for (const policy of policies.flat()) await context.step(policy, () => settlePolicy(context, policy, judge));
+  const verdictOn = (name: string, targets: PolicyTargets): PolicyVerdict =>
+    judgePolicy(targets, ownNames.includes(name), route, trigger);
+  const judge = ({ spec = {}, metadata }: RawPolicy): PolicyVerdict => verdictOn(metadata.name, spec);
+  for (const { policy, targets } of await listPolicies(context.kube, { type, namespace: route.namespace })) {
+    if (verdictOn(policy.name, targets).action !== 'none')
+      await context.step(policy, () => settlePolicy(context, policy, judge));
+  }
 }
