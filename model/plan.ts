@@ -131,5 +131,7 @@ export function watchingPlan(objects: readonly Pinned[]): { lanes: Lane[]; objec
 }
 
 export function objectsOf(page: Page): PlannedObject[] {
-  return page.flatMap(({ objects, ...shared }) => objects.map(([name, uid]) => ({ ...shared, name, uid })));
+  return page.flatMap(({ objects, type, namespace, lane, wave, via }) =>
+    objects.map(([name, uid]) => ({ type, namespace, name, uid, lane, wave, via })),
+  );
 }

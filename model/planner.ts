@@ -55,12 +55,10 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
       slot: slotOf(object),
     }))
     .sort((a, b) => a.wave - b.wave || a.depth - b.depth || compareText(a.slot, b.slot));
-  const objects = entries.map(({ object, wave }) => ({
-    ...pin(object),
-    wave,
-    lane: layout.laneOf(object),
-    via: scope.get(object.uid) ?? 'target',
-  }));
+  // A spread is much slower here, which shows in a large plan.
+  const objects = entries.map(({ object, wave }) =>
+    Object.assign(pin(object), { wave, lane: layout.laneOf(object), via: scope.get(object.uid) ?? 'target' }),
+  );
   const byLane = groupBy(objects, ({ lane }) => lane);
   const obscured = new Set(world.gaps.map(({ namespace }) => namespace));
   const lanes = layout.lanes.map((lane, index) => {
@@ -157,15 +155,15 @@ function checkAnnotation(object: LiveObject): Refusal[] {
 }
 
 function gitOpsWarnings(live: readonly LiveObject[]): string[] {
+  const appliers = live.flatMap((object) => gitOpsSourceOf(object) ?? []);
+  if (appliers.length === 0) return [];
   const planned = new Set(
     live.flatMap(({ type: { kind }, namespace, name }) => [
       describe({ kind, name }),
       describe({ kind, namespace, name }),
     ]),
   );
-  const sources = live
-    .flatMap((object) => gitOpsSourceOf(object) ?? [])
-    .filter((source) => !planned.has(describe(source)));
+  const sources = appliers.filter((source) => !planned.has(describe(source)));
   return unique(
     sources.map(
       (source) =>

@@ -65,12 +65,18 @@ export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain
     const owner = world.find(uid);
     return going.has(uid) || (reach === 'possible' && (!owner || isTerminating(owner)));
   };
+  const take = (followers: readonly LiveObject[]): void => {
+    for (const { uid } of followers) going.add(uid);
+  };
   for (const uid of going) {
     const object = world.find(uid);
-    const inside = object && isNamespace(object) ? world.contentsOf(object.name) : [];
-    const harmed = object && reach === 'possible' ? [...world.instancesOf(object), ...world.reclaimedWith(uid)] : [];
     const orphans = world.ownedBy(uid).filter((dependant) => dependant.owners.every((owner) => ownerGoes(owner.uid)));
-    for (const follower of [inside, harmed, orphans].flat()) going.add(follower.uid);
+    if (object && isNamespace(object)) take(world.contentsOf(object.name));
+    if (object && reach === 'possible') {
+      take(world.instancesOf(object));
+      take(world.reclaimedWith(uid));
+    }
+    take(orphans);
   }
   return going;
 }
