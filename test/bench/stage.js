@@ -29,8 +29,7 @@ export async function openStage({ cli, scale, repeats, profile, temporal }) {
   const lab = await startLab({ temporal });
   const names = new Map();
   const samples = [];
-  const profiling = (name) =>
-    profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${name}.cpuprofile`] : [];
+  const profiling = (name) => (profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}/${name}`] : []);
   const teardown = (args) => lab.spawn(process.execPath, [...profiling(args[0]), cli, ...args]).exited;
 
   async function startService(name, args, readyPattern) {
