@@ -3,10 +3,10 @@
 {{- define "teardown.needsOfScope" -}}
 {{- $namespaces := include "teardown.plainNamespaces" .scope | fromJsonArray -}}
 {{- include "teardown.grant" (dict "to" .to "kinds" .scope.kinds "verbs" (list "get" "list" "watch" "patch") "namespaces" $namespaces) -}}
-{{- if and $namespaces (include "teardown.hasNamespaceKind" .scope.kinds) -}}
-  {{- $namespaces = append $namespaces "default" -}}
+{{- range .scope.kinds -}}
+  {{- $places := ternary (list "default") $namespaces (and $namespaces (include "teardown.hasNamespaceKind" (list .)) | empty | not) -}}
+  {{- include "teardown.grant" (dict "to" $.to "kinds" (list "events") "verbs" (list "create") "namespaces" $places) -}}
 {{- end -}}
-{{- include "teardown.grant" (dict "to" .to "kinds" (list "events") "verbs" (list "create") "namespaces" $namespaces) -}}
 {{- end }}
 
 {{- define "teardown.needsOfDeletion" -}}

@@ -1,3 +1,4 @@
+import { unique } from '../collections.js';
 import type { Config } from '../config.js';
 import { spellingsOf, TYPES } from '../kinds.js';
 import { resourceName } from '../objects.js';
@@ -31,15 +32,15 @@ const BEYOND_NAMESPACES = [
   `${EVERY_KIND}.${TYPES.validatingWebhooks.group}`,
 ];
 
-function hasNamespaceKind(kinds: string[]): boolean {
-  const spellings = spellingsOf(TYPES.namespace).map((spelling) => spelling.toLowerCase());
-  return kinds.some((kind) => spellings.includes(kind.toLowerCase()));
+function isNamespaceKind(kind: string): boolean {
+  return spellingsOf(TYPES.namespace).some((spelling) => spelling.toLowerCase() === kind.toLowerCase());
 }
 
 function needsOfScope(scope: Scope): Need[] {
   const namespaces = plainNamespaces(scope);
   // Events about a cluster-scoped object are kept in "default".
-  const withEvents = namespaces && hasNamespaceKind(scope.kinds) ? [...namespaces, 'default'] : namespaces;
+  const withEvents =
+    namespaces && unique(scope.kinds.flatMap((kind) => (isNamespaceKind(kind) ? 'default' : namespaces)));
   return [
     ...scope.kinds.map((kind) => ({ kind, verbs: WATCH, namespaces })),
     { kind: 'events', verbs: ['create'], namespaces: withEvents },
@@ -55,7 +56,7 @@ function needsOfGuards(namespaces: string[] | undefined): Need[] {
 }
 
 function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allowUnverified: boolean): Need[] {
-  const emptiesNamespaces = hasNamespaceKind(kinds);
+  const emptiesNamespaces = kinds.some(isNamespaceKind);
   return [
     ...[...kinds, ...(emptiesNamespaces ? [EVERY_KIND] : [])].map((kind) => ({ kind, verbs: DELETE, namespaces })),
     ...(allowUnverified ? [] : needsOfGuards(emptiesNamespaces ? undefined : namespaces)),
@@ -112,7 +113,10 @@ function needsOfCleanup(rule: Rule): Need[] {
 
 /** What holds up a namespace can be of any kind, and a Role in it is deleted with the rest. */
 function needsOfAdoption(scope: Scope): Need[] {
-  return [...needsOfScope(scope), ...(hasNamespaceKind(scope.kinds) ? [{ kind: EVERY_KIND, verbs: ['list'] }] : [])];
+  return [
+    ...needsOfScope(scope),
+    ...(scope.kinds.some(isNamespaceKind) ? [{ kind: EVERY_KIND, verbs: ['list'] }] : []),
+  ];
 }
 
 export function neededRights({ rules, adopt, expire, prune }: Config): Right[] {
