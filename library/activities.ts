@@ -9,7 +9,7 @@ import { clusterQueue } from '../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../model/protocol.js';
 import { isOpen } from '../model/report.js';
 import type { Access } from './access.js';
-import { draftTeardown, earlyEnd, findOpenId } from './drafting.js';
+import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId } from './drafting.js';
 import type { ChildActivities } from './sandbox/protocol.js';
 
 function failForGood(error: unknown): never {
@@ -26,6 +26,7 @@ export function createChildActivities(access: Access): ChildActivities {
         if (open !== undefined) return { state: 'open', id: open };
         const report = earlyEnd(draft);
         if (report) return { state: 'ended', report };
+        if (onClusterQueue) await checkClusterQueue(access).catch(failForGood);
         const taskQueue = onClusterQueue ? clusterQueue(clusterId) : activityInfo().taskQueue;
         const searchable = await canSearchBy(client, Object.keys(SEARCH_ATTRIBUTES));
         const sealed = await sealTeardown(client, { id: draft.id, taskQueue }, draft.plan, draft.terms);

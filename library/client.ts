@@ -4,7 +4,7 @@ import { clusterQueue } from '../model/ids.js';
 import { refOf } from '../model/objects.js';
 import { describeWave } from '../model/waves.js';
 import { openAccess, type Access } from './access.js';
-import { draftTeardown, earlyEnd, findOpenId, type Draft } from './drafting.js';
+import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId, type Draft } from './drafting.js';
 import { handleOf } from './handle.js';
 import type { ConnectOptions, TeardownClient, TeardownHandle } from './types.js';
 
@@ -14,8 +14,10 @@ async function start(access: Access, draft: Draft): Promise<TeardownHandle> {
   const open = await findOpenId(access, draft);
   if (open !== undefined) return handleOf(client, open);
   const ended = earlyEnd(draft);
-  if (!ended) await startTeardown(client, { id, taskQueue: clusterQueue(clusterId) }, plan, terms);
-  return handleOf(client, id, ended);
+  if (ended) return handleOf(client, id, ended);
+  await checkClusterQueue(access);
+  await startTeardown(client, { id, taskQueue: clusterQueue(clusterId) }, plan, terms);
+  return handleOf(client, id);
 }
 
 /** Plans with the caller's credentials, and hands the work to the cluster's `teardown worker`. */

@@ -11,6 +11,7 @@ import { nameDeletion, timingFor } from '../starters/cli/deletion.js';
 import { checkCallerRights, makePlan, planOptions } from '../starters/cli/planning.js';
 import { parseTargets } from '../starters/cli/target-syntax.js';
 import { findTargets, type Targets } from '../starters/cli/targets.js';
+import { vouchForWorkers } from '../starters/cli/vouching.js';
 import type { Access } from './access.js';
 import { checkRequest } from './request.js';
 import type { DeleteRequest } from './types.js';
@@ -70,4 +71,10 @@ export function earlyEnd({
     blockers: refusalBlockers(subject.target, refusals),
     receipt: { ...report.receipt, unverified },
   };
+}
+
+/** Throws if a worker on the cluster's queue was given the wrong --cluster-id, and so would find every UID gone. */
+export function checkClusterQueue({ client, cluster: { kube }, clusterId }: Access): Promise<void> {
+  const withoutWaiting = { signal: AbortSignal.abort(), warn: (): void => undefined };
+  return vouchForWorkers({ client, kube, clusterId, given: undefined }, withoutWaiting);
 }
