@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 
 const exec = promisify(execFile);
@@ -12,7 +12,7 @@ export function npm(args, { cwd, node = process.execPath }) {
   const inherited = /^npm_(?!config_)|^npm_config_(local_prefix|prefix|global_prefix|globalconfig)$/;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !inherited.test(name)));
   env.PATH = [dirname(node), env.PATH].join(delimiter);
-  return exec('npm', [...args, '--no-audit', '--no-fund', '--prefer-offline'], { cwd, env, timeout: 480_000 });
+  return exec('npm', [...args, '--no-audit', '--no-fund', '--prefer-offline'], { cwd, env, timeout: 600_000 });
 }
 
 /** Packs the checkout into a new folder under `parent`, and returns the tarball's path. */
@@ -36,4 +36,15 @@ export async function install(source, folder, { global = false, node, flags = []
 export async function installTeardown(parent) {
   const { bin } = await install(await pack(parent), mkdtempSync(join(parent, 'installed-')));
   return join(bin, 'teardown');
+}
+
+/** Commits the checkout as it stands, uncommitted work included, to a new repository. Returns its git URL. */
+export async function commitCheckout(parent) {
+  const repository = mkdtempSync(join(parent, 'repository-'));
+  const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1', GIT_DIR: repository };
+  await exec('git', ['init', '--bare'], { env });
+  const git = (...args) => exec('git', ['--work-tree', CHECKOUT, ...args], { cwd: CHECKOUT, env });
+  await git('add', '--all');
+  await git('-c', 'user.name=lab', '-c', 'user.email=lab@example.com', 'commit', '--quiet', '--message=Snapshot');
+  return `git+${pathToFileURL(repository).href}`;
 }

@@ -1,0 +1,4 @@
+// Temporal's declarations import types that `ms` does not expose. With this, skipLibCheck can stay off for ours.
+declare module 'ms' {
+  export type StringValue = string;
+}

@@ -1,0 +1,2 @@
+export * from 'durable-teardown/workflows';
+export { executeTeardown as runOne } from 'durable-teardown/workflows';
