@@ -1,20 +1,17 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { duration } from '../../dist/model/config-fields.js';
 import { parseYaml } from '../../dist/model/yaml/parse.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { validate } from '../../dist/starters/input/validate.js';
-
-const root = mkdtempSync(join(tmpdir(), 'teardown-config-'));
-afterAll(() => rmSync(root, { recursive: true }));
+import { scratch } from './support/scratch.js';
 
 const HEADER = 'apiVersion: durable-teardown.dev/v1\nkind: Config\n';
 
 function load(content) {
-  writeFileSync(join(root, 'c.yaml'), content);
-  return loadConfig(join(root, 'c.yaml'));
+  writeFileSync(join(scratch, 'c.yaml'), content);
+  return loadConfig(join(scratch, 'c.yaml'));
 }
 
 test('no config and a bare one both give the defaults', async () => {

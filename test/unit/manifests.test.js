@@ -1,23 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { symlinkSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { MAX_ALIASES, MAX_FILE_BYTES, readManifests } from '../../dist/starters/input/manifests.js';
-
-const root = mkdtempSync(join(tmpdir(), 'teardown-manifests-'));
-afterAll(() => rmSync(root, { recursive: true }));
-
-function directoryOf(files) {
-  const directory = mkdtempSync(join(root, 'case-'));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(directory, name)), { recursive: true });
-    writeFileSync(join(directory, name), content);
-  }
-  return directory;
-}
+import { directoryOf, scratch } from './support/scratch.js';
 
 const read = (content) => readManifests([join(directoryOf({ 'm.yaml': content }), 'm.yaml')]);
 const names = (manifests) => manifests.map(({ kind, name }) => `${kind}/${name}`);
@@ -138,7 +126,7 @@ test.each([
   ['a kustomization', () => directoryOf({ 'a.yaml': TWO, 'kustomization.yaml': '' }), /kubectl kustomize/],
   ['a Helm chart', () => directoryOf({ 'Chart.yaml': '' }), /Helm chart/],
   ['an empty directory', () => directoryOf({}), /no \.yaml/],
-  ['a missing file', () => join(root, 'absent.yaml'), /absent\.yaml: no such file/],
+  ['a missing file', () => join(scratch, 'absent.yaml'), /absent\.yaml: no such file/],
   ['a URL', () => 'https://127.0.0.1/a.yaml', /does not fetch URLs/],
 ])('%s is refused even beside a good source', async (_, source, message) => {
   await expect(readManifests([directoryOf({ 'a.yaml': TWO }), source()])).rejects.toMatchObject(usageError(message));

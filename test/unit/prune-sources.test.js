@@ -1,36 +1,24 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { whyNotApplied } from '../../dist/activities/prune/applied.js';
 import { keyOfManifest, keysOfObject, whyNotNominating } from '../../dist/model/prune/objects.js';
 import { readSource } from '../../dist/starters/input/desired.js';
 import { deployment, secret } from '../lab/fixtures.js';
 import { applied, OURS } from '../lab/pruning.js';
-
-const root = mkdtempSync(join(tmpdir(), 'prune-sources-'));
-afterAll(() => rmSync(root, { recursive: true }));
-
-function directory(files) {
-  const dir = mkdtempSync(join(root, 'source-'));
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(dir, name)), { recursive: true });
-    writeFileSync(join(dir, name), text);
-  }
-  return dir;
-}
+import { directoryOf } from './support/scratch.js';
 
 const SECRET = JSON.stringify(secret('shop', 'db', { password: 'hunter2' }));
 const list = (rest) => JSON.stringify({ apiVersion: 'v1', kind: 'List', ...rest });
 
 test('a source yields identities and nothing else', async () => {
-  const dir = directory({ 'a.json': SECRET, 'b.yaml': '# nothing was rendered here\n---\n' });
+  const dir = directoryOf({ 'a.json': SECRET, 'b.yaml': '# nothing was rendered here\n---\n' });
   const objects = [{ apiVersion: 'v1', kind: 'Secret', namespace: 'shop', name: 'db' }];
   expect(await readSource(dir)).toEqual([{ part: dir, objects }]);
 });
 
 test('an empty directory, and a blank file among others, are each an empty source', async () => {
-  expect(await readSource(directory({}))).toMatchObject([{ objects: [] }]);
-  const dir = directory({ 'a.json': SECRET, 'b.yaml': '\n' });
+  expect(await readSource(directoryOf({}))).toMatchObject([{ objects: [] }]);
+  const dir = directoryOf({ 'a.json': SECRET, 'b.yaml': '\n' });
   expect((await readSource(dir))[1]).toEqual({ part: join(dir, 'b.yaml'), objects: [] });
 });
 
@@ -42,13 +30,13 @@ test.each([
   [list({ items: [], metadata: { continue: 'more' } }), 'one page'],
   [SECRET.slice(0, -9), 'not valid'],
 ])('the source %j is incomplete', async (text, why) => {
-  await expect(readSource(directory({ 'a.json': SECRET, 'b.yaml': text }))).rejects.toThrow(why);
+  await expect(readSource(directoryOf({ 'a.json': SECRET, 'b.yaml': text }))).rejects.toThrow(why);
 });
 
 const named = (name) => JSON.stringify(secret('shop', name, {}));
 
 test("dot-named manifests are desired, and other tools' dot-files are passed over", async () => {
-  const dir = directory({
+  const dir = directoryOf({
     'a.json': named('plain'),
     '.b.yaml': named('dot-file'),
     'sub/.c/d.yml': list({ items: [JSON.parse(named('dot-folder'))] }),
@@ -65,18 +53,20 @@ test("dot-named manifests are desired, and other tools' dot-files are passed ove
 });
 
 test('a mounted ConfigMap is read once', async () => {
-  const dir = directory({ '..2026_01_02_03_04_05.6/a.json': SECRET });
+  const dir = directoryOf({ '..2026_01_02_03_04_05.6/a.json': SECRET });
   symlinkSync('..2026_01_02_03_04_05.6', join(dir, '..data'));
   symlinkSync('..data/a.json', join(dir, 'a.json'));
   expect(await readSource(dir)).toMatchObject([{ objects: [{ name: 'db' }] }]);
 });
 
 test('a dot-named manifest that is cut short stops the prune', async () => {
-  await expect(readSource(directory({ 'a.json': SECRET, '.b.json': SECRET.slice(0, -9) }))).rejects.toThrow('.b.json');
+  await expect(readSource(directoryOf({ 'a.json': SECRET, '.b.json': SECRET.slice(0, -9) }))).rejects.toThrow(
+    '.b.json',
+  );
 });
 
 test('a directory with nothing left but dot-files is still an empty source', async () => {
-  expect(await readSource(directory({ '.a.json': SECRET }))).toMatchObject([{ objects: [{}] }, { objects: [] }]);
+  expect(await readSource(directoryOf({ '.a.json': SECRET }))).toMatchObject([{ objects: [{}] }, { objects: [] }]);
 });
 
 const type = { group: 'apps', version: 'v1', kind: 'Deployment', plural: 'deployments', namespaced: true };

@@ -1,5 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
@@ -8,10 +7,9 @@ import { configJsonSchema } from '../../dist/model/config.js';
 import { judgePolicy } from '../../dist/model/rules/attachment.js';
 import { parseSelector } from '../../dist/model/selector.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
+import { scratch } from './support/scratch.js';
 
 const inRoot = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const scratch = mkdtempSync(join(tmpdir(), 'teardown-rules-'));
-afterAll(() => rmSync(scratch, { recursive: true }));
 
 function load(content) {
   writeFileSync(join(scratch, 'c.yaml'), `apiVersion: durable-teardown.dev/v1\nkind: Config\n${content}`);
