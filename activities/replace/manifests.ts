@@ -11,6 +11,7 @@ import { hashOf } from '../../model/digest.js';
 import { classify, isWaiting } from '../../model/failures.js';
 import { TYPES } from '../../model/kinds.js';
 import { PREFIX } from '../../model/markers.js';
+import type { Pinned } from '../../model/objects.js';
 import { pageId } from '../../model/plan.js';
 import type { Body, StoredManifest } from '../../model/replace/protocol.js';
 import { BROKEN_PLAN, closePage, readPageInput } from '../temporal/pages.js';
@@ -31,14 +32,17 @@ function unpack(text: string): Body | undefined {
   }
 }
 
-/** Puts a Secret's manifest into another Secret beside it, where it has the same readers and encryption. */
+/** A new place for the copy of a Secret's manifest: beside it, where it has the same readers and encryption. */
+export function stagingAddress({ namespace }: Address): Address {
+  return { type: TYPES.secret, namespace, name: `teardown-replace-${randomBytes(6).toString('hex')}` };
+}
+
 export async function stageManifest(
   kube: Kube,
-  { namespace }: Address,
+  address: Address,
   manifest: Body,
   options: { dryRun?: boolean } = {},
 ): Promise<StoredManifest> {
-  const address = { type: TYPES.secret, namespace, name: `teardown-replace-${randomBytes(6).toString('hex')}` };
   const body = {
     apiVersion: 'v1',
     kind: 'Secret',
@@ -49,6 +53,20 @@ export async function stageManifest(
   };
   const { metadata } = await createObject(kube, address, body, options);
   return { staged: { ...address, uid: metadata.uid } };
+}
+
+/** Goes by the name, since the reply that had the UID may have been lost. */
+export async function unstageManifest(kube: Kube, address: Address): Promise<void> {
+  const copy = await getRaw(kube, address, false);
+  if (copy?.metadata.labels?.[STAGED_LABEL]) await deleteCopy(kube, { ...address, uid: copy.metadata.uid });
+}
+
+async function deleteCopy(kube: Kube, copy: Pinned): Promise<void> {
+  try {
+    await deletePinned(kube, copy);
+  } catch (error) {
+    if (classify(error).class !== 'done' && !isWaiting(error, 'conflict')) throw error;
+  }
 }
 
 export async function readStaged(kube: Kube, staged: Address & { uid?: string }): Promise<Body | undefined> {
@@ -86,10 +104,5 @@ export async function loadManifest(kube: Kube, client: Client, stored: StoredMan
 
 export async function discardManifest(kube: Kube, client: Client, stored: StoredManifest): Promise<void> {
   if ('pageIds' in stored) await Promise.all(stored.pageIds.map((id) => closePage(client, id, undefined)));
-  if (!('staged' in stored)) return;
-  try {
-    await deletePinned(kube, stored.staged);
-  } catch (error) {
-    if (classify(error).class !== 'done' && !isWaiting(error, 'conflict')) throw error;
-  }
+  if ('staged' in stored) await deleteCopy(kube, stored.staged);
 }

@@ -129,14 +129,23 @@ async function abort(run: ReplaceRun): Promise<void> {
   state.step = 'ended';
 }
 
+const THROUGH_AN_OUTAGE = { initialInterval: '250ms', maximumInterval: '30s', maximumAttempts: 120 } as const;
+
 async function discardManifests({ request, desk }: ReplaceRun): Promise<void> {
   const stored = request.replacements.flatMap(({ manifest }) =>
     manifest && !('inline' in manifest) ? [manifest] : [],
   );
   if (stored.length === 0) return;
-  const called = await call(() => writing('remove the stored manifests').discardManifests(stored));
-  if (called.status !== 'failed') return;
-  const why = `it holds a copy of a Secret's manifest, and could not be deleted: ${called.message}`;
+  const wasAborted = desk.isAborted();
+  // Nothing else would ever remove a copy of a Secret, so an outage is sat out. An abort has to end even during one.
+  const called = await call(
+    () =>
+      writing('remove the stored manifests', wasAborted ? {} : { retry: THROUGH_AN_OUTAGE }).discardManifests(stored),
+    () => !wasAborted && desk.isAborted(),
+  );
+  if (called.status === 'done') return;
+  const trouble = called.status === 'failed' ? called.message : 'the replacement was aborted';
+  const why = `it holds a copy of a Secret's manifest, and could not be deleted: ${trouble}`;
   for (const one of stored) if ('staged' in one) desk.report.receipt.leftovers.push({ object: refOf(one.staged), why });
 }
 

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { wasApplied } from '../../../activities/prune/applied.js';
 import { assess, readWhole, rehearseCreation, untilUnraced } from '../../../activities/replace/assessing.js';
-import { stageManifest } from '../../../activities/replace/manifests.js';
+import { stageManifest, stagingAddress } from '../../../activities/replace/manifests.js';
 import { ownersIn, whyOwnerless } from '../../../activities/replace/owners.js';
 import { planRemoval, type Removal } from '../../../activities/replace/removal.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
@@ -72,7 +72,8 @@ async function intend(kube: Kube, wish: Wish, wishes: readonly Wish[]): Promise<
   try {
     const intent = await untilUnraced(() => judge(kube, wish));
     trouble = 'reaches the worker inside a temporary Secret, which was turned down';
-    if (isSecret && intent.action !== 'keep') await stageManifest(kube, address, manifest, { dryRun: true });
+    if (isSecret && intent.action !== 'keep')
+      await stageManifest(kube, stagingAddress(address), manifest, { dryRun: true });
     return intent;
   } catch (error) {
     if (needsEarlierWish(wish, wishes, error)) {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { assess, readWhole } from '../../../activities/replace/assessing.js';
-import { discardManifest, pageManifest, readStaged, stageManifest } from '../../../activities/replace/manifests.js';
+import { pageManifest, readStaged } from '../../../activities/replace/manifests.js';
 import { startOptions, startWithReport } from '../../../clients/temporal/starting.js';
 import { is, TYPES } from '../../../model/kinds.js';
 import { describe } from '../../../model/objects.js';
@@ -10,6 +10,7 @@ import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../.
 import { firstReport } from '../../../model/replace/records.js';
 import type { Report } from '../../../model/report.js';
 import { destinationOf, termsOf, type Job } from '../job.js';
+import { createCopies } from './copies.js';
 import type { Intent } from './planning.js';
 import { sourceOf, type Wish } from './wishes.js';
 
@@ -51,18 +52,13 @@ export async function startReplacement(
 
   const replacements: Replacement[] = [];
   // Pages expire by themselves.
-  const unstage = (): Promise<unknown> =>
-    Promise.allSettled(
-      replacements.flatMap(({ manifest }) =>
-        manifest && 'staged' in manifest ? [discardManifest(kube, client, manifest)] : [],
-      ),
-    );
+  const copies = createCopies(kube);
   let digest: string;
   try {
     for (const intent of intents) {
       const { address, action, old, applied, manifest } = intent;
       const isStaged = action !== 'keep' && is(address, TYPES.secret);
-      const staged = isStaged ? await stageManifest(kube, address, manifest) : undefined;
+      const staged = isStaged ? await copies.stage(address, manifest) : undefined;
       replacements.push({ address, action, uid: old?.uid, applied, source: sourceOf(intent), manifest: staged });
     }
     // The digest covers the staged Secrets, and pages are held for the digest.
@@ -72,13 +68,18 @@ export async function startReplacement(
       if (replacement && intent.action !== 'keep') replacement.manifest ??= await store(intent, digest);
     }
   } catch (error) {
-    await unstage();
+    await copies.takeBack();
     throw error;
   }
   const request = { ...confirmed, subject: { ...job.subject, desired }, digest, token: randomUUID(), replacements };
   const options = startOptions(destinationOf(job), `Replace ${job.subject.target}`, request);
-  // A start that fails may still have gone through, and its workflow would need the Secrets.
-  const started = await startWithReport(client, REPLACE_WORKFLOW, options, firstReport(job.id, request));
-  if (!started) await unstage();
+  const started = await startWithReport(client, REPLACE_WORKFLOW, options, firstReport(job.id, request)).catch(
+    (error: unknown) => {
+      // A start that fails may still have gone through, and its workflow would need the Secrets.
+      copies.leaveFor(job.id);
+      throw error;
+    },
+  );
+  if (!started) await copies.takeBack();
   return started;
 }
