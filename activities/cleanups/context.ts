@@ -4,11 +4,11 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { Catalog } from '../../model/catalog.js';
 import { installedType, mayBeHiddenBy } from '../../model/rules/installed.js';
 import { messageOf } from '../../model/errors.js';
-import { isWaiting } from '../../model/failures.js';
+import { classify, isWaiting } from '../../model/failures.js';
 import { createJudge, type GuardPolicy } from '../../model/guards.js';
 import { describe, refOf, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
 import { MOST_LISTED, type Change } from '../../model/report.js';
-import type { CleanupJob, Tally } from '../../model/rules/protocol.js';
+import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
 import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
 
@@ -62,6 +62,7 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
   const { kube, job, tally, signal, guards } = essentials;
   const judge = createJudge(guards);
   let confirmed: Promise<void> | undefined;
+  let hasWritten = false;
   const add = <Item>(list: Item[], item: Item): void => {
     if (list.length < MOST_LISTED) list.push(item);
   };
@@ -85,6 +86,7 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
       const found = await readTrigger(kube, job);
       signal.throwIfAborted();
       if (found !== job.trigger) throw new Lapsed(found);
+      hasWritten = true;
     },
     checkGuards(object) {
       const verdict = judge(object);
@@ -94,6 +96,8 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
       try {
         await work();
       } catch (error) {
+        const isClearNo = error instanceof Lapsed || error instanceof Guarded || classify(error).class !== 'transient';
+        if (hasWritten && !isClearNo) noteCutShort(tally);
         if (error instanceof Lapsed || signal.aborted) throw error;
         await confirmed;
         tally.failures++;

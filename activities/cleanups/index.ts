@@ -14,7 +14,7 @@ import type { SealedPlan } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { toBlocker } from '../../model/remedies.js';
 import { abortMark, addedMark } from '../../model/rules/marks.js';
-import type { CleanupJob, CleanupResult, Tally } from '../../model/rules/protocol.js';
+import { noteCutShort, type CleanupJob, type CleanupResult, type Tally } from '../../model/rules/protocol.js';
 import { jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
 import { findPayerHolds } from '../aws/accounts.js';
@@ -118,6 +118,7 @@ export function createCleanupActivities({
     if (isWorkerStopping()) return { found: job.trigger, tally, handedOver: true };
     // Whatever the error, it is the rule's retry policy that says how often to try.
     const message = tally.failed[0]?.why;
+    tally.failedAttempt = activityInfo().attempt;
     throw ApplicationFailure.create({
       message,
       type: 'cleanup-failing',
@@ -167,10 +168,15 @@ export function createCleanupActivities({
   return {
     readTrigger: (job) => attempt(() => readTrigger(kube, job)),
     runCleanup(job, carried) {
-      const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? { ...carried, probed: undefined };
+      const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? {
+        ...carried,
+        probed: undefined,
+        failedAttempt: undefined,
+      };
       const isFirst = activityInfo().attempt === 1 && earlier.failures + earlier.deleted + earlier.changed === 0;
       const verdict = earlier.known === 'payer' ? ({ release: 'never' } as const) : undefined;
-      const tally = { ...earlier, failed: [], failures: 0, verdict };
+      const tally = { ...earlier, failed: [], failures: 0, verdict, failedAttempt: undefined };
+      if (activityInfo().attempt > 1 && earlier.failedAttempt !== activityInfo().attempt - 1) noteCutShort(tally);
       return attempt((signal) => runCleanup(job, tally, isFirst, signal), tally);
     },
     releaseForRule: (job, forced) => attempt(() => releaseForRule(job, forced)),

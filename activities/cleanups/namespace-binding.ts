@@ -19,7 +19,10 @@ async function announce(context: CleanupContext, { type, reason }: NonNullable<B
   const wanted = { type, reason, status: 'False', message: 'It is being deleted' };
   await setCondition(context.kube, context.job.object, wanted, () => context.beforeWrite()).catch((error: unknown) => {
     if (error instanceof Lapsed) throw error;
-    context.tally.unverified = [{ what: `the condition ${type}`, why: `it could not be set: ${messageOf(error)}` }];
+    const { tally } = context;
+    const what = `the condition ${type}`;
+    const others = tally.unverified.filter((entry) => entry.what !== what);
+    tally.unverified = [...others, { what, why: `it could not be set: ${messageOf(error)}` }];
   });
 }
 

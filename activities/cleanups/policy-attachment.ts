@@ -3,6 +3,7 @@ import { listAll, pathOf, type Collection } from '../../clients/kubernetes/readi
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { deletePinned } from '../../clients/kubernetes/writing.js';
 import { SECOND } from '../../model/duration.js';
+import { classify } from '../../model/failures.js';
 import { isTerminating, pin, type LiveObject, type Pinned } from '../../model/objects.js';
 import { judgePolicy, ownPolicyNames, type PolicyTargets, type PolicyVerdict } from '../../model/rules/attachment.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
@@ -41,7 +42,13 @@ async function deletePolicy(context: CleanupContext, policy: LiveObject): Promis
     context.checkGuards(policy);
     await context.beforeWrite();
     // The version pins the list of targets: a policy that has just gained one must not go.
-    const gone = await deletePinned(kube, policy, { resourceVersion: policy.resourceVersion });
+    const gone = await deletePinned(kube, policy, { resourceVersion: policy.resourceVersion }).catch(
+      (error: unknown) => {
+        // A DELETE whose reply was lost is sent again, and finds its own work.
+        if (classify(error).class !== 'done') throw error;
+        return true;
+      },
+    );
     context.did('deleted', policy);
     if (gone) return;
   }

@@ -33,6 +33,8 @@ export interface Tally {
   verdict?: Verdict;
   /** What a probe found. The attempts of one budget share it. */
   probed?: string;
+  /** The attempt that left this tally when it failed. One that is killed leaves none. */
+  failedAttempt?: number;
   /** What an earlier attempt learnt that a later failure must not make it forget. */
   known?: 'payer' | 'iam-failed';
 }
@@ -53,6 +55,12 @@ export interface Verdict {
 
 export function emptyTally(): Tally {
   return { changes: [], deleted: 0, changed: 0, kept: [], failed: [], failures: 0, unverified: [] };
+}
+
+/** For an attempt that may have written more than it could note. The next one finds that work done, and notes nothing. */
+export function noteCutShort({ unverified }: Tally): void {
+  const what = 'whether the list of changes is complete';
+  if (!unverified.some((entry) => entry.what === what)) unverified.push({ what, why: 'an attempt was cut short' });
 }
 
 /** `found` is what the object called for when it was last read. Anything but the job's trigger cut the work short. */

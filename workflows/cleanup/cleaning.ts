@@ -1,6 +1,6 @@
 import { ActivityFailure, ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import { awsQueue } from '../../model/protocol.js';
-import type { Tally } from '../../model/rules/protocol.js';
+import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { call, writing } from '../calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import { changeCourse } from './course.js';
@@ -28,6 +28,7 @@ export async function clean(run: CleanupRun): Promise<void> {
       }),
     () => desk.isAborted(),
   );
+  if (called.status === 'interrupted' || (called.status === 'failed' && !lastTally)) noteCutShort(state.tally);
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') {
     if (lastTally) state.tally = lastTally;

@@ -1,15 +1,15 @@
 import { CancellationScope, continueAsNew } from '@temporalio/workflow';
 import { formatDuration, SECOND } from '../../model/duration.js';
 import { outageBlocker } from '../../model/holdups.js';
-import { recordDecision, type Report } from '../../model/report.js';
+import { recordDecision, recordUnverified, type Report } from '../../model/report.js';
 import { emptyTally, type CleanupRequest } from '../../model/rules/protocol.js';
-import { leakOfCleanup, writeTally } from '../../model/rules/receipt.js';
+import { writeTally } from '../../model/rules/receipt.js';
 import { call, reading, writing } from '../calls.js';
 import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
 import { clean } from './cleaning.js';
 import { deleteDependants } from './dependants.js';
-import { changeCourse } from './course.js';
+import { changeCourse, endReleased } from './course.js';
 import { pruneForRule } from './pruning.js';
 import type { CleanupRun, CleanupState } from './run.js';
 
@@ -86,6 +86,10 @@ async function takeStep(run: CleanupRun): Promise<void> {
       if (!desk.needsAttention()) state.step = state.forcedBy ? 'releasing' : 'cleaning';
       return;
     case 'giving-up':
+      if (state.releaseInDoubt) {
+        const what = `whether ${state.job.rule.finalizer} is still in place`;
+        recordUnverified(desk.report.receipt, [{ what, why: 'its release got no answer' }]);
+      }
       // If this fails, the watcher marks the object when it finds the workflow ended.
       await call(() => writing('mark the object, so that no watcher starts this again').markAborted(state.job));
       Object.assign(state, { step: 'ended', gaveUp: true });
@@ -116,11 +120,11 @@ async function letOperatorGoFirst(run: CleanupRun): Promise<void> {
 
 async function release(run: CleanupRun): Promise<void> {
   const { state, desk } = run;
-  const { job, forcedBy, tally } = state;
-  const { receipt } = desk.report;
+  const { job, forcedBy } = state;
   // It is never cancelled: the receipt has to learn what it did.
   const called = await call(() => writing(`release ${job.rule.finalizer}`).releaseForRule(job, forcedBy !== undefined));
   if (called.status === 'interrupted') return;
+  if (called.status === 'failed') state.releaseInDoubt = true;
   const result = called.status === 'failed' ? { blocker: outageBlocker(desk.report, called) } : called.value;
   if ('blocker' in result) {
     desk.showBlockers([result.blocker]);
@@ -128,16 +132,6 @@ async function release(run: CleanupRun): Promise<void> {
   } else if ('found' in result) {
     changeCourse(run, result.found);
   } else {
-    if (forcedBy) {
-      recordDecision(receipt, {
-        mayLeak: leakOfCleanup(job, tally),
-        ...forcedBy,
-        finalizer: job.rule.finalizer,
-        uids: [job.object.uid],
-        count: 1,
-      });
-      receipt.counts.released += 1;
-    }
-    state.step = 'ended';
+    endReleased(run);
   }
 }

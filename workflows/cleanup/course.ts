@@ -1,13 +1,37 @@
-import { recordUnverified } from '../../model/report.js';
+import { recordDecision, recordUnverified } from '../../model/report.js';
+import { leakOfCleanup } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
 import type { CleanupRun } from './run.js';
 
+/** The finalizer is off by our own doing. If that was forced, the receipt says by whom. */
+export function endReleased({ state, desk }: CleanupRun): void {
+  const { job, forcedBy, tally } = state;
+  const { receipt } = desk.report;
+  if (forcedBy) {
+    recordDecision(receipt, {
+      mayLeak: leakOfCleanup(job, tally),
+      ...forcedBy,
+      finalizer: job.rule.finalizer,
+      uids: [job.object.uid],
+      count: 1,
+    });
+    receipt.counts.released += 1;
+  }
+  state.step = 'ended';
+}
+
 /** The object no longer calls for the job that was begun. */
-export function changeCourse({ state, desk }: CleanupRun, found: Trigger | Lapse): void {
+export function changeCourse(run: CleanupRun, found: Trigger | Lapse): void {
+  const { state, desk } = run;
   const { report } = desk;
+  desk.showBlockers([]);
+  if (found === 'released' && state.releaseInDoubt) {
+    endReleased(run);
+    return;
+  }
   const wasForced = state.forcedBy !== undefined;
   state.forcedBy = undefined;
-  desk.showBlockers([]);
+  state.releaseInDoubt = undefined;
   switch (found) {
     case 'deleted':
     case 'opted-out':
