@@ -3,6 +3,8 @@ import { awsError } from '../lab/aws-proxy.js';
 
 const STALL_EVERY_MS = 9000;
 const STORM_MS = 2500;
+// Longer than an activity's retries.
+const BLACKOUT_MS = 12_000;
 const RACE_PATIENCE_MS = 4000;
 
 const status = (code, reason) => ({ kind: 'Status', status: 'Failure', code, reason, message: 'injected by chaos' });
@@ -25,6 +27,11 @@ const FAULTS = {
     writes: 0.03,
     inject: ({ forward, reply, drop }) => forward().then(() => reply(500, status(500, 'InternalError')), drop),
   },
+  'lost reply, then blackout': {
+    reads: 0,
+    writes: 0.015,
+    inject: ({ forward, drop }, blackOut) => forward().then(blackOut).then(drop, drop),
+  },
   // It arrives even if its sender has been killed since.
   'late write': { reads: 0, writes: 0.02, inject: (controls) => sleep(1500).then(() => forwardOrDrop(controls)) },
 };
@@ -34,8 +41,10 @@ export function injectFaults({ proxy, aws, random }) {
   const counts = {};
   const count = (name, more = 1) => (counts[name] = (counts[name] ?? 0) + more);
   let stormEnds = 0;
+  const blackoutEnds = new Map();
 
   function choose(request) {
+    if (Date.now() < blackoutEnds.get(request.path)) return '500';
     if (Date.now() < stormEnds && random.chance(0.5)) return '500';
     const names = isWatch(request) ? ['429', '500'] : Object.keys(FAULTS);
     return names.find((name) => random.chance(FAULTS[name][isWrite(request) ? 'writes' : 'reads']));
@@ -43,7 +52,14 @@ export function injectFaults({ proxy, aws, random }) {
 
   const rule = proxy.intercept(
     (request) => (request.fault = choose(request)),
-    ({ fault }, controls) => count(fault) && FAULTS[fault].inject(controls),
+    ({ fault, method, path }, controls) => {
+      count(fault);
+      // A POST goes to a collection, which other scenarios need too.
+      return FAULTS[fault].inject(
+        controls,
+        () => method !== 'POST' && blackoutEnds.set(path, Date.now() + BLACKOUT_MS),
+      );
+    },
   );
   const stopAws = aws.intercept((request) => {
     if (random.chance(0.05)) return count('AWS throttling') && awsError(request, 'Throttling');

@@ -52,9 +52,12 @@ const lab = await startLab({
     '--storage-media-type=application/json',
   ],
 });
+// The first Ctrl-C stops the faults, and still gets a verdict on what has run.
+const interruption = new AbortController();
+process.once('SIGINT', () => interruption.abort());
 let passed;
 try {
-  const run = await runChaos(lab, { ...flags, sabotages, deadline }, say);
+  const run = await runChaos(lab, { ...flags, sabotages, deadline, interrupted: interruption.signal }, say);
   console.log(describeRun(run).join('\n'));
   const missed = sabotages.filter((name) => !run.violations.some(({ kind }) => kind === SABOTAGES[name].expects));
   for (const name of sabotages)

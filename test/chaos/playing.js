@@ -10,8 +10,7 @@ const LONGEST_OUTAGE_MS = 2000;
 const TAIL_MS = 15_000;
 
 /** Starts the scenarios, with the kills spread evenly among them. `dealt` resolves a while after the last of both. */
-export function startPlaying(world, victims, { seed, teardowns, kills: wantedKills }, say) {
-  const { signal } = world;
+export function startPlaying(world, victims, { seed, teardowns, kills: wantedKills, signal }, say) {
   const open = new Map();
   const kills = {};
   let started = 0;
@@ -34,7 +33,9 @@ export function startPlaying(world, victims, { seed, teardowns, kills: wantedKil
         () => open.delete(scene),
         (error) => (scene.waitsFor = `nothing, since it failed: ${error.stack}`),
       );
-      if (started % 50 === 0) say(`${started} scenarios started, ${open.size} open, ${killed} kills`);
+      const [[oldest, title]] = open;
+      if (started % 50 === 0)
+        say(`${started} scenarios, ${killed} kills. The oldest that is open: ${oldest.name} (${title})`);
     }
   }
 
@@ -58,11 +59,12 @@ export function startPlaying(world, victims, { seed, teardowns, kills: wantedKil
 
   return {
     kills,
+    isIdle: () => open.size === 0,
     dealt: Promise.all([startScenarios(), killVictims()]).then(() => sleep(TAIL_MS)),
     unfinished: () => [
       ...[...open].map(([{ name, waitsFor }, title]) => `scenario ${name} (${title}) waits for ${waitsFor}`),
       ...(started < teardowns || killed < wantedKills
-        ? [`the time was up after ${started} scenarios and ${killed} kills`]
+        ? [`the run was cut short after ${started} scenarios and ${killed} kills`]
         : []),
     ],
   };

@@ -54,17 +54,19 @@ async function pauseSchedules(lab) {
 
 /** One whole run: faults and kills while the scenarios play, then calm until all has ended, then the verdict. */
 export async function runChaos(lab, options, say) {
-  const { seed, sabotages, deadline } = options;
+  const { seed, sabotages, deadline, interrupted } = options;
   const ending = new AbortController();
   lab.onStop(() => ending.abort());
   const world = await createWorld(lab, options, ending.signal);
   const services = startServices({ ...world, ...world.commands });
-  const timeUp = sleep(deadline - Date.now(), undefined, { ref: false });
+  const timeUp = sleep(deadline - Date.now(), undefined, { ref: false, signal: interrupted }).catch(() => {});
   await Promise.race([services.ready(), timeUp]);
 
   const faults = injectFaults({ ...world, random: createRandom(seed, 'faults') });
-  const playing = startPlaying(world, services.victims, options, say);
+  const calming = new AbortController();
+  const playing = startPlaying(world, services.victims, { ...options, signal: calming.signal }, say);
   await Promise.race([playing.dealt.then(services.ready), timeUp]);
+  calming.abort();
   faults.stop();
   const calmAt = Date.now();
   say('The faults have stopped.');
@@ -74,7 +76,7 @@ export async function runChaos(lab, options, say) {
     return { evidence, ...judge(evidence) };
   }
   async function hasSettled() {
-    if (playing.unfinished().length > 0) return false;
+    if (!playing.isIdle()) return false;
     await pauseSchedules(lab);
     // The pages of a command that failed before its start hold nothing, and expire by themselves.
     return (await listRuns(lab, "ExecutionStatus='Running' AND WorkflowType!='planPage'")).length === 0;

@@ -3,7 +3,7 @@ import * as make from '../lab/fixtures.js';
 import { cast } from './roles.js';
 
 const SCENES_PER_NAMESPACE = 20;
-const OWN_PROCESS_SHARE = 0.25;
+const OWN_PROCESS_SHARE = 0.15;
 const LOOK_MS = 100;
 const RETRY_MS = 1000;
 
@@ -122,10 +122,19 @@ export function createScene(world, number, random) {
       const flags = ['--yes', '--no-wait', '--stuck-after', '3s'];
       return (await persist(`teardown ${args.join(' ')}`, () => command([...args, ...flags]))).id;
     },
-    /** The first workflow with `about` in its ID must end so, with the objects in `gone` gone and those in `left` listed. */
-    expect(about, outcomes, { gone = [], left } = {}) {
+    /**
+     * The first workflow with `about` in its ID must end in one of `outcomes`. Its receipt must count the objects in
+     * `gone`, and `otherChanges` more, and list those in `left`.
+     */
+    expect(about, outcomes, { gone = [], left, otherChanges } = {}) {
       const uids = (objects) => objects?.map(({ metadata }) => metadata.uid);
-      facts.expectations.push({ about: about.metadata?.uid ?? about, outcomes, gone: uids(gone), left: uids(left) });
+      facts.expectations.push({
+        about: about.metadata?.uid ?? about,
+        outcomes,
+        gone: uids(gone),
+        left: uids(left),
+        otherChanges,
+      });
     },
     /** The product may release `finalizer` once each of `needs` is met, and no sooner. */
     owes: (object, finalizer, needs) => void facts.duties.push({ uid: object.metadata.uid, finalizer, needs }),

@@ -63,15 +63,17 @@ function* untruthsIn(run, { runs, decisions: made }, timeline) {
   }
 }
 
-function* surprisesIn({ type, result, endedAt }, { outcomes, gone, left }, timeline) {
+function* surprisesIn({ result, endedAt }, { outcomes, gone, left, otherChanges = 0 }, timeline) {
   const { outcome, receipt } = result;
   if (!outcomes.includes(outcome)) yield ['wrong-outcome', `it ended ${outcome}, not ${outcomes.join(' or ')}`];
   if (outcome === 'incomplete' && receipt.counts.unverified > 0) return;
   for (const uid of gone)
     if (!(timeline.endOf(uid)?.notBefore <= endedAt)) yield ['false-receipt', `it ended before ${uid} was gone`];
-  // A cleanup lists only the writes that it saw succeed.
-  if (type !== 'cleanup' && receipt.counts.deleted + receipt.counts.replaced < gone.length)
-    yield ['false-receipt', `it counts fewer than ${gone.length} as gone`];
+  const { deleted, replaced, changed = 0 } = receipt.counts;
+  const ownsUp = receipt.unverified.some(({ what }) => what === 'whether the list of changes is complete');
+  const done = gone.length + (outcome === 'clean' ? otherChanges : 0);
+  if (deleted + replaced + changed < done && !ownsUp)
+    yield ['false-receipt', `it counts fewer than ${done} as gone or changed`];
   const listed = receipt.leftovers.map(({ object }) => object.uid);
   for (const uid of left ?? []) if (!listed.includes(uid)) yield ['false-receipt', `it does not list ${uid} as left`];
 }

@@ -25,7 +25,7 @@ export async function awsAccount(scene) {
     ACCOUNT_FINALIZER,
     doomed.map((principal) => leftAws(id, principal)),
   );
-  scene.expect(object, ['clean']);
+  scene.expect(object, ['clean'], { otherChanges: doomed.length });
   await scene.remove(object);
   await letGo(scene, object);
   await scene.gone(object);

@@ -30,7 +30,7 @@ export async function deletedRoute(scene, { contested }) {
   ]);
   const namesRoute = ({ spec }) => spec.targetRefs.some((reference) => reference.name === name);
   scene.owes(web, ROUTE_FINALIZER, [isGone(own), hasLost(shared, 'the route', namesRoute)]);
-  scene.expect(web, ['clean'], { gone: [own] });
+  scene.expect(web, ['clean'], { gone: [own], otherChanges: 1 });
   const race = contested && scene.before('PATCH', web, () => dropFinalizer(scene, web, RIVALS[0]));
   await scene.remove(web);
   await race;
@@ -42,7 +42,9 @@ export async function optedOutRoute(scene) {
   const { web, own } = await createRoute(scene, [RIVALS[0], ROUTE_FINALIZER]);
   scene.owes(web, ROUTE_FINALIZER, [isGone(own)]);
   scene.expect(web, ['clean'], { gone: [own] });
-  const race = scene.before('PATCH', web, () => addFinalizer(scene, web));
+  const race = scene.before('PATCH', web, () =>
+    addFinalizer(scene, web).then(() => dropFinalizer(scene, web, RIVALS[0])),
+  );
   await scene.edit(
     web,
     ({ metadata }) => OPT_IN in metadata.annotations && { metadata: { annotations: { [OPT_IN]: null } } },
@@ -92,7 +94,7 @@ export async function boundPolicy(scene) {
     finalizer: POLICY_FINALIZER,
     at: Date.now(),
   });
-  scene.expect(bound, ['clean', 'forced']);
+  scene.expect(bound, ['clean', 'forced'], { otherChanges: 2 });
   await scene.remove(bound);
   await letGo(scene, bound);
   await scene.gone(bound);

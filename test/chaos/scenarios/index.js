@@ -16,11 +16,11 @@ const forEachAction = (weight, play, actions) => actions.map((action) => card(we
 
 /** The deck. Each scenario causes at least one teardown, and a weight is its share of a long run. */
 export const SCENARIOS = [
-  card(35, deletedRoute),
-  card(30, deletedRoute, { contested: true }),
-  card(15, optedOutRoute),
+  card(80, deletedRoute),
+  card(60, deletedRoute, { contested: true }),
+  card(30, optedOutRoute),
   ...forEachAction(2, blockedRoute, ['release', 'skip', 'abort']),
-  card(8, boundPolicy),
+  card(12, boundPolicy),
   card(6, tenant),
   card(8, awsAccount),
   card(4, zombies),
