@@ -77,6 +77,7 @@ const CONFIGS = [
   {},
   ...[...PRESET_RULES, ...CLEANUPS.map((one) => rule(one))].flatMap(rulesInScopes).map((one) => ({ rules: [one] })),
   ...inScopes({ kinds: ['namespaces', 'persistentvolumeclaims'] }).map((one) => ({ adopt: [one] })),
+  { adopt: [{ kinds: ['namespaces'], namespaces: ['a'] }] },
   ...inScopes({ kinds: ['deployments.apps', WIDGETS] }).map((one) => ({ expire: [one] })),
   { expire: [{ kinds: ['jobs'], namespaces: ['a', 'preview-*'], allowUnverified: true }] },
   { prune: [{ name: 'all', provider: { ...manifests, namespace: '*' } }] },
@@ -192,5 +193,15 @@ describe('the reader role', () => {
     expect([own.code, namesIn(own)]).toEqual([0, namesIn(admins)]);
     expect(namesIn(own)).toContain('password');
     expect(explained.json.blockers.map(({ cause }) => cause)).toEqual(['finalizer-pending']);
+  });
+
+  test('that can only list a kind takes an object for absent in a namespace, but not in the cluster', async () => {
+    const { env } = await readerWith({ listEverything: true });
+    const [namespaced, clusterScoped] = await Promise.all([
+      planOf(lab, ['widget/absent', '-n', ns], { env }),
+      planOf(lab, ['virtualclusterpolicy/absent'], { env }),
+    ]);
+    expect([namespaced.code, namesIn(namespaced)]).toEqual([0, []]);
+    expect([clusterScoped.code, refusalsIn(clusterScoped)]).toEqual([3, ['unreadable']]);
   });
 });
