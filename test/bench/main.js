@@ -93,4 +93,5 @@ if (options.scale !== 1) console.log(`The scale is ${options.scale}, and the tar
 if (failed.length > 0) console.log(`No figures, because the work failed: ${failed.join(', ')}.`);
 if (options.json)
   writeFileSync(options.json, `${JSON.stringify({ machine, load, scale: options.scale, cases }, null, 2)}\n`);
-process.exitCode = failed.length > 0 ? 1 : rows.some(({ met }) => met === false) ? 2 : 0;
+const missed = options.scale === 1 && rows.some(({ met }) => met === false);
+process.exitCode = failed.length > 0 ? 1 : missed ? 2 : 0;

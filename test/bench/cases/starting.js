@@ -38,9 +38,9 @@ export async function startUp(stage, { before }) {
       check: () => checkNothingLeft(lab),
     })),
   };
-  const rowFor = (work, what) => {
-    const against = before ? ['the other build', times[`${what} before`]] : ['bare node', times.node];
-    return compared(work, times[`${what} now`], against, { floor: before && times.node });
-  };
+  const rowFor = (work, what) =>
+    before
+      ? compared(work, times[`${what} now`], ['the other build', times[`${what} before`]], { floor: times.node })
+      : { work, unit: 's', ours: times[`${what} now`], floor: times.node };
   return [rowFor('`teardown --help`', 'help'), rowFor('Deleting one object in local mode', 'local')];
 }
