@@ -29,6 +29,8 @@ export interface Agenda {
 
 const FIRST_REPEAT_MS = 2 * SECOND;
 const LONGEST_REPEAT_MS = 5 * MINUTE;
+/** In a burst, looking at every object again after 2 s would slow the very workflows that are waited for. */
+const REPEAT_MS_PER_ENTRY = 100;
 const LONGEST_AFTER_FAILURE_MS = 10 * SECOND;
 
 export function createAgenda({ kube, log }: WatchContext, job: Job, stopping: AbortSignal): Agenda {
@@ -60,10 +62,12 @@ export function createAgenda({ kube, log }: WatchContext, job: Job, stopping: Ab
         'cannot act yet, and will try again',
       );
     }
+    const shortest = job.batched ? 0 : entries.size * REPEAT_MS_PER_ENTRY;
     for (const [index, entry] of due.entries()) {
       entry.busy = false;
-      if (entry.state === states[index])
-        entry.at = Date.now() + Math.min(FIRST_REPEAT_MS * 2 ** Math.min(entry.turns++, 10), longest);
+      if (entry.state !== states[index]) continue;
+      const backoff = FIRST_REPEAT_MS * 2 ** Math.min(entry.turns++, 10);
+      entry.at = Date.now() + Math.min(Math.max(backoff, shortest), longest);
     }
   }
 
