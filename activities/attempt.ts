@@ -7,6 +7,7 @@ import { INTERRUPTED_QUERY } from '../model/protocol.js';
 import { drainSignal } from './draining.js';
 
 const HEARTBEAT_MS = 250;
+const TICKS_PER_SLOW_BEAT = 8;
 
 /** Tells Temporal's retry policy what kind of error this is. Only the message goes into the history. */
 function toFailure(error: unknown): ApplicationFailure {
@@ -21,13 +22,24 @@ function toFailure(error: unknown): ApplicationFailure {
   });
 }
 
-/** Runs one attempt of an activity. Its heartbeats reveal a dead worker, bring cancellation, and carry `pulse`. */
-export async function attempt<Result>(work: (signal: AbortSignal) => Promise<Result>, pulse?: object): Promise<Result> {
+/**
+ * Runs one attempt of an activity. Its heartbeats reveal a dead worker, bring cancellation, and carry `pulse`.
+ * Each is a write to Temporal's database, so work that comes in bursts can slow them while no cancellation could
+ * prevent anything.
+ */
+export async function attempt<Result>(
+  work: (signal: AbortSignal) => Promise<Result>,
+  pulse?: object,
+  beatsQuickly: () => boolean = () => true,
+): Promise<Result> {
   const signal = cancellationSignal();
   const beat = (): void => {
     heartbeat(pulse);
   };
-  const timer = setInterval(beat, HEARTBEAT_MS);
+  let ticks = 0;
+  const timer = setInterval(() => {
+    if (++ticks % TICKS_PER_SLOW_BEAT === 0 || beatsQuickly()) beat();
+  }, HEARTBEAT_MS);
   try {
     return await work(signal);
   } catch (error) {

@@ -90,10 +90,11 @@ export function createCleanupActivities({
     tally: Tally,
     isFirst: boolean,
     signal: AbortSignal,
+    confirm: () => Promise<void>,
   ): ReturnType<CleanupActivities['runCleanup']> {
     const context = createContext(
       { kube, job, tally, signal, catalog, guards: { ...guards, overrideKeep: false } },
-      () => confirmWanted(temporal),
+      confirm,
     );
     try {
       const found = await readTrigger(kube, job);
@@ -177,9 +178,25 @@ export function createCleanupActivities({
       const verdict = earlier.known === 'payer' ? ({ release: 'never' } as const) : undefined;
       const tally = { ...earlier, failed: [], failures: 0, verdict, failedAttempt: undefined };
       if (activityInfo().attempt > 1 && earlier.failedAttempt !== activityInfo().attempt - 1) noteCutShort(tally);
-      return attempt((signal) => runCleanup(job, tally, isFirst, signal), tally);
+      // Until the first write, `confirm` stands in for a cancellation. An account's tally learns things before that.
+      let beatsQuickly = job.rule.cleanup.type === 'aws-account';
+      const confirm = async (): Promise<void> => {
+        await confirmWanted(temporal);
+        beatsQuickly = true;
+      };
+      return attempt(
+        (signal) => runCleanup(job, tally, isFirst, signal, confirm),
+        tally,
+        () => beatsQuickly,
+      );
     },
-    releaseForRule: (job, forced) => attempt(() => releaseForRule(job, forced)),
+    // A release is never cancelled.
+    releaseForRule: (job, forced) =>
+      attempt(
+        () => releaseForRule(job, forced),
+        undefined,
+        () => false,
+      ),
     announceBlocked: (job, message, type) =>
       attempt(async () => {
         if (activityInfo().attempt === 1)
