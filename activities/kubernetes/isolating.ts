@@ -1,3 +1,5 @@
+import { blockerKey } from '../../model/blockers.js';
+import { groupBy, unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, RequestError } from '../../model/failures.js';
 import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../../model/rounds.js';
@@ -13,7 +15,17 @@ function isServerError(error: unknown): boolean {
 }
 
 function joinRounds(rounds: readonly RoundResult[]): RoundResult {
-  const holds = rounds.flatMap((round) => round.holds);
+  // One cause can hold lanes of several rounds.
+  const alike = groupBy(
+    rounds.flatMap((round) => round.holds),
+    ({ blocker }) => blockerKey(blocker),
+  );
+  const holds = [...alike.values()].map((same) => ({
+    blocker: same[0].blocker,
+    lanes: same.flatMap(({ lanes }) => lanes),
+    // An empty list stands for one that was too long.
+    holdsUp: same.some(({ holdsUp }) => holdsUp.length === 0) ? [] : unique(same.flatMap(({ holdsUp }) => holdsUp)),
+  }));
   const unlisted = new Set(holds.slice(MOST_BLOCKERS).flatMap(({ lanes }) => lanes));
   return {
     lanes: rounds
@@ -46,7 +58,9 @@ export async function isolateFailures(
         return take(part.slice(part.length >> 1));
       }
       failing.push(...part.map(({ lane }) => ({ lane, message: messageOf(error) })));
-      if (failing.length > MOST_FAILING || failing.length === positions.length) throw error;
+      // If all fail, and some did not before, the trouble is the server's.
+      const isOutage = failing.length === positions.length && positions.some((position) => !position.failing);
+      if (isOutage || failing.length > MOST_FAILING) throw error;
     }
   }
   await take(positions);
