@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { identifyCluster } from '../clients/kubernetes/identity.js';
+import { pinCluster } from '../clients/kubernetes/pinning.js';
 import { UsageError } from '../model/errors.js';
 import { openCluster, readConfig, type Cluster } from '../starters/cli/cluster.js';
 import type { ConnectOptions } from './types.js';
@@ -19,8 +20,9 @@ export async function openAccess({ client, config, kubeconfig, context, ...unkno
     throw new UsageError('"client" must be a Client of @temporalio/client.');
   const cluster = await openCluster({ kubeconfig, context }, await readConfig({ config }));
   try {
-    const clusterId = await identifyCluster(cluster.kube, undefined);
-    if (clusterId !== undefined) return { client, cluster, clusterId };
+    const { kube } = await pinCluster(cluster.kube);
+    const clusterId = await identifyCluster(kube, undefined);
+    if (clusterId !== undefined) return { client, cluster: { ...cluster, kube }, clusterId };
     throw new UsageError('The library needs the right to get the namespace kube-system, whose UID names the cluster.');
   } catch (error) {
     cluster.kube.access.close();
