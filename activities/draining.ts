@@ -1,6 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { cancellationDetails } from '@temporalio/activity';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cancellationDetails, cancelled } from '@temporalio/activity';
+import { SECOND } from '../model/duration.js';
 
+const LAST_CALLS_MS = 2 * SECOND;
 const current = new AsyncLocalStorage<AbortSignal>();
 
 /** Runs an activity so that it can tell when its worker begins to stop. The SDK says so only once the time is up. */
@@ -27,4 +30,17 @@ export function drainSignal(): AbortSignal {
 /** Whether an activity that was cut short was so because its worker is stopping, and by no fault of the work. */
 export function isWorkerStopping(): boolean {
   return drainSignal().aborted || cancellationDetails()?.workerShutdown === true;
+}
+
+/**
+ * For work under a rule's retry policy, where going silent would use up an attempt. If the drain ends while a call is
+ * still unanswered, the activity says `soFar` before the process exits.
+ */
+export function withLastWords<Result, Last>(work: Promise<Result>, soFar: Last): Promise<Result | Last> {
+  const abandoned = cancelled().catch(async () => {
+    if (!cancellationDetails()?.workerShutdown) return work;
+    await sleep(LAST_CALLS_MS);
+    return soFar;
+  });
+  return Promise.race([work, abandoned]);
 }

@@ -6,7 +6,7 @@ import type { SealedPlan } from '../../model/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
-import { isWorkerStopping } from '../draining.js';
+import { isWorkerStopping, withLastWords } from '../draining.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { deletePlanned, troubleIn } from './deleting.js';
@@ -40,11 +40,10 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
   return {
     planPrune: (job, unlessExcessive) =>
       attempt(async (signal) => {
-        const preview = await previewPrune(await contextFor(signal), job, { policy: guards }).catch(
-          (error: unknown) => {
-            if (!signal.aborted || !isWorkerStopping()) throw error;
-          },
-        );
+        const previewing = contextFor(signal).then((context) => previewPrune(context, job, { policy: guards }));
+        const preview = await withLastWords(previewing, undefined).catch((error: unknown) => {
+          if (!isWorkerStopping()) throw error;
+        });
         // Listings that were cut short would look like groups that fail.
         if (!preview || (signal.aborted && isWorkerStopping())) return undefined;
         const { excess, partial } = preview.findings;
@@ -73,8 +72,13 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
             throw error;
           });
         };
-        const provider = openProvider(job.provider, await contextFor(signal));
-        await deletePlanned({ provider, mandate: job, progress, beforeDelete }, resources);
+        const deleting = contextFor(signal).then((context) =>
+          deletePlanned(
+            { provider: openProvider(job.provider, context), mandate: job, progress, beforeDelete },
+            resources,
+          ),
+        );
+        await withLastWords(deleting, undefined);
         // A cancelled attempt returns too, since the receipt has to learn what it did.
         const interrupted = turn.interrupted || signal.aborted;
         const message = troubleIn(progress);
