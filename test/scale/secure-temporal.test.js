@@ -114,7 +114,9 @@ test.concurrent.each([
     /turned the client certificate down/,
   ],
 ])('%s is named in one line, without the key', async (_, command, name, change, message) => {
-  const { code, stderr } = await lab.teardown([command], { env: { ...environments[name], ...change() } });
+  // gRPC names a server even by an IP address, about which Node warns.
+  const env = { ...environments[name], ...change(), NODE_OPTIONS: '--no-deprecation' };
+  const { code, stderr } = await lab.teardown([command], { env });
   expect({ code, lines: stderr.trim().split('\n') }).toEqual({ code: 1, lines: [expect.stringMatching(message)] });
   expect(stderr).not.toContain(API_KEY);
 });
