@@ -21,7 +21,7 @@ import { findPayerHolds } from '../aws/accounts.js';
 import { cleanAccount } from '../aws/cleanup.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
-import { isWorkerStopping } from '../draining.js';
+import { isWorkerStopping, withLastWords } from '../draining.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
@@ -184,8 +184,9 @@ export function createCleanupActivities({
         await confirmWanted(temporal);
         beatsQuickly = true;
       };
+      const soFar = { found: job.trigger, tally, handedOver: true } as const;
       return attempt(
-        (signal) => runCleanup(job, tally, isFirst, signal, confirm),
+        (signal) => withLastWords(runCleanup(job, tally, isFirst, signal, confirm), soFar),
         tally,
         () => beatsQuickly,
       );
