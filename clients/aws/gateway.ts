@@ -45,6 +45,13 @@ const THROTTLED = [
 ];
 const THROTTLED_FOR_AT_MOST_MS = 30 * MINUTE;
 const REQUEST_MS = 30 * SECOND;
+const HICCUP_TRIES = 3;
+
+/** A cleanup makes dozens of calls, all safe to repeat, and a stray failure of one should not cost it an attempt. */
+function isHiccup(error: unknown): boolean {
+  const { $metadata, code } = (error ?? {}) as { $metadata?: { httpStatusCode?: number }; code?: unknown };
+  return ($metadata?.httpStatusCode ?? 0) >= 500 || code === 'ECONNRESET';
+}
 
 const REGIONS: Record<Partition, string> = {
   aws: 'us-east-1',
@@ -63,6 +70,7 @@ export function createGateway({ requestsPerSecond, probesPerSecond }: AwsSetting
   return {
     async call(operation, signal, send) {
       const deadline = Date.now() + THROTTLED_FOR_AT_MOST_MS;
+      let hiccups = 0;
       for (let tries = 0; ; tries++) {
         await (operation === 'DescribeAccount' ? probes : others).turn();
         signal.throwIfAborted();
@@ -75,7 +83,10 @@ export function createGateway({ requestsPerSecond, probesPerSecond }: AwsSetting
             cause instanceof Error ? cause.name.replace(/Exception$/, '') : 'Error',
             messageOf(cause),
           );
-          if (!hasCode(error, ...THROTTLED) || Date.now() > deadline) throw error;
+          const triesAgain = hasCode(error, ...THROTTLED)
+            ? Date.now() <= deadline
+            : isHiccup(cause) && ++hiccups < HICCUP_TRIES;
+          if (!triesAgain) throw error;
           await sleep(Math.min(100 * 2 ** tries, 20 * SECOND) * (0.5 + Math.random()), undefined, { signal });
         }
       }
