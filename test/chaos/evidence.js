@@ -37,9 +37,13 @@ export async function listRuns(lab, query) {
 }
 
 /** All that the checker gets. Nothing that the product says is in it, except as a claim to be checked. */
-export async function collectEvidence({ lab, ledger, aws, commands, facts }) {
+export async function collectEvidence({ lab, ledger, aws, commands, facts, endedRuns }) {
   const client = lab.temporalClient();
-  const runs = await pLimit(4).map(await listRuns(lab), (run) => readRun(client, run));
+  const runs = await pLimit(4).map(await listRuns(lab), async (listed) => {
+    const run = endedRuns.get(listed.runId) ?? (await readRun(client, listed));
+    if (run.status === 'COMPLETED') endedRuns.set(listed.runId, run);
+    return run;
+  });
   await ledger.catchUp();
   const changes = [...ledger.changes];
   const read = (file, encoding) => readFileSync(join(lab.dir, file), encoding);

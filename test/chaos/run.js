@@ -43,6 +43,7 @@ async function createWorld(lab, { seed, sabotages }, signal) {
     before: arrangeRaces(proxy),
     plantSecret,
     namespaces: new Map(),
+    endedRuns: new Map(),
     oneAtATime: pLimit(1),
   };
 }
@@ -89,7 +90,7 @@ export async function runChaos(lab, options, say) {
   const isOver = async () => (await hasSettled()) || (sabotages.length > 0 && (await isCaught()));
   // Temporal's lists lag, so one look is not enough.
   for (let looks = 0; looks < 2 && Date.now() < Math.min(deadline, calmAt + SETTLE_MS);) {
-    await sleep(sabotages.length > 0 && looks === 0 ? 3000 : 1000);
+    await sleep(sabotages.length > 0 && looks === 0 ? 5000 : 1000);
     looks = (await isOver().catch(() => false)) ? looks + 1 : 0;
   }
 
