@@ -1,0 +1,88 @@
+import * as make from '../lab/fixtures.js';
+import { numbered } from '../lab/pruning.js';
+import { createHeld, HOLD, startBlocked, startDirectly } from '../lab/signalling.js';
+import { untilBlocked } from '../lab/teardowns.js';
+import { stepsFor } from './steps.js';
+
+export function teardowns(lab, keep) {
+  const { kube } = lab;
+  const { decide, ended, firstId, handle, parked, start } = stepsFor(lab, keep);
+
+  async function namespacesInWaves() {
+    const names = ['shop', 'stock'];
+    await kube.createAll(
+      names.flatMap((ns) => [make.namespace(ns), make.deployment(ns, 'app'), make.claim(ns, 'data')]),
+    );
+    await ended('teardown-namespaces', await start('delete', 'namespaces', ...names), 'clean');
+  }
+
+  async function pagedPlanReleased() {
+    const { ns } = await createHeld(lab);
+    await kube.createAll(numbered('x'.repeat(200), 250).map((name) => make.configMap(ns, name)));
+    const id = await start('delete', 'configmaps', '--all', '-n', ns, '--stuck-after', '3s');
+    await parked('teardown-paged', id, 'finalizer-pending');
+    const page = await firstId("WorkflowType = 'planPage'");
+    await keep('page.parked', page);
+    await decide(id, 'release', { finalizer: HOLD });
+    await ended('teardown-paged', id, 'forced');
+    await handle(page).result();
+    await keep('page', page);
+  }
+
+  async function strayThenSkipped() {
+    const { id } = await startBlocked(lab);
+    await handle(id).signal('release', 'not an object');
+    await handle(id).signal('unheard-of');
+    await handle(id).signal('retry');
+    await parked('teardown-signals', id, 'finalizer-pending');
+    await handle(id).signal('skip', { reason: 'a scene' });
+    await ended('teardown-signals', id, 'incomplete');
+  }
+
+  async function cancelled() {
+    const { id } = await startBlocked(lab);
+    await handle(id).cancel();
+    await ended('teardown-cancelled', id, 'incomplete');
+  }
+
+  async function lateAndApproved() {
+    const { objects } = await createHeld(lab, { finalizers: [] });
+    const id = await startDirectly(lab, objects, { approveAfterMs: 0 });
+    const { plan } = await parked('teardown-approval', id, 'approval-needed');
+    await decide(id, 'approve', { plan });
+    await ended('teardown-approval', id, 'clean');
+  }
+
+  async function mendedInALaterRun() {
+    const timing = { eventsPerRun: 30, firstRecheckMs: 2000 };
+    const { id, objects } = await startBlocked(lab, { timing });
+    await parked('teardown-continued', id, 'finalizer-pending');
+    await kube.patch(objects[0], { metadata: { finalizers: [] } });
+    await ended('teardown-continued', id, 'clean');
+  }
+
+  async function amended() {
+    const { ns } = await createHeld(lab);
+    const args = ['delete', 'configmap/held-0', '-n', ns, '--stuck-after', '1s'];
+    const id = await start(...args);
+    await untilBlocked(lab, id);
+    await start(...args, '--release-finalizer', HOLD);
+    await ended('teardown-amended', id, 'forced');
+  }
+
+  async function refusedByTheWorker() {
+    await kube.createAll([make.namespace('guarded')]);
+    await ended('teardown-refused', await start('delete', 'namespace/guarded'), 'refused');
+  }
+
+  return [
+    namespacesInWaves,
+    pagedPlanReleased,
+    strayThenSkipped,
+    cancelled,
+    lateAndApproved,
+    mendedInALaterRun,
+    amended,
+    refusedByTheWorker,
+  ];
+}
