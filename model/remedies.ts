@@ -14,7 +14,7 @@ export const REASON_PLACEHOLDER = 'say why';
 const MOST_EVIDENCE = 8;
 const MOST_NAMESPACES = 20;
 
-export function targetWords({ type, namespace, name }: Address): string[] {
+function targetWords({ type, namespace, name }: Address): string[] {
   return [`${resourceName(type)}/${name}`, ...(namespace ? ['-n', namespace] : [])];
 }
 

@@ -6,6 +6,7 @@ import { newReport, recordUnverified, type Subject } from '../model/report.js';
 import { call, reading } from './calls.js';
 import type { Run, TeardownState } from './run.js';
 import { whyTooLate } from './lateness.js';
+import { callOrPark } from './outages.js';
 import { workOnWaves } from './waves.js';
 
 /** Where a plan stands before anything has been done about it. */
@@ -56,15 +57,10 @@ export async function takeStep(run: Run): Promise<void> {
 /** The worker's guards have the last word, and speak before anything is deleted. */
 async function checkGuards({ request, state, desk }: Run): Promise<void> {
   const { plan, options, timing } = request;
-  const checked = await call(
-    () => reading('check the guards').checkPlan(plan, options),
-    () => desk.isAborted(),
-  );
-  if (checked.status === 'interrupted' || desk.isAborted()) return;
-  desk.showBlockers(checked.status === 'failed' ? [outageBlocker(desk.report, checked)] : []);
-  if (checked.status === 'failed') return desk.park();
+  const checked = await callOrPark(desk, () => reading('check the guards').checkPlan(plan, options));
+  if (!checked || desk.isAborted()) return;
 
-  const { refusals, temporalFlags } = checked.value;
+  const { refusals, temporalFlags } = checked;
   const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
   const why = whyTooLate(state.requestedAt, timing) ?? request.approval;
   desk.report.refusals = refusals;

@@ -1,16 +1,17 @@
 import { CancellationScope, condition, continueAsNew } from '@temporalio/workflow';
 import type { SweepRequest, Zombie } from '../model/aws/sweep.js';
-import { approvalBlocker, outageBlocker } from '../model/holdups.js';
+import { approvalBlocker } from '../model/holdups.js';
 import { describe, refOf } from '../model/objects.js';
 import { shortDigest } from '../model/plan.js';
 import type { TeardownRequest } from '../model/protocol.js';
 import { MOST_LISTED, outcomeOf, recordUnverified, type Leftover, type Report } from '../model/report.js';
 import { plural } from '../model/text.js';
-import { call, reading, writing, type Called } from './calls.js';
+import { call, reading, writing } from './calls.js';
 import { openDesk, type Desk } from './desk.js';
 import { engineState, forgetWatches, startState, takeStep } from './engine.js';
 import type { Basis, TeardownState } from './run.js';
 import { whyTooLate } from './lateness.js';
+import { callOrPark } from './outages.js';
 import { carryOutDecisions } from './unblocking.js';
 
 interface SweepState extends TeardownState {
@@ -80,21 +81,12 @@ async function takeSweepStep(sweep: Sweep): Promise<void> {
   }
 }
 
-/** Undefined when the step has to be taken again. */
-async function settle<Value>({ desk }: Sweep, activity: () => Promise<Value>): Promise<Value | undefined> {
-  const called: Called<Value> = await call(activity, () => desk.isAborted());
-  desk.showBlockers(called.status === 'failed' ? [outageBlocker(desk.report, called)] : []);
-  if (called.status === 'failed') await desk.park();
-  return called.status === 'done' ? called.value : undefined;
-}
-
-async function find(sweep: Sweep): Promise<void> {
-  const { request, state, desk } = sweep;
+async function find({ request, state, desk }: Sweep): Promise<void> {
   const { rule, confirmed, timing, temporalFlags } = request;
   const { report } = desk;
   const found = confirmed
     ? { ...confirmed, spared: [] }
-    : await settle(sweep, () => reading('find zombies').findZombies(rule));
+    : await callOrPark(desk, () => reading('find zombies').findZombies(rule));
   if (!found) return;
   const { zombies, spared, plan } = found;
   Object.assign(state, { zombies, spared, step: zombies.length > 0 ? 'deleting' : 'ended' });
@@ -120,10 +112,9 @@ async function find(sweep: Sweep): Promise<void> {
   state.step = 'awaiting-approval';
 }
 
-async function collect(sweep: Sweep): Promise<void> {
-  const { request, state, desk } = sweep;
+async function collect({ request, state, desk }: Sweep): Promise<void> {
   const { rule, subject, timing } = request;
-  const deleted = await settle(sweep, () =>
+  const deleted = await callOrPark(desk, () =>
     writing(`delete ${plural(state.zombies.length, 'zombie')}`).deleteZombies(rule, state.zombies),
   );
   if (!deleted) return;

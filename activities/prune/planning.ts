@@ -73,7 +73,7 @@ export interface Draft<Owned extends Resource> {
   stock?: Stock<Owned>;
 }
 
-export const NO_FINDINGS: Findings = {
+const NO_FINDINGS: Findings = {
   owned: 0,
   doomed: 0,
   names: [],

@@ -16,7 +16,7 @@ import { pageId } from '../../model/plan.js';
 import type { Body, StoredManifest } from '../../model/replace/protocol.js';
 import { BROKEN_PLAN, closePage, readPageInput } from '../temporal/pages.js';
 
-export const STAGED_LABEL = `${PREFIX}staged`;
+const STAGED_LABEL = `${PREFIX}staged`;
 const PAGE_CHARACTERS = 256_000;
 
 function pack(manifest: Body): string {

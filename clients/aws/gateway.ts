@@ -64,6 +64,18 @@ export function clientSettings(partition: Partition): { region: string; maxAttem
   return { region: REGIONS[partition], maxAttempts: 1 };
 }
 
+/** Keeps one client for each partition, and with it the connections and the worker's credentials. */
+export function perPartition<Client>(
+  create: (settings: ReturnType<typeof clientSettings>) => Client,
+): (partition: Partition) => Client {
+  const clients = new Map<Partition, Client>();
+  return (partition) => {
+    const client = clients.get(partition) ?? create(clientSettings(partition));
+    clients.set(partition, client);
+    return client;
+  };
+}
+
 export function createGateway({ requestsPerSecond, probesPerSecond }: AwsSettings): Gateway {
   const probes = createPacer(probesPerSecond);
   const others = createPacer(requestsPerSecond);

@@ -1,10 +1,10 @@
 import { DescribeAccountCommand, OrganizationsClient } from '@aws-sdk/client-organizations';
 import type { Standing } from '../../model/aws/account.js';
-import { AwsError, clientSettings, type Gateway, type Partition } from './gateway.js';
+import { AwsError, perPartition, type Gateway, type Partition } from './gateway.js';
 
 export type Probe = { standing?: Standing; isPayer: boolean; problem?: string };
 
-const clients = new Map<Partition, OrganizationsClient>();
+const clientFor = perPartition((settings) => new OrganizationsClient(settings));
 
 /** A probe that fails proves nothing about the account, so failure is a result here. */
 export async function probeAccount(
@@ -13,8 +13,7 @@ export async function probeAccount(
   id: string,
   signal: AbortSignal,
 ): Promise<Probe> {
-  const client = clients.get(partition) ?? new OrganizationsClient(clientSettings(partition));
-  clients.set(partition, client);
+  const client = clientFor(partition);
   try {
     const { Account: account = {} } = await gateway.call('DescribeAccount', signal, (options) =>
       client.send(new DescribeAccountCommand({ AccountId: id }), options),

@@ -1,6 +1,6 @@
 import { IAM } from '@aws-sdk/client-iam';
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
-import { AwsError, clientSettings, hasCode, type Gateway, type Partition } from './gateway.js';
+import { AwsError, clientSettings, hasCode, perPartition, type Gateway, type Partition } from './gateway.js';
 
 type Send<Reply> = (iam: IAM, options: { abortSignal: AbortSignal }) => Promise<Reply>;
 
@@ -11,7 +11,7 @@ export interface IamSession {
 }
 
 const SESSION_NAME = 'durable-teardown';
-const clients = new Map<Partition, STSClient>();
+const clientFor = perPartition((settings) => new STSClient(settings));
 
 export async function assumeRole(
   gateway: Gateway,
@@ -20,8 +20,7 @@ export async function assumeRole(
   role: string,
   signal: AbortSignal,
 ): Promise<IamSession> {
-  const sts = clients.get(partition) ?? new STSClient(clientSettings(partition));
-  clients.set(partition, sts);
+  const sts = clientFor(partition);
 
   async function signIn(): Promise<IAM> {
     const command = new AssumeRoleCommand({

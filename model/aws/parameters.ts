@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { duration, fieldPath, labelKey, positiveDuration, text } from '../config-fields.js';
 
-export const ACCOUNT_STATES = ['CLOSED', 'PENDING_CLOSURE', 'SUSPENDED'] as const;
+const ACCOUNT_STATES = ['CLOSED', 'PENDING_CLOSURE', 'SUSPENDED'] as const;
 
 const FAILED_STATES = [
   ...['Failed', 'AccountCreationFailed', 'AccountClientError', 'AuthorizationError'],

@@ -7,7 +7,7 @@ import * as make from '../lab/fixtures.js';
 import { buildImage } from '../lab/image.js';
 import { startLab } from '../lab/index.js';
 import { CHECKOUT } from '../lab/installing.js';
-import { newNamespace } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { reservePorts } from '../lab/ports.js';
 import { superviseProcesses } from '../lab/processes.js';
 import { findTools } from '../lab/tools.js';

@@ -2,7 +2,8 @@ import { createCertificate } from '../lab/certificates.js';
 import { HOME, prepareChart } from '../lab/chart.js';
 import * as make from '../lab/fixtures.js';
 import { startLab } from '../lab/index.js';
-import { areUntouched, newNamespace } from '../lab/plans.js';
+import { areUntouched } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { startTemporalFront } from '../lab/temporal-front.js';
 
 let lab;

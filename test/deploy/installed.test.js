@@ -5,7 +5,7 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { CHECKOUT, install, pack } from '../lab/installing.js';
 import { scrape, startReceiver, valueOf } from '../lab/monitoring.js';
-import { newNamespace } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { policy, route, target } from '../lab/routes.js';
 import { untilEnded } from '../lab/teardowns.js';
 import { installPresetCrds, workflowFor } from '../lab/watching.js';

@@ -13,7 +13,8 @@ import { neededRights } from '../../dist/model/rules/rights.js';
 import { allowedTo, CHART, HOME, prepareChart } from '../lab/chart.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { namesIn, newNamespace, planOf, refusalsIn } from '../lab/plans.js';
+import { namesIn, planOf, refusalsIn } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { installPresetCrds } from '../lab/watching.js';
 
 const widgetCrd = make.crd({ group: 'example.com', kind: 'Widget' });

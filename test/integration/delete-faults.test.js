@@ -1,5 +1,6 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { widgetCrd } from '../lab/operator.js';
 import { announcedId, productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
@@ -16,10 +17,6 @@ beforeAll(async () => {
   [worker] = await Promise.all([startWorker(), lab.kube.installCrd(widgetCrd)]);
 });
 afterAll(() => lab?.stop());
-
-async function newNamespace(prefix) {
-  return (await lab.kube.create(make.namespace(make.uniqueName(prefix)))).metadata.name;
-}
 
 const call = (verb, suffix) => (request) =>
   request.method === verb && request.path.endsWith(suffix) && !request.query.has('dryRun') && !request.body?.dryRun;
@@ -55,7 +52,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('errors that outlast the retries block the teardown, which resumes when they end', async () => {
-    const ns = await newNamespace('failing');
+    const ns = await newNamespace(lab, 'failing');
     const object = await lab.kube.create(make.configMap(ns, 'settings'));
     const failing = proxy.intercept(call('DELETE', `${ns}/configmaps/settings`), (_request, { reply }) =>
       reply(500, { message: 'etcdserver: no leader' }),
@@ -70,7 +67,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('a finalizer that goes while ours is being removed does not come back', async () => {
-    const ns = await newNamespace('race');
+    const ns = await newNamespace(lab, 'race');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: ['example.com/a', OURS, OTHER] }));
     const race = proxy.intercept(call('PATCH', `${ns}/configmaps/held`), () => setFinalizers(object, [OURS, OTHER]), {
       times: 1,
@@ -86,7 +83,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('a release never reaches a new object that has taken the name and the finalizer', async () => {
-    const ns = await newNamespace('race');
+    const ns = await newNamespace(lab, 'race');
     const manifest = make.configMap(ns, 'held', { finalizers: [OURS] });
     await lab.kube.create(manifest);
     const replace = async () => {
@@ -103,7 +100,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('when the reply to a delete is lost and the name is taken again, the new object stays', async () => {
-    const ns = await newNamespace('lost');
+    const ns = await newNamespace(lab, 'lost');
     const old = await lab.kube.create(make.configMap(ns, 'settings'));
     let successor;
     const loseReply = async (_request, { forward, drop }) => {
@@ -120,7 +117,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('a late arrival that gains a finalizer just before its delete keeps its operator', async () => {
-    const ns = await newNamespace('late');
+    const ns = await newNamespace(lab, 'late');
     const [first, operator] = await lab.kube.createAll([
       make.custom(widgetCrd, ns, 'first'),
       make.deployment(ns, 'operator', { replicas: 0 }),
@@ -137,7 +134,7 @@ describe('races and bad replies', () => {
   });
 
   test.concurrent('a server that throttles, and fails one request in five, still gets everything deleted', async () => {
-    const ns = await newNamespace('flaky');
+    const ns = await newNamespace(lab, 'flaky');
     await lab.kube.createAll(labelled(ns, 200));
     const isOurs = ({ path }) => path.includes(`/${ns}/`);
     const throttle = (_request, { reply }) => reply(429, { message: 'slow down' }, { 'retry-after': '1' });
@@ -158,7 +155,7 @@ describe('races and bad replies', () => {
 
 describe('crashes', () => {
   test('killing the command, the worker and Temporal in the middle of a batch loses nothing', async () => {
-    const ns = await newNamespace('crash');
+    const ns = await newNamespace(lab, 'crash');
     await lab.kube.createAll(labelled(ns, 100));
     let deletes = 0;
     const hold = proxy.intercept(
@@ -182,7 +179,7 @@ describe('crashes', () => {
   });
 
   test('an API server that goes away is not taken for an empty cluster', async () => {
-    const ns = await newNamespace('outage');
+    const ns = await newNamespace(lab, 'outage');
     const [held, later] = await lab.kube.createAll([
       make.custom(widgetCrd, ns, 'held', { finalizers: [OURS] }),
       make.configMap(ns, 'later'),

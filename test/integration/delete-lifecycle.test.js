@@ -2,6 +2,7 @@ import { planDigest } from '../../dist/model/digest.js';
 import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { announcedId, histories, productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const [OURS, OTHER] = ['example.com/ours', 'example.com/other'];
@@ -12,15 +13,11 @@ beforeAll(async () => {
 });
 afterAll(() => lab?.stop());
 
-async function newNamespace(prefix) {
-  return (await lab.kube.create(make.namespace(make.uniqueName(prefix)))).metadata.name;
-}
-
 const finalizersOf = async (object) => (await lab.kube.get(object)).metadata.finalizers;
 const realPatchesIn = (ns) => productWrites(lab, ns).filter(({ verb, dryRun }) => verb === 'patch' && !dryRun);
 
 test('without a worker the command warns and waits, and goes on when one comes', async () => {
-  const ns = await newNamespace('unserved');
+  const ns = await newNamespace(lab, 'unserved');
   const object = await lab.kube.create(make.configMap(ns, 'settings'));
   const command = lab.spawnTeardown(['delete', 'cm/settings', '-n', ns, '--yes']);
   await command.waitForOutput(`warning: No worker polls teardown:${lab.clusterId}`);
@@ -32,7 +29,7 @@ test('without a worker the command warns and waits, and goes on when one comes',
 
 describe('with a worker', () => {
   test.concurrent('Ctrl-C leaves the teardown open, and attaching with --release-finalizer forces it', async () => {
-    const ns = await newNamespace('attach');
+    const ns = await newNamespace(lab, 'attach');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS] }));
     const args = ['delete', 'cm/held', '-n', ns, '--yes', '--stuck-after', '1s', '--address', lab.temporalAddress];
     const first = lab.spawnTeardown(args);
@@ -60,7 +57,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent('--release-finalizer waits for --stuck-after, so a controller that is in time wins', async () => {
-    const ns = await newNamespace('patient');
+    const ns = await newNamespace(lab, 'patient');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS] }));
     const id = await startTeardown(lab, ['cm/held', '-n', ns, '--release-finalizer', OURS]);
     await until('the wait to begin', async () => JSON.stringify(await histories(lab, id)).includes('waitUntilGone'));
@@ -72,7 +69,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent('--release-finalizer takes only that name, from more objects than one report lists', async () => {
-    const ns = await newNamespace('many');
+    const ns = await newNamespace(lab, 'many');
     const labels = { app: 'old' };
     const [both, outsider] = await lab.kube.createAll([
       make.configMap(ns, 'both', { labels, finalizers: [OTHER, OURS] }),
@@ -96,7 +93,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent("Kubernetes' own finalizers are not released, even when a request names one", async () => {
-    const ns = await newNamespace('protective');
+    const ns = await newNamespace(lab, 'protective');
     const protection = 'kubernetes.io/pvc-protection';
     const [claim] = await lab.kube.createAll([
       make.claim(ns, 'data'),
@@ -121,7 +118,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent('a plan too large for one payload goes in pages, and each page ends with its fates', async () => {
-    const ns = await newNamespace('pages');
+    const ns = await newNamespace(lab, 'pages');
     const labels = { app: 'old' };
     const nameOf = (index) => `${String(index).padStart(4, '0')}-${'x'.repeat(240)}`;
     const objects = await lab.kube.createAll(
@@ -144,7 +141,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent('a teardown whose history fills up goes on in new runs, with all that it knew', async () => {
-    const ns = await newNamespace('runs');
+    const ns = await newNamespace(lab, 'runs');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS, OTHER] }));
     const page = pageOf(CONFIG_MAP, ns, [object]);
     const settings = { permits: [{ finalizer: OURS, by: 'a script' }], timing: { eventsPerRun: 12 } };
@@ -158,7 +155,7 @@ describe('with a worker', () => {
   });
 
   test.concurrent('running the command again checks a blocked teardown at once', async () => {
-    const ns = await newNamespace('recheck');
+    const ns = await newNamespace(lab, 'recheck');
     const object = await lab.kube.create(make.configMap(ns, 'held', { finalizers: [OURS] }));
     const page = pageOf(CONFIG_MAP, ns, [object]);
     const id = `delete:configmap:${ns}:held:${object.metadata.uid}:${lab.clusterId}`;
@@ -202,7 +199,7 @@ function startWorkflow(type, workflowId, input) {
 }
 
 async function handOverPage({ expiresAfterMs }) {
-  const ns = await newNamespace('page');
+  const ns = await newNamespace(lab, 'page');
   const object = await lab.kube.create(make.configMap(ns, 'settings'));
   const [page, pagePrefix] = [pageOf(CONFIG_MAP, ns, [object]), `page:${ns}:`];
   const handle = await startWorkflow('planPage', `${pagePrefix}1`, { teardownId: ns, plan: '', page, expiresAfterMs });

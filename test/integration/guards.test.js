@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { areUntouched, idleWebhook, newNamespace, objectsIn, planOf, refusalsIn } from '../lab/plans.js';
+import { areUntouched, idleWebhook, objectsIn, planOf, refusalsIn } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const PROTECTED = { labels: { 'durable-teardown.dev/protect': 'true' } };

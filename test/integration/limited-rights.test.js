@@ -1,7 +1,8 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
-import { areUntouched, newNamespace, planOf, refusalsIn } from '../lab/plans.js';
+import { areUntouched, planOf, refusalsIn } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { productWrites } from '../lab/teardowns.js';
 
 const EVERYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];

@@ -1,6 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { newNamespace, replaceArgs } from '../lab/replacing.js';
+import { replaceArgs } from '../lab/replacing.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { policy, route, ROUTE_FINALIZER, target } from '../lab/routes.js';
 import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, installPresetCrds, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';

@@ -2,7 +2,8 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { scrape, seriesInAlerts, startReceiver, valueOf } from '../lab/monitoring.js';
 import { reservePorts } from '../lab/ports.js';
-import { createHeld, eventsOf, HOLD, paste, startBlocked, startDirectly } from '../lab/signalling.js';
+import { createHeld, eventsOf, HOLD, startBlocked, startDirectly } from '../lab/signalling.js';
+import { paste } from '../lab/pasting.js';
 import { histories, historyText, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, logOf, startWatcher, writeConfig } from '../lab/watching.js';
 

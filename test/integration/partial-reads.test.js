@@ -1,6 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { areUntouched, namesIn, newNamespace, planOf, refusalsIn } from '../lab/plans.js';
+import { areUntouched, namesIn, planOf, refusalsIn } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const NAMES = ['a', 'b', 'c', 'd', 'e'];

@@ -4,7 +4,8 @@ import { stringify } from 'yaml';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
-import { idleWebhook, namesIn, newNamespace, objectsIn, planOf } from '../lab/plans.js';
+import { idleWebhook, namesIn, objectsIn, planOf } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { productWrites } from '../lab/teardowns.js';
 
 let lab;

@@ -1,14 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import {
-  creationIn,
-  frozen,
-  newNamespace,
-  readyPods,
-  replaceArgs,
-  untilPods,
-  withNewSelector,
-} from '../lab/replacing.js';
+import { creationIn, frozen, readyPods, replaceArgs, untilPods, withNewSelector } from '../lab/replacing.js';
+import { newNamespace } from '../lab/namespaces.js';
 
 let lab;
 let proxy;

@@ -7,7 +7,6 @@ import {
   creationIn,
   edited,
   frozen,
-  newNamespace,
   podsIn,
   readyPods,
   replaceArgs,
@@ -16,6 +15,7 @@ import {
   withNewSelector,
   writeManifests,
 } from '../lab/replacing.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { histories, historyText, productWrites, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const FINALIZER = 'example.com/cleanup';

@@ -1,16 +1,8 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator, WIDGET_FINALIZER, widgetCrd } from '../lab/operator.js';
-import {
-  createHeld,
-  finalizersOf,
-  HOLD,
-  paste,
-  replayAll,
-  signal,
-  startBlocked,
-  startDirectly,
-} from '../lab/signalling.js';
+import { createHeld, finalizersOf, HOLD, replayAll, signal, startBlocked, startDirectly } from '../lab/signalling.js';
+import { paste } from '../lab/pasting.js';
 import { productWrites, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 
 const OTHER = 'other.example.org/keep';

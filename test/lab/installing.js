@@ -32,12 +32,6 @@ export async function install(source, folder, { global = false, node, flags = []
     : { bin: join(folder, 'node_modules/.bin'), root: join(folder, 'node_modules/durable-teardown') };
 }
 
-/** Packs the checkout and installs it under `parent`, such as a lab's `dir`. Returns the installed `teardown`. */
-export async function installTeardown(parent) {
-  const { bin } = await install(await pack(parent), mkdtempSync(join(parent, 'installed-')));
-  return join(bin, 'teardown');
-}
-
 /** Commits the checkout as it stands, uncommitted work included, to a new repository. Returns its git URL. */
 export async function commitCheckout(parent) {
   const repository = mkdtempSync(join(parent, 'repository-'));

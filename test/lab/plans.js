@@ -1,5 +1,3 @@
-import * as make from './fixtures.js';
-
 /** The document that `plan` prints, with its exit code. */
 export async function planOf(lab, args, options) {
   const result = await lab.teardown(['plan', ...args, '-o', 'json'], options);
@@ -14,10 +12,6 @@ export const refusalsIn = ({ refusals }) =>
   refusals.map(({ guard, object }) => `${guard} ${object?.name ?? ''}`.trim());
 
 /** Creates a namespace of a new name, and gives that name. */
-export async function newNamespace(lab, prefix, meta) {
-  return (await lab.kube.create(make.namespace(make.uniqueName(prefix), meta))).metadata.name;
-}
-
 /** Whether each object is still there, and its deletion has not begun. */
 export async function areUntouched(lab, objects) {
   const stored = await Promise.all(objects.map(lab.kube.get));

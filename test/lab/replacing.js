@@ -3,10 +3,6 @@ import { join } from 'node:path';
 import * as make from './fixtures.js';
 import { until } from './until.js';
 
-export async function newNamespace(lab, prefix) {
-  return (await lab.kube.create(make.namespace(make.uniqueName(prefix)))).metadata.name;
-}
-
 export function writeManifests(lab, manifests) {
   const file = join(lab.dir, `${make.uniqueName('manifest')}.json`);
   writeFileSync(

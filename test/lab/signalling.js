@@ -1,7 +1,4 @@
-import { execFile } from 'node:child_process';
-import { existsSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as make from './fixtures.js';
 import { histories, untilBlocked } from './teardowns.js';
@@ -67,17 +64,6 @@ export async function signal(lab, id, name, ...inputs) {
   const flags = inputs.flatMap((input) => ['--input', JSON.stringify(input)]);
   const { code, stderr } = await lab.temporal(['workflow', 'signal', '--workflow-id', id, '--name', name, ...flags]);
   if (code !== 0) throw new Error(`temporal workflow signal exited with ${code}\n${stderr}`);
-}
-
-/** Runs a printed command in bash, with `teardown` on the PATH. */
-export function paste(lab, line) {
-  const link = join(lab.dir, 'bin', 'teardown');
-  if (!existsSync(link)) symlinkSync(inDist('starters/cli/main.js'), link);
-  return new Promise((resolve) =>
-    execFile('bash', ['--norc', '-c', line], { env: lab.env, cwd: lab.dir }, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, stdout, stderr }),
-    ),
-  );
 }
 
 export const finalizersOf = async (lab, object) => (await lab.kube.get(object))?.metadata.finalizers;

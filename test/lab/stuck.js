@@ -1,16 +1,6 @@
 // Deletions that hang, and the means to ask why and to follow the advice.
-import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import * as make from './fixtures.js';
 import { until } from './until.js';
-
-const CLI = fileURLToPath(new URL('../../dist/starters/cli/main.js', import.meta.url));
-
-export async function newNamespace(lab, prefix) {
-  return (await lab.kube.create(make.namespace(make.uniqueName(prefix)))).metadata.name;
-}
 
 /** The JSON of `teardown explain`, with the exit code as `code`. */
 export async function explain(lab, args, options) {
@@ -28,20 +18,6 @@ export function suggestion({ next }, pattern) {
   const matches = next.filter((command) => pattern.test(command));
   if (matches.length !== 1) throw new Error(`Expected one command like ${pattern} among:\n${next.join('\n')}`);
   return matches[0];
-}
-
-/** Runs a line in bash, with `teardown` on the PATH, as a person who pasted it would. */
-export function paste(lab, line) {
-  const bin = join(lab.dir, 'installed');
-  if (!existsSync(bin)) {
-    mkdirSync(bin);
-    writeFileSync(join(bin, 'teardown'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
-  }
-  const options = { cwd: lab.dir, env: { ...lab.env, PATH: [bin, lab.env.PATH].join(delimiter) }, timeout: 90_000 };
-  return new Promise((resolve) => {
-    const done = (error, stdout, stderr) => resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr });
-    execFile('bash', ['-c', line], options, done).stdin.end();
-  });
 }
 
 /** Creates an object and asks for its deletion, which its finalizers or its node hold up. */

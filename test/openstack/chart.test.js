@@ -2,7 +2,7 @@ import { prepareChart } from '../lab/chart.js';
 import { startLab } from '../lab/index.js';
 import { joinOpenStack } from '../lab/openstack/index.js';
 import { cloudsSecret, routerFlavor } from '../lab/openstack/objects.js';
-import { newNamespace } from '../lab/plans.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { endOf, installPresetCrds } from '../lab/watching.js';
 
 let lab, cloud;

@@ -5,7 +5,8 @@ import * as make from '../lab/fixtures.js';
 import { startLab } from '../lab/index.js';
 import { CHECKOUT, commitCheckout, install, pack } from '../lab/installing.js';
 import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
-import { createAndDelete, newNamespace, suggestion } from '../lab/stuck.js';
+import { createAndDelete, suggestion } from '../lab/stuck.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { findTools } from '../lab/tools.js';
 

@@ -4,7 +4,7 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { CHECKOUT, install, pack } from '../lab/installing.js';
 import { installWidgetOperator, widgetCrd } from '../lab/operator.js';
-import { newNamespace } from '../lab/stuck.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const FINALIZER = 'example.com/nobody';

@@ -8,7 +8,7 @@ import { writeAtomically } from './records.js';
 const NAME = 'durable-teardown';
 
 /** The layout of the state directory. Raise it when an older release could no longer share the directory safely. */
-export const STATE_FORMAT = 1;
+const STATE_FORMAT = 1;
 
 /** Where the state directory is, whether or not it exists. */
 export function stateDirectoryPath(): string {

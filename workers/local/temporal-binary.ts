@@ -8,7 +8,7 @@ import { findIn, findOnPath, isExecutable, runProgram } from './programs.js';
 import { readRecord, writeRecord } from './records.js';
 import { cacheDirectory, cacheDirectoryPath } from './state-directory.js';
 
-export const TEMPORAL_CLI_VERSION = '1.7.0';
+const TEMPORAL_CLI_VERSION = '1.7.0';
 
 const HOME = `temporal-${TEMPORAL_CLI_VERSION}`;
 const INSTALL_TIMEOUT = 10 * MINUTE;
@@ -32,7 +32,7 @@ export async function findTemporalBinary(log: (line: string) => void, installers
   );
 }
 
-export function condaInstallers(): Installer[] {
+function condaInstallers(): Installer[] {
   // An activated shell has these programs as functions, with the real one in a variable.
   const { MAMBA_EXE, CONDA_EXE } = process.env;
   const programs = [findOnPath('micromamba'), findOnPath('mamba'), MAMBA_EXE, findOnPath('conda'), CONDA_EXE];

@@ -1,5 +1,5 @@
 import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import { approvalBlocker, outageBlocker, refusalBlockers } from '../../model/holdups.js';
+import { approvalBlocker, refusalBlockers } from '../../model/holdups.js';
 import { describe, refOf } from '../../model/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
 import { firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
@@ -11,6 +11,7 @@ import { forgetWatches, startState } from '../engine.js';
 import { awaitRollouts, beginRollouts } from './rollouts.js';
 import { entryAt, record, type ReplaceRun, type ReplaceState } from './run.js';
 import { whyTooLate } from '../lateness.js';
+import { callOrPark } from '../outages.js';
 import { deleteOld, giveUp, write } from './turns.js';
 
 /** Brings objects to their manifests one by one: update where the server allows it, and otherwise delete and create. */
@@ -98,15 +99,12 @@ async function checkGuards({ request, state, desk }: ReplaceRun): Promise<void> 
   const olds = replacements.flatMap(({ action, address, uid }) =>
     action === 'recreate' && uid ? [{ ...address, uid }] : [],
   );
-  const checked = await call(
-    () => reading('check the guards').checkReplacements(olds, { cascade, options }),
-    () => desk.isAborted(),
+  const checked = await callOrPark(desk, () =>
+    reading('check the guards').checkReplacements(olds, { cascade, options }),
   );
-  if (checked.status === 'interrupted' || desk.isAborted()) return;
-  desk.showBlockers(checked.status === 'failed' ? [outageBlocker(desk.report, checked)] : []);
-  if (checked.status === 'failed') return desk.park();
+  if (!checked || desk.isAborted()) return;
 
-  const { refusals, temporalFlags } = checked.value;
+  const { refusals, temporalFlags } = checked;
   const why = whyTooLate(state.requestedAt, timing);
   const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
   desk.report.refusals = refusals;

@@ -23,7 +23,7 @@ interface RoundFacts {
 
 const MOST_HELD_UP = 50;
 
-export async function diagnoseRefusal(
+async function diagnoseRefusal(
   inspector: Inspector,
   object: LiveObject,
   { obstacle, message }: Extract<Deletion, { result: 'refused' }>,
