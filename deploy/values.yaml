@@ -29,6 +29,7 @@ temporal:
 
 # Only the worker gets these two.
 webhook:
+  # For its messages to link to the Web UI, also set config.temporal.uiUrl.
   urlSecret: { name: '', key: url }
 aws:
   # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it out for workload identity.

@@ -13,7 +13,7 @@
 {{- if eq $resource "*" -}}
   {{- $_ := merge $into (dict "group" ($group | default "*") "resource" "*") -}}
 {{- else if not $into.resource -}}
-  {{- if not (and (contains "." $group) (hasSuffix "s" $resource)) -}}
+  {{- if not (and (contains "." $group) (regexMatch `[^s]s$` $resource)) -}}
     {{- fail (printf "config: no rights can be derived for the kind %q. Write its plural, with the group of a custom kind (configmaps, widgets.example.com), or set rbac.fromConfig to false" .kind) -}}
   {{- end -}}
   {{- $_ := merge $into (dict "group" $group "resource" $resource) -}}
@@ -22,6 +22,7 @@
 
 {{/*
 Grants .verbs on .kinds, perhaps only in .namespaces, on a .subresource or for some .names.
+rbac.clusterWide lifts the namespaces, unless .neverWiden is set.
 They collect in .to.grants, by namespace ("*" for all) and then by resource.
 */}}
 {{- define "teardown.grant" -}}
@@ -29,7 +30,7 @@ They collect in .to.grants, by namespace ("*" for all) and then by resource.
   {{- $type := dict -}}
   {{- include "teardown.resolveKind" (dict "kind" $kind "into" $type "builtIn" $.to.builtIn) -}}
   {{- $resource := list $type.resource $.subresource | compact | join "/" -}}
-  {{- $everywhere := or $type.cluster $.to.rbac.clusterWide (empty $.namespaces) -}}
+  {{- $everywhere := or $type.cluster (and $.to.rbac.clusterWide (not $.neverWiden)) (empty $.namespaces) -}}
   {{- range $place := ternary (list "*") $.namespaces $everywhere -}}
     {{- $rules := get $.to.grants $place | default dict -}}
     {{- $key := toJson (list $type.group $resource $.names) -}}

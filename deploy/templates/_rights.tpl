@@ -31,7 +31,7 @@
 {{- else if has $provider.type (list "neutron-flavors" "understack-router-flavors") -}}
   {{- $kind := $provider.kind | default (first (get .to.presets "understack-router-flavors").kinds) -}}
   {{- include "teardown.grant" (dict "to" .to "kinds" (list $kind) "verbs" (list "list")) -}}
-  {{- include "teardown.grant" (merge (dict "to" .to "kinds" (list "secrets") "verbs" (list "get")) .to.rbac.cloudSecrets) -}}
+  {{- include "teardown.grant" (merge (dict "to" .to "kinds" (list "secrets") "verbs" (list "get") "neverWiden" true) .to.rbac.cloudSecrets) -}}
 {{- else -}}
   {{- fail (printf "config.%s: no rights are known for the provider %q" .by $provider.type) -}}
 {{- end -}}

@@ -33,7 +33,7 @@ spec:
       serviceAccountName: {{ include "teardown.serviceAccount" $ | quote }}
       # A Service named temporal would otherwise set TEMPORAL_* variables.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ ternary (include "teardown.graceSeconds" $) "30" $isWorker }}
+      terminationGracePeriodSeconds: {{ include "teardown.graceSeconds" $ }}
       securityContext: {{- toYaml $values.podSecurityContext | nindent 8 }}
       {{- with $values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}

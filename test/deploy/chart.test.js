@@ -67,9 +67,9 @@ test.each([
   [undefined, defaultConfig().worker.drainTimeout / 1000],
   ['1h2m3.5s', 3724],
   ['500ms', 1],
-])('a worker with the drain timeout %s has 20 s more before it is killed', async (drainTimeout, seconds) => {
-  const [worker] = podSpecs(await chart.render({ config: { worker: { drainTimeout } } }));
-  expect(worker.terminationGracePeriodSeconds).toBe(seconds + 20);
+])('a pod with the drain timeout %s has 20 s more before it is killed', async (drainTimeout, seconds) => {
+  const pods = podSpecs(await chart.render({ config: { worker: { drainTimeout } } }));
+  expect(pods.map((pod) => pod.terminationGracePeriodSeconds)).toEqual([seconds + 20, seconds + 20]);
 });
 
 test('only the worker gets the credentials for AWS and the webhook', async () => {

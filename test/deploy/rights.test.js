@@ -128,6 +128,10 @@ test.each([
     { config: flavors, rbac: { cloudSecrets: { names: ['clouds'], namespaces: ['default'] } } },
     ['get secrets default clouds'],
   ],
+  [
+    { config: flavors, rbac: { clusterWide: true, cloudSecrets: { names: ['clouds'], namespaces: ['default'] } } },
+    ['get secrets default clouds'],
+  ],
   [{ rbac: { extraRules: [{ apiGroups: [''], resources: ['nodes'], verbs: ['patch'] }] } }, ['patch nodes']],
 ])('with %j the account may do only %j', async (values, allowed) => {
   const release = await chart.install(values);
