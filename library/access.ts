@@ -9,6 +9,8 @@ export interface Access {
   client: Client;
   cluster: Cluster;
   clusterId: string;
+  /** Aborted once the URL has led to another cluster. */
+  moved: AbortSignal;
 }
 
 export async function openAccess({ client, config, kubeconfig, context, ...unknown }: ConnectOptions): Promise<Access> {
@@ -20,9 +22,9 @@ export async function openAccess({ client, config, kubeconfig, context, ...unkno
     throw new UsageError('"client" must be a Client of @temporalio/client.');
   const cluster = await openCluster({ kubeconfig, context }, await readConfig({ config }));
   try {
-    const { kube } = await pinCluster(cluster.kube);
+    const { kube, moved } = await pinCluster(cluster.kube);
     const clusterId = await identifyCluster(kube, undefined);
-    if (clusterId !== undefined) return { client, cluster: { ...cluster, kube }, clusterId };
+    if (clusterId !== undefined) return { client, cluster: { ...cluster, kube }, clusterId, moved };
     throw new UsageError('The library needs the right to get the namespace kube-system, whose UID names the cluster.');
   } catch (error) {
     cluster.kube.access.close();

@@ -4,7 +4,7 @@ import { attempt } from '../activities/attempt.js';
 import { canSearchBy } from '../clients/temporal/search-attributes.js';
 import { sealTeardown } from '../clients/temporal/starting.js';
 import { readTeardown } from '../clients/temporal/teardowns.js';
-import { UsageError } from '../model/errors.js';
+import { messageOf, UsageError } from '../model/errors.js';
 import { clusterQueue } from '../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../model/protocol.js';
 import { isOpen } from '../model/report.js';
@@ -12,12 +12,12 @@ import type { Access } from './access.js';
 import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId } from './drafting.js';
 import type { ChildActivities } from './sandbox/protocol.js';
 
-function failForGood(error: unknown): never {
-  throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, error.name) : error;
-}
-
 export function createChildActivities(access: Access): ChildActivities {
-  const { client, clusterId } = access;
+  const { client, clusterId, moved } = access;
+  function failForGood(error: unknown): never {
+    if (moved.aborted) throw ApplicationFailure.nonRetryable(messageOf(moved.reason));
+    throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, error.name) : error;
+  }
   return {
     prepareTeardown: (request, onClusterQueue) =>
       attempt(async () => {
