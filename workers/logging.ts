@@ -5,7 +5,7 @@ export type { Logger };
 /** JSON lines on standard error. TEARDOWN_LOG_LEVEL overrides `level`. */
 export function createLogger(level: 'info' | 'silent'): Logger {
   const wanted = process.env.TEARDOWN_LOG_LEVEL ?? '';
-  const log = pino(
+  return pino(
     {
       level: Object.hasOwn(pino.levels.values, wanted) ? wanted : level,
       base: undefined,
@@ -14,11 +14,11 @@ export function createLogger(level: 'info' | 'silent'): Logger {
     },
     destination({ fd: 2, sync: true }),
   );
-  if (level !== 'silent') {
-    // Node's own listener prints plain text, and the AWS SDK warns about Node 20.
-    process.removeAllListeners('warning').on('warning', ({ name, message }) => {
-      log.warn({ warning: name }, message);
-    });
-  }
-  return log;
+}
+
+/** Node's own listener prints plain text, and the AWS SDK warns about Node 20. Only for a process that is ours. */
+export function logProcessWarnings(log: Logger): void {
+  process.removeAllListeners('warning').on('warning', ({ name, message }) => {
+    log.warn({ warning: name }, message);
+  });
 }

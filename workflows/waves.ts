@@ -121,6 +121,9 @@ function noteRound(run: Run, round: RoundResult): void {
     holds.map(({ blocker }) => blocker),
     round.moreBlockers,
   );
+  // A cause that comes back after real progress is a new hold-up.
+  if (holds.length === 0 && state.lanes.some(({ progressAt }) => progressAt === now))
+    desk.report.blockedSince = undefined;
 }
 
 /** Watches inside an activity while a lane is moving. With only parked lanes left, a durable timer does the waiting. */

@@ -52,6 +52,15 @@ groups:
           summary: The watcher has been out of sync for {{ $value | humanizeDuration }}, and may be missing deletions.
           description: Its /readyz names the kinds, and its log the reason.
 
+      - alert: TeardownKindsUnwatched
+        expr: min by (cluster_id) (teardown_watcher_unwatched_kinds) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The watcher cannot find some kinds of its config, so nothing is done for them.
+          description: Its log names them, under "a kind cannot be watched yet". Install the CRD, or correct the config.
+
       # Looking back a day notices processes that have gone altogether.
       - alert: TeardownNotReady
         expr: |

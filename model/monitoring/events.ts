@@ -14,6 +14,8 @@ export type LifecycleEvent =
 export interface Told {
   causes: Cause[];
   released: number;
+  /** The plan whose approval was last asked for. */
+  plan?: string;
 }
 
 /** What is new in a report. It adds that to `told`. */
@@ -26,11 +28,15 @@ export function takeNews(told: Told, report: Report, ageMs: number): LifecycleEv
   }
   if (!isOpen(report.outcome)) return [...news, { name: 'finished', causes: told.causes, durationMs: ageMs }];
 
-  const causes = unique(report.blockers.map(({ cause }) => cause)).filter((one) => !told.causes.includes(one));
-  told.causes = [...told.causes, ...causes];
-  // Approvals can be subscribed to by themselves, so they never share an event with other causes.
-  const groups = [causes.filter((one) => one !== 'approval-needed'), causes.filter((one) => one === 'approval-needed')];
-  for (const group of groups) if (group.length > 0) news.push({ name: 'blocked', causes: group });
+  const present = unique(report.blockers.map(({ cause }) => cause));
+  const causes = present.filter((one) => one !== 'approval-needed' && !told.causes.includes(one));
+  told.causes = unique([...told.causes, ...present]);
+  if (causes.length > 0) news.push({ name: 'blocked', causes });
+  // Approvals can be subscribed to by themselves, and a new plan makes the command of the last message useless.
+  if (present.includes('approval-needed') && told.plan !== report.plan) {
+    news.push({ name: 'blocked', causes: ['approval-needed'] });
+    told.plan = report.plan;
+  }
   return news;
 }
 

@@ -9,7 +9,7 @@ import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { openHealth, type Health, type HealthFlags } from '../../workers/health.js';
 import { hostRequestedTeardowns } from '../../workers/local/host.js';
 import { announcePolling } from '../../workers/local/hosting.js';
-import { createLogger, type Logger } from '../../workers/logging.js';
+import { createLogger, logProcessWarnings, type Logger } from '../../workers/logging.js';
 import { createMonitor } from '../../workers/monitoring/monitor.js';
 import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
 import { startWorker } from '../../workers/worker.js';
@@ -47,6 +47,7 @@ export async function runWorker(
   const interrupted = AbortSignal.any([watchForInterruption(), moved]);
   const { temporal } = session;
   const log = createLogger('info');
+  logProcessWarnings(log);
   const taskQueue = clusterQueue(clusterId);
   const monitor = createMonitor({
     registry: health.registry,
@@ -84,11 +85,13 @@ export async function runWorker(
     );
     if (!interrupted.aborted) await Promise.race([worker.stopped, once(interrupted, 'abort')]);
     withdraw?.();
-    await drain(Promise.all([worker.stop(), hosting, companion?.stopped]), interrupted, cluster.config, log);
+    const stopped = Promise.all([worker.stop(), hosting, companion?.stopped]).then(() => monitor.notifier?.flush());
+    await drain(stopped, interrupted, cluster.config, log);
     moved.throwIfAborted();
     log.info('worker stopped');
     return 0;
   } finally {
+    monitor.notifier?.abandon();
     health.close();
     await session.close();
   }

@@ -13,4 +13,10 @@ export function reportWatcherHealth(health: Health, watcher: Watcher, interrupte
     'How long ago the kind that is furthest behind was last known to be in sync.',
     () => watcher.stalenessMs() / SECOND,
   );
+  addGauge(
+    health.registry,
+    'teardown_watcher_unwatched_kinds',
+    'Kinds of the config that the cluster does not serve.',
+    () => watcher.unwatched(),
+  );
 }

@@ -16,6 +16,8 @@ export interface Sources {
   lagging(): string[];
   /** The age of the oldest of the informers' last good syncs. */
   stalenessMs(): number;
+  /** Kinds of the config that the cluster does not serve. */
+  unwatched(): number;
   stop(): Promise<void>;
 }
 
@@ -92,6 +94,7 @@ export function createSources({ kube, config, log }: WatchContext, agendas: read
         .filter(([, { informer }]) => Date.now() - (informer.syncedAt ?? 0) > STALE_AFTER_MS)
         .map(([key]) => key),
     stalenessMs: () => Math.max(0, ...[...running.values()].map(({ informer }) => Date.now() - informer.lastGoodAt)),
+    unwatched: () => warned.size,
     async stop() {
       for (const { controller } of running.values()) controller.abort();
       await Promise.all([...running.values()].map(({ informer }) => informer.stopped));

@@ -12,12 +12,9 @@ import { withDeadline } from './launching.js';
 import { recurrencesOf } from './recurrences.js';
 import { createRuleJob } from './rule-job.js';
 import { alignSchedules } from './schedules.js';
-import { createSources } from './sources.js';
+import { createSources, type Sources } from './sources.js';
 
-export interface Watcher {
-  /** What is out of sync. Empty means ready. */
-  lagging(): string[];
-  stalenessMs(): number;
+export interface Watcher extends Pick<Sources, 'lagging' | 'stalenessMs' | 'unwatched'> {
   /** Settles after `signal` is aborted. */
   stopped: Promise<void>;
 }
@@ -82,5 +79,5 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     await sources.stop();
     await Promise.all(agendas.map((agenda) => agenda.idle()));
   });
-  return { lagging: () => sources.lagging(), stalenessMs: () => sources.stalenessMs(), stopped };
+  return { ...sources, stopped };
 }

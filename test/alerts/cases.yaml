@@ -92,6 +92,21 @@ tests:
               summary: The watcher has been out of sync for 10m 0s, and may be missing deletions.
               description: Its /readyz names the kinds, and its log the reason.
 
+  - name: a CRD may take a while to be installed
+    interval: 1m
+    input_series:
+      - series: teardown_watcher_unwatched_kinds{cluster_id="a"}
+        values: 1x30
+    alert_rule_test:
+      - { alertname: TeardownKindsUnwatched, eval_time: 10m }
+      - alertname: TeardownKindsUnwatched
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, cluster_id: a }
+            exp_annotations:
+              summary: The watcher cannot find some kinds of its config, so nothing is done for them.
+              description: Its log names them, under "a kind cannot be watched yet". Install the CRD, or correct the config.
+
   - name: a role is missed once its last process is unready or has gone
     interval: 1m
     input_series:

@@ -41,10 +41,17 @@ beforeAll(async () => {
   lab.onStop(reserved.release);
   lab.onStop(receiver.close);
   const cleanup = { type: 'dependants', kinds: ['secrets'], label: 'example.com/owner' };
-  config = writeConfig(lab, { rules: [{ name: 'pairs', kinds: ['configmaps'], finalizer: FINALIZER, cleanup }] });
+  config = writeConfig(lab, {
+    adopt: [{ kinds: ['misspelts.example.com'] }],
+    rules: [{ name: 'pairs', kinds: ['configmaps'], finalizer: FINALIZER, cleanup }],
+  });
   [watcher] = await Promise.all([startWatcher(lab, config, ['--health-port', String(ports.watcher)]), startWorker()]);
 });
 afterAll(() => lab?.stop());
+
+test('a kind that cannot be watched shows in the metrics', async () => {
+  expect(valueOf(await scrape(ports.watcher), 'teardown_watcher_unwatched_kinds')).toBe(1);
+});
 
 test('a blocked teardown reaches the webhook and the metrics', async () => {
   expect([await readiness(ports.worker), await readiness(ports.watcher)]).toEqual(['200 ok', '200 ok']);

@@ -1,10 +1,11 @@
+import { pino } from 'pino';
 import { createNotifyActivities } from '../../dist/activities/notifying.js';
 import { createWebhook, takeWebhook } from '../../dist/clients/webhook.js';
 import { newReport } from '../../dist/model/report.js';
 import { addBlockedGauges } from '../../dist/workers/monitoring/blocked.js';
 import { notifyOfEvents } from '../../dist/workers/monitoring/notifier.js';
 import { createRegistry } from '../../dist/workers/monitoring/registry.js';
-import { createSinks } from '../../dist/workers/monitoring/sinks.js';
+import { createSinks, logEvents } from '../../dist/workers/monitoring/sinks.js';
 import { samplesOf, startReceiver, valueOf } from '../lab/monitoring.js';
 import { until } from '../lab/until.js';
 
@@ -91,6 +92,25 @@ test('a notice that Temporal does not take is offered again under the same ID', 
   await notifier.occurred({ event: finished, report, key: 'key' });
   await until('a second start', () => ids.length === 2);
   expect(ids).toEqual(['notify:key:id', 'notify:key:id']);
+});
+
+test('a notice that Temporal has not taken when the worker stops is reported as dropped', async () => {
+  const starts = [async () => {}, never];
+  const client = { withDeadline: (_, work) => work(), workflow: { start: () => starts.shift()() } };
+  const dropped = [];
+  const onDropped = (id) => dropped.push(id);
+  const notifier = notifyOfEvents({ client, events: ['finished'], linkTo: () => undefined, onDropped });
+  for (const id of ['taken', 'waiting'])
+    await notifier.occurred({ event: finished, report: { ...report, id }, key: id });
+  notifier.abandon();
+  expect(dropped).toEqual(['waiting']);
+});
+
+test('a receipt is logged whatever the level', () => {
+  const lines = [];
+  const log = pino({ level: 'error' }, { write: (line) => lines.push(JSON.parse(line).msg) });
+  for (const event of [{ name: 'released', count: 1 }, finished]) logEvents(log).occurred({ event, report });
+  expect(lines).toEqual(['teardown finished']);
 });
 
 describe('the blocked gauges', () => {

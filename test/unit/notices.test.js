@@ -43,6 +43,12 @@ describe('news', () => {
     ]);
   });
 
+  test('each new plan that waits for approval is news', () => {
+    const told = { causes: [], released: 0 };
+    const waiting = (plan) => ({ ...blockedBy('approval-needed'), plan });
+    expect(['a', 'a', 'b'].map((plan) => takeNews(told, waiting(plan), 0).length)).toEqual([1, 0, 1]);
+  });
+
   test('a cause keeps its age through a recheck, until another takes its place', () => {
     let blockedSince;
     const reports = [blockedBy('forbidden'), reportOf('running'), blockedBy('forbidden'), blockedBy('recreated')];

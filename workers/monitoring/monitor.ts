@@ -5,13 +5,14 @@ import type { Webhook } from '../../clients/webhook.js';
 import type { NotificationSettings } from '../../model/monitoring/settings.js';
 import type { Logger } from '../logging.js';
 import { createCounters } from './counters.js';
-import { notifyOfEvents } from './notifier.js';
+import { notifyOfEvents, type Notifier } from './notifier.js';
 import { logEvents, type Observer } from './sinks.js';
 
 /** What a long-running worker adds to the running of teardowns. */
 export interface Monitor {
   observers: Observer[];
-  /** Unset without a webhook. */
+  /** These are unset without a webhook. */
+  notifier?: Notifier;
   notifyActivities?: NotifyActivities;
 }
 
@@ -36,6 +37,7 @@ export function createMonitor({ registry, log, temporal, taskQueue, webhook, set
   const notifier = notifyOfEvents({ client: temporal.client, taskQueue, events: settings.events, linkTo, onDropped });
   return {
     observers: [...observers, notifier],
+    notifier,
     notifyActivities: createNotifyActivities(webhook, settings.format, ({ id: workflowId, event, key }, posted) => {
       counters.notified(posted.delivered ? 'delivered' : 'failed');
       if (posted.delivered) log.info({ workflowId, event, key }, 'notified the webhook');

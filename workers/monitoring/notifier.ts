@@ -16,6 +16,13 @@ interface Notifying {
   onDropped: (teardownId: string, why: string) => void;
 }
 
+export interface Notifier extends Observer {
+  /** Settles when every notice so far has its workflow, or has been given up on. */
+  flush(): Promise<unknown>;
+  /** Reports the notices that have none yet as dropped. */
+  abandon(): void;
+}
+
 // Well within the ten seconds of a workflow task.
 const HOLD_MS = 2 * SECOND;
 const START_DEADLINE_MS = 20 * SECOND;
@@ -25,7 +32,9 @@ const START_PAUSES_MS = [1, 2, 5, 10, 30, 60, 120, 300].map((seconds) => seconds
  * Hands each notice to a `notify` workflow. That happens before the teardown's task completes, so a worker that dies
  * first leaves the task, and with it the notice, to another. The ID turns a second start into none.
  */
-export function notifyOfEvents({ client, taskQueue, events, linkTo, onDropped }: Notifying): Observer {
+export function notifyOfEvents({ client, taskQueue, events, linkTo, onDropped }: Notifying): Notifier {
+  const starting = new Map<Notice, Promise<void>>();
+
   async function start(notice: Notice, [pause, ...laterPauses] = START_PAUSES_MS): Promise<void> {
     try {
       await client.withDeadline(Date.now() + START_DEADLINE_MS, () =>
@@ -47,7 +56,14 @@ export function notifyOfEvents({ client, taskQueue, events, linkTo, onDropped }:
   return {
     async occurred(occurrence) {
       const notice = noticeOf(occurrence, events, linkTo(occurrence.report.id));
-      if (notice) await Promise.race([start(notice), sleep(HOLD_MS, undefined, { ref: false })]);
+      if (!notice) return;
+      const started = start(notice).finally(() => starting.delete(notice));
+      starting.set(notice, started);
+      await Promise.race([started, sleep(HOLD_MS, undefined, { ref: false })]);
+    },
+    flush: () => Promise.all(starting.values()),
+    abandon() {
+      for (const { id } of starting.keys()) onDropped(id, 'The worker stopped before Temporal took the notification');
     },
   };
 }

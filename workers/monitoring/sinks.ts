@@ -14,8 +14,8 @@ export interface Observer {
 const MOST_REMEMBERED = 10_000;
 
 /** What sets an event apart from the others of its teardown. */
-function identityOf(event: LifecycleEvent, { outcome }: Report): unknown {
-  if (event.name === 'blocked') return event.causes.toSorted();
+function identityOf(event: LifecycleEvent, { outcome, plan }: Report): unknown {
+  if (event.name === 'blocked') return event.causes.includes('approval-needed') ? plan : event.causes.toSorted();
   return event.name === 'released' ? event.total : outcome;
 }
 
@@ -43,8 +43,9 @@ export function createSinks(observers: readonly Observer[]): InjectedSinks<Lifec
   };
 }
 
-/** The line "teardown finished" is the record that outlasts the history. */
+/** The line "teardown finished" is the record that outlasts the history, so no log level drops it. */
 export function logEvents(log: Logger): Observer {
+  const record = log.level === 'silent' ? log : log.child({}, { level: 'info' });
   return {
     occurred({ event, report, type, key }) {
       const { id: workflowId, cluster, target, trigger, rule, outcome } = report;
@@ -57,7 +58,7 @@ export function logEvents(log: Logger): Observer {
       } else {
         const { plan, note, refusals, replacements, receipt } = report;
         const durationSeconds = event.durationMs / 1000;
-        log.info(
+        record.info(
           { ...about, outcome, durationSeconds, plan, note, refusals, replacements, receipt },
           'teardown finished',
         );

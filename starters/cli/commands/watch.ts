@@ -6,7 +6,7 @@ import { UsageError } from '../../../model/errors.js';
 import { clusterQueue } from '../../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
 import { openHealth, type HealthFlags } from '../../../workers/health.js';
-import { createLogger } from '../../../workers/logging.js';
+import { createLogger, logProcessWarnings } from '../../../workers/logging.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
@@ -31,6 +31,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const health = await openHealth(flags, cluster, ['watcher']);
   const session = flags.dryRun ? undefined : await openSession(remote, config);
   const log = createLogger('info');
+  logProcessWarnings(log);
   const interrupted = AbortSignal.any([watchForInterruption(), moved]);
   try {
     const { client, connection, settings } = session?.temporal ?? {};
