@@ -121,6 +121,7 @@ test.each([
   ['an unknown preset', { config: { rules: [{ preset: 'k3k' }] } }, 'k3k-policy'],
   ['a bad duration', { config: { worker: { drainTimeout: '5 minutes' } } }, '"5 minutes" is not a duration'],
   ['a short name', { config: { adopt: [{ kinds: ['pvc'] }] } }, 'Write its plural'],
+  ['a singular', { config: { adopt: [{ kinds: ['ingress.networking.k8s.io'] }] } }, 'Write its plural'],
   ['a custom kind with no group', { config: { adopt: [{ kinds: ['widgets'] }] } }, 'Write its plural'],
   ['expiring namespaces unasked', { config: { expire: [{ kinds: ['Namespaces'] }] } }, 'Set rbac.deleteAnything'],
   ['a reader of every group', { rbac: { reader: { apiGroups: ['*'] } } }, 'apiGroups'],
