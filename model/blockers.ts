@@ -87,8 +87,16 @@ export function subjectOf({ object, resource }: Blocker): Pinned {
 /** Stands in for an object where the teardown as a whole is held up. */
 export const WHOLE_TEARDOWN = { apiVersion: 'durable-teardown.dev/v1', kind: 'Teardown', uid: '' } as const;
 
-export function holdsEverything({ object }: Blocker): boolean {
-  return object.apiVersion === WHOLE_TEARDOWN.apiVersion;
+/** Stands in for an object where one lane is held up, and the others go on. */
+export const ONE_LANE = { ...WHOLE_TEARDOWN, kind: 'Scope' } as const;
+
+/** A stand-in names nothing that could be left behind. */
+export function isSkippable({ object }: Blocker): boolean {
+  return object.apiVersion !== WHOLE_TEARDOWN.apiVersion;
+}
+
+export function holdsEverything(blocker: Blocker): boolean {
+  return !isSkippable(blocker) && blocker.object.kind === WHOLE_TEARDOWN.kind;
 }
 
 export function findingKey({ cause, subject, finalizer = '', root }: Finding): string {

@@ -1,4 +1,4 @@
-import { holdsEverything, type Blocker } from './blockers.js';
+import { isSkippable, type Blocker } from './blockers.js';
 import { describe } from './objects.js';
 import { REASON_PLACEHOLDER } from './remedies.js';
 import { describeRecord } from './replace/records.js';
@@ -57,7 +57,7 @@ function waysOut(blocker: Blocker, plan: string): string {
   const target = cause === 'node-unreachable' ? { podUid: object.uid } : { finalizer, uid: object.uid };
   return paragraphs(
     'Once the cause is fixed, the teardown goes on by itself. The signal **retry** makes it look now, and **abort** ends it.',
-    !holdsEverything(blocker) && offer('To leave this behind', 'skip', { uid: object.uid || undefined, reason }),
+    isSkippable(blocker) && offer('To leave this behind', 'skip', { uid: object.uid || undefined, reason }),
     mayLeak !== undefined && paragraphs(offer('As a last resort', 'release', { ...target, reason }), prose(mayLeak)),
   );
 }

@@ -1,4 +1,4 @@
-import { holdsEverything, type Blocker } from './blockers.js';
+import { holdsEverything, isSkippable, type Blocker } from './blockers.js';
 import { unique } from './collections.js';
 import { isProtective, whyNotReleasable } from './finalizers.js';
 import { describe } from './objects.js';
@@ -145,7 +145,9 @@ export function judgeDecision(name: DecisionName, args: readonly unknown[], situ
       if (situation.blockers.some(holdsEverything))
         return 'This holds up the whole teardown and cannot be skipped. Resolve it or abort.';
       if (named.length === 0) return `There is no such blocker to skip. ${state()}`;
-      return { ...claim, action: name, blockers: named, narrowed: uid !== undefined || unseen };
+      if (!named.some(isSkippable))
+        return 'Requests that the API server fails cannot be skipped. Resolve that or abort.';
+      return { ...claim, action: name, blockers: named.filter(isSkippable), narrowed: uid !== undefined || unseen };
     case 'release': {
       const blockers = selectRelease(input, visible, state);
       if (typeof blockers === 'string') return blockers;

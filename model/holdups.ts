@@ -1,4 +1,4 @@
-import { READ_ONLY, WHOLE_TEARDOWN, type Blocker, type Cause, type Remedy } from './blockers.js';
+import { ONE_LANE, READ_ONLY, WHOLE_TEARDOWN, type Blocker, type Cause, type Remedy } from './blockers.js';
 import type { Refusal } from './guards.js';
 import { renderRemedies, signalWords } from './remedies.js';
 import type { Report } from './report.js';
@@ -71,7 +71,8 @@ export function outageBlocker(teardown: Teardown, failure: { type?: string; mess
 export function laneOutageBlocker(teardown: Teardown, namespace: string | undefined, message: string): Blocker {
   const place = namespace === undefined ? 'the objects outside whole namespaces' : `namespace ${namespace}`;
   return {
-    ...outageBlocker({ ...teardown, target: place }, { message }),
+    ...outageBlocker(teardown, { message }),
+    object: { ...ONE_LANE, name: place },
     message: `The API server fails the requests for ${place}. The rest goes on.`,
     namespaces: namespace === undefined ? [] : [namespace],
   };

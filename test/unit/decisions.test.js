@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { judgeDecision, UNDECODABLE } from '../../dist/model/decisions.js';
-import { approvalBlocker, outageBlocker } from '../../dist/model/holdups.js';
+import { approvalBlocker, laneOutageBlocker, outageBlocker } from '../../dist/model/holdups.js';
 import { DECISIONS, newReport, outcomeOf, recordDecision } from '../../dist/model/report.js';
 
 const seeded = { seed: 20260101, numRuns: 500 };
@@ -72,6 +72,14 @@ describe('judging a decision', () => {
     for (const input of [undefined, { plan: 'abc' }]) expect(judge('approve', [input], waiting)).toMatch(/abc123/);
     for (const blockers of [waiting.blockers, [outageBlocker(teardown, { message: 'down' }, [])]])
       expect(judge('skip', [{ reason }], { blockers })).toMatch(/cannot be skipped/);
+  });
+
+  test.each([['sick'], [undefined]])('a lane that fails (%s) cannot be skipped, and the others still can', (ns) => {
+    const outage = laneOutageBlocker({ id: 'id', target: 'namespaces', plan: 'abc123' }, ns, 'down');
+    const blockers = [{ ...outage, since: EARLY }, ...BLOCKERS];
+    expect(judge('skip', [{ reason, uid: 'a' }], { blockers }).blockers).toEqual([BLOCKERS[0]]);
+    expect(judge('skip', [{ reason }], { blockers }).blockers).toEqual(BLOCKERS);
+    expect(judge('skip', [{ reason }], { blockers: [outage] })).toMatch(/cannot be skipped/);
   });
 
   test.each(DECISIONS)('%s is rejected once the teardown is ending', (name) => {
