@@ -1,6 +1,7 @@
 import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { ApplicationFailureCategory } from '@temporalio/common';
+import { pauseAfter } from '../clients/kubernetes/throttling.js';
 import { messageOf } from '../model/errors.js';
 import { classify } from '../model/failures.js';
 import { INTERRUPTED_QUERY } from '../model/protocol.js';
@@ -17,7 +18,7 @@ function toFailure(error: unknown): ApplicationFailure {
     message: messageOf(error),
     type: failure.class === 'permanent' ? failure.obstacle : failure.class,
     nonRetryable: failure.class === 'permanent',
-    nextRetryDelay: failure.class === 'throttled' ? failure.retryAfterMs : undefined,
+    nextRetryDelay: pauseAfter(error),
     category: failure.class === 'permanent' ? undefined : ApplicationFailureCategory.BENIGN,
   });
 }

@@ -11,6 +11,7 @@ import { MOST_LISTED, type Change } from '../../model/report.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
 import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
+import type { ThrottleLog } from '../throttle-log.js';
 
 /** The object no longer calls for this job. */
 export class Lapsed extends Error {
@@ -28,6 +29,7 @@ export interface CleanupContext {
   tally: Tally;
   signal: AbortSignal;
   guards: GuardPolicy;
+  throttling: ThrottleLog;
   catalog(fresh?: boolean): Promise<Catalog>;
   /** Undefined for a kind that is not installed, and so has no objects. */
   typeOf(kind: string): Promise<ResourceType | undefined>;
@@ -55,11 +57,11 @@ export async function readTrigger(kube: Kube, job: Omit<CleanupJob, 'trigger'>):
   return triggerIn(job, raw);
 }
 
-type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'catalog'>;
+type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'throttling' | 'catalog'>;
 
 /** `confirm` asks the workflow whether it still wants the work. Once is enough: later news comes as cancellation. */
 export function createContext(essentials: Essentials, confirm: () => Promise<void>): CleanupContext {
-  const { kube, job, tally, signal, guards } = essentials;
+  const { kube, job, tally, signal, guards, throttling } = essentials;
   const judge = createJudge(guards);
   let confirmed: Promise<void> | undefined;
   let hasWritten = false;
@@ -100,6 +102,7 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
         if (hasWritten && !isClearNo) noteCutShort(tally);
         if (error instanceof Lapsed || signal.aborted) throw error;
         await confirmed;
+        throttling.note(error);
         tally.failures++;
         add(tally.failed, {
           object: refOf(object),

@@ -27,6 +27,7 @@ import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
 import { annotate } from '../kubernetes/editing.js';
 import { removeFinalizer } from '../kubernetes/releasing.js';
+import { createThrottleLog } from '../throttle-log.js';
 import { setCondition } from './conditions.js';
 import { createContext, Lapsed, readTrigger, triggerIn, type CleanupContext } from './context.js';
 import { planDependants } from './dependants.js';
@@ -92,13 +93,15 @@ export function createCleanupActivities({
     signal: AbortSignal,
     confirm: () => Promise<void>,
   ): ReturnType<CleanupActivities['runCleanup']> {
+    const throttling = createThrottleLog(tally);
     const context = createContext(
-      { kube, job, tally, signal, catalog, guards: { ...guards, overrideKeep: false } },
+      { kube, job, tally, signal, catalog, throttling, guards: { ...guards, overrideKeep: false } },
       confirm,
     );
     try {
       const found = await readTrigger(kube, job);
       if (found !== job.trigger) return { found, tally };
+      tally.sawFinalizer = true;
       if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
       const plan = await clean(context, aws);
       if (plan)
@@ -111,6 +114,7 @@ export function createCleanupActivities({
       if (error instanceof Lapsed) return { found: error.found, tally };
       if (!isWorkerStopping() && (signal.aborted || error instanceof ApplicationFailure)) throw error;
       known = undefined;
+      throttling.note(error);
       tally.failures++;
       tally.failed.push({ object: refOf(job.object), why: `its cleanup could not go on: ${messageOf(error)}` });
     }
@@ -125,6 +129,7 @@ export function createCleanupActivities({
       type: 'cleanup-failing',
       details: [tally],
       nonRetryable: tally.verdict?.final,
+      nextRetryDelay: throttling.longest?.pauseMs,
       category: ApplicationFailureCategory.BENIGN,
     });
   }
@@ -172,6 +177,8 @@ export function createCleanupActivities({
       const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? {
         ...carried,
         probed: undefined,
+        sawFinalizer: undefined,
+        throttled: undefined,
         failedAttempt: undefined,
       };
       const isFirst = activityInfo().attempt === 1 && earlier.failures + earlier.deleted + earlier.changed === 0;

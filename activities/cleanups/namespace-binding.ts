@@ -1,7 +1,9 @@
+import { ApplicationFailure } from '@temporalio/activity';
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { getLive, getRaw, listAll, listLive } from '../../clients/kubernetes/reading.js';
 import type { MergePatch } from '../../clients/kubernetes/writing.js';
 import { messageOf } from '../../model/errors.js';
+import { RequestError } from '../../model/failures.js';
 import { TYPES } from '../../model/kinds.js';
 import { describe, pin, type LiveObject, type Pinned } from '../../model/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
@@ -17,13 +19,17 @@ type Binding = CleanupOf<'namespace-binding'>;
 /** Only a notice to people, so a failure is recorded and stops nothing. */
 async function announce(context: CleanupContext, { type, reason }: NonNullable<Binding['condition']>): Promise<void> {
   const wanted = { type, reason, status: 'False', message: 'It is being deleted' };
-  await setCondition(context.kube, context.job.object, wanted, () => context.beforeWrite()).catch((error: unknown) => {
-    if (error instanceof Lapsed) throw error;
-    const { tally } = context;
-    const what = `the condition ${type}`;
-    const others = tally.unverified.filter((entry) => entry.what !== what);
+  const { kube, job, tally, signal } = context;
+  const what = `the condition ${type}`;
+  const others = tally.unverified.filter((entry) => entry.what !== what);
+  try {
+    await setCondition(kube, job.object, wanted, () => context.beforeWrite());
+    tally.unverified = others;
+  } catch (error) {
+    // These end the attempt, and say nothing about the condition.
+    if (error instanceof Lapsed || error instanceof ApplicationFailure || signal.aborted) throw error;
     tally.unverified = [...others, { what, why: `it could not be set: ${messageOf(error)}` }];
-  });
+  }
 }
 
 async function clearStatuses(
@@ -46,7 +52,10 @@ async function clearStatuses(
   for (const object of (await listAll(kube, { type, namespace: namespace.name }, keep, { full: true })).flat()) {
     const cleared = await editPinned(kube, object, edit, { full: true, subresource: 'status' }).catch(
       (error: unknown) => {
-        throw error instanceof Lapsed ? error : new Error(`${describe(object)}: ${messageOf(error)}`);
+        // The reply stays with it, since that says what kind of failure this is.
+        throw error instanceof RequestError
+          ? new RequestError(`${describe(object)}: ${error.message}`, error.reply)
+          : error;
       },
     );
     if (cleared) context.did('cleared', object);

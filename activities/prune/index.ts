@@ -9,6 +9,7 @@ import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../draining.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createPlanStore } from '../temporal/pages.js';
+import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
 import { deletePlanned, troubleIn } from './deleting.js';
 import { previewPrune, prunesObjects, sealPreview } from './drafting.js';
 import { findSpared } from './object-planning.js';
@@ -30,23 +31,26 @@ interface Deleted {
 
 export function createPruneActivities({ kube, temporal, guards, readSource }: Dependencies): PruneActivities {
   const plans = createPlanStore(temporal);
-  const contextFor = async (signal: AbortSignal): Promise<ProviderContext> => ({
-    kube,
-    signal,
-    readSource,
-    catalog: await readCatalog(kube),
-  });
+  const contextFor = async (signal: AbortSignal, throttling?: ThrottleLog): Promise<ProviderContext> => {
+    const watched = throttling?.watch(kube) ?? kube;
+    return { kube: watched, signal, readSource, catalog: await readCatalog(watched) };
+  };
 
   return {
     planPrune: (job, unlessExcessive) =>
       attempt(async (signal) => {
-        const previewing = contextFor(signal).then((context) => previewPrune(context, job, { policy: guards }));
+        const throttling = createThrottleLog();
+        const previewing = contextFor(signal, throttling).then((context) =>
+          previewPrune(context, job, { policy: guards }),
+        );
         const preview = await withLastWords(previewing, undefined).catch((error: unknown) => {
-          if (!isWorkerStopping()) throw error;
+          if (!isWorkerStopping()) throw throttling.longest?.error ?? error;
         });
         // Listings that were cut short would look like groups that fail.
         if (!preview || (signal.aborted && isWorkerStopping())) return undefined;
-        const { excess, partial } = preview.findings;
+        const { excess, partial, refusals } = preview.findings;
+        // A rule may release its object over a plan that is refused or partial, so a 429 must not be the cause.
+        if (job.trigger && throttling.longest && (partial || refusals.length > 0)) throw throttling.longest.error;
         // A plan can look small only because a group could not be listed, or sees too little.
         if (unlessExcessive && (excess !== undefined || partial)) return undefined;
         return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
@@ -72,7 +76,8 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
             throw error;
           });
         };
-        const deleting = contextFor(signal).then((context) =>
+        const throttling = createThrottleLog(progress);
+        const deleting = contextFor(signal, throttling).then((context) =>
           deletePlanned(
             { provider: openProvider(job.provider, context), mandate: job, progress, beforeDelete },
             resources,
@@ -87,6 +92,7 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
         throw ApplicationFailure.create({
           message,
           type: 'prune-failing',
+          nextRetryDelay: throttling.longest?.pauseMs,
           category: ApplicationFailureCategory.BENIGN,
         });
       }, progress);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../model/duration.js';
-import { RequestError } from '../../model/failures.js';
+import { classify, RequestError } from '../../model/failures.js';
 
 /** Remembers which requests a 429 has put off, so that Retry-After holds whoever asks again, and however soon. */
 export interface Embargoes {
@@ -11,6 +11,12 @@ export interface Embargoes {
 
 export const LONGEST_HOLD_MS = 10 * SECOND;
 const LONGEST_EMBARGO_MS = 10 * MINUTE;
+
+/** How long a 429 keeps its request from being sent again. Undefined for any other error. */
+export function pauseAfter(error: unknown): number | undefined {
+  const failure = classify(error);
+  return failure.class === 'throttled' ? Math.min(failure.retryAfterMs, LONGEST_EMBARGO_MS) : undefined;
+}
 
 export function createEmbargoes(): Embargoes {
   const ends = new Map<string, number>();

@@ -78,6 +78,8 @@ export interface Progress {
   realms?: string[];
   /** Why the deletes stopped before the end of the plan. */
   stopped?: string;
+  /** The API server put off one of the attempts. */
+  throttled?: boolean;
   /** Why the trigger's finalizer has to stay. It may go only when this is set, and empty. */
   holds?: Hold[];
 }

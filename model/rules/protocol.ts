@@ -35,6 +35,10 @@ export interface Tally {
   probed?: string;
   /** The attempt that left this tally when it failed. One that is killed leaves none. */
   failedAttempt?: number;
+  /** An attempt of this budget found the finalizer in place. */
+  sawFinalizer?: boolean;
+  /** The API server put off an attempt of this budget, so the cleanup has not had all its chances. */
+  throttled?: boolean;
   /** What an earlier attempt learnt that a later failure must not make it forget. */
   known?: 'payer' | 'iam-failed';
 }

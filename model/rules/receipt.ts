@@ -1,4 +1,5 @@
 import type { Blocker } from '../blockers.js';
+import type { Unverified } from '../gaps.js';
 import { describe, refOf } from '../objects.js';
 import { inspect, toBlocker } from '../remedies.js';
 import { MOST_LISTED, recordUnverified, type Receipt } from '../report.js';
@@ -36,6 +37,13 @@ export function failingBlocker(
     },
     { teardownId, temporalFlags },
   );
+}
+
+/** Takes back the doubts of an earlier tally that a later one has settled. */
+export function withdrawSettled(receipt: Receipt, earlier: Tally, later: Tally): void {
+  const lists = ({ unverified }: Tally, entry: Unverified): boolean =>
+    unverified.some(({ what, why }) => what === entry.what && why === entry.why);
+  receipt.unverified = receipt.unverified.filter((entry) => !lists(earlier, entry) || lists(later, entry));
 }
 
 /** `stillHeld`: the workflow is ending with the finalizer in place. */

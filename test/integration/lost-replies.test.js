@@ -71,6 +71,22 @@ describe('a cleanup', () => {
     );
   });
 
+  test.concurrent('does not take the release of another for its own, once it has seen the finalizer stay', async () => {
+    const { ns, web } = await routeWith('web', ['web']);
+    const outage = cutOff(about(ns, 'httproutes', 'PATCH'));
+    await kube.delete(web);
+    const id = await workflowFor(lab, web);
+    await untilBlocked(lab, id, 'api-unavailable');
+    cutOff(about(ns, 'securitypolicies'));
+    await signal(id, 'retry');
+    await untilBlocked(lab, id, 'cleanup-failing');
+    outage.remove();
+    await kube.patch(web, { metadata: { finalizers: [] } });
+
+    const { outcome, note } = await untilEnded(lab, id);
+    expect([outcome, note]).toEqual(['forced', expect.stringContaining('Something else released')]);
+  });
+
   test.concurrent('lists a deletion whose reply is lost', async () => {
     const { ns, web } = await routeWith('web', ['web']);
     loseReply(about(ns, 'securitypolicies', 'DELETE'));

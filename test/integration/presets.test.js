@@ -306,6 +306,42 @@ describe('namespace policies', () => {
     },
   );
 
+  test.concurrent('throttling releases nothing, and a condition that is set late leaves no doubt', async () => {
+    const bound = await createPolicy({});
+    const { ns } = await bind(bound);
+    const throttle = (_, { reply }) => reply(429, { kind: 'Status', message: 'slow down' }, { 'retry-after': '0.05' });
+    const troubles = [
+      proxy.intercept(({ method, path }) => method === 'PATCH' && path.includes(`/${ns}/clusters/`), throttle),
+      proxy.intercept(({ path }) => path.endsWith(`${bound.metadata.name}/status`), refuse),
+    ];
+    await kube.delete(bound);
+    const id = await workflowFor(lab, bound);
+    const blocked = await untilBlocked(lab, id, 'cleanup-failing');
+    expect(blocked.receipt.unverified).toContainEqual(expect.objectContaining({ what: 'the condition Ready' }));
+    expect((await kube.get(bound)).metadata.finalizers).toEqual(bound.metadata.finalizers);
+
+    for (const trouble of troubles) trouble.remove();
+    await lab.temporalClient().workflow.getHandle(id).signal('retry');
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { unverified: [] } });
+    expect((await labelsOf(ns))[BINDING]).toBeUndefined();
+  });
+
+  test.concurrent('the attempt after a long Retry-After waits for its end', async () => {
+    const bound = await createPolicy({});
+    const { ns } = await bind(bound);
+    proxy.intercept(
+      ({ method, path }) => method === 'PATCH' && path.endsWith(`/namespaces/${ns}`),
+      (_, { reply }) => reply(429, { kind: 'Status', message: 'slow down' }, { 'retry-after': '90' }),
+    );
+    await kube.delete(bound);
+    const handle = lab.temporalClient().workflow.getHandle(await workflowFor(lab, bound));
+    const waiting = await until('the first attempt to fail', async () =>
+      (await handle.describe()).raw.pendingActivities.find(({ lastFailure }) => lastFailure),
+    );
+    expect(Number(waiting.lastFailure.applicationFailureInfo.nextRetryDelay.seconds)).toBe(90);
+    expect((await kube.get(bound)).metadata.finalizers).toEqual(bound.metadata.finalizers);
+  });
+
   test.concurrent('only a failing namespace is retried, and it keeps its label when the rule gives up', async () => {
     const bound = await createPolicy({});
     const [good, bad] = await Promise.all([bind(bound), bind(bound)]);

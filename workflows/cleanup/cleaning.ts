@@ -1,6 +1,7 @@
-import { ActivityFailure, ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
 import { awsQueue } from '../../model/protocol.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
+import { withdrawSettled } from '../../model/rules/receipt.js';
 import { call, writing } from '../calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import { changeCourse } from './course.js';
@@ -14,6 +15,7 @@ export async function clean(run: CleanupRun): Promise<void> {
   const { job } = state;
   const { cleanup } = job.rule;
   let lastTally: Tally | undefined;
+  let lastPulse: Tally | undefined;
   const { taskQueue } = workflowInfo();
   const attempt = writing(`clean up: ${cleanup.type}`, {
     retry: retryPolicy(run),
@@ -24,16 +26,22 @@ export async function clean(run: CleanupRun): Promise<void> {
       attempt.runCleanup(job, state.tally).catch((error: unknown) => {
         const cause = error instanceof ActivityFailure ? error.cause : undefined;
         if (cause instanceof ApplicationFailure) lastTally = cause.details?.[0] as Tally | undefined;
+        if (cause instanceof TimeoutFailure) lastPulse = cause.lastHeartbeatDetails as Tally | undefined;
         throw error;
       }),
     () => desk.isAborted(),
   );
+  const reported = called.status === 'done' ? called.value.tally : lastTally;
+  const latest = reported ?? lastPulse;
+  // So the release that got no answer did not happen, and whoever removes the finalizer now is someone else.
+  if (latest?.sawFinalizer) state.releaseInDoubt = undefined;
+  if (reported) withdrawSettled(desk.report.receipt, state.tally, reported);
   if (called.status === 'interrupted' || (called.status === 'failed' && !lastTally)) noteCutShort(state.tally);
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') {
     if (lastTally) state.tally = lastTally;
     else failWith(run, `did not finish: ${called.message}`);
-    return giveUpForNow(run);
+    return giveUpForNow(run, latest?.throttled);
   }
   const { found, plan, tally, handedOver } = called.value;
   // What failed before stands until the cleanup as a whole has succeeded.

@@ -125,6 +125,8 @@ async function release(run: CleanupRun): Promise<void> {
   const called = await call(() => writing(`release ${job.rule.finalizer}`).releaseForRule(job, forcedBy !== undefined));
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') state.releaseInDoubt = true;
+  // A refusal is the answer to a write, which is sent only while the finalizer is in place.
+  else if ('blocker' in called.value) state.releaseInDoubt = undefined;
   const result = called.status === 'failed' ? { blocker: outageBlocker(desk.report, called) } : called.value;
   if ('blocker' in result) {
     desk.showBlockers([result.blocker]);

@@ -26,6 +26,8 @@ export function changeCourse(run: CleanupRun, found: Trigger | Lapse): void {
   const { report } = desk;
   desk.showBlockers([]);
   if (found === 'released' && state.releaseInDoubt) {
+    // The cleanup had succeeded. What has failed since then is only the reading of its object.
+    if (!state.forcedBy) Object.assign(state.tally, { failed: [], failures: 0 });
     endReleased(run);
     return;
   }

@@ -30,7 +30,7 @@ export interface CleanupState extends TeardownState {
   passes: number;
   /** Who chose to release without the cleanup. It is recorded when the release has happened. */
   forcedBy?: Omit<DecisionRecord, 'uids' | 'count'>;
-  /** A release ended without an answer, and may have taken effect. */
+  /** A release ended without an answer, and may have taken effect: no read has shown the finalizer since. */
   releaseInDoubt?: boolean;
   /** What the object was last told about being blocked. */
   announced?: string;

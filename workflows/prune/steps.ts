@@ -68,6 +68,7 @@ async function makePlan(run: PruneRun): Promise<void> {
     () => writing('compare what is owned with what is desired', { retry }).planPrune(pruning.job, false),
     () => desk.isAborted(),
   );
+  if (called.status === 'failed' && called.type === 'throttled') pruning.throttled = true;
   if (called.status === 'failed') Object.assign(pruning, { stage: 'ended', plan: undefined, failure: called.message });
   else if (called.status === 'done' && called.value) adoptPlan(run, called.value, called.value.excess);
 }
@@ -104,6 +105,7 @@ async function deleteResources(
     () => desk.isAborted(),
   );
   pruning.progress = called.status === 'done' ? called.value.progress : undefined;
+  if (called.status === 'failed' && called.type === 'throttled') pruning.throttled = true;
   if (called.status === 'failed') pruning.failure = called.message;
   if (called.status === 'failed' || (called.status === 'done' && !called.value.interrupted)) pruning.stage = 'ended';
 }
