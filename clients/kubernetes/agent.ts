@@ -30,6 +30,10 @@ export async function createAgent(context: Context, ca: Buffer | undefined, clie
 /** Lets requests in flight finish, and keeps no connection after them. */
 export function retireAgent(agent: http.Agent): void {
   agent.maxFreeSockets = 0;
+  closeIdleConnections(agent);
+}
+
+export function closeIdleConnections(agent: http.Agent): void {
   for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
 }
 

@@ -6,7 +6,7 @@ import type { Kube, KubeRequest } from './transport.js';
 
 /** The UID of the priority level that served a request. It is an object of that cluster, so no other has it. */
 const PRIORITY_LEVEL = 'x-kubernetes-pf-prioritylevel-uid';
-const UNSIGNED_TRUSTED_MS = SECOND;
+const UNPROVEN_TRUSTED_MS = SECOND;
 
 export interface PinnedKube {
   kube: Kube;
@@ -27,36 +27,52 @@ export async function readLandmark(kube: Kube): Promise<string | undefined> {
   return reply.landmark;
 }
 
+/** Asks a cluster who it is, on a new connection, and learns one of its priority levels from the same reply. */
+async function identifyAfresh(kube: Kube): Promise<{ id?: string; level?: string }> {
+  let level: string | undefined;
+  const onHeaders: KubeRequest['onHeaders'] = (headers) => (level = headers[PRIORITY_LEVEL]?.toString());
+  const id = await identifyCluster(sendingWith(kube, { newConnection: true, onHeaders }), undefined);
+  return { id, level };
+}
+
+function sendingWith(kube: Kube, options: Partial<KubeRequest>): Kube {
+  return { ...kube, request: <Reply>(request: KubeRequest) => kube.request<Reply>({ ...request, ...options }) };
+}
+
 /**
  * Passes on only the replies of the cluster that `kube` reaches now. Another would say that every UID is gone.
- * Each reply names its priority level, so the cluster is asked who it is only when a new one turns up.
+ * Each reply names its priority level, so the cluster is asked who it is only when that level is not known as its own.
  */
 export async function pinCluster(kube: Kube): Promise<PinnedKube> {
-  const [id, landmark] = await Promise.all([identifyCluster(kube, undefined), readLandmark(kube)]);
+  const [{ id, level: firstLevel }, landmark] = await Promise.all([identifyAfresh(kube), readLandmark(kube)]);
   const moved = new AbortController();
-  const levels = new Map<string | undefined, Promise<void>>();
-  let unsignedAt = 0;
+  // Only a level that has signed the cluster's identity is proven. The check of any other may have gone elsewhere.
+  const proven = new Set([firstLevel, landmark]);
+  const checks = new Map<string | undefined, { at: number; done: Promise<void> }>();
 
   async function verify(): Promise<void> {
-    const now = id === undefined ? undefined : await identifyCluster(kube, undefined);
-    const isSame = now === undefined ? ((await readLandmark(kube)) ?? landmark) === landmark : now === id;
-    if (isSame) return;
+    const { id: now, level } = id === undefined ? {} : await identifyAfresh(kube);
+    if (now === undefined) {
+      if (((await readLandmark(sendingWith(kube, { newConnection: true }))) ?? landmark) === landmark) return;
+    } else if (now === id) {
+      proven.add(level);
+      return;
+    }
     const change = now && id ? `cluster ${now}, and no longer ${id}` : 'another cluster than at the start';
     moved.abort(new RequestError(`${kube.access.server} now reaches ${change}. Nothing more is sent there.`));
   }
 
   async function vouchFor(level: string | undefined): Promise<void> {
     // A proxy may drop the header.
-    if (level === undefined && Date.now() - unsignedAt > UNSIGNED_TRUSTED_MS) {
-      levels.delete(level);
-      unsignedAt = Date.now();
+    if (level === undefined || !proven.has(level)) {
+      const last = checks.get(level);
+      const check = last && Date.now() - last.at <= UNPROVEN_TRUSTED_MS ? last : { at: Date.now(), done: verify() };
+      checks.set(level, check);
+      await check.done.catch((error: unknown) => {
+        checks.delete(level);
+        throw error;
+      });
     }
-    const verified = levels.get(level) ?? verify();
-    levels.set(level, verified);
-    await verified.catch((error: unknown) => {
-      levels.delete(level);
-      throw error;
-    });
     moved.signal.throwIfAborted();
   }
 

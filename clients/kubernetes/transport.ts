@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/failures.js';
+import { closeIdleConnections } from './agent.js';
 import type { KubeAccess } from './kubeconfig.js';
 import { createPacer } from '../pacer.js';
 import { errorFromReply } from './reply-error.js';
@@ -21,6 +22,8 @@ export interface KubeRequest {
   signal?: AbortSignal;
   /** Sending it twice does no harm and hides nothing. That holds for every read. */
   repeatable?: boolean;
+  /** Goes where the URL leads now. A connection that was kept alive goes where it once led. */
+  newConnection?: boolean;
   /** Sees the headers of every reply, whatever its status. */
   onHeaders?: (headers: http.IncomingHttpHeaders) => void;
 }
@@ -57,6 +60,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     accept,
     contentType,
     signal,
+    newConnection,
     onHeaders,
   }: KubeRequest): Promise<http.IncomingMessage> {
     await pacer.turn();
@@ -73,6 +77,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
       }),
     };
     const url = `${base}${path}${search.size > 0 ? '?' : ''}${search.toString()}`;
+    if (newConnection) closeIdleConnections(agent);
     const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const outgoing = client.request(
         url,
