@@ -1,5 +1,6 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { newNamespace } from '../lab/namespaces.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
@@ -16,7 +17,7 @@ beforeAll(async () => {
 afterAll(() => lab?.stop());
 
 async function configMapIn(prefix, meta) {
-  const namespace = await stuck.newNamespace(lab, prefix);
+  const namespace = await newNamespace(lab, prefix);
   return { namespace, object: await lab.kube.create(make.configMap(namespace, 'a', meta)) };
 }
 
@@ -76,7 +77,7 @@ test.concurrent(
 test.concurrent(
   'an admission webhook that holds only the ConfigMap of every namespace is found behind the namespace',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'empty');
+    const namespace = await newNamespace(lab, 'empty');
     const rootCa = await until('the root CA to be published', () =>
       lab.kube.get(make.configMap(namespace, 'kube-root-ca.crt')),
     );

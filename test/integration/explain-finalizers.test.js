@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { newNamespace } from '../lab/namespaces.js';
 import { installWidgetOperator, WIDGET_FINALIZER } from '../lab/operator.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
@@ -91,7 +92,7 @@ describe('a pending finalizer', () => {
   });
 
   test.concurrent('has an unknown controller until the config names one', async () => {
-    const namespace = await stuck.newNamespace(lab, 'mapped');
+    const namespace = await newNamespace(lab, 'mapped');
     await lab.kube.create(make.deployment(namespace, 'janitor'));
     const input = JSON.stringify(held(namespace, 'a', 'acme.test/hold'));
     await lab.kubectl(['create', '--validate=false', '-f', '-'], { input });
@@ -110,7 +111,7 @@ describe('a pending finalizer', () => {
 
   test.concurrent('on instances in other namespaces is what holds a CRD', async () => {
     const crd = await lab.kube.installCrd(make.crd({ group: 'parts.test', kind: 'Gear' }));
-    const namespaces = await Promise.all([stuck.newNamespace(lab, 'crd'), stuck.newNamespace(lab, 'crd')]);
+    const namespaces = await Promise.all([newNamespace(lab, 'crd'), newNamespace(lab, 'crd')]);
     const gears = await lab.kube.createAll(
       namespaces.map((namespace) => make.custom(crd, namespace, 'g', { finalizers: ['parts.test/oil'] })),
     );
@@ -125,8 +126,8 @@ describe('a pending finalizer', () => {
 
   test.concurrent('in many namespaces is one cause under -A, with one command that releases it in all', async () => {
     const finalizer = 'shared.test/hold';
-    const namespaces = await Promise.all([1, 2, 3].map(() => stuck.newNamespace(lab, 'many')));
-    const bystander = await lab.kube.create(held(await stuck.newNamespace(lab, 'healthy'), 'a', finalizer));
+    const namespaces = await Promise.all([1, 2, 3].map(() => newNamespace(lab, 'many')));
+    const bystander = await lab.kube.create(held(await newNamespace(lab, 'healthy'), 'a', finalizer));
     await lab.kube.createAll(namespaces.map((namespace) => held(namespace, 'a', finalizer)));
     await Promise.all(namespaces.map((name) => lab.kube.delete(make.namespace(name))));
     await Promise.all(namespaces.map((name) => stuck.untilNamespaceReports(lab, name, 'NamespaceFinalizersRemaining')));
@@ -144,7 +145,7 @@ describe('a pending finalizer', () => {
   });
 
   test.concurrent('shows hostile names and Events as text, and quotes them in commands', async () => {
-    const namespace = await stuck.newNamespace(lab, 'hostile');
+    const namespace = await newNamespace(lab, 'hostile');
     const name = `a'b"c $(touch ran) \`touch ran\`; \u001b[2J\\ !x`;
     const role = await stuck.createAndDelete(lab, make.role(namespace, name, [], { finalizers: ['odd.test/hold'] }));
     await lab.kube.create({
@@ -170,7 +171,7 @@ describe('a pending finalizer', () => {
 
 describe('missing permissions', () => {
   test('of the reader are reported, and never as nothing being stuck', async () => {
-    const namespace = await stuck.newNamespace(lab, 'limited');
+    const namespace = await newNamespace(lab, 'limited');
     await stuck.createAndDelete(lab, held(namespace, 'a', 'acme.test/hold'));
     const only = (resources) =>
       stuck.asLimitedUser(lab, namespace, [{ apiGroups: [''], resources, verbs: ['get', 'list'] }]);
@@ -189,7 +190,7 @@ describe('missing permissions', () => {
   });
 
   test('of the worker name it with the verb and resource, and the teardown resumes once they are granted', async () => {
-    const namespace = await stuck.newNamespace(lab, 'worker');
+    const namespace = await newNamespace(lab, 'worker');
     const reading = { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch'] };
     const deleting = (resource) => ({ apiGroups: [''], resources: [resource], verbs: ['delete'] });
     const [, role, , map, secret] = await lab.kube.createAll([

@@ -1,5 +1,6 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { newNamespace } from '../lab/namespaces.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
@@ -51,7 +52,7 @@ async function mountedVolume(namespace) {
 test.concurrent(
   'an object that keeps coming back is named with its maker, and credentials stay until it stops',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'again');
+    const namespace = await newNamespace(lab, 'again');
     const secret = await lab.kube.create(make.secret(namespace, 'credentials', {}));
     const manifest = make.pod(namespace, 'a');
     await lab.kube.createAll([manifest, make.configMap(namespace, 'steady')]);
@@ -72,7 +73,7 @@ test.concurrent(
 test.concurrent(
   'a claim that a finished pod mounts names that pod and no other, and its teardown resumes when the pod goes',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'claim');
+    const namespace = await newNamespace(lab, 'claim');
     const { volume } = await mountedVolume(namespace);
     const unscheduled = await lab.kube.create(make.pod(namespace, 'unscheduled', { claim: 'data' }));
     await lab.kube.delete(volume);
@@ -93,7 +94,7 @@ test.concurrent(
 test.concurrent(
   'a claim that a finished pod mounts goes after the pod and before its volume when all three are named',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'order');
+    const namespace = await newNamespace(lab, 'order');
     await mountedVolume(namespace);
     const id = await startTeardown(lab, [`pv/${namespace}`, 'pvc/data', 'pod/backup', '-n', namespace]);
     expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
@@ -112,7 +113,7 @@ test.concurrent(
 test.concurrent(
   'a pod on a dead node names the node, warns of two writers, and is force-deleted only on its own release',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'node');
+    const namespace = await newNamespace(lab, 'node');
     const nodeName = await nodeThatIs('Unknown');
     const { spec, ...manifest } = make.deployment(namespace, 'db', { replicas: 0 });
     const set = await lab.kube.create({ ...manifest, kind: 'StatefulSet', spec });
@@ -150,7 +151,7 @@ test.concurrent(
 );
 
 test.concurrent('a pod on a dead node is not reported within its grace period', async () => {
-  const namespace = await stuck.newNamespace(lab, 'grace');
+  const namespace = await newNamespace(lab, 'grace');
   await stuck.createAndDelete(
     lab,
     make.pod(namespace, 'a', { nodeName: await nodeThatIs('Unknown'), gracePeriod: 3600 }),
@@ -162,7 +163,7 @@ test.concurrent('a pod on a dead node is not reported within its grace period', 
 test.concurrent(
   'foreground deletion is followed down to the dependant that blocks, past one that does not',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'chain');
+    const namespace = await newNamespace(lab, 'chain');
     const create = (name, meta) => lab.kube.create(make.configMap(namespace, name, meta));
     const top = await create('top');
     const middle = await create('middle', { ownerReferences: blockingOwner(top) });
@@ -180,7 +181,7 @@ test.concurrent(
 test.concurrent(
   'foreground deletion in a circle is one ownership cycle, which the suggested patch breaks',
   async () => {
-    const namespace = await stuck.newNamespace(lab, 'cycle');
+    const namespace = await newNamespace(lab, 'cycle');
     const ring = await lab.kube.createAll(['a', 'b'].map((name) => make.configMap(namespace, name)));
     // The garbage collector breaks a cycle that it sees coming, so the ring is closed once both are waiting.
     const prop = await lab.kube.create(
@@ -202,7 +203,7 @@ test.concurrent(
 );
 
 test.concurrent('an object that is protected during a teardown blocks it until the mark is taken off', async () => {
-  const namespace = await stuck.newNamespace(lab, 'guard');
+  const namespace = await newNamespace(lab, 'guard');
   const [gate, secret] = await lab.kube.createAll([
     make.configMap(namespace, 'gate', { finalizers: HOLD }),
     make.secret(namespace, 'keys', {}),
