@@ -17,7 +17,7 @@ export const neutronFlavors = z.strictObject({
   serviceType: text.describe('Only flavors of this service type are owned.'),
   flavorMarker: text.describe('A flavor is owned if its description contains this.'),
   profileMarker: z
-    .strictObject({ key: text, value: text })
+    .strictObject({ key: text.describe("The entry's key."), value: text.describe("The entry's value.") })
     .describe('A service profile is owned if its metainfo is a JSON object with this entry.'),
 });
 

@@ -26,15 +26,21 @@ export const namespaceBinding = z.strictObject({
   type: z.literal('namespace-binding').describe('Unbinds the namespaces that carry a label naming the object.'),
   label: labelKey.describe("The label whose value is the object's name."),
   condition: z
-    .strictObject({ type: text, reason: text })
+    .strictObject({ type: text.describe("The condition's type."), reason: text.describe('The reason to give it.') })
     .optional()
     .describe('A condition to set to False on the object first.'),
   clearStatus: z
-    .strictObject({ kind, field: fieldPath })
+    .strictObject({
+      kind: kind.describe('The kind whose objects have the field.'),
+      field: fieldPath.describe('Its path below status.'),
+    })
     .optional()
     .describe('A field under status to clear on all objects of a kind in each bound namespace.'),
   derivedLabels: z
-    .strictObject({ from: fieldPath, labels: z.array(labelKey).min(1) })
+    .strictObject({
+      from: fieldPath.describe('The field of the object that the labels were derived from.'),
+      labels: z.array(labelKey).min(1).describe('The keys of the labels to remove.'),
+    })
     .optional()
     .describe(
       'Namespace labels to remove if the object has the field "from", and the first label does not hold another value.',

@@ -75,26 +75,31 @@ const PARAMETERS = "Replaces parameters of the preset's cleanup.";
 
 const presetRule = z.discriminatedUnion('preset', [
   z.strictObject({
-    preset: z.literal('aws-account-operator'),
+    preset: z.literal('aws-account-operator').describe('The rule for the Accounts of aws-account-operator.'),
     with: awsAccount.omit({ type: true }).optional().describe(PARAMETERS),
     ...overrides,
     // The operator's own schedule: again after 30, 60 and 90 seconds.
     retry: retryWith(4, '30s', '90s'),
   }),
   z.strictObject({
-    preset: z.literal('vitistack-security-policy'),
+    preset: z
+      .literal('vitistack-security-policy')
+      .describe('The rule for routes and gateways with a Vitistack security policy.'),
     with: policyAttachment.omit({ type: true }).partial().optional().describe(PARAMETERS),
     ...overrides,
   }),
   z.strictObject({
-    preset: z.literal('k3k-policy'),
+    preset: z.literal('k3k-policy').describe("The rule for k3k's virtual cluster policies."),
     with: namespaceBinding.omit({ type: true }).partial().optional().describe(PARAMETERS),
     ...overrides,
   }),
   z.strictObject({
-    preset: z.literal('understack-router-flavors'),
+    preset: z.literal('understack-router-flavors').describe("The rule for UnderStack's router flavors."),
     with: z
-      .strictObject({ provider: understackOverrides.optional(), threshold: thresholdSchema })
+      .strictObject({
+        provider: understackOverrides.optional().describe("Replaces parameters of the preset's provider."),
+        threshold: thresholdSchema,
+      })
       .optional()
       .describe(PARAMETERS),
     ...overrides,
