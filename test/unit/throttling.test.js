@@ -44,13 +44,13 @@ test.concurrent('reads, writes and watches share one rate', () =>
 
 test.concurrent('a short Retry-After also holds requests that were already waiting for their turn', () =>
   withServer(
-    1,
-    (_url, count) => count === 1 && '2',
+    0.25,
+    (_url, count) => count === 1 && '5',
     async (kube, arrivals) => {
       await Promise.all([kube.request({ path: '/a' }), kube.request({ path: '/b' })]);
       const [throttled, ...later] = arrivals;
       expect(later.map(({ url }) => url).sort()).toEqual(['/a', '/b']);
-      for (const { at } of later) expect(at - throttled.at).toBeGreaterThan(2000 - SLACK_MS);
+      for (const { at } of later) expect(at - throttled.at).toBeGreaterThan(5000 - SLACK_MS);
     },
   ),
 );
