@@ -37,7 +37,7 @@ export async function follow(
   const { client, connection } = session.temporal;
   const { id } = start.report;
   const deadline = Date.now() + timeoutMs;
-  const view = await createProgressView();
+  const view = await createProgressView(session.isLocal);
   const leaving = new AbortController();
   // The long poll for the result only cuts the last pause short.
   const ended = new AbortController();

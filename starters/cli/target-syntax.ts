@@ -74,7 +74,10 @@ export async function parseTargets(words: readonly string[], flags: TargetFlags)
   }
   if (allNamespaces) throw new UsageError('-A needs --selector or --all. A name belongs to one namespace: use -n.');
   if (first.includes('/')) return { form: 'names', names: words.map((word) => parseName(word, flags.namespace)) };
-  if (rest.length === 0) throw new UsageError(`Say which ${first}: give a name, --selector or --all.`);
+  if (rest.length === 0)
+    throw new UsageError(
+      `Say which ${first}: give a name, --selector or --all. If ${first} is a name, put its kind first, as in namespace/${first}.`,
+    );
   return {
     form: 'names',
     names: rest.map((name) => ({ kinds: first, name: checkName(name, `The target "${first} ${name}"`) })),

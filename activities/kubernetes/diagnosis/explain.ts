@@ -82,7 +82,7 @@ async function explainUndeleted(inspector: Inspector, object: LiveObject, judge:
   ]);
   const maker = declaredMaker(object);
   const notes = [
-    `${describe(object)} is not being deleted.`,
+    `${describe(object)} is not being deleted by Kubernetes. "teardown list" shows any teardown that has yet to reach it.`,
     ...(maker ? [`If it were deleted, ${maker} would probably make it again.`] : []),
     ...(permitted ? [] : [`You may not delete ${resourceName(type)}${namespace ? ` in namespace ${namespace}` : ''}.`]),
   ];

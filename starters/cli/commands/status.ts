@@ -25,7 +25,7 @@ async function showReport(session: Session, teardown: Teardown, { output }: Flag
     ...(paused ? describeOpenEnd(report.id, true, session.flags) : []),
     ...(unserved && !paused && isOpen(report.outcome) ? [`No worker is serving ${taskQueue}.`] : []),
     `ID:     ${report.id}`,
-    ...(link ? [`Web UI: ${link}`] : []),
+    ...(link ? [`Web UI: ${link}${session.isLocal ? ' (while "teardown up" runs)' : ''}`] : []),
   ]);
 }
 

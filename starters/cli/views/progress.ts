@@ -14,7 +14,8 @@ export interface ProgressView {
 }
 
 /** Each wave and blocker is said once. On a terminal a live line below them shows what is happening now. */
-export async function createProgressView(): Promise<ProgressView> {
+export async function createProgressView(isLocal: boolean): Promise<ProgressView> {
+  const condition = isLocal ? ', while this command or "teardown up" runs' : '';
   const isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const live = isLive ? (await import('log-update')).createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   const startedAt = Date.now();
@@ -41,7 +42,11 @@ export async function createProgressView(): Promise<ProgressView> {
       }
       const fresh = blockers.filter((blocker) => outcome === 'blocked' && !saidBlockers.has(blockerKey(blocker)));
       if (fresh.length > 0)
-        above('blocked. It goes on by itself once the cause is gone.', ...describeBriefly(fresh, moreBlockers), '');
+        above(
+          `blocked. It goes on by itself once the cause is gone${condition}.`,
+          ...describeBriefly(fresh, moreBlockers),
+          '',
+        );
       saidBlockers = new Set(blockers.map(blockerKey));
 
       const waiting = progress.reduce((sum, wave) => sum + wave.waiting, 0);
