@@ -30,7 +30,9 @@ const remainingIn = (ns) => lab.kube.list('v1', 'ConfigMap', { namespace: ns, la
 
 describe('races and bad replies', () => {
   test.concurrent('a namespace whose requests keep failing holds back no other', async () => {
-    const [sick, ...healthy] = await Promise.all(['sick', 'healthy', 'healthy'].map(newNamespace));
+    const [sick, ...healthy] = await Promise.all(
+      ['sick', 'healthy', 'healthy'].map((prefix) => newNamespace(lab, prefix)),
+    );
     const failing = proxy.intercept(
       ({ path }) => path.endsWith(`/${sick}/secrets`),
       (_request, { reply }) => reply(500, { message: 'cannot decode an object' }),

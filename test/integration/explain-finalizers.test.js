@@ -4,10 +4,11 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { newNamespace } from '../lab/namespaces.js';
 import { installWidgetOperator, WIDGET_FINALIZER } from '../lab/operator.js';
+import { paste } from '../lab/pasting.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
-const { explain, named, paste, suggestion } = stuck;
+const { explain, named, suggestion } = stuck;
 let lab;
 let worker;
 

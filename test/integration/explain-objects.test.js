@@ -1,10 +1,11 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { newNamespace } from '../lab/namespaces.js';
+import { paste } from '../lab/pasting.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
-const { explain, named, paste, suggestion } = stuck;
+const { explain, named, suggestion } = stuck;
 const UNPROMPTED = { outcome: 'clean', receipt: { decisions: [] } };
 const FOREGROUND = { propagationPolicy: 'Foreground' };
 const HOLD = ['acme.test/hold'];
