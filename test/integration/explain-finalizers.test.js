@@ -73,7 +73,8 @@ describe('a pending finalizer', () => {
     expect(external.size).toBe(0);
   });
 
-  test.concurrent('whose operator has lost its rights names the verb, and the suggested grant repairs it', async () => {
+  // Alone, since the other tests could take this operator for theirs.
+  test('whose operator has lost its rights names the verb, and the suggested grant repairs it', async () => {
     const namespace = make.uniqueName('rights');
     const operator = await installWidgetOperator(lab, { namespace, widgets: 1 });
     const role = await lab.kube.get(make.role(namespace, 'widget-operator'));
