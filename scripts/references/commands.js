@@ -1,3 +1,4 @@
+import { helpOf } from '../help-pages.js';
 import { code, link, paragraphs, plain, table } from './markdown.js';
 
 const SHARED_GROUP = 'Connection:';
@@ -7,9 +8,7 @@ export const wordsOf = (command) => (command.parent ? `${wordsOf(command.parent)
 
 /** The examples as `--help` prints them. */
 export function examplesOf(command) {
-  let help = '';
-  command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
-  const [, examples = ''] = help.split('\nExamples:\n');
+  const [, examples = ''] = helpOf(command).split('\nExamples:\n');
   return examples.match(/\S.*/g) ?? [];
 }
 
