@@ -16,10 +16,15 @@ export async function registerSearchAttributes(
   await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
 }
 
+/** A query that the server rejects unless it knows all of these attributes. */
+export function probeQuery(names: readonly string[]): string {
+  return names.map((name) => `\`${name}\` = 'none'`).join(' AND ');
+}
+
 /** Whether all of these are registered. It asks with a query, since listing them takes an operator's rights. */
 export async function canSearchBy(client: Client, names: readonly string[]): Promise<boolean> {
   try {
-    await client.workflow.count(names.map((name) => `${name} = 'none'`).join(' AND '));
+    await client.workflow.count(probeQuery(names));
     return true;
   } catch (error) {
     if (grpcFailure(error)?.code === GRPC.invalidArgument) return false;

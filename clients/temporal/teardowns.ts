@@ -81,6 +81,11 @@ export async function readTeardown(client: Client, id: string): Promise<Teardown
   return teardown && { ...teardown, unserved, deleted };
 }
 
+export async function readOpenTeardown(client: Client, id: string): Promise<Teardown | undefined> {
+  const teardown = await readTeardown(client, id);
+  return teardown && isOpen(teardown.report.outcome) ? teardown : undefined;
+}
+
 function quoted(text: string): string {
   return `'${text.replace(/['\\]/g, '\\$&')}'`;
 }
@@ -149,8 +154,8 @@ export async function findOpenByPrefix(client: Client, prefix: string, cluster: 
     "ExecutionStatus = 'Running'",
   ])) {
     // The list may lag behind.
-    const teardown = report.cluster === cluster ? await readTeardown(client, report.id) : undefined;
-    if (teardown && isOpen(teardown.report.outcome)) return teardown;
+    const teardown = report.cluster === cluster ? await readOpenTeardown(client, report.id) : undefined;
+    if (teardown) return teardown;
   }
   return undefined;
 }

@@ -1,5 +1,7 @@
+import type { Client } from '@temporalio/client';
+import { findOpenByPrefix, readOpenTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { SECOND } from '../../model/duration.js';
-import { DELETE, requestId, teardownId } from '../../model/ids.js';
+import { DELETE, objectIdPrefix, requestId, teardownId } from '../../model/ids.js';
 import type { Plan } from '../../model/planner.js';
 import type { Timing } from '../../model/protocol.js';
 import type { Subject } from '../../model/report.js';
@@ -16,6 +18,14 @@ export function nameDeletion(cluster: string, targets: Targets): { id: string; s
       ? teardownId(cluster, found[0])
       : requestId(DELETE, cluster, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
   return { id, subject: { target: label, cluster, kinds, namespaces } };
+}
+
+/** An open teardown of the same targets. It may outlive its one target, whose UID is then unknown. */
+export function findOpenDeletion(client: Client, cluster: string, targets: Targets): Promise<Teardown | undefined> {
+  const { single, found } = targets;
+  return single && found.length === 0
+    ? findOpenByPrefix(client, objectIdPrefix(DELETE, single), cluster)
+    : readOpenTeardown(client, nameDeletion(cluster, targets).id);
 }
 
 export function timingFor({ reapplied }: Plan, timing: Timing): Timing {

@@ -1,18 +1,18 @@
 import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import type { Destination } from '../../clients/temporal/starting.js';
-import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
-import { DAY, HOUR } from '../../model/duration.js';
+import { readOpenTeardown, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import { DAY } from '../../model/duration.js';
+import { earlyReport } from '../../model/early-end.js';
 import { UsageError } from '../../model/errors.js';
 import type { Refusal } from '../../model/guards.js';
-import { refusalBlockers } from '../../model/holdups.js';
 import { clusterQueue, soloQueue } from '../../model/ids.js';
 import type { Plan } from '../../model/planner.js';
-import { DEFAULT_TIMING, type Amendment, type TeardownRequest } from '../../model/protocol.js';
-import { EXIT_CODES, isOpen, newReport, type Report, type Subject } from '../../model/report.js';
+import type { Amendment } from '../../model/protocol.js';
+import { EXIT_CODES, type Report, type Subject } from '../../model/report.js';
 import { plural } from '../../model/text.js';
 import { amend, amendmentOf, askForRecheck, type AmendingFlags } from './amending.js';
 import type { Cluster } from './cluster.js';
-import { confirm, whoAmI } from './confirming.js';
+import { confirm } from './confirming.js';
 import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from './following.js';
 import { watchForInterruption } from './interruption.js';
 import type { FollowFlags, TemporalFlags } from './options.js';
@@ -45,12 +45,10 @@ export async function withJob<Flags extends JobFlags>(
       '--no-wait would leave the teardown paused: in local mode it runs only while this command does. Start "teardown up" first.',
     );
   }
-  let session: Promise<Session> | undefined;
-  const connect = (): Promise<Session> =>
-    openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
+  let opened: Session | undefined;
   let vouched: Promise<Session> | undefined;
   async function connectAndVouch(): Promise<Session> {
-    const opened = await (session = connect());
+    opened = await openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
     if (!remote) return opened;
     const signal = flags.wait
       ? AbortSignal.timeout(Math.min(flags.timeout ?? DEFAULT_TIMEOUT_MS, DAY))
@@ -68,7 +66,8 @@ export async function withJob<Flags extends JobFlags>(
   try {
     return await work({ ...parts, session: () => (vouched ??= connectAndVouch()) });
   } finally {
-    await (await session?.catch(() => undefined))?.close();
+    await vouched?.catch(() => undefined);
+    await opened?.close();
   }
 }
 
@@ -79,25 +78,11 @@ export function runsHere({ remote, subject }: Pick<Job, 'remote' | 'subject'>): 
 
 export async function findOpen(job: Job): Promise<Teardown | undefined> {
   if (!mayHaveTeardowns(job.remote)) return undefined;
-  const teardown = await readTeardown((await job.session()).temporal.client, job.id);
-  return teardown && isOpen(teardown.report.outcome) ? teardown : undefined;
+  return readOpenTeardown((await job.session()).temporal.client, job.id);
 }
 
 export function destinationOf({ id, remote, subject }: Job): Destination {
   return { id, taskQueue: remote ? clusterQueue(subject.cluster) : soloQueue(subject.cluster, id) };
-}
-
-/** The part of a request that comes from --release-finalizer and --stuck-after. */
-export function termsOf({ flags }: Job): Pick<TeardownRequest, 'permits' | 'timing'> {
-  const claim = { by: whoAmI(), at: new Date().toISOString(), reason: '--release-finalizer' };
-  return {
-    permits: (flags.releaseFinalizer ?? []).map((finalizer) => ({ ...claim, finalizer })),
-    timing: {
-      ...DEFAULT_TIMING,
-      approveAfterMs: HOUR,
-      ...(flags.stuckAfter !== undefined && { stuckAfterMs: flags.stuckAfter }),
-    },
-  };
 }
 
 export async function ask({ flags, cluster, subject, remote }: Job, action: string): Promise<Refusal[]> {
@@ -118,14 +103,7 @@ export async function endEarly(
   plan?: Pick<Plan, 'objects' | 'warnings' | 'unverified'>,
   extra?: Partial<Report>,
 ): Promise<number> {
-  const report = newReport(id, subject, '', plan?.objects.length ?? 0);
-  Object.assign(report, {
-    outcome: refusals.length > 0 ? 'refused' : 'clean',
-    refusals,
-    blockers: refusalBlockers(subject.target, refusals),
-    ...extra,
-  });
-  report.receipt.unverified = plan?.unverified ?? [];
+  const report = { ...earlyReport(id, subject, refusals, plan), ...extra };
   await print(flags.output, { ...report, warnings: plan?.warnings }, () => [
     '',
     ...describeReport({ ...report, receipt: { ...report.receipt, unverified: [] } }),

@@ -6,7 +6,7 @@ import { ownNamespace } from '../../clients/kubernetes/identity.js';
 import { postEvent } from '../../clients/kubernetes/writing.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { startTeardown } from '../../clients/temporal/starting.js';
-import { listStartedSince, readTeardown } from '../../clients/temporal/teardowns.js';
+import { listStartedSince, readOpenTeardown, readTeardown } from '../../clients/temporal/teardowns.js';
 import { unique } from '../../model/collections.js';
 import { formatDuration } from '../../model/duration.js';
 import { expiryOf } from '../../model/expiry.js';
@@ -85,8 +85,7 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   }
 
   async function isUnderWay(id: string): Promise<boolean> {
-    const teardown = temporal && (await withDeadline(temporal, () => readTeardown(temporal.client, id)));
-    return teardown !== undefined && isOpen(teardown.report.outcome);
+    return !!temporal && !!(await withDeadline(temporal, () => readOpenTeardown(temporal.client, id)));
   }
 
   /** The UIDs in the last batch, if a person ended it. A terminated one had no chance to mark them. */

@@ -4,7 +4,7 @@ import * as make from '../lab/fixtures.js';
 import { until } from '../lab/index.js';
 
 export const SELECTOR = 'bench=yes';
-export const LABELS = { bench: 'yes' };
+const LABELS = { bench: 'yes' };
 
 const MAKERS = {
   configmaps: make.configMap,

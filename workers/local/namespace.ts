@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '@temporalio/client';
-import { registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
+import { probeQuery, registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
 import { DAY, SECOND } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 
@@ -50,10 +50,9 @@ async function raiseRetention({ workflowService }: Connection): Promise<void> {
 }
 
 async function addSearchAttributes(connection: Connection, attributes: SearchAttributes): Promise<void> {
-  const wanted = Object.entries(attributes);
-  if (wanted.length === 0) return;
+  const names = Object.keys(attributes);
+  if (names.length === 0) return;
   await registerSearchAttributes(connection, NAMESPACE, attributes);
   // This fails until the server's caches know every attribute, as the start of a workflow would.
-  const query = wanted.map(([name]) => `\`${name}\` = 'probe'`).join(' AND ');
-  await connection.workflowService.countWorkflowExecutions({ namespace: NAMESPACE, query });
+  await connection.workflowService.countWorkflowExecutions({ namespace: NAMESPACE, query: probeQuery(names) });
 }

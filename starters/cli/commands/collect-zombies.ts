@@ -21,7 +21,6 @@ import {
   endEarly,
   findOpen,
   seeStarted,
-  termsOf,
   withJob,
   type Job,
   type JobFlags,
@@ -29,6 +28,7 @@ import {
 import { print, say } from '../output.js';
 import { checkCallerRights } from '../planning.js';
 import { remoteSettings } from '../session.js';
+import { termsOf } from '../terms.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
 interface Flags extends JobFlags {
@@ -101,7 +101,7 @@ async function start(job: Job, rule: AccountRule): Promise<number> {
   const request: SweepRequest = {
     rule,
     subject,
-    timing: termsOf(job).timing,
+    timing: termsOf(job.flags).timing,
     temporalFlags: temporalFlags(settings),
     confirmed: { zombies, plan },
   };

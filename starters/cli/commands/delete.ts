@@ -1,19 +1,15 @@
 import { startTeardown } from '../../../clients/temporal/starting.js';
-import { findOpenByPrefix, type Teardown } from '../../../clients/temporal/teardowns.js';
-import { DELETE, objectIdPrefix } from '../../../model/ids.js';
 import { plural } from '../../../model/text.js';
 import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
-import { nameDeletion, timingFor } from '../deletion.js';
+import { findOpenDeletion, nameDeletion, timingFor } from '../deletion.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
   attach,
   destinationOf,
   endEarly,
-  findOpen,
   runsHere,
   seeStarted,
-  termsOf,
   withJob,
   type Job,
   type JobFlags,
@@ -24,6 +20,7 @@ import { checkCallerRights, makePlan, planOptions } from '../planning.js';
 import { mayHaveTeardowns, remoteSettings } from '../session.js';
 import { parseTargets } from '../target-syntax.js';
 import { findTargets, type Targets } from '../targets.js';
+import { termsOf } from '../terms.js';
 import { describePlan } from '../views/plan.js';
 
 type Flags = PlanFlags & JobFlags;
@@ -39,15 +36,10 @@ export async function run(words: string[], flags: Flags): Promise<number> {
 
   const { id, subject } = nameDeletion(clusterId, targets);
   return withJob({ flags, cluster, subject, id, remote }, async (job) => {
-    const open = await findOpenFor(job, targets);
+    const open =
+      mayHaveTeardowns(remote) && (await findOpenDeletion((await job.session()).temporal.client, clusterId, targets));
     return open ? attach(job, open) : start(job, targets);
   });
-}
-
-async function findOpenFor(job: Job, { single, found }: Targets): Promise<Teardown | undefined> {
-  if (!single || found.length > 0 || !mayHaveTeardowns(job.remote)) return findOpen(job);
-  const { client } = (await job.session()).temporal;
-  return findOpenByPrefix(client, objectIdPrefix(DELETE, single), job.subject.cluster);
 }
 
 async function start(job: Job<Flags>, targets: Targets): Promise<number> {
@@ -61,7 +53,7 @@ async function start(job: Job<Flags>, targets: Targets): Promise<number> {
 
   const session = await job.session();
   const interrupted = watchForInterruption();
-  const { permits, timing } = termsOf(job);
+  const { permits, timing } = termsOf(flags);
   const started = await startTeardown(session.temporal.client, destinationOf(job), plan, {
     subject,
     options: planOptions(flags, cluster),

@@ -17,23 +17,13 @@ import { clip, plural } from '../../../model/text.js';
 import { readSource } from '../../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
 import { watchForInterruption } from '../interruption.js';
-import {
-  ask,
-  attach,
-  destinationOf,
-  endEarly,
-  findOpen,
-  runsHere,
-  seeStarted,
-  termsOf,
-  withJob,
-  type Job,
-} from '../job.js';
+import { ask, attach, destinationOf, endEarly, findOpen, runsHere, seeStarted, withJob, type Job } from '../job.js';
 import { print, say } from '../output.js';
 import { checkCallerRights } from '../planning.js';
 import { whatToPrune, type PruneFlags } from '../prune-request.js';
 import { readSources, type Sources } from '../prune-sources.js';
 import { remoteSettings } from '../session.js';
+import { termsOf } from '../terms.js';
 import { section } from '../views/blockers.js';
 import { describePreview, previewDocument } from '../views/prune.js';
 
@@ -152,7 +142,13 @@ async function start(prune: Prune): Promise<number> {
   const destination = destinationOf(prune);
   const confirmed = await sealPreview(client, destination, preview);
   const job = { ...work, ...sources?.forWorker(!remote) };
-  const request: PruneRequest = { subject, job, confirmed, ...termsOf(prune), temporalFlags: temporalFlags(settings) };
+  const request: PruneRequest = {
+    subject,
+    job,
+    confirmed,
+    ...termsOf(prune.flags),
+    temporalFlags: temporalFlags(settings),
+  };
   const options = startOptions(destination, `${subject.target} (${total} to delete)`, request);
   const report = newReport(id, subject, shortDigest(confirmed.digest), total);
   if (await startWithReport(client, PRUNE_WORKFLOW, options, report)) return seeStarted(prune, true, interrupted);

@@ -9,7 +9,8 @@ import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.
 import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../../model/replace/protocol.js';
 import { firstReport } from '../../../model/replace/records.js';
 import type { Report } from '../../../model/report.js';
-import { destinationOf, termsOf, type Job } from '../job.js';
+import { destinationOf, type Job } from '../job.js';
+import { termsOf } from '../terms.js';
 import { createCopies } from './copies.js';
 import type { Intent } from './planning.js';
 import { sourceOf, type Wish } from './wishes.js';
@@ -41,7 +42,7 @@ export async function startReplacement(
   const { kube } = job.cluster;
   const { client } = (await job.session()).temporal;
   const desired = manifestsDigest(intents);
-  const confirmed = { ...terms, ...termsOf(job) };
+  const confirmed = { ...terms, ...termsOf(job.flags) };
   let room = ALL_INLINE_BYTES;
   async function store({ manifest }: Intent, heldFor: string): Promise<Replacement['manifest']> {
     const bytes = Buffer.byteLength(JSON.stringify(manifest));
