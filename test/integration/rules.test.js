@@ -3,9 +3,12 @@ import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'yaml';
+import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { loadConfig } from '../../dist/starters/input/config.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { productWrites, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { eventsOf } from '../lab/signalling.js';
+import { productWrites, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { endOf, logOf, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const example = (file) => fileURLToPath(new URL(`../../examples/own-workflow/${file}`, import.meta.url));
@@ -234,6 +237,54 @@ describe("a user's own workflow", () => {
     await kube.patch(tenant, { metadata: { annotations: { [mark]: 'restart' } } });
     await until('a second run', async () => (await runsFor(lab, tenant)).length === 2);
     await until('the mark to go', async () => !(await kube.get(tenant)).metadata.annotations?.[mark]);
+  });
+
+  /** A cleanup whose workflow nobody runs. It is started here, since the watcher's are stuck only after a minute. */
+  async function slowCleanup(settings) {
+    const slow = rule('slow', { ...unserved, timeout: '1h' }, settings);
+    const { rules } = await loadConfig(writeConfig(lab, { rules: [slow] }));
+    const { tenant } = await newTenant('slow');
+    await kube.delete(tenant);
+    const { namespace, name, uid } = tenant.metadata;
+    const type = { group: 'example.com', version: 'v1', kind: 'Tenant', plural: 'tenants', namespaced: true };
+    const request = {
+      rule: rules[0],
+      object: { type, namespace, name, uid },
+      trigger: 'deleted',
+      subject: { target: name, cluster: lab.clusterId, kinds: [], namespaces: [] },
+      timing: { ...DEFAULT_TIMING, stuckAfterMs: 200 },
+      temporalFlags: [],
+    };
+    const { workflow } = lab.temporalClient();
+    const id = `cleanup:${name}`;
+    async function startAndBlock() {
+      await workflow.start('cleanup', { workflowId: id, taskQueue: `teardown:${lab.clusterId}`, args: [request] });
+      return (await untilBlocked(lab, id, 'cleanup-failing')).blockers[0];
+    }
+    return { tenant, id, startAndBlock, handle: workflow.getHandle(id), child: workflow.getHandle(`custom:${name}`) };
+  }
+
+  test.concurrent('that is slow shows as a blocker, and a release cancels it without waiting', async () => {
+    const { tenant, id, startAndBlock, handle, child } = await slowCleanup();
+    expect((await startAndBlock()).message).toContain('has not finished');
+
+    await handle.signal('release', { finalizer: finalizerOf('slow'), reason: 'nobody runs it' });
+    expect([(await untilEnded(lab, id)).outcome, await kube.get(tenant)]).toEqual(['forced', undefined]);
+    const isAsked = async () => eventsOf(await child.fetchHistory(), 'workflowExecutionCancelRequested').length > 0;
+    await until('the child to be asked to cancel', isAsked);
+  });
+
+  test.concurrent('that is still open after an abort is no reason for a restarted cleanup to release', async () => {
+    const { tenant, id, startAndBlock, handle } = await slowCleanup({ onExhausted: 'release' });
+    await startAndBlock();
+    await handle.signal('abort');
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+
+    await startAndBlock();
+    await untilReport(lab, id, 'the earlier run to be named', ({ blockers }) =>
+      blockers[0]?.evidence[0].includes(`earlier run custom:${tenant.metadata.name} is open`),
+    );
+    expect((await kube.get(tenant)).metadata.finalizers).toEqual([finalizerOf('slow')]);
   });
 
   test.concurrent('that was terminated is marked by the watcher, and not started again', async () => {

@@ -1,3 +1,4 @@
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import {
   ChildWorkflowCancellationType,
   ChildWorkflowFailure,
@@ -16,6 +17,21 @@ import { call } from '../calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import type { CleanupRun } from './run.js';
 
+interface Failure {
+  why: string;
+  /** The workflow did not run at all. */
+  inconclusive?: true;
+}
+
+function describeFailure(error: unknown, taskQueue: string): Failure {
+  const hint = `Does a worker poll the task queue ${taskQueue}?`;
+  if (error instanceof WorkflowExecutionAlreadyStartedError)
+    return { why: `cannot start while its earlier run ${error.workflowId} is open. ${hint}`, inconclusive: true };
+  const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
+  if (cause instanceof TimeoutFailure) return { why: `timed out. ${hint}` };
+  return { why: `failed: ${cause instanceof Error ? cause.message : 'no reason was given'}` };
+}
+
 export async function runUserWorkflow(
   run: CleanupRun,
   { workflowType, taskQueue, timeout, parameters }: CleanupOf<'workflow'>,
@@ -29,7 +45,7 @@ export async function runUserWorkflow(
     finalizer: rule.finalizer,
     parameters,
   };
-  const child = async (): Promise<string | undefined> => {
+  const child = async (): Promise<Failure | undefined> => {
     try {
       await executeChild(workflowType, {
         workflowId: workflowInfo().workflowId.replace(/^cleanup/, 'custom'),
@@ -37,15 +53,13 @@ export async function runUserWorkflow(
         args: [input],
         retry: retryPolicy(run),
         workflowRunTimeout: timeout,
-        // With no worker on the user's queue, a cancellation would never complete.
-        cancellationType: ChildWorkflowCancellationType.WAIT_CANCELLATION_REQUESTED,
+        // With no worker on the user's queue, a cancellation would never complete. WAIT_CANCELLATION_REQUESTED waits for that too.
+        cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
         parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
       });
       return undefined;
     } catch (error) {
-      const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
-      if (cause instanceof TimeoutFailure) return `timed out. Does a worker poll the task queue ${taskQueue}?`;
-      return `failed: ${cause instanceof Error ? cause.message : 'no reason was given'}`;
+      return describeFailure(error, taskQueue);
     }
   };
   const isOverruled = (): boolean => desk.isAborted() || desk.hasDecisionPending();
@@ -72,6 +86,6 @@ export async function runUserWorkflow(
     return;
   }
   if (isOverruled()) return;
-  failWith(run, `workflow ${workflowType} ${called.value}`);
-  await giveUpForNow(run);
+  failWith(run, `workflow ${workflowType} ${called.value.why}`);
+  await giveUpForNow(run, called.value.inconclusive);
 }
