@@ -3,7 +3,7 @@ import type { Kube, KubeRequest } from '../clients/kubernetes/transport.js';
 
 /** The 429s of one attempt that goes on after an error, and keeps only its text. */
 export interface ThrottleLog {
-  note(error: unknown): void;
+  note: (error: unknown) => void;
   /** The same client, with every failed request noted. */
   watch(kube: Kube): Kube;
   /** The 429 that asks for the longest pause. */

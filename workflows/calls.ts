@@ -6,6 +6,7 @@ import {
   condition,
   isCancellation,
   proxyActivities,
+  TimeoutFailure,
   type ActivityInterfaceFor,
   type ActivityOptions,
 } from '@temporalio/workflow';
@@ -39,6 +40,16 @@ export type Called<Value> =
   /** Its retry policy has run out. */
   | { status: 'failed'; type?: string; message: string };
 
+function typeOf({ cause }: ActivityFailure): string | undefined {
+  if (cause instanceof TimeoutFailure) return 'unanswered';
+  return cause instanceof ApplicationFailure ? (cause.type ?? undefined) : undefined;
+}
+
+/** The last attempt was throttled, or died with its worker. Neither says whether the work can be done. */
+export function isInconclusive(called: Called<unknown>): boolean {
+  return called.status === 'failed' && (called.type === 'throttled' || called.type === 'unanswered');
+}
+
 /** Runs an activity, and cancels it as soon as `interrupt` holds. Failure and cancellation are results. */
 export async function call<Value>(
   activity: () => Promise<Value>,
@@ -54,7 +65,7 @@ export async function call<Value>(
   } catch (error) {
     if (isCancellation(error)) return { status: 'interrupted' };
     if (!(error instanceof ActivityFailure)) throw error;
-    const type = error.cause instanceof ApplicationFailure ? (error.cause.type ?? undefined) : undefined;
+    const type = typeOf(error);
     return type === 'interrupted' || interrupt()
       ? { status: 'interrupted' }
       : { status: 'failed', type, message: error.cause?.message ?? error.message };

@@ -23,6 +23,7 @@ interface Surroundings {
   kube: Kube;
   catalog: Catalog;
   signal?: AbortSignal;
+  onFailure?: (error: unknown) => void;
 }
 
 const MOST_NAMED = 3;
@@ -30,12 +31,13 @@ const MOST_NAMED = 3;
 /** Prunes Neutron flavors, and then service profiles, that no Kubernetes object of one kind asks for any more. */
 export function createFlavorProvider(
   settings: NeutronFlavors,
-  { kube, catalog, signal }: Surroundings,
+  { kube, catalog, signal, onFailure }: Surroundings,
 ): PruneProvider<NeutronResource> {
   // A failed login is kept too: to repeat it for every resource could lock the account.
   const logins = new Map<string, Promise<Neutron>>();
   function neutronOf(group: string): Promise<Neutron> {
-    const login = logins.get(group) ?? cloudOf(kube, parseGroup(group)).then((cloud) => connectNeutron(cloud, signal));
+    const login =
+      logins.get(group) ?? cloudOf(kube, parseGroup(group)).then((cloud) => connectNeutron(cloud, signal, onFailure));
     logins.set(group, login);
     return login;
   }

@@ -77,12 +77,11 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
           });
         };
         const throttling = createThrottleLog(progress);
-        const deleting = contextFor(signal, throttling).then((context) =>
-          deletePlanned(
-            { provider: openProvider(job.provider, context), mandate: job, progress, beforeDelete },
-            resources,
-          ),
-        );
+        const deleting = contextFor(signal, throttling).then((context) => {
+          // Planning leaves a cloud's 429s out, so that one throttled group stops no other group's deletes.
+          const provider = openProvider(job.provider, { ...context, onFailure: throttling.note });
+          return deletePlanned({ provider, mandate: job, progress, beforeDelete }, resources);
+        });
         await withLastWords(deleting, undefined);
         // A cancelled attempt returns too, since the receipt has to learn what it did.
         const interrupted = turn.interrupted || signal.aborted;

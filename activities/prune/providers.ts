@@ -11,6 +11,8 @@ export interface ProviderContext {
   catalog: Catalog;
   signal: AbortSignal;
   readSource: SourceReader;
+  /** Hears of each failed request to the provider's own API. */
+  onFailure?: (error: unknown) => void;
 }
 
 /** The providers that delete by themselves. Kubernetes objects go through the engine. */

@@ -32,8 +32,17 @@ const LIST_RESTARTS = 3;
 export const isRefusal = (error: unknown, type: string): error is OpenStackError =>
   error instanceof OpenStackError && error.type === type;
 
-export async function connectNeutron(cloud: Cloud, signal?: AbortSignal): Promise<Neutron> {
-  const send = await createTransport(cloud.tls, cloud.login.secret, signal);
+export async function connectNeutron(
+  cloud: Cloud,
+  signal?: AbortSignal,
+  onFailure?: (error: unknown) => void,
+): Promise<Neutron> {
+  const transport = await createTransport(cloud.tls, cloud.login.secret, signal);
+  const send = (call: Call): Promise<Reply> =>
+    transport(call).catch((error: unknown) => {
+      onFailure?.(error);
+      throw error;
+    });
   let token = await logIn(send, cloud);
   const { url, realm } = findNetwork(token.catalog, cloud);
 

@@ -56,6 +56,30 @@ test('a worker killed between a flavor and its profile leaks neither', async () 
   expect([await lab.kube.get(object), await lenient.profileIds()]).toEqual([undefined, []]);
 });
 
+test('a rule that releases when its retries run out does not while Neutron throttles', async () => {
+  const finalizer = 'example.com/best-effort';
+  const rule = { name: 'best-effort', finalizer, retry: { attempts: 2, interval: '50ms' }, onExhausted: 'release' };
+  const watcher = await startWatcher(
+    lab,
+    writeConfig(lab, { rules: [{ preset: 'understack-router-flavors', ...rule }] }),
+  );
+  await addFlavors('gold');
+  const object = await tenant.desire('gold', 'main');
+  await lab.kube.patch(object, { metadata: { finalizers: [finalizer] } });
+  const throttling = front.intercept(
+    ({ method }) => method === 'DELETE',
+    (_, { reply }) => reply(429, 'slow down', { 'retry-after': '0.05' }),
+  );
+
+  const id = await scene.startDeleting(object);
+  await untilBlocked(lab, id, 'cleanup-failing');
+  expect((await lab.kube.get(object)).metadata.finalizers).toEqual([finalizer]);
+  throttling.remove();
+  expect((await untilEnded(lab, id)).outcome).toBe('clean');
+  expect([await lab.kube.get(object), await lenient.flavorNames()]).toEqual([undefined, []]);
+  await watcher.kill();
+});
+
 test('one object that cannot be understood stops the prune before any delete', async () => {
   await addFlavors('gold', 'orphan');
   await tenant.desire('gold', 'main', { spec: { description: 'gold' } });

@@ -38,17 +38,17 @@ export function succeed({ state, desk }: CleanupRun): void {
 }
 
 /**
- * The retries have run out. Only the rule can say that this is a reason to release, and not even the rule if the API
- * server has `throttled` some of them. Then the next recheck has the same budget again.
+ * The retries have run out. Only the rule can say that this is a reason to release, and not even the rule if they
+ * were `inconclusive`: one was throttled, or the last never got to an answer. The next recheck then has the same budget.
  */
-export async function giveUpForNow({ request, state, desk }: CleanupRun, throttled = false): Promise<void> {
+export async function giveUpForNow({ request, state, desk }: CleanupRun, inconclusive = false): Promise<void> {
   const { job, tally } = state;
   writeTally(desk.report.receipt, job, tally);
   // An account is released by its rule only when the attempt itself says so: any other failure may hide an IAM error.
   const byDefault =
     job.rule.onExhausted === 'release' && job.rule.cleanup.type !== 'aws-account' ? 'by-rule' : 'by-hand';
   const { release = byDefault, condition, final } = tally.verdict ?? {};
-  const isPutOff = throttled && release === 'by-rule';
+  const isPutOff = inconclusive && release === 'by-rule';
   // An attempt that could not begin has spent nothing.
   if (!final && !isPutOff) state.budget = 'once';
   if (release === 'by-rule' && !isPutOff) {

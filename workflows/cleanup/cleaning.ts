@@ -2,7 +2,7 @@ import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } fro
 import { awsQueue } from '../../model/protocol.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { withdrawSettled } from '../../model/rules/receipt.js';
-import { call, writing } from '../calls.js';
+import { call, isInconclusive, writing } from '../calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import { changeCourse } from './course.js';
 import { takeOnDependants } from './dependants.js';
@@ -41,7 +41,7 @@ export async function clean(run: CleanupRun): Promise<void> {
   if (called.status === 'failed') {
     if (lastTally) state.tally = lastTally;
     else failWith(run, `did not finish: ${called.message}`);
-    return giveUpForNow(run, latest?.throttled);
+    return giveUpForNow(run, isInconclusive(called) || latest?.throttled);
   }
   const { found, plan, tally, handedOver } = called.value;
   // What failed before stands until the cleanup as a whole has succeeded.

@@ -20,7 +20,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   const pruneRun = { request, state, desk, pruning: state.pruning, retry: retryPolicy(run) };
   if (state.pruning.stage !== 'ended') return takePruneStep(pruneRun);
 
-  const { plan, progress, throttled } = state.pruning;
+  const { plan, progress, inconclusive } = state.pruning;
   const outcome = outcomeOfPruning(pruneRun);
   const holds = findHolds(run, pruneRun, outcome);
   addToTally(run, outcome, holds);
@@ -35,7 +35,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
     state.forcedBy = { action: 'release', by: skip.by, at: skip.at, reason: skip.reason };
     state.step = 'releasing';
   } else if (!progress?.holds?.some(({ unplanned }) => unplanned) || ++state.passes >= MOST_PASSES) {
-    await giveUpUnlessLapsed(run, throttled ?? progress?.throttled);
+    await giveUpUnlessLapsed(run, inconclusive ?? progress?.throttled);
   }
 }
 
@@ -69,9 +69,9 @@ function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, hol
 }
 
 /** A prune also fails when its object has gone from among the sources, because someone else released it. */
-async function giveUpUnlessLapsed(run: CleanupRun, throttled?: boolean): Promise<void> {
+async function giveUpUnlessLapsed(run: CleanupRun, inconclusive?: boolean): Promise<void> {
   const { job } = run.state;
   const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
   if (read.status === 'done' && read.value !== job.trigger) changeCourse(run, read.value);
-  else await giveUpForNow(run, throttled);
+  else await giveUpForNow(run, inconclusive);
 }

@@ -19,8 +19,8 @@ export interface Pruning {
   progress?: Progress;
   /** Why there is no plan, or no report of the deletes. */
   failure?: string;
-  /** That failure was a 429. */
-  throttled?: true;
+  /** That failure was a 429, or a worker's death. */
+  inconclusive?: true;
 }
 
 export interface PruneRun {

@@ -2,7 +2,7 @@ import { approvalBlocker } from '../../model/holdups.js';
 import { shortDigest } from '../../model/plan.js';
 import type { PrunePlan } from '../../model/prune/protocol.js';
 import { listSome, plural } from '../../model/text.js';
-import { call, reading, writing } from '../calls.js';
+import { call, isInconclusive, reading, writing } from '../calls.js';
 import { deleteObjects } from './objects.js';
 import { whyTooLate } from '../lateness.js';
 import type { PruneRun } from './run.js';
@@ -68,7 +68,7 @@ async function makePlan(run: PruneRun): Promise<void> {
     () => writing('compare what is owned with what is desired', { retry }).planPrune(pruning.job, false),
     () => desk.isAborted(),
   );
-  if (called.status === 'failed' && called.type === 'throttled') pruning.throttled = true;
+  if (isInconclusive(called)) pruning.inconclusive = true;
   if (called.status === 'failed') Object.assign(pruning, { stage: 'ended', plan: undefined, failure: called.message });
   else if (called.status === 'done' && called.value) adoptPlan(run, called.value, called.value.excess);
 }
@@ -105,7 +105,7 @@ async function deleteResources(
     () => desk.isAborted(),
   );
   pruning.progress = called.status === 'done' ? called.value.progress : undefined;
-  if (called.status === 'failed' && called.type === 'throttled') pruning.throttled = true;
+  if (isInconclusive(called)) pruning.inconclusive = true;
   if (called.status === 'failed') pruning.failure = called.message;
   if (called.status === 'failed' || (called.status === 'done' && !called.value.interrupted)) pruning.stage = 'ended';
 }
