@@ -1,7 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator } from '../lab/operator.js';
-import { productWrites, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { productWrites, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, eventsOn, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const TTL = 'durable-teardown.dev/ttl';
@@ -199,6 +199,25 @@ describe('expiry', () => {
     expect((await batchFor('dripping')).receipt.counts.planned).toBe(1);
     expect(await namesIn('dripping')).toEqual(['c']);
   });
+});
+
+test('more expired objects than one plan may hold wait for approval in turns', async () => {
+  const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+  await kube.createAll([make.namespace('many'), ...names.map((name) => make.configMap('many', name, expired))]);
+  const expire = [{ kinds: ['configmaps'], namespaces: ['many'], maxAtOnce: 2 }];
+  const limited = await startWatcher(lab, writeConfig(lab, { expire, guards: { maxObjects: 4 } }));
+
+  for (const left of [6, 3]) {
+    const { id, plan, receipt } = await batchFor('many');
+    expect([receipt.counts.planned, (await namesIn('many')).length]).toEqual([3, left]);
+    await lab.temporalClient().workflow.getHandle(id).signal('approve', { plan });
+    await until('another batch, or none', async () => {
+      const report = await readReport(lab, id);
+      return left === 3 ? report.outcome === 'clean' : report.plan !== plan;
+    });
+  }
+  expect(await namesIn('many')).toEqual([]);
+  await limited.kill();
 });
 
 test('the watcher stops in good order', async () => {

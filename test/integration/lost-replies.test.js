@@ -87,6 +87,22 @@ describe('a cleanup', () => {
     expect([outcome, note]).toEqual(['forced', expect.stringContaining('Something else released')]);
   });
 
+  test.concurrent('that is aborted after an unanswered release says that the finalizer may be gone', async () => {
+    const { ns, web } = await routeWith('web', ['web']);
+    loseReply(about(ns, 'httproutes', 'PATCH'), () => cutOff(about(ns, 'httproutes')));
+    await kube.delete(web);
+    const id = await workflowFor(lab, web);
+    await untilBlocked(lab, id, 'api-unavailable');
+    await signal(id, 'abort');
+
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, await kube.get(web)]).toEqual(['incomplete', undefined]);
+    expect(receipt.unverified).toContainEqual({
+      what: `whether ${ROUTE_FINALIZER} is still in place`,
+      why: 'its release got no answer',
+    });
+  });
+
   test.concurrent('lists a deletion whose reply is lost', async () => {
     const { ns, web } = await routeWith('web', ['web']);
     loseReply(about(ns, 'securitypolicies', 'DELETE'));

@@ -278,6 +278,38 @@ describe('manifests', () => {
     for (const value of [before, after]) for (const form of [value, btoa(value)]) expect(written).not.toContain(form);
   });
 
+  test.concurrent('a PersistentVolume needs --allow-data-loss', async () => {
+    const volumeAt = (path) => ({
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name: 'replaced-volume' },
+      // A class of its own keeps other tests' claims from binding it.
+      spec: {
+        storageClassName: 'own',
+        capacity: { storage: '1Gi' },
+        accessModes: ['ReadWriteOnce'],
+        hostPath: { path },
+      },
+    });
+    const old = await lab.kube.create(volumeAt('/old'));
+
+    expect((await replace(volumeAt('/new'))).json.refusals).toMatchObject([{ guard: 'holds-data' }]);
+    expect(await uidOf(old)).toBe(old.metadata.uid);
+    const result = await replace(volumeAt('/new'), '--allow-data-loss');
+    expect([result.code, statesOf(result.json)]).toEqual([0, ['replaced-volume recreated']]);
+    expect((await lab.kube.get(old)).spec.hostPath.path).toBe('/new');
+  });
+
+  test.concurrent('a Namespace is updated in place, and keeps its contents', async () => {
+    const ns = await newNamespace(lab, 'kept');
+    const content = await lab.kube.create(make.configMap(ns, 'content'));
+    const wanted = make.namespace(ns, { labels: { tier: 'gold' } });
+
+    const result = await replace(wanted, '--allow-data-loss');
+    expect([result.code, statesOf(result.json)]).toEqual([0, [`${ns} updated`]]);
+    expect([(await lab.kube.get(wanted)).metadata.labels.tier, await lab.kube.get(content)]).toEqual(['gold', content]);
+  });
+
   test.concurrent('a CRD needs --allow-data-loss, and then its instances go with it', async () => {
     const ns = await newNamespace(lab, 'crd');
     const crd = make.crd({ group: 'replace.example.com', kind: 'Gadget' });

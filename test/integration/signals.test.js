@@ -324,6 +324,21 @@ test.concurrent('a teardown that no worker started in time deletes nothing until
   expect(receipt.decisions[1]).toMatchObject({ action: 'approve', plan });
 });
 
+test.concurrent('a cause that comes back after progress is dated anew', async () => {
+  const { ns, objects } = await createHeld(lab);
+  const first = await lab.kube.create(
+    make.configMap(ns, 'first', { finalizers: [HOLD], annotations: { 'durable-teardown.dev/wave': '1' } }),
+  );
+  const id = await startDirectly(lab, [first, ...objects]);
+  const before = await untilBlocked(lab, id, 'finalizer-pending');
+  await lab.kube.patch(first, { metadata: { finalizers: null } });
+
+  const isHeldByNext = ({ blockers }) => blockers.some(({ object }) => object.name === 'held-0');
+  const after = await untilReport(lab, id, 'the next wave to block', isHeldByNext);
+  const sinceOf = ({ blockedSince }) => Date.parse(blockedSince['finalizer-pending']);
+  expect(sinceOf(after)).toBeGreaterThan(sinceOf(before));
+});
+
 describe('afterwards', () => {
   test('no workflow task has failed, and every history replays', async () => {
     const { runs, failures } = await replayAll(lab);

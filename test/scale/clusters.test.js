@@ -1,3 +1,4 @@
+import { createTeardownClient } from '../../dist/library/index.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { frozen, replaceArgs } from '../lab/replacing.js';
@@ -38,6 +39,22 @@ async function createTenant() {
   const ns = make.uniqueName('tenant');
   for (const lab of [east, west]) await lab.kube.createAll([make.namespace(ns), make.configMap(ns, 'settings')]);
   return { ns, limited: await asLimitedUser(east, ns, EVERYTHING) };
+}
+
+/** A URL that leads to west, and after `move` to east. */
+async function startMovingFront(hiddenHeaders = []) {
+  const front = await west.startProxy();
+  let reached = west;
+  front.intercept(
+    () => true,
+    async ({ method, path, query, body, headers: { accept } }, { reply, drop }) => {
+      if (query.has('watch')) return drop();
+      const answer = await reached.kube.request(method, `${path}?${query}`, body, { accept });
+      const headers = Object.entries(answer.headers).filter(([name]) => !hiddenHeaders.includes(name));
+      reply(answer.status, answer.body, Object.fromEntries(headers));
+    },
+  );
+  return { kubeconfig: front.kubeconfig, move: () => (reached = east) };
 }
 
 describe("while only west's worker runs", () => {
@@ -129,23 +146,13 @@ test.each([
   ['is behind a proxy that hides them', ['x-kubernetes-pf-prioritylevel-uid']],
 ])('a worker whose URL comes to reach a cluster that %s stops, and takes nothing for gone', async (_, hidden) => {
   await westWorker.kill();
-  const front = await west.startProxy();
-  let moved = false;
-  front.intercept(
-    () => true,
-    async ({ method, path, query, body, headers: { accept } }, { reply, drop }) => {
-      if (query.has('watch')) return drop();
-      const answer = await (moved ? east : west).kube.request(method, `${path}?${query}`, body, { accept });
-      const headers = Object.entries(answer.headers).filter(([name]) => !hidden.includes(name));
-      reply(answer.status, answer.body, Object.fromEntries(headers));
-    },
-  );
+  const front = await startMovingFront(hidden);
   const misled = await east.startWorker(['--kubeconfig', front.kubeconfig]);
   const { ns, objects } = await createHeld(west);
   const id = await startTeardown(east, ['cm/held-0', '-n', ns, '--stuck-after', '1s'], inWest);
   await untilBlocked(east, id, 'finalizer-pending');
 
-  moved = true;
+  front.move();
   const { code, stderr } = await misled.exited;
   expect({ code, stderr }).toEqual({
     code: 1,
@@ -155,6 +162,18 @@ test.each([
   await east.teardown(['abort', id]);
   expect((await untilEnded(east, id)).receipt.counts).toMatchObject({ deleted: 0, left: 1 });
   expect([await finalizersOf(west, objects[0]), productWrites(east, ns)]).toEqual([[HOLD], []]);
+});
+
+test('the library plans nothing once its URL reaches another cluster', async () => {
+  const { ns } = await createTenant();
+  const { kubeconfig, move } = await startMovingFront();
+  const teardowns = await createTeardownClient({ client: east.temporalClient(), kubeconfig });
+  east.onStop(() => teardowns.close());
+  const request = { targets: ['cm/settings'], namespace: ns };
+  expect((await teardowns.plan(request)).waves).toMatchObject([{ objects: [{ name: 'settings' }] }]);
+
+  move();
+  await expect(teardowns.plan(request)).rejects.toThrow(`now reaches cluster ${east.clusterId}`);
 });
 
 test("a limited worker with another cluster's ID is named to that cluster's callers", async () => {

@@ -1,5 +1,6 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { reservePorts } from '../lab/ports.js';
 import { createHeld, eventsOf, finalizersOf } from '../lab/signalling.js';
 import { histories, productWrites, startTeardown, untilEnded } from '../lab/teardowns.js';
 import { logOf, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
@@ -23,8 +24,8 @@ beforeAll(async () => {
 afterAll(() => lab?.stop());
 
 const settings = (drainTimeout, rest) => writeConfig(lab, { worker: { drainTimeout }, ...rest });
-const startWorker = (drainTimeout) =>
-  lab.startWorker(['--kubeconfig', proxy.kubeconfig, '--config', settings(drainTimeout)]);
+const startWorker = (drainTimeout, ...flags) =>
+  lab.startWorker(['--kubeconfig', proxy.kubeconfig, '--config', settings(drainTimeout), ...flags]);
 const attemptsOf = async (id) =>
   (await histories(lab, id)).flatMap((run) =>
     eventsOf(run, 'activityTaskStarted').map((event) => event.activityTaskStartedEventAttributes.attempt),
@@ -50,8 +51,8 @@ async function finishWithNewWorker(id) {
   return report;
 }
 
-async function startHeldDeletion(drainTimeout) {
-  const worker = await startWorker(drainTimeout);
+async function startHeldDeletion(drainTimeout, ...flags) {
+  const worker = await startWorker(drainTimeout, ...flags);
   const { ns } = await createHeld(lab, { count: 30, finalizers: [] });
   const held = hold(({ method, path }) => method === 'DELETE' && path.includes(ns));
   const names = Array.from({ length: 30 }, (_, index) => `held-${index}`);
@@ -74,6 +75,23 @@ test('a worker finishes the round in flight, takes nothing new, and exits 0', as
   for (const one of [id, lateId]) expect((await untilEnded(lab, one)).outcome).toBe('clean');
   expect(new Set(await attemptsOf(id))).toEqual(new Set([1]));
   await next.kill();
+});
+
+test('a draining worker is alive, and not ready', async () => {
+  const { ports, release } = await reservePorts(['health']);
+  lab.onStop(release);
+  const ask = async (path) => {
+    const response = await fetch(`http://127.0.0.1:${ports.health}${path}`);
+    return [response.status, await response.text()];
+  };
+  const { worker, held, id } = await startHeldDeletion('1h', '--health-port', String(ports.health));
+  expect(await ask('/readyz')).toEqual([200, 'ok\n']);
+  await signalToStop(worker);
+  expect(await ask('/readyz')).toEqual([503, 'draining\n']);
+  expect(await ask('/healthz')).toEqual([200, 'ok\n']);
+  held.release();
+  expect((await worker.exited).code).toBe(0);
+  expect((await finishWithNewWorker(id)).outcome).toBe('clean');
 });
 
 test('a wait is handed over at once, with no retry and no timeout', async () => {
