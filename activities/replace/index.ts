@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { getLive, getRaw, type Address } from '../../clients/kubernetes/reading.js';
 import type { Refusal } from '../../model/guards.js';
 import { isTerminating, type Pinned } from '../../model/objects.js';
@@ -25,12 +26,20 @@ export interface ReplaceActivities {
   checkReplacements(olds: Pinned[], terms: Pick<ReplaceRequest, 'cascade' | 'options'>): Promise<Checked>;
   writeReplacement(turn: Turn): Promise<TurnResult>;
   readHolder(address: Address, token: string): Promise<Holder | undefined>;
+  /** Null where nothing has the name. */
+  readHolders(addresses: Address[], token: string): Promise<(Holder | null)[]>;
   watchRollouts(request: RolloutRequest): Promise<Rollout[]>;
   discardManifests(stored: StoredManifest[]): Promise<void>;
 }
 
+const READS_AT_ONCE = 8;
+
 export function createReplaceActivities(dependencies: Dependencies): ReplaceActivities {
   const { kube, temporal, guards, temporalFlags } = dependencies;
+  async function readHolder(address: Address, token: string): Promise<Holder | undefined> {
+    const raw = await getRaw(kube, address, false);
+    return raw && holderOf(raw, token);
+  }
   return {
     checkReplacements: (olds, terms) =>
       attempt(async () => {
@@ -45,11 +54,12 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
 
     writeReplacement: (turn) => attempt(() => takeTurn(dependencies, turn)),
 
-    readHolder: (address, token) =>
-      attempt(async () => {
-        const raw = await getRaw(kube, address, false);
-        return raw && holderOf(raw, token);
-      }),
+    readHolder: (address, token) => attempt(() => readHolder(address, token)),
+
+    readHolders: (addresses, token) =>
+      attempt(() =>
+        pLimit(READS_AT_ONCE).map(addresses, async (address) => (await readHolder(address, token)) ?? null),
+      ),
 
     watchRollouts: (request) => waiting((signal) => watchRollouts(kube, request, signal)),
 

@@ -1,6 +1,7 @@
 import { getLive, type Address } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { declaredType, type Catalog } from '../../model/catalog.js';
+import { obstacleOf } from '../../model/failures.js';
 import { isTerminating, type Owner } from '../../model/objects.js';
 import { listAt } from '../../model/replace/fields.js';
 import type { Body } from '../../model/replace/protocol.js';
@@ -11,6 +12,33 @@ export function ownersIn(manifest: Body): Owner[] {
   return listAt(manifest, ['metadata', 'ownerReferences']).filter((one): one is Owner =>
     ['apiVersion', 'kind', 'name', 'uid'].every((key) => typeof valueAt(one, [key]) === 'string'),
   );
+}
+
+/** Why the garbage collector is about to take an object with these owners: none of them stays. One that cannot be read may. */
+export async function whyCollected(
+  kube: Kube,
+  catalog: Catalog,
+  address: Address,
+  owners: readonly Owner[],
+  seen: ReadonlySet<string> = new Set(),
+): Promise<string | undefined> {
+  let why: string | undefined;
+  for (const { apiVersion, kind, name, uid } of owners) {
+    const type = declaredType(catalog, apiVersion, kind);
+    if (!type || seen.has(uid) || (type.namespaced && address.namespace === undefined)) return undefined;
+    const place = { type, name, ...(type.namespaced && { namespace: address.namespace }) };
+    const owner = await getLive(kube, place).catch((error: unknown) => {
+      if (obstacleOf(error) !== 'forbidden') throw error;
+      return null;
+    });
+    if (owner === null) return undefined;
+    if (owner?.uid !== uid) why = `${kind} ${name} no longer exists`;
+    else if (owner.finalizers.includes('orphan')) return undefined;
+    else if (isTerminating(owner)) why = `${kind} ${name} is being deleted`;
+    else why = await whyCollected(kube, catalog, place, owner.owners, new Set([...seen, uid]));
+    if (why === undefined) return undefined;
+  }
+  return why;
 }
 
 /** The server accepts a reference to any UID. The garbage collector then deletes an object whose owner is not there. */

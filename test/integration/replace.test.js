@@ -329,6 +329,64 @@ describe('manifests', () => {
   });
 });
 
+describe('an object that is not recreated', () => {
+  test.concurrent.each(['1', '2'])('is turned down while its owner is going (size %s)', async (size) => {
+    const ns = await newNamespace(lab, 'dying');
+    const owner = await lab.kube.create(make.configMap(ns, 'owner', { finalizers: [FINALIZER] }));
+    const between = await lab.kube.create(make.configMap(ns, 'between', { ownerReferences: [make.ownedBy(owner)] }));
+    await lab.kube.create(make.configMap(ns, 'owned', { ownerReferences: [make.ownedBy(between)] }));
+    await lab.kube.delete(owner);
+
+    const { code, stderr } = await replace([
+      make.configMap(ns, 'owner'),
+      { ...make.configMap(ns, 'owned'), data: { size } },
+    ]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('since ConfigMap owner is being deleted')]);
+    expect(realWritesIn(ns)).toEqual([]);
+  });
+
+  test.concurrent("is missing if it goes during another's turn", async () => {
+    const ns = await newNamespace(lab, 'meanwhile');
+    const [kept, held] = await lab.kube.createAll([
+      frozen(ns, 'kept', '1'),
+      frozen(ns, 'held', '1', { finalizers: [FINALIZER] }),
+    ]);
+    const id = await startReplacement(lab, [frozen(ns, 'kept', '1'), frozen(ns, 'held', '2')]);
+    await until('the delete', async () => (await lab.kube.get(held)).metadata.deletionTimestamp);
+    await lab.kube.delete(kept);
+    await lab.kube.patch(held, { metadata: { finalizers: null } });
+
+    const report = await untilEnded(lab, id);
+    expect([report.outcome, statesOf(report).sort()]).toEqual(['incomplete', ['held recreated', 'kept missing']]);
+  });
+
+  test.concurrent('is unknown after an abort, if its update got no answer', async () => {
+    const ns = await newNamespace(lab, 'unanswered');
+    const map = await lab.kube.create(make.configMap(ns, 'map'));
+    let outage;
+    const loseReply = async (_, { forward, drop }) => {
+      await forward();
+      outage = proxy.intercept(
+        ({ path }) => path.includes(ns),
+        (_, { reply }) => reply(504, 'timed out'),
+      );
+      drop();
+    };
+    proxy.intercept(
+      ({ method, path, query }) => method === 'PUT' && path.includes(ns) && !query.has('dryRun'),
+      loseReply,
+    );
+    const id = await startReplacement(lab, { ...make.configMap(ns, 'map'), data: { size: '2' } });
+    await untilBlocked(lab, id, 'api-unavailable');
+    await signal(id, 'abort');
+    outage.remove();
+
+    const { replacements } = await untilEnded(lab, id);
+    expect(replacements).toMatchObject([{ state: 'unknown', detail: expect.stringContaining('may have been made') }]);
+    expect((await lab.kube.get(map)).data).toEqual({ size: '2' });
+  });
+});
+
 describe('what the cluster adds', () => {
   test.concurrent('an applied Pod that admission added to is recreated once, and stays applied', async () => {
     const ns = await newNamespace(lab, 'admitted');

@@ -12,7 +12,7 @@ import { awaitRollouts, beginRollouts } from './rollouts.js';
 import { entryAt, record, type ReplaceRun, type ReplaceState } from './run.js';
 import { whyTooLate } from '../lateness.js';
 import { callOrPark } from '../outages.js';
-import { deleteOld, giveUp, write } from './turns.js';
+import { deleteOld, giveUp, recheckSurvivors, write } from './turns.js';
 
 /** Brings objects to their manifests one by one: update where the server allows it, and otherwise delete and create. */
 export async function replace(request: ReplaceRequest, carried?: ReplaceState): Promise<Report> {
@@ -53,6 +53,7 @@ async function takeStep(run: ReplaceRun): Promise<void> {
       return condition(() => desk.needsAttention());
     case 'writing':
       if (state.index < request.replacements.length) return write(run);
+      await recheckSurvivors(run);
       beginRollouts(run);
       return;
     case 'deleting':

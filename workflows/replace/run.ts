@@ -9,6 +9,8 @@ export interface ReplaceState extends TeardownState {
   step: 'checking' | 'awaiting-approval' | 'writing' | 'deleting' | 'rolling-out' | 'ended';
   /** Whose turn it is. */
   index: number;
+  /** The last try at this turn ended without an answer. */
+  writeInDoubt?: boolean;
   /** The deletion that the engine is running, and the receipt as it was before that. */
   removal?: Extract<TurnResult, { next: 'delete' }> & { before: Pick<Receipt, 'counts' | 'leftovers'> };
   /** The rollouts that are being waited for. */

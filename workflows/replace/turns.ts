@@ -1,15 +1,15 @@
 import { outageBlocker } from '../../model/holdups.js';
 import { describe } from '../../model/objects.js';
-import { settle } from '../../model/replace/records.js';
+import { isWritten, settle } from '../../model/replace/records.js';
 import { FATES, type Fate } from '../../model/protocol.js';
-import { MOST_LISTED } from '../../model/report.js';
+import { MOST_LISTED, recordUnverified } from '../../model/report.js';
 import { call, reading, writing } from '../calls.js';
 import { engineState, takeStep } from '../engine.js';
 import { carryOutDecisions } from '../unblocking.js';
 import { entryAt, record, type ReplaceRun } from './run.js';
 
 function nextTurn({ state, desk }: ReplaceRun): void {
-  Object.assign(state, { index: state.index + 1, step: 'writing', rechecks: 0 });
+  Object.assign(state, { index: state.index + 1, step: 'writing', rechecks: 0, writeInDoubt: undefined });
   desk.showBlockers([]);
 }
 
@@ -30,6 +30,7 @@ export async function write(run: ReplaceRun): Promise<void> {
       writing(`${verb} ${describe(entry.object)}`).writeReplacement({ replacement, digest, token, cascade, options }),
     () => desk.isInterrupted(),
   );
+  state.writeInDoubt = called.status !== 'done';
   if (called.status === 'interrupted') return;
   const result =
     called.status === 'done'
@@ -104,7 +105,31 @@ export async function giveUp(run: ReplaceRun, why: string): Promise<void> {
   run.desk.showBlockers([]);
   if (replacement.action !== 'keep') {
     const holder = await readHolder(run);
-    record(run, run.state.index, { ...settle(replacement, holder, why), uid: holder?.uid ?? '' });
+    const settled = settle(replacement, holder, why);
+    if (settled.state === 'left' && replacement.action === 'update' && run.state.writeInDoubt)
+      Object.assign(settled, { state: 'unknown', detail: `${why} Its update got no answer, and may have been made.` });
+    record(run, run.state.index, { ...settled, uid: holder?.uid ?? '' });
   }
   nextTurn(run);
+}
+
+/** Other objects' turns can take days, and can take along what was left in place. */
+export async function recheckSurvivors(run: ReplaceRun): Promise<void> {
+  const { request, desk } = run;
+  const survivors = request.replacements.flatMap((replacement, index) =>
+    ['keep', 'update'].includes(replacement.action) && isWritten(entryAt(run, index)[1])
+      ? [{ replacement, index }]
+      : [],
+  );
+  if (survivors.length === 0) return;
+  const addresses = survivors.map(({ replacement }) => replacement.address);
+  const read = await call(() => reading('see that the rest is still there').readHolders(addresses, request.token));
+  if (read.status === 'failed')
+    recordUnverified(desk.report.receipt, [{ what: 'that what was not recreated is still there', why: read.message }]);
+  if (read.status !== 'done') return;
+  for (const [position, { replacement, index }] of survivors.entries()) {
+    const holder = read.value[position] ?? undefined;
+    if (holder && !holder.terminating && holder.uid === entryAt(run, index)[1].object.uid) continue;
+    record(run, index, { ...settle(replacement, holder, 'Something deleted it.'), uid: holder?.uid ?? '' });
+  }
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { wasApplied } from '../../../activities/prune/applied.js';
 import { assess, readWhole, rehearseCreation, untilUnraced } from '../../../activities/replace/assessing.js';
 import { stageManifest, stagingAddress } from '../../../activities/replace/manifests.js';
-import { ownersIn, whyOwnerless } from '../../../activities/replace/owners.js';
+import { ownersIn, whyCollected, whyOwnerless } from '../../../activities/replace/owners.js';
 import { planRemoval, type Removal } from '../../../activities/replace/removal.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { toLive } from '../../../clients/kubernetes/raw.js';
@@ -119,6 +119,20 @@ async function checkOwners({ kube, catalog }: Cluster, intent: Intent, doomed: R
   );
 }
 
+/** Throws for an object that would be left in place, and then go with the owners that it has. */
+async function checkSurvival(
+  { kube, catalog }: Cluster,
+  { action, address, manifest, old, where }: Intent,
+): Promise<void> {
+  const keepsOwners = action === 'keep' || (action === 'update' && ownersIn(manifest).length === 0);
+  const why = keepsOwners && old ? await whyCollected(kube, catalog, address, old.owners) : undefined;
+  if (why === undefined) return;
+  throw new UsageError(
+    `${where}: ${describe(address)} is about to go with its owner, since ${why}. ` +
+      'Run this again once it has gone, or remove its metadata.ownerReferences in the cluster. Nothing was changed.',
+  );
+}
+
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
   cluster: Cluster,
@@ -146,7 +160,10 @@ export async function planReplacements(
     .map((one): Intent => (one.removal ? one : { ...one, action: 'create', why: 'it goes along with another object' }));
   const ordered = [...intents.filter((one) => !goesAlong(one)), ...followers];
   const doomed = new Set(objects.map(({ uid }) => uid));
-  for (const intent of ordered) await checkOwners(cluster, intent, doomed);
+  for (const intent of ordered) {
+    await checkOwners(cluster, intent, doomed);
+    await checkSurvival(cluster, intent);
+  }
   return {
     intents: ordered,
     objects,
