@@ -35,7 +35,7 @@ export async function zombieSweep(request: SweepRequest, carried?: SweepState): 
   const state: SweepState = carried ?? {
     ...startState(request.subject),
     step: 'finding',
-    zombies: [],
+    zombies: request.confirmed?.zombies ?? [],
     spared: [],
     failures: 0,
   };
@@ -67,9 +67,12 @@ async function takeSweepStep(sweep: Sweep): Promise<void> {
     if (state.stage === 'ended') state.step = 'ended';
   } else if (desk.isAborted()) {
     const { receipt } = desk.report;
-    await call(() =>
+    const marked = await call(() =>
       writing('mark the zombies, so that no later sweep takes them').spareZombies(sweep.request.rule, state.zombies),
     );
+    if (marked.status === 'failed')
+      recordUnverified(receipt, [{ what: 'that later sweeps leave these zombies out', why: marked.message }]);
+    receipt.counts.planned = state.zombies.length;
     // An abort during the deletes leaves it open which of them were sent.
     receipt.counts[state.step === 'deleting' ? 'unverified' : 'left'] = state.zombies.length;
     receipt.leftovers = state.zombies.map((zombie) => ({ object: refOf(zombie), why: 'the sweep was aborted' }));

@@ -5,7 +5,7 @@ import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, installPresetCrds, startWatcher, writeConfig } from '../lab/watching.js';
 
 const POOLED = { accountPool: 'default' };
-let lab, kube, proxy, watcher;
+let lab, kube, proxy, watcher, worker;
 
 const ruleFor = (namespace, zombies) => ({
   preset: 'aws-account-operator',
@@ -17,15 +17,13 @@ const collect = (config, ...flags) => lab.teardown(['collect-zombies', '--config
 const namesIn = async (namespace) =>
   (await kube.list('aws.managed.openshift.io/v1alpha1', 'Account', { namespace })).map(({ metadata }) => metadata.name);
 const newNamespace = async () => (await kube.create(make.namespace(make.uniqueName('pool')))).metadata.name;
+const startWorker = () => lab.startWorker(['--kubeconfig', proxy.kubeconfig]);
 
 beforeAll(async () => {
   lab = await startLab();
   kube = lab.kube;
   [proxy] = await Promise.all([lab.startProxy(), installPresetCrds(lab, /^aws/)]);
-  [watcher] = await Promise.all([
-    startWatcher(lab, configFor('pool-*')),
-    lab.startWorker(['--kubeconfig', proxy.kubeconfig]),
-  ]);
+  [watcher, worker] = await Promise.all([startWatcher(lab, configFor('pool-*')), startWorker()]);
 });
 afterAll(() => lab?.stop());
 
@@ -115,6 +113,16 @@ test('the zombies of an aborted sweep are left out of later ones', async () => {
   await untilBlocked(lab, id, 'approval-needed');
   await lab.temporalClient().workflow.getHandle(id).signal('abort');
   expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+  expect([(await collect(configFor(ns), '--dry-run')).json.zombies, await namesIn(ns)]).toEqual([[], ['wanted']]);
+});
+
+test('so are those of a sweep that is aborted before any worker has seen it', async () => {
+  const ns = await newNamespace();
+  await Promise.all([kube.create(account(ns, 'wanted', POOLED)), worker.kill()]);
+  const { id } = (await collect(configFor(ns), '--yes', '--no-wait')).json;
+  await lab.temporalClient().workflow.getHandle(id).signal('abort');
+  worker = await startWorker();
+  expect((await untilEnded(lab, id)).receipt.counts).toMatchObject({ planned: 1, left: 1 });
   expect([(await collect(configFor(ns), '--dry-run')).json.zombies, await namesIn(ns)]).toEqual([[], ['wanted']]);
 });
 
