@@ -1,6 +1,5 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { getLive } from '../clients/kubernetes/reading.js';
 import { uniqueBy } from '../model/collections.js';
 import { isReleasable } from '../model/decisions.js';
 import { lowestLimit, type GuardPolicy, type Refusal } from '../model/guards.js';
@@ -13,6 +12,7 @@ import { takenAlong } from '../model/world.js';
 import { attempt, callingWorkflowId, confirmWanted, interruption, waiting } from './attempt.js';
 import { findPayerHolds } from './aws/accounts.js';
 import type { Dependencies } from './dependencies.js';
+import { confirmStillBehind } from './kubernetes/behind.js';
 import { readCatalog } from './kubernetes/catalog.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
 import { createInspector } from './kubernetes/diagnosis/inspector.js';
@@ -106,10 +106,7 @@ export function createTeardownActivities({
       const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
         if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned))) throw interruption();
         await confirmWanted(temporal);
-        const { behind } = request.options;
-        const owner = behind && (await getLive(kube, behind.object));
-        if (behind && !(owner?.uid === behind.object.uid && owner.finalizers.includes(behind.finalizer)))
-          throw interruption();
+        await confirmStillBehind(kube, request.options.behind);
       };
       return attempt(async (signal) => {
         const planned = await plans.objectsOf(request.plan);
@@ -120,7 +117,7 @@ export function createTeardownActivities({
           pulse,
           confirm: () => confirm(signal, planned),
           policy: policyFor(request.options),
-          audience: { teardownId, temporalFlags },
+          audience: { teardownId, temporalFlags, behind: request.options.behind },
         };
         // Passing trouble is cheaper to retry. Lanes that are known to fail would only fail again.
         if (activityInfo().attempt < ISOLATE_FROM_ATTEMPT && !request.positions.some(({ failing }) => failing))

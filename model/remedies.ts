@@ -1,14 +1,20 @@
 import { READ_ONLY, type Blocker, type Finding, type Remedy } from './blockers.js';
 import { unique } from './collections.js';
 import { homeOf } from './kinds.js';
-import { refOf, resourceName, type Pinned } from './objects.js';
+import { describe, refOf, resourceName, type Pinned } from './objects.js';
 import { clip, shellCommand } from './text.js';
 
 type Address = Omit<Pinned, 'uid'>;
 
+interface Follower {
+  teardownId: string;
+  temporalFlags: string[];
+  /** The finalizer that a skip releases, where the teardown is a rule's cleanup. */
+  behind?: { object: Pinned; finalizer: string };
+}
+
 /** Who reads a suggestion: someone following a teardown, or someone who ran `explain`. */
-export type Audience =
-  { teardownId: string; temporalFlags: string[] } | { clusterFlags: string[]; configFlags?: string[] };
+export type Audience = Follower | { clusterFlags: string[]; configFlags?: string[] };
 
 export const REASON_PLACEHOLDER = 'say why';
 const MOST_EVIDENCE = 8;
@@ -55,7 +61,12 @@ export function forceRemedies(finding: Finding, targets: readonly Address[] = [f
   return finalizer ? [teardownOf(targets, mayLeak, '--release-finalizer', finalizer, '--stuck-after', '10s')] : [];
 }
 
-function decisionRemedies(finding: Finding, teardownId: string, temporalFlags: string[]): Remedy[] {
+function riskOfSkip(behind: Follower['behind']): string {
+  if (!behind) return 'Leaves this behind, with whatever would take it along. The teardown ends incomplete.';
+  return `Removes ${behind.finalizer} from ${describe(behind.object)} although its cleanup is unfinished. What is skipped may leak, and the teardown ends forced.`;
+}
+
+function decisionRemedies(finding: Finding, { teardownId, temporalFlags, behind }: Follower): Remedy[] {
   const { cause, finalizer, mayLeak, subject } = finding;
   const { uid } = subject;
   const reason = REASON_PLACEHOLDER;
@@ -65,13 +76,7 @@ function decisionRemedies(finding: Finding, teardownId: string, temporalFlags: s
   });
   const gentle = [
     command('retry', 'Checks again now. Forces nothing.'),
-    command(
-      'skip',
-      'Leaves this behind, with whatever would take it along. The teardown ends incomplete.',
-      ...(uid ? ['--uid', uid] : []),
-      '--reason',
-      reason,
-    ),
+    command('skip', riskOfSkip(behind), ...(uid ? ['--uid', uid] : []), '--reason', reason),
   ];
   if (mayLeak === undefined) return gentle;
   const [flags, input] =
@@ -107,9 +112,7 @@ export function namespacesHeldUp(findings: readonly Finding[]): string[] {
 export function toBlocker(finding: Finding, audience: Audience): Blocker {
   const { cause, subject, finalizer, message, evidence, controller, related, mayLeak, remedies } = finding;
   const inWorkflow = 'teardownId' in audience;
-  const lastResorts = inWorkflow
-    ? decisionRemedies(finding, audience.teardownId, audience.temporalFlags)
-    : forceRemedies(finding);
+  const lastResorts = inWorkflow ? decisionRemedies(finding, audience) : forceRemedies(finding);
   return {
     cause,
     object: refOf(subject),

@@ -40,6 +40,7 @@ export interface Desk<Basis> {
   isInterrupted(): boolean;
   /** A release or skip has been accepted, and not yet taken. */
   hasDecisionPending(): boolean;
+  hasRetryPending(): boolean;
   /** Something came in that the workflow has not looked at, or it is time for a new run. */
   needsAttention(): boolean;
   /** The history is long, and no decision is waiting to be carried out. */
@@ -178,6 +179,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     report,
     isAborted: () => aborted,
     isInterrupted,
+    hasRetryPending: () => inbox.some(({ action }) => action === 'retry'),
     hasDecisionPending: () => inbox.some((decision) => 'blockers' in decision),
     needsAttention,
     isTimeToHandOver: () => isHistoryFull() && inbox.length === 0 && !aborted,

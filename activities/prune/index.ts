@@ -7,6 +7,7 @@ import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.j
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../draining.js';
+import { confirmStillBehind } from '../kubernetes/behind.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
@@ -71,10 +72,13 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
         const beforeDelete = async (): Promise<void> => {
           heartbeat(progress);
           signal.throwIfAborted();
-          await confirmWanted(temporal).catch((error: unknown) => {
+          try {
+            await confirmWanted(temporal);
+            await confirmStillBehind(kube, job.behind);
+          } catch (error) {
             turn.interrupted = error instanceof ApplicationFailure;
             throw error;
-          });
+          }
         };
         const throttling = createThrottleLog(progress);
         const deleting = contextFor(signal, throttling).then((context) => {

@@ -1,11 +1,13 @@
+import { findTypes, UnknownKindError, type Catalog } from '../../model/catalog.js';
 import { lowestLimit, type GuardPolicy } from '../../model/guards.js';
-import { isTerminating } from '../../model/objects.js';
+import { isTerminating, resourceName } from '../../model/objects.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { findCarriersOfDesired } from '../../model/prune/objects.js';
 import type { Findings, PruneJob } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { SettingsOf } from '../../model/prune/settings.js';
+import { mayBeHiddenBy } from '../../model/rules/installed.js';
 import { planTeardown } from '../kubernetes/planning.js';
 import { createReader } from '../kubernetes/reader.js';
 import { survey } from '../kubernetes/survey.js';
@@ -55,6 +57,7 @@ export async function draftObjects(
     ...given,
     maxObjects: lowestLimit(given?.maxObjects, policy.maxObjects),
     pruning: { selector },
+    ...(job.behind && { behind: job.behind }),
   };
   const { findings, doomed } = await draftTargets(context, job);
   const plan = await planTeardown(createReader(context.kube), context.catalog, {
@@ -66,19 +69,35 @@ export async function draftObjects(
   return { findings: { ...findings, refusals: firstOf(findings.refusals, plan.refusals) }, plan, options };
 }
 
+/** A prune may delete the CRD of one of its own kinds. */
+function hasGone(catalog: Catalog, word: string): boolean {
+  try {
+    findTypes(catalog, word);
+    return false;
+  } catch (error) {
+    return error instanceof UnknownKindError && mayBeHiddenBy(catalog, word) === undefined;
+  }
+}
+
 /** The targets of a sealed plan that a new plan would leave alone. What is already going cannot be called back. */
 export async function findSpared(
   context: ProviderContext,
   job: ObjectsJob,
   planned: readonly PlannedObject[],
 ): Promise<string[]> {
-  const within = new Set(planned.filter(({ via }) => via === 'target').map(({ uid }) => uid));
-  const { stock, doomed, findings } = await draftTargets(context, job);
+  const targets = planned.filter(({ via }) => via === 'target');
+  const within = new Set(targets.map(({ uid }) => uid));
+  const { catalog } = context;
+  const kinds = job.provider.kinds.flatMap((words) => words.split(',')).filter((word) => !hasGone(catalog, word));
+  const { stock, doomed, findings } = await draftTargets(context, { ...job, provider: { ...job.provider, kinds } });
   if (!stock) throw new Error(findings.refusals[0]?.message);
   const going = new Set(doomed.map(({ uid }) => uid));
   const owned = stock.items.flatMap(({ resource: { uid, live } }) =>
     going.has(uid) || isTerminating(live) ? [] : uid,
   );
   const disowned = stock.views.slice(0, 1).flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
-  return [...owned, ...disowned.map(({ object }) => object.uid)].filter((uid) => within.has(uid));
+  // These went with their kind. Should it come back, they have not been checked.
+  const served = new Set(catalog.types.map(({ type }) => resourceName(type)));
+  const unserved = targets.filter(({ type }) => !served.has(resourceName(type))).map(({ uid }) => uid);
+  return [...owned, ...disowned.map(({ object }) => object.uid), ...unserved].filter((uid) => within.has(uid));
 }

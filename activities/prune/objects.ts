@@ -41,7 +41,8 @@ async function listObjects({ kube, catalog }: ProviderContext, settings: Setting
     })).catch((error: unknown) => {
       throw new Error(`The list of ${resourceName(type)} could not be read to its end: ${messageOf(error)}`);
     });
-  const nominated = (await Promise.all(findTypes(catalog, kinds.join()).map(listKind))).flat();
+  const types = unique(kinds.flatMap((words) => findTypes(catalog, words)));
+  const nominated = (await Promise.all(types.map(listKind))).flat();
   return {
     realm: 'this cluster',
     resources: nominated.flatMap(({ live, why }) =>

@@ -22,6 +22,7 @@ export interface PruneJob extends Mandate {
   threshold: Threshold;
   /** Stands in for sources that only the caller could read. */
   desired?: Desire[];
+  behind?: PlanOptions['behind'];
 }
 
 /** What a plan says besides what is to go. Its lists are cut short, and its counts are not. */

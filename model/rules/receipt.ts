@@ -35,7 +35,7 @@ export function failingBlocker(
       remedies: [inspect(object)],
       holdsUp: [object],
     },
-    { teardownId, temporalFlags },
+    { teardownId, temporalFlags, behind: release === 'never' ? undefined : { object, finalizer: rule.finalizer } },
   );
 }
 

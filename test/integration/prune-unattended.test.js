@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { AMEND_UPDATE, DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { applied, createShop, numbered, whyByName } from '../lab/pruning.js';
+import { applied, createShop, numbered, OURS, whyByName } from '../lab/pruning.js';
+import { HOLD } from '../lab/signalling.js';
 import { histories, historyText, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
@@ -51,6 +52,20 @@ async function runNow(name) {
   await scheduleOf(name).trigger();
   const { action } = await until('a run', async () => (await scheduleOf(name).describe()).info.recentActions[0]);
   return action.workflow.workflowId;
+}
+
+async function startInShortRuns(shop, timing) {
+  const id = make.uniqueName('prune');
+  const request = {
+    subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
+    job: { provider: { ...shop.provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
+    permits: [],
+    timing: { ...DEFAULT_TIMING, eventsPerRun: 15, ...timing },
+    temporalFlags: [],
+  };
+  const taskQueue = `teardown:${lab.clusterId}`;
+  await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+  return id;
 }
 
 async function deleteRelease(name) {
@@ -151,16 +166,7 @@ test.concurrent(
   async () => {
     const stale = numbered('x'.repeat(200), 250);
     const shop = await createShop(lab, { stale });
-    const id = make.uniqueName('prune');
-    const request = {
-      subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
-      job: { provider: { ...shop.provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
-      permits: [],
-      timing: { ...DEFAULT_TIMING, eventsPerRun: 15 },
-      temporalFlags: [],
-    };
-    const taskQueue = `teardown:${lab.clusterId}`;
-    await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+    const id = await startInShortRuns(shop);
     const { plan } = await untilBlocked(lab, id, 'approval-needed');
     writeFileSync(join(shop.dir, 'all.yaml'), 'null');
     await lab.temporalClient().workflow.getHandle(id).signal('approve', { plan });
@@ -176,3 +182,24 @@ test.concurrent(
     expect(await historyText(lab, id)).toContain('pagePrefix');
   },
 );
+
+test.concurrent('a new --stuck-after applies in a later run', async () => {
+  const shop = await createShop(lab, { stale: [] });
+  const held = await kube.create(applied(shop.map('held', { finalizers: [HOLD] })));
+  const id = await startInShortRuns(shop, { stuckAfterMs: 3_600_000 });
+  await until('the delete', async () => (await kube.get(held)).metadata.deletionTimestamp);
+  expect((await histories(lab, id)).length).toBeGreaterThan(1);
+
+  await signal(id, AMEND_UPDATE, { by: 'ops', releaseFinalizers: [HOLD], stuckAfterMs: 200 });
+  expect([(await untilEnded(lab, id)).outcome, await shop.names()]).toEqual(['forced', ['wanted']]);
+});
+
+test.concurrent('a prune goes on after it has deleted the CRD of one of its kinds', async () => {
+  const shop = await createShop(lab);
+  const crd = make.crd({ group: 'pruned.example.com', kind: 'Gizmo', ...OURS });
+  await kube.installCrd(applied(crd));
+  await kube.create(applied(make.custom(crd, shop.ns, 'blue', OURS)));
+  const { json } = await shop.prune(['--timeout', '2m'], { kinds: 'configmaps,gizmos,customresourcedefinitions' });
+  expect(json).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 3, left: 0 } } });
+  expect([await shop.names(), await kube.get(crd)]).toEqual([['wanted'], undefined]);
+});

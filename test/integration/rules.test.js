@@ -240,8 +240,8 @@ describe("a user's own workflow", () => {
   });
 
   /** A cleanup whose workflow nobody runs. It is started here, since the watcher's are stuck only after a minute. */
-  async function slowCleanup(settings) {
-    const slow = rule('slow', { ...unserved, timeout: '1h' }, settings);
+  async function slowCleanup({ timeout = '1h', ...settings } = {}) {
+    const slow = rule('slow', { ...unserved, timeout }, settings);
     const { rules } = await loadConfig(writeConfig(lab, { rules: [slow] }));
     const { tenant } = await newTenant('slow');
     await kube.delete(tenant);
@@ -285,6 +285,37 @@ describe("a user's own workflow", () => {
       blockers[0]?.evidence[0].includes(`earlier run custom:${tenant.metadata.name} is open`),
     );
     expect((await kube.get(tenant)).metadata.finalizers).toEqual([finalizerOf('slow')]);
+  });
+
+  test.concurrent('that times out forces no release, since it may never have run', async () => {
+    const { tenant, id, startAndBlock } = await slowCleanup({ timeout: '500ms', onExhausted: 'release' });
+    await startAndBlock();
+    await untilReport(lab, id, 'the timeout', ({ blockers }) => blockers[0]?.evidence[0].includes('timed out'));
+    expect((await kube.get(tenant)).metadata.finalizers).toEqual([finalizerOf('slow')]);
+  });
+
+  test.concurrent('that fails after a retry was asked for runs again before its rule releases', async () => {
+    const { tenant, id, startAndBlock, handle, child } = await slowCleanup({ onExhausted: 'release' });
+    await startAndBlock();
+    const { runId: first } = await until('the child', () => child.describe());
+    await handle.signal('retry');
+    await child.terminate();
+    await until('another run', async () => (await child.describe()).runId !== first);
+    expect(await kube.get(tenant)).toBeDefined();
+
+    await child.terminate();
+    expect([(await untilEnded(lab, id)).outcome, await kube.get(tenant)]).toEqual(['forced', undefined]);
+  });
+
+  test.concurrent('whose finalizer has gone answers a release with a rejection', async () => {
+    const { tenant, id, startAndBlock, handle } = await slowCleanup();
+    await startAndBlock();
+    await kube.patch(tenant, { metadata: { finalizers: null } });
+    await handle.signal('release', { finalizer: finalizerOf('slow'), reason: 'too late' });
+    expect(await untilEnded(lab, id)).toMatchObject({
+      receipt: { decisions: [] },
+      rejections: [{ signal: 'release', why: expect.stringContaining('Nothing was forced') }],
+    });
   });
 
   test.concurrent('that was terminated is marked by the watcher, and not started again', async () => {

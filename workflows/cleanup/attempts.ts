@@ -29,6 +29,10 @@ function byRule({ rule }: CleanupJob): { action: 'release'; by: string; at: stri
   return { action: 'release', by: `rule ${rule.name}`, at: new Date().toISOString() };
 }
 
+export function isByRule(job: CleanupJob, { by }: { by: string }): boolean {
+  return by === byRule(job).by;
+}
+
 export function succeed({ state, desk }: CleanupRun): void {
   Object.assign(state.tally, { failed: [], failures: 0 });
   const { forced } = state.tally.verdict ?? {};
@@ -40,6 +44,7 @@ export function succeed({ state, desk }: CleanupRun): void {
 /**
  * The retries have run out. Only the rule can say that this is a reason to release, and not even the rule if they
  * were `inconclusive`: one was throttled, or the last never got to an answer. The next recheck then has the same budget.
+ * A `retry` that came during the last attempt goes before a release too.
  */
 export async function giveUpForNow({ request, state, desk }: CleanupRun, inconclusive = false): Promise<void> {
   const { job, tally } = state;
@@ -48,7 +53,7 @@ export async function giveUpForNow({ request, state, desk }: CleanupRun, inconcl
   const byDefault =
     job.rule.onExhausted === 'release' && job.rule.cleanup.type !== 'aws-account' ? 'by-rule' : 'by-hand';
   const { release = byDefault, condition, final } = tally.verdict ?? {};
-  const isPutOff = inconclusive && release === 'by-rule';
+  const isPutOff = (inconclusive || desk.hasRetryPending()) && release === 'by-rule';
   // An attempt that could not begin has spent nothing.
   if (!final && !isPutOff) state.budget = 'once';
   if (release === 'by-rule' && !isPutOff) {

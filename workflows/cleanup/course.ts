@@ -1,7 +1,15 @@
 import { recordDecision, recordUnverified } from '../../model/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
+import { call, reading } from '../calls.js';
+import { isByRule } from './attempts.js';
 import type { CleanupRun } from './run.js';
+
+/** What the object calls for now, if that is no longer the job. A read that fails proves nothing. */
+export async function readLapse({ state: { job } }: CleanupRun): Promise<Trigger | Lapse | undefined> {
+  const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
+  return read.status === 'done' && read.value !== job.trigger ? read.value : undefined;
+}
 
 /** The finalizer is off by our own doing. If that was forced, the receipt says by whom. */
 export function endReleased({ state, desk }: CleanupRun): void {
@@ -32,6 +40,8 @@ export function changeCourse(run: CleanupRun, found: Trigger | Lapse): void {
     return;
   }
   const wasForced = state.forcedBy !== undefined;
+  if (state.forcedBy && !isByRule(state.job, state.forcedBy))
+    desk.reject(state.forcedBy.action, 'Nothing was forced: the object had changed or gone meanwhile.');
   state.forcedBy = undefined;
   state.releaseInDoubt = undefined;
   switch (found) {

@@ -1,10 +1,10 @@
 import { shortDigest, type SealedPlan } from '../../model/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector } from '../../model/rules/triggers.js';
-import { call, reading } from '../calls.js';
 import { engineState, takeStep } from '../engine.js';
 import { carryOutDecisions } from '../unblocking.js';
 import { failWith, giveUpForNow, MOST_PASSES } from './attempts.js';
+import { readLapse } from './course.js';
 import type { CleanupRun } from './run.js';
 
 export async function takeOnDependants(
@@ -31,12 +31,9 @@ export async function takeOnDependants(
   Object.assign(state.tally, { failed: [], failures: 0 });
   Object.assign(state, engineState(plan), { step: 'deleting-dependants', passes: state.passes + 1 });
   Object.assign(desk.report, { plan: shortDigest(plan.digest), waves: [] });
+  // The tally has the earlier passes, and is added to from these counts even if this pass cannot be verified.
+  Object.assign(desk.report.receipt.counts, { deleted: 0, replaced: 0 });
   desk.showBlockers([]);
-}
-
-async function hasLapsed({ state: { job } }: CleanupRun): Promise<boolean> {
-  const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
-  return read.status === 'done' && read.value !== job.trigger;
 }
 
 /** Dependants go through the same engine as any teardown: its order, guards, diagnosis and signals. */
@@ -45,7 +42,7 @@ export async function deleteDependants(run: CleanupRun): Promise<void> {
   if (state.dependants && state.stage !== 'ended') {
     const engine = { request: state.dependants, state, desk };
     await carryOutDecisions(engine);
-    if (desk.isAborted() || (state.stage === 'deleting' && (await hasLapsed(run)))) state.stage = 'verifying';
+    if (desk.isAborted() || (state.stage === 'deleting' && (await readLapse(run)))) state.stage = 'verifying';
     return takeStep(engine);
   }
   const { report } = desk;
@@ -59,7 +56,8 @@ export async function deleteDependants(run: CleanupRun): Promise<void> {
   }
   state.tally.deleted += counts.deleted + counts.replaced;
   // Unless something was left on purpose, the next turn looks for dependants that have appeared since.
-  const skip = decisions.findLast(({ action }) => action === 'skip');
+  const { skipped, skippedWaves } = state.exclusions;
+  const skip = skipped.length + skippedWaves.length > 0 && decisions.findLast(({ action }) => action === 'skip');
   Object.assign(state.tally, { failed: leftovers, failures: counts.left });
   if (counts.left > 0 && skip)
     Object.assign(state, {

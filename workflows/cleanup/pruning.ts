@@ -2,12 +2,11 @@ import { uniqueBy } from '../../model/collections.js';
 import { refOf } from '../../model/objects.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { Leftover } from '../../model/report.js';
-import { call, reading } from '../calls.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
-import { startPruning, type PruneRun } from '../prune/run.js';
+import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
 import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './attempts.js';
-import { changeCourse } from './course.js';
+import { changeCourse, readLapse } from './course.js';
 import type { CleanupRun } from './run.js';
 
 /** Runs a prune as a rule's cleanup. The finalizer goes only once the object's own resources are accounted for. */
@@ -16,11 +15,13 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   const { rule, object } = state.job;
   if (rule.cleanup.type !== 'prune') throw new Error(`Rule ${rule.name} does not prune`);
   const { provider, threshold } = rule.cleanup;
-  state.pruning ??= startPruning({ provider, threshold, trigger: { uid: object.uid, own: state.own } });
+  const behind = { object, finalizer: rule.finalizer };
+  state.pruning ??= startPruning({ provider, threshold, trigger: { uid: object.uid, own: state.own }, behind });
+  await stopIfLapsed(run, state.pruning);
   const pruneRun = { request, state, desk, pruning: state.pruning, retry: retryPolicy(run) };
   if (state.pruning.stage !== 'ended') return takePruneStep(pruneRun);
 
-  const { plan, progress, inconclusive } = state.pruning;
+  const { plan, progress, inconclusive, lapsed } = state.pruning;
   const outcome = outcomeOfPruning(pruneRun);
   const holds = findHolds(run, pruneRun, outcome);
   addToTally(run, outcome, holds);
@@ -29,7 +30,9 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   if (desk.isAborted()) return;
 
   const skip = desk.report.receipt.decisions.findLast(({ action }) => action === 'skip');
-  if (holds.length === 0) {
+  if (lapsed) {
+    changeCourse(run, 'released');
+  } else if (holds.length === 0) {
     succeed(run);
   } else if (skip && plan && 'sealed' in plan.work && outcome.failed.length > 0) {
     state.forcedBy = { action: 'release', by: skip.by, at: skip.at, reason: skip.reason };
@@ -39,15 +42,26 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   }
 }
 
+/** A prune can wait for days, and someone else may release its object meanwhile. */
+async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
+  const { state, desk } = run;
+  const isOver = pruning.stage === 'ended' || (!!pruning.engine && state.stage === 'verifying');
+  if (isOver || pruning.stage === 'planning' || desk.isAborted() || !(await readLapse(run))) return;
+  pruning.lapsed = true;
+  if (pruning.engine) state.stage = 'verifying';
+  else pruning.stage = 'ended';
+}
+
 function findHolds({ state }: CleanupRun, { pruning }: PruneRun, { refusals, failed }: PruneOutcome): Leftover[] {
-  const { plan, engine, progress, failure } = pruning;
+  const { plan, engine, progress, failure, lapsed } = pruning;
   const self = refOf(state.job.object);
   const stoppedBy = (why: string): Leftover => ({ object: self, why: `its cleanup could not go on: ${why}` });
   if (refusals.length > 0)
     return refusals.map(({ object, message }) => (object ? { object, why: message } : stoppedBy(message)));
   // Manifests do not say which objects were the trigger's, so all of the prune has to succeed.
   if (plan && 'sealed' in plan.work && (engine ?? plan.work.sealed.total === 0)) return failed;
-  if (!progress?.holds) return [stoppedBy(failure ?? progress?.stopped ?? 'a decision came first')];
+  if (!progress?.holds)
+    return [stoppedBy(failure ?? progress?.stopped ?? (lapsed ? 'its finalizer had gone' : 'a decision came first'))];
   return progress.holds.map(({ object, why }) => (object ? { object, why } : stoppedBy(why)));
 }
 
@@ -70,8 +84,7 @@ function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, hol
 
 /** A prune also fails when its object has gone from among the sources, because someone else released it. */
 async function giveUpUnlessLapsed(run: CleanupRun, inconclusive?: boolean): Promise<void> {
-  const { job } = run.state;
-  const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
-  if (read.status === 'done' && read.value !== job.trigger) changeCourse(run, read.value);
+  const found = await readLapse(run);
+  if (found) changeCourse(run, found);
   else await giveUpForNow(run, inconclusive);
 }

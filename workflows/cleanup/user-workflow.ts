@@ -19,7 +19,7 @@ import type { CleanupRun } from './run.js';
 
 interface Failure {
   why: string;
-  /** The workflow did not run at all. */
+  /** The workflow may not have run at all. */
   inconclusive?: true;
 }
 
@@ -28,7 +28,7 @@ function describeFailure(error: unknown, taskQueue: string): Failure {
   if (error instanceof WorkflowExecutionAlreadyStartedError)
     return { why: `cannot start while its earlier run ${error.workflowId} is open. ${hint}`, inconclusive: true };
   const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
-  if (cause instanceof TimeoutFailure) return { why: `timed out. ${hint}` };
+  if (cause instanceof TimeoutFailure) return { why: `timed out. ${hint}`, inconclusive: true };
   return { why: `failed: ${cause instanceof Error ? cause.message : 'no reason was given'}` };
 }
 

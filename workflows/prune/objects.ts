@@ -16,8 +16,10 @@ export async function deleteObjects(run: PruneRun, work: Extract<Work, { sealed:
     pruning.engine = { subject, timing, plan: work.sealed, options: work.options, permits: [] };
     Object.assign(state, engineState(work.sealed));
     desk.report.waves = [];
+    desk.showBlockers([]);
   }
-  const engine = { request: pruning.engine, state, desk, prune: pruning.job };
+  // Amendments change the request's timing, of which a new run's engine holds only a copy.
+  const engine = { request: { ...pruning.engine, timing: request.timing }, state, desk, prune: pruning.job };
   await carryOutDecisions(engine);
   if (desk.isAborted()) state.stage = 'verifying';
   if (!isAboutToDelete(engine) || (await recheck(run, engine))) await takeStep(engine);

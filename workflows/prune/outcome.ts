@@ -47,8 +47,8 @@ export function outcomeOfPruning({ pruning, desk }: PruneRun): PruneOutcome {
   }
   const { total } = plan.work.sealed;
   if (!engine) return { ...found, counts: { ...NOTHING, planned: total, left: total } };
-  // Unless a person stepped in, the engine ends only when all is gone that no recheck has spared.
-  const byChoice = desk.isAborted() || receipt.decisions.some(({ action }) => action === 'skip');
+  // Unless it was stopped or a person stepped in, the engine ends only when all is gone that no recheck has spared.
+  const byChoice = desk.isAborted() || !!pruning.lapsed || receipt.decisions.some(({ action }) => action === 'skip');
   const spared = byChoice ? [] : receipt.leftovers.map((leftover) => ({ ...leftover, why: SPARED }));
   const { planned, deleted, replaced, left, unverified } = receipt.counts;
   return {

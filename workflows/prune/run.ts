@@ -21,6 +21,8 @@ export interface Pruning {
   failure?: string;
   /** That failure was a 429, or a worker's death. */
   inconclusive?: true;
+  /** The finalizer that it ran behind has gone, so it stopped early. */
+  lapsed?: true;
 }
 
 export interface PruneRun {

@@ -1,0 +1,115 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as make from '../lab/fixtures.js';
+import { startLab, until } from '../lab/index.js';
+import { applied, createShop, numbered, OURS } from '../lab/pruning.js';
+import { HOLD } from '../lab/signalling.js';
+import { untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
+
+const MANY = numbered('stale', 6);
+const shops = {};
+let lab, kube, proxy;
+
+const finalizerOf = (name) => `example.com/${name}`;
+const signal = (id, name, input) => lab.temporalClient().workflow.getHandle(id).signal(name, input);
+
+beforeAll(async () => {
+  lab = await startLab();
+  kube = lab.kube;
+  proxy = await lab.startProxy();
+  for (const name of ['skip', 'release', 'between', 'within']) shops[name] = await createShop(lab);
+  shops.large = await createShop(lab, { stale: MANY });
+  const rules = Object.entries(shops).map(([name, { provider }]) => ({
+    name,
+    kinds: ['secrets'],
+    finalizer: finalizerOf(name),
+    retry: { attempts: 1 },
+    cleanup: { type: 'prune', provider: { ...provider, kinds: ['configmaps', 'deployments'] } },
+  }));
+  const config = writeConfig(lab, { rules });
+  await Promise.all([startWatcher(lab, config), lab.startWorker(['--kubeconfig', proxy.kubeconfig])]);
+});
+afterAll(() => lab?.stop());
+
+async function deleteOwner(name) {
+  const owner = await kube.create(make.secret(shops[name].ns, name, {}, { finalizers: [finalizerOf(name)] }));
+  await kube.delete(owner);
+  return { owner, id: await workflowFor(lab, owner) };
+}
+
+const releaseByHand = (object) => kube.patch(object, { metadata: { finalizers: null } });
+
+test.concurrent.each([
+  ['skip', {}],
+  ['release', { finalizer: finalizerOf('release') }],
+])('a %s that comes while a recheck is planning prunes nothing', async (action, input) => {
+  const shop = shops[action];
+  writeFileSync(join(shop.dir, 'all.yaml'), 'null');
+  const { owner, id } = await deleteOwner(action);
+  const { blockers } = await untilBlocked(lab, id, 'cleanup-failing');
+  const skipAt = blockers[0].next.findIndex((command) => command.startsWith('teardown skip'));
+  expect(blockers[0].risks[skipAt]).toMatch(new RegExp(`Removes ${finalizerOf(action)} .* ends forced`));
+
+  // The sources are read after this list.
+  const decide = async () => {
+    shop.desire(['wanted']);
+    await signal(id, action, { ...input, reason: 'do not prune' });
+  };
+  proxy.intercept(({ path }) => path.endsWith(`/${shop.ns}/configmaps`), decide, { times: 1 });
+  expect(await untilEnded(lab, id)).toMatchObject({
+    outcome: 'forced',
+    receipt: { decisions: [{ action, reason: 'do not prune', uids: [owner.metadata.uid] }] },
+  });
+  expect([await shop.names(), await kube.get(owner)]).toEqual([['stale', 'wanted'], undefined]);
+});
+
+describe('once someone else has released the owner', () => {
+  const STOPPED = { outcome: 'forced', note: expect.stringContaining('Something else released') };
+
+  test.concurrent('no later wave goes', async () => {
+    const shop = shops.between;
+    const slow = applied(make.deployment(shop.ns, 'slow', { ...OURS, finalizers: [HOLD], replicas: 0 }));
+    await kube.create(slow);
+    const { owner, id } = await deleteOwner('between');
+    await until('the first wave', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    await releaseByHand(owner);
+    await releaseByHand(slow);
+
+    const { receipt, ...report } = await untilEnded(lab, id);
+    expect(report).toMatchObject(STOPPED);
+    expect(receipt.leftovers.map(({ object }) => object.name)).toContain('stale');
+    expect(await shop.names()).toEqual(['stale', 'wanted']);
+  });
+
+  test.concurrent('a round that has already begun deletes nothing', async () => {
+    const shop = shops.within;
+    const owner = make.secret(shop.ns, 'within');
+    const isInRound = async () => {
+      const id = await workflowFor(lab, await kube.get(owner));
+      const { pendingActivities } = (await lab.temporalClient().workflow.getHandle(id).describe()).raw;
+      return pendingActivities.some(({ activityType }) => activityType.name === 'deleteWave');
+    };
+    const watching = proxy.intercept(
+      ({ path }) => path.endsWith(`/${shop.ns}/configmaps`),
+      async () => {
+        if (!(await isInRound())) return;
+        watching.remove();
+        await releaseByHand(owner);
+      },
+    );
+    const { id } = await deleteOwner('within');
+    expect(await untilEnded(lab, id)).toMatchObject(STOPPED);
+    expect(await shop.names()).toEqual(['stale', 'wanted']);
+  });
+
+  test.concurrent('a plan that waited for approval is dropped, even when a smaller one needs none', async () => {
+    const { owner, id } = await deleteOwner('large');
+    await untilBlocked(lab, id, 'approval-needed');
+    await releaseByHand(owner);
+    shops.large.desire(['wanted', ...MANY.slice(1)]);
+
+    expect(await untilEnded(lab, id)).toMatchObject(STOPPED);
+    expect(await shops.large.names()).toEqual([...MANY, 'wanted']);
+  });
+});
