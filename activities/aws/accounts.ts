@@ -34,9 +34,12 @@ export async function payerHold(
   { payers }: AwsAccount,
   { id, object }: Account,
 ): Promise<{ why: string; isPayer: boolean } | undefined> {
-  for (const namespace of id === '' ? [] : unique([payers.namespace, object.namespace ?? payers.namespace])) {
+  if (id === '') return undefined;
+  let hasList = false;
+  for (const namespace of unique([payers.namespace, object.namespace ?? payers.namespace])) {
     try {
       const list = await getRaw<RawConfigMap>(kube, { type: TYPES.configMap, namespace, name: payers.configMap });
+      hasList ||= list !== undefined;
       const ids = parsePayers(list?.data?.[payers.key] ?? '');
       if (parsePayers(id).some((own) => ids.includes(own))) return { why: describePayer(id), isPayer: true };
     } catch (error) {
@@ -46,7 +49,10 @@ export async function payerHold(
       };
     }
   }
-  return undefined;
+  if (hasList) return undefined;
+  // The deletion of the operator's namespace takes the list and the payer's object at once.
+  const why = `The list of payer accounts is missing. Create the ConfigMap ${payers.namespace}/${payers.configMap}, empty if there are none`;
+  return { why, isPayer: false };
 }
 
 /** The objects among these that must keep an account rule's finalizer, whoever asks, each with the reason. */

@@ -21,7 +21,9 @@ const fields = z.strictObject({
 });
 
 const payers = z.strictObject({
-  configMap: text.default('aws-account-operator-configmap').describe('The name of the ConfigMap that holds the list.'),
+  configMap: text
+    .default('aws-account-operator-configmap')
+    .describe('The name of the ConfigMap that holds the list. It must exist.'),
   key: text.default('payer-account-ids').describe('The key in its data that holds the account IDs.'),
   namespace: text.default('aws-account-operator').describe("It is read here, and in the object's own namespace."),
 });

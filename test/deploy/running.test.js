@@ -1,4 +1,4 @@
-import { account, OPERATOR, tagsFor } from '../lab/accounts.js';
+import { account, OPERATOR, payerList, tagsFor } from '../lab/accounts.js';
 import { ORGANIZATION_ROLE } from '../lab/aws.js';
 import { HOME, prepareChart } from '../lab/chart.js';
 import * as make from '../lab/fixtures.js';
@@ -95,6 +95,7 @@ test('aws-account-operator empties an account with keys from a Secret, marks a d
     account(OPERATOR, 'used', { awsAccountID: member.id }),
     account(OPERATOR, 'locked', { awsAccountID: denied.id }),
     account(OPERATOR, 'zombie', { accountPool: 'default' }),
+    payerList(OPERATOR),
     make.namespace(OPERATOR),
     make.secret(HOME, 'aws', { AWS_ACCESS_KEY_ID: 'lab', AWS_SECRET_ACCESS_KEY: 'lab' }),
   ]);

@@ -1,4 +1,4 @@
-import { account, ACCOUNT_FINALIZER, OPERATOR } from '../lab/accounts.js';
+import { account, ACCOUNT_FINALIZER, OPERATOR, payerList } from '../lab/accounts.js';
 import * as make from '../lab/fixtures.js';
 import { startReceiver } from '../lab/monitoring.js';
 import { createShop, numbered } from '../lab/pruning.js';
@@ -27,7 +27,7 @@ export async function rules(lab, keep) {
   const [scheduled, ruled] = [await createShop(lab, { stale: numbered('stale', 6) }), await createShop(lab)];
   await kube.createAll([
     ...['tenants', 'routes', OPERATOR].map((name) => make.namespace(name)),
-    { ...make.configMap(OPERATOR, 'aws-account-operator-configmap'), data: { 'payer-account-ids': '111122223333' } },
+    payerList(OPERATOR, '111122223333'),
   ]);
   const unserved = { type: 'workflow', workflowType: 'unserved', taskQueue: 'nobody', timeout: '500ms' };
   const zombies = { minAge: '0s', maxPerSweep: 1 };

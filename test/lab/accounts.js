@@ -9,6 +9,13 @@ export const account = (namespace, name, spec, meta) => ({
   spec: { awsAccountID: '', iamUserSecret: '', ...spec },
 });
 
+export const payerList = (namespace, ids = '') => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { namespace, name: 'aws-account-operator-configmap' },
+  data: { 'payer-account-ids': ids },
+});
+
 export const tagsFor = (name, namespace = OPERATOR) => [
   { Key: 'team', Value: 'a' },
   { Key: 'cost-centre', Value: 'b' },

@@ -1,4 +1,4 @@
-import { account, OPERATOR } from '../lab/accounts.js';
+import { account, OPERATOR, payerList } from '../lab/accounts.js';
 import { ORGANIZATION_ROLE } from '../lab/aws.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
@@ -10,7 +10,11 @@ let lab, kube, aws;
 beforeAll(async () => {
   lab = await startLab();
   kube = lab.kube;
-  [aws] = await Promise.all([lab.startAws(), installPresetCrds(lab, /^aws/), kube.create(make.namespace(OPERATOR))]);
+  [aws] = await Promise.all([
+    lab.startAws(),
+    installPresetCrds(lab, /^aws/),
+    kube.createAll([make.namespace(OPERATOR), payerList(OPERATOR)]),
+  ]);
   const rules = [{ preset: 'aws-account-operator', retry: { interval: '50ms' } }];
   const config = writeConfig(lab, { rules, aws: { requestsPerSecond: 500, probesPerSecond: 20 } });
   await Promise.all([startWatcher(lab, config), lab.startWorker(['--config', config])]);
