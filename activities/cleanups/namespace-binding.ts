@@ -73,9 +73,9 @@ async function unbind(
     if (labels[label] !== context.job.object.name) return undefined;
     const derived = level === undefined ? [] : (derivedLabels?.labels ?? []);
     const [leading = ''] = derived;
-    const setByOthers = (labels[leading] ?? level) !== level;
+    const setByOthers = labels[leading] !== level && derived.some((key) => key in labels);
     if (setByOthers)
-      context.keep(namespace, `${leading} has another value than the one that was set from here, so those labels stay`);
+      context.keep(namespace, `${leading} does not have the value that was set from here, so those labels stay`);
     await context.beforeWrite();
     return {
       metadata: { labels: Object.fromEntries([label, ...(setByOthers ? [] : derived)].map((key) => [key, null])) },

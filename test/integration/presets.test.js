@@ -292,6 +292,14 @@ describe('namespace policies', () => {
     });
   });
 
+  test.concurrent("a namespace's own warning level stays where the policy has set no level", async () => {
+    const bound = await createPolicy({ podSecurityAdmissionLevel: 'privileged' });
+    const { ns } = await bind(bound, { [`${PSA}warn`]: 'restricted' });
+    await kube.delete(bound);
+    expect(namesIn((await endOf(lab, bound)).receipt.leftovers)).toEqual([ns]);
+    expect(await labelsOf(ns)).toEqual({ 'kubernetes.io/metadata.name': ns, [`${PSA}warn`]: 'restricted' });
+  });
+
   test.concurrent(
     'Pod Security labels stay when the policy set none, and a condition that fails stops nothing',
     async () => {
