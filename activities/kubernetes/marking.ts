@@ -18,7 +18,8 @@ export async function markLeftovers(kube: Kube, left: readonly Pinned[], signal:
     found.filter(({ uid }) => uids.has(uid)),
     signal,
     async (object) => {
-      const job = isTerminating(object) ? 'adopt' : expiryOf(object, SPELLINGS).state === 'set' ? 'expire' : undefined;
+      const mayExpire = ['set', 'unreadable'].includes(expiryOf(object, SPELLINGS).state);
+      const job = isTerminating(object) ? 'adopt' : mayExpire ? 'expire' : undefined;
       if (job) await annotate(kube, object, { [abortMark(job)]: now });
     },
   );

@@ -18,6 +18,8 @@ export interface Teardown {
   taskQueue: string;
   startedAt: Date;
   closedAt?: Date;
+  /** It was ended from outside, and so has marked none of its objects. */
+  cutOff: boolean;
   /** A task has been waiting for a worker for a while. */
   unserved?: boolean;
   /** How many deletions the round in flight has made. */
@@ -47,7 +49,8 @@ function toTeardown({
   // A Schedule adds the time to the ID, which the report that it starts a run with cannot know.
   report.id = workflowId;
   // A terminated workflow had no chance to write its receipt.
-  if (ENDED.includes(status.name) && isOpen(report.outcome)) {
+  const cutOff = ENDED.includes(status.name) && isOpen(report.outcome);
+  if (cutOff) {
     Object.assign(report, { outcome: 'incomplete', blockers: [], moreBlockers: 0, progress: [] });
     report.receipt.counts.unverified = report.receipt.counts.planned;
     report.receipt.unverified.push({
@@ -55,7 +58,7 @@ function toTeardown({
       why: `the workflow ended as ${status.name}`,
     });
   }
-  return { report, taskQueue, startedAt: startTime, closedAt: isOpen(report.outcome) ? undefined : closeTime };
+  return { report, taskQueue, cutOff, startedAt: startTime, closedAt: isOpen(report.outcome) ? undefined : closeTime };
 }
 
 export async function readTeardown(client: Client, id: string): Promise<Teardown | undefined> {

@@ -28,7 +28,7 @@ export function createAdoptJob(context: WatchContext, adoption: Adoption, index:
       id: teardownId(context.cluster, object),
       job: JOB,
       objects: [object],
-      sameJob: (report) =>
+      sameJob: ({ report }) =>
         report.trigger === 'adopted' ||
         report.receipt.leftovers.some((left) => left.object.uid === object.uid && left.finalizers),
       start: (temporal, destination) =>

@@ -75,7 +75,7 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
       job: JOB,
       objects,
       // The batch's ID is used again for other objects.
-      sameJob: ({ trigger }) => approval === undefined && trigger === TRIGGER,
+      sameJob: ({ report, cutOff }) => approval === undefined && (report.trigger === TRIGGER || cutOff),
       async start(to, destination) {
         const started = await withDeadline(to, () => startTeardown(to.client, destination, planned, request));
         if (started && approval === undefined) startedHere.set(id, Date.now());

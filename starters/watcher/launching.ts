@@ -1,13 +1,13 @@
 import { annotate, editPinned } from '../../activities/kubernetes/editing.js';
 import { getLive } from '../../clients/kubernetes/reading.js';
 import type { Destination } from '../../clients/temporal/starting.js';
-import { readTeardown } from '../../clients/temporal/teardowns.js';
+import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
 import { homeOf } from '../../model/kinds.js';
 import { describe, type LiveObject } from '../../model/objects.js';
-import { isOpen, type Report, type Subject } from '../../model/report.js';
+import { isOpen, type Subject } from '../../model/report.js';
 import { abortMark, RESTART } from '../../model/rules/marks.js';
 import { clip } from '../../model/text.js';
 import type { WatchContext } from './job.js';
@@ -20,7 +20,7 @@ export interface Launch {
   job: string;
   objects: LiveObject[];
   /** Whether an earlier workflow under this ID was doing this same job, so that its abort still stands. */
-  sameJob: (report: Report) => boolean;
+  sameJob: (earlier: Teardown) => boolean;
   /** Says whether it started a workflow. */
   start: (temporal: Temporal, destination: Destination) => Promise<boolean>;
 }
@@ -80,7 +80,7 @@ async function startUnlessSettled(context: WatchContext, { id, job, objects, sam
   for (const object of earlier ? objects : [])
     if ((await getLive(kube, object))?.resourceVersion !== object.resourceVersion) return;
   // It was terminated, or could not mark the object itself. The mark has to be there before the history expires.
-  if (earlier?.report.outcome === 'incomplete' && sameJob(earlier.report) && restarting.length === 0) {
+  if (earlier?.report.outcome === 'incomplete' && sameJob(earlier) && restarting.length === 0) {
     for (const object of objects)
       await annotate(kube, object, { [mark]: (earlier.closedAt ?? new Date()).toISOString() });
     log.info(about, 'not starting a workflow that was aborted');

@@ -61,7 +61,7 @@ export function createRuleJob(context: WatchContext, rule: Rule): Job {
       id: cleanupId(cluster, object, rule.finalizer),
       job: jobName(rule, trigger),
       objects: [object],
-      sameJob: (report) => report.trigger === trigger,
+      sameJob: ({ report }) => report.trigger === trigger,
       start(temporal, destination) {
         const request: CleanupRequest = {
           rule,

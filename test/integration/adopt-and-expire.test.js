@@ -1,7 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator } from '../lab/operator.js';
-import { productWrites, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { productWrites, readReport, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, eventsOn, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const TTL = 'durable-teardown.dev/ttl';
@@ -191,6 +191,23 @@ describe('expiry', () => {
       (await kube.get(make.configMap('terminated', name))).metadata.annotations['durable-teardown.dev/aborted.expire'];
     await until('the marks', async () => (await Promise.all(['a', 'b', 'c'].map(isMarked))).every(Boolean));
     expect(await namesIn('terminated')).toEqual(['a', 'b', 'c']);
+  });
+
+  test.concurrent('does not take up a teardown that a person started and terminated', async () => {
+    const ns = make.uniqueName('preview');
+    const [namespace, held] = await kube.createAll([
+      make.namespace(ns, { labels: { env: 'preview' } }),
+      make.configMap(ns, 'held', { finalizers: [HOLD] }),
+    ]);
+    const id = await startTeardown(lab, [`namespace/${ns}`]);
+    await until('the first wave', async () => (await kube.get(held)).metadata.deletionTimestamp);
+    await lab.temporalClient().workflow.getHandle(id).terminate();
+    await kube.patch(namespace, { metadata: expired });
+    await until(
+      'the mark',
+      async () => (await kube.get(namespace)).metadata.annotations['durable-teardown.dev/aborted.expire'],
+    );
+    expect(await runsFor(lab, namespace, 'delete')).toHaveLength(1);
   });
 
   test.concurrent('counts objects that expire one after another towards the cap', async () => {
