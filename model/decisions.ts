@@ -104,6 +104,9 @@ function selectRelease(
   const objection = whyNotReleasable(finalizer);
   if (objection !== undefined) return `${objection} ${state()}`;
   const held = blockers.filter((one) => isReleasable(one, finalizer) && (uid === undefined || one.object.uid === uid));
+  const barred = blockers.find((one) => one.finalizer === finalizer && (uid ?? one.object.uid) === one.object.uid);
+  if (held.length === 0 && barred)
+    return `${finalizer} may not be released from ${describe(barred.object)}. ${barred.evidence[0] ?? barred.message}`;
   const scope = uid === undefined ? 'No reported blocker' : 'No reported blocker with that UID';
   return held.length > 0 ? held : `${scope} is waiting on the finalizer ${finalizer}. ${state()}`;
 }

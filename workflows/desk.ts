@@ -161,9 +161,10 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     setHandler(defineSignal<unknown[]>(name), (...args) => void decide(name, args));
     setHandler(defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
   }
+  const hasDecisionPending = (): boolean => inbox.some((decision) => 'blockers' in decision);
   const isInterrupted = (): boolean => aborted || inbox.some(({ action }) => action === 'skip');
   setHandler(defineQuery<Report>(REPORT_QUERY), () => report);
-  setHandler(defineQuery<boolean>(INTERRUPTED_QUERY), isInterrupted);
+  setHandler(defineQuery<boolean>(INTERRUPTED_QUERY), () => aborted || hasDecisionPending());
   CancellationScope.current().cancelRequested.catch(() => {
     if (!aborted) decide('abort', [{ by: 'Temporal', reason: 'The workflow was cancelled' }]);
   });
@@ -180,7 +181,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     isAborted: () => aborted,
     isInterrupted,
     hasRetryPending: () => inbox.some(({ action }) => action === 'retry'),
-    hasDecisionPending: () => inbox.some((decision) => 'blockers' in decision),
+    hasDecisionPending,
     needsAttention,
     isTimeToHandOver: () => isHistoryFull() && inbox.length === 0 && !aborted,
     takeDecisions() {

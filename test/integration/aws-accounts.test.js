@@ -1,4 +1,4 @@
-import { account, ACCOUNT_FINALIZER, OPERATOR, tagsFor } from '../lab/accounts.js';
+import { account, ACCOUNT_FINALIZER, OPERATOR, payerList, tagsFor } from '../lab/accounts.js';
 import { awsError } from '../lab/aws-proxy.js';
 import { ORGANIZATION_ROLE, POLICY } from '../lab/aws.js';
 import * as make from '../lab/fixtures.js';
@@ -18,6 +18,7 @@ const RULES = {
   rechecking: { with: { recheckEvery: '1s' } },
   lenient: { with: { releaseByocOnDenial: true }, onExhausted: 'hold' },
   releasing: { onExhausted: 'release' },
+  unlisted: { with: { payers: { namespace: 'unlisted' }, recheckEvery: '1s' } },
   slow: { retry: { interval: '2s', backoff: 1 } },
 };
 
@@ -29,10 +30,7 @@ beforeAll(async () => {
   kube = lab.kube;
   [aws, proxy] = await Promise.all([lab.startAws(), lab.startProxy(), installPresetCrds(lab, /^aws/)]);
   await kube.createAll(Object.keys(RULES).map((name) => make.namespace(name)));
-  await kube.create({
-    ...make.configMap(OPERATOR, 'aws-account-operator-configmap'),
-    data: { 'payer-account-ids': `111122223333, ${PAYER}\n` },
-  });
+  await kube.create(payerList(OPERATOR, `111122223333, ${PAYER}\n`));
   const rules = Object.entries(RULES).map(([name, rest]) => ({
     preset: 'aws-account-operator',
     name,
@@ -191,7 +189,10 @@ test.concurrent(
 test.concurrent('a payer is never cleaned or released, by a rule or by a person', async () => {
   const object = await deleteObject(PAYER, { namespace: 'releasing', manualSTSMode: true });
   const { id } = await blockerOf(object, 'protected');
-  expect((await lab.teardown(['release', id, '--finalizer', ACCOUNT_FINALIZER, '--reason', 'impatient'])).code).toBe(3);
+  expect(await lab.teardown(['release', id, '--finalizer', ACCOUNT_FINALIZER, '--reason', 'impatient'])).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining('is a payer account'),
+  });
   const target = [`account/${object.metadata.name}`, '-n', 'releasing', '--release-finalizer', ACCOUNT_FINALIZER];
   const other = await startTeardown(lab, [...target, '--stuck-after', '100ms']);
   const { rejections } = await untilReport(lab, other, 'the refusal', (report) => report.rejections.length > 0);
@@ -205,6 +206,56 @@ test.concurrent('a payer is never cleaned or released, by a rule or by a person'
 test.concurrent("the organization's management account is a payer, listed or not", async () => {
   await blockerOf(await deleteObject(aws.managementId), 'protected');
   expect(stsCalls(aws.managementId)).toBe(0);
+});
+
+test.concurrent('a missing payer list holds the account until there is one', async () => {
+  const id = unusedId();
+  aws.standings.set(id, { State: 'CLOSED' });
+  const object = await deleteObject(id, { namespace: 'unlisted' });
+  const blocked = await blockerOf(object, 'cleanup-failing');
+  expect([blocked.blockers[0].evidence[0], aws.calls(id)]).toEqual([expect.stringContaining('is missing'), []]);
+
+  await kube.create(payerList('unlisted'));
+  await signal(blocked.id, 'retry');
+  expect((await endOf(lab, object)).outcome).toBe('clean');
+});
+
+test.concurrent(
+  "a rule's release that was refused is judged again, and finds the account ID that has come",
+  async () => {
+    const { id, iam, principals, name } = await member();
+    await iam.createUser({ UserName: 'own', Tags: tagsFor(name) });
+    const refusal = proxy.intercept(
+      ({ method, path }) => method === 'PATCH' && path.endsWith(`/${name}`),
+      (_, { reply }) => reply(403, { message: 'no' }),
+    );
+    const object = await deleteObject('', { name });
+    await blockerOf(object);
+    await kube.patch(object, { spec: { awsAccountID: id } });
+    refusal.remove();
+    expect([(await endOf(lab, object)).outcome, await principals()]).toEqual(['clean', [ORGANIZATION_ROLE]]);
+  },
+);
+
+test.concurrent.each([
+  ['release', 'ListUsers', { finalizer: ACCOUNT_FINALIZER }, 2],
+  ['skip', 'DeleteUser', {}, 1],
+])('a %s during the %s of a recheck stops it', async (decision, action, input, fewestLeft) => {
+  const { id, iam, addRole, principals, name } = await member({ role: false });
+  for (const UserName of ['first', 'second']) await iam.createUser({ UserName, Tags: tagsFor(name, 'rechecking') });
+  const object = await deleteObject(id, { name, namespace: 'rechecking' });
+  const { id: workflowId } = await blockerOf(object, 'cleanup-failing');
+  // The call is never answered, so only a cancellation ends the attempt.
+  aws.intercept(async (request) => {
+    if (request.account !== id || request.action !== action || request.input.UserName === 'second') return;
+    await signal(workflowId, decision, { ...input, reason: 'keep the users' }).catch(() => undefined);
+    await untilEnded(lab, workflowId);
+  });
+  await addRole(ORGANIZATION_ROLE);
+
+  const { outcome, receipt } = await untilEnded(lab, workflowId);
+  expect([outcome, receipt.decisions]).toMatchObject(['forced', [{ action: decision }]]);
+  expect((await principals()).filter((one) => one !== ORGANIZATION_ROLE).length).toBeGreaterThanOrEqual(fewestLeft);
 });
 
 test.concurrent('an unreadable payer list holds the account until it can be read', async () => {

@@ -19,7 +19,7 @@ beforeAll(async () => {
   kube = lab.kube;
   proxy = await lab.startProxy();
   for (const name of ['skip', 'release', 'between', 'within']) shops[name] = await createShop(lab);
-  shops.large = await createShop(lab, { stale: MANY });
+  for (const name of ['large', 'large-skip']) shops[name] = await createShop(lab, { stale: MANY });
   const rules = Object.entries(shops).map(([name, { provider }]) => ({
     name,
     kinds: ['secrets'],
@@ -41,15 +41,17 @@ async function deleteOwner(name) {
 const releaseByHand = (object) => kube.patch(object, { metadata: { finalizers: null } });
 
 test.concurrent.each([
-  ['skip', {}],
-  ['release', { finalizer: finalizerOf('release') }],
-])('a %s that comes while a recheck is planning prunes nothing', async (action, input) => {
-  const shop = shops[action];
+  ['skip', 'skip', {}],
+  ['large-skip', 'skip', {}],
+  ['release', 'release', { finalizer: finalizerOf('release') }],
+])('a decision that comes while a recheck is planning prunes nothing: %s', async (name, action, input) => {
+  const shop = shops[name];
+  const before = await shop.names();
   writeFileSync(join(shop.dir, 'all.yaml'), 'null');
-  const { owner, id } = await deleteOwner(action);
+  const { owner, id } = await deleteOwner(name);
   const { blockers } = await untilBlocked(lab, id, 'cleanup-failing');
   const skipAt = blockers[0].next.findIndex((command) => command.startsWith('teardown skip'));
-  expect(blockers[0].risks[skipAt]).toMatch(new RegExp(`Removes ${finalizerOf(action)} .* ends forced`));
+  expect(blockers[0].risks[skipAt]).toMatch(new RegExp(`Removes ${finalizerOf(name)} .* ends forced`));
 
   // The sources are read after this list.
   const decide = async () => {
@@ -61,7 +63,7 @@ test.concurrent.each([
     outcome: 'forced',
     receipt: { decisions: [{ action, reason: 'do not prune', uids: [owner.metadata.uid] }] },
   });
-  expect([await shop.names(), await kube.get(owner)]).toEqual([['stale', 'wanted'], undefined]);
+  expect([await shop.names(), await kube.get(owner)]).toEqual([before, undefined]);
 });
 
 describe('once someone else has released the owner', () => {

@@ -351,13 +351,20 @@ describe('an object that is not recreated', () => {
       frozen(ns, 'kept', '1'),
       frozen(ns, 'held', '1', { finalizers: [FINALIZER] }),
     ]);
-    const id = await startReplacement(lab, [frozen(ns, 'kept', '1'), frozen(ns, 'held', '2')]);
+    const id = await startReplacement(lab, [
+      frozen(ns, 'kept', '1'),
+      frozen(ns, 'fresh', '1'),
+      frozen(ns, 'held', '2'),
+    ]);
     await until('the delete', async () => (await lab.kube.get(held)).metadata.deletionTimestamp);
-    await lab.kube.delete(kept);
+    await Promise.all([kept, frozen(ns, 'fresh', '1')].map((one) => lab.kube.delete(one)));
     await lab.kube.patch(held, { metadata: { finalizers: null } });
 
     const report = await untilEnded(lab, id);
-    expect([report.outcome, statesOf(report).sort()]).toEqual(['incomplete', ['held recreated', 'kept missing']]);
+    expect([report.outcome, statesOf(report).sort()]).toEqual([
+      'incomplete',
+      ['fresh missing', 'held recreated', 'kept missing'],
+    ]);
   });
 
   test.concurrent('is unknown after an abort, if its update got no answer', async () => {

@@ -29,18 +29,18 @@ export async function clean(run: CleanupRun): Promise<void> {
         if (cause instanceof TimeoutFailure) lastPulse = cause.lastHeartbeatDetails as Tally | undefined;
         throw error;
       }),
-    () => desk.isAborted(),
+    () => desk.isAborted() || desk.hasDecisionPending(),
   );
   const reported = called.status === 'done' ? called.value.tally : lastTally;
   const latest = reported ?? lastPulse;
   // So the release that got no answer did not happen, and whoever removes the finalizer now is someone else.
   if (latest?.sawFinalizer) state.releaseInDoubt = undefined;
   if (reported) withdrawSettled(desk.report.receipt, state.tally, reported);
-  if (called.status === 'interrupted' || (called.status === 'failed' && !lastTally)) noteCutShort(state.tally);
+  if (lastTally) state.tally = lastTally;
+  else if (called.status !== 'done') noteCutShort(state.tally);
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') {
-    if (lastTally) state.tally = lastTally;
-    else failWith(run, `did not finish: ${called.message}`);
+    if (!lastTally) failWith(run, `did not finish: ${called.message}`);
     return giveUpForNow(run, isInconclusive(called) || latest?.throttled);
   }
   const { found, plan, tally, handedOver } = called.value;

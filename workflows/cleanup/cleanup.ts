@@ -7,6 +7,7 @@ import { writeTally } from '../../model/rules/receipt.js';
 import { call, reading, writing } from '../calls.js';
 import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
+import { isByRule } from './attempts.js';
 import { clean } from './cleaning.js';
 import { deleteDependants } from './dependants.js';
 import { changeCourse, endReleased } from './course.js';
@@ -46,11 +47,21 @@ function startCleanup({ subject, rule, object, trigger }: CleanupRequest): Clean
   };
 }
 
+/**
+ * Time has passed, so a cleanup that succeeded, or that its rule gave up on, is judged again before its release.
+ * A person's decision stands, and so does one that may have been carried out already.
+ */
+function resume(state: CleanupState): void {
+  if (state.forcedBy && isByRule(state.job, state.forcedBy) && !state.releaseInDoubt) state.forcedBy = undefined;
+  state.step = state.forcedBy ? 'releasing' : 'cleaning';
+}
+
 function carryOutDecisions({ state, desk }: CleanupRun): void {
   for (const { action, by, at, reason } of desk.takeDecisions()) {
     const isParked = state.step === 'failing' || state.step === 'release-refused';
     if (action === 'retry' && (isParked || state.step === 'cleaning')) {
-      Object.assign(state, { step: state.forcedBy ? 'releasing' : 'cleaning', budget: 'whole', passes: 0 });
+      resume(state);
+      Object.assign(state, { budget: 'whole', passes: 0 });
     } else if (action === 'skip' && (state.step === 'release-refused' || state.tally.verdict?.release === 'never')) {
       recordDecision(desk.report.receipt, { action, by, at, reason, uids: [state.job.object.uid], count: 1 });
       state.step = 'giving-up';
@@ -82,8 +93,7 @@ async function takeStep(run: CleanupRun): Promise<void> {
       state.recheckAt ??=
         Date.now() + ((state.step === 'failing' && state.tally.verdict?.recheckMs) || desk.nextRecheckMs());
       await desk.park(state.recheckAt - Date.now());
-      // Time has passed, so even a cleanup that succeeded is checked again before its release.
-      if (!desk.needsAttention()) state.step = state.forcedBy ? 'releasing' : 'cleaning';
+      if (!desk.needsAttention()) resume(state);
       return;
     case 'giving-up':
       if (state.releaseInDoubt) {

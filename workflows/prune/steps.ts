@@ -13,9 +13,9 @@ const MOST_NAMED = 50;
 export async function takePruneStep(run: PruneRun): Promise<void> {
   const { pruning, desk } = run;
   const work = pruning.plan?.work;
-  if (pruning.stage === 'awaiting-approval') carryOutDecisions(run);
   // Until the engine has the plan, a release or skip is meant for the cleanup that runs this prune, and waits for it.
   if (!pruning.engine && desk.hasDecisionPending()) pruning.stage = 'ended';
+  if (pruning.stage === 'awaiting-approval') carryOutDecisions(run);
   if (pruning.stage === 'deleting' && work && 'sealed' in work) return deleteObjects(run, work);
 
   if (desk.isAborted()) pruning.stage = 'ended';

@@ -1,5 +1,5 @@
 import { outageBlocker } from '../../model/holdups.js';
-import { describe } from '../../model/objects.js';
+import { describe, resourceName } from '../../model/objects.js';
 import { isWritten, settle } from '../../model/replace/records.js';
 import { FATES, type Fate } from '../../model/protocol.js';
 import { MOST_LISTED, recordUnverified } from '../../model/report.js';
@@ -113,19 +113,22 @@ export async function giveUp(run: ReplaceRun, why: string): Promise<void> {
   nextTurn(run);
 }
 
-/** Other objects' turns can take days, and can take along what was left in place. */
+/** Other objects' turns can take days, and can take along what has been settled. */
 export async function recheckSurvivors(run: ReplaceRun): Promise<void> {
   const { request, desk } = run;
-  const survivors = request.replacements.flatMap((replacement, index) =>
-    ['keep', 'update'].includes(replacement.action) && isWritten(entryAt(run, index)[1])
-      ? [{ replacement, index }]
-      : [],
-  );
+  const survivors = request.replacements.flatMap((replacement, index) => {
+    const isFresh = replacement.action !== 'keep' && index === request.replacements.length - 1;
+    // A Job may delete itself once it is done.
+    const isTransient = resourceName(replacement.address.type) === 'jobs.batch';
+    return isWritten(entryAt(run, index)[1]) && !isFresh && !isTransient ? [{ replacement, index }] : [];
+  });
   if (survivors.length === 0) return;
   const addresses = survivors.map(({ replacement }) => replacement.address);
   const read = await call(() => reading('see that the rest is still there').readHolders(addresses, request.token));
   if (read.status === 'failed')
-    recordUnverified(desk.report.receipt, [{ what: 'that what was not recreated is still there', why: read.message }]);
+    recordUnverified(desk.report.receipt, [
+      { what: 'that the objects of earlier turns are still there', why: read.message },
+    ]);
   if (read.status !== 'done') return;
   for (const [position, { replacement, index }] of survivors.entries()) {
     const holder = read.value[position] ?? undefined;
