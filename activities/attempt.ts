@@ -53,8 +53,8 @@ export async function attempt<Result>(
 }
 
 /** Ends an activity before it has written anything, because the work is no longer wanted. */
-export function interruption(): ApplicationFailure {
-  return ApplicationFailure.nonRetryable('Something else came first', 'interrupted');
+export function interruption(why: string): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(why, 'interrupted');
 }
 
 /** The workflow asks again at once, of another worker, and with no retry used. */
@@ -88,7 +88,7 @@ export async function confirmWanted(temporal: Client): Promise<void> {
     .catch((error: unknown) => {
       throw draining.aborted ? handOver() : error;
     });
-  if (isInterrupted) throw interruption();
+  if (isInterrupted) throw interruption('An abort, skip or release came first');
 }
 
 export function callingWorkflowId(): string {

@@ -104,7 +104,8 @@ export function createTeardownActivities({
       const pulse = { deleted: earlier?.deleted ?? 0, accepted: earlier?.accepted ?? [] };
       const teardownId = callingWorkflowId();
       const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
-        if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned))) throw interruption();
+        if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned)))
+          throw interruption('What is desired has to be read again');
         await confirmWanted(temporal);
         await confirmStillBehind(kube, request.options.behind);
       };

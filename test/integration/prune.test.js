@@ -180,7 +180,7 @@ test.concurrent('a round that is tried again spares a manifest that was restored
   expect(whyByName(receipt.leftovers)).toEqual({ restored: expect.stringContaining('desired again') });
   expect(proxy.requests.filter(isDelete)).toHaveLength(1);
   // It was the retry that noticed, and not the recheck before a later round.
-  expect(await historyText(lab, id)).toContain('Something else came first');
+  expect(await historyText(lab, id)).toContain('What is desired has to be read again');
 });
 
 test.concurrent('a stuck wave holds back the next, and only the same sources can attach to it', async () => {

@@ -180,6 +180,21 @@ describe('the finalizer', () => {
     expect(textOf(receipt)).toContain('flavor/gold');
   });
 
+  test('ends the deletes when someone else removes it', async () => {
+    const gold = await lenient.addFlavor('gold');
+    const object = await (await frontedTenant()).desire('gold', 'main');
+    const release = () => lab.kube.patch(object, { metadata: { finalizers: null } });
+    front.intercept(({ method }) => method === 'DELETE', release, { times: 1 });
+
+    const { outcome, receipt } = await scene.remove(object);
+    expect([outcome, receipt.counts.deleted]).toEqual(['forced', 1]);
+    expect(receipt.leftovers).toContainEqual({
+      object: expect.objectContaining({ uid: gold.profile.id }),
+      why: expect.stringContaining(`${FLAVOR_FINALIZER} is no longer on`),
+    });
+    expect([await lenient.flavorNames(), await lenient.profileIds()]).toEqual([[], profilesOf(gold)]);
+  });
+
   test('goes after a delete whose reply was lost, through a private CA', async () => {
     await lenient.addFlavor('gold');
     const object = await (await frontedTenant()).desire('gold', 'main');
