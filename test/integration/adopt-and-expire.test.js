@@ -210,6 +210,22 @@ describe('expiry', () => {
     expect(await runsFor(lab, namespace, 'delete')).toHaveLength(1);
   });
 
+  test.concurrent('leaves what an abort kept, even if its TTL could not be read at the time', async () => {
+    const [held, kept] = await kube.createAll([
+      make.deployment('ours', 'first-wave', { finalizers: [HOLD], replicas: 0 }),
+      make.configMap('ours', 'mistyped', { annotations: { [TTL]: '1' } }),
+    ]);
+    const id = await startTeardown(lab, ['deployment/first-wave', 'cm/mistyped', '-n', 'ours']);
+    await until('the first wave', async () => (await kube.get(held)).metadata.deletionTimestamp);
+    await lab.temporalClient().workflow.getHandle(id).signal('abort');
+    await untilEnded(lab, id);
+
+    const { metadata } = await kube.patch(kept, { metadata: { annotations: { [TTL]: '1s' } } });
+    expect(metadata.annotations['durable-teardown.dev/aborted.expire']).toBeDefined();
+    await kube.gone(await kube.create(make.configMap('ours', 'after-mistyped', { annotations: { [TTL]: '2s' } })));
+    expect(await namesIn('ours')).toContain('mistyped');
+  });
+
   test.concurrent('counts objects that expire one after another towards the cap', async () => {
     for (const name of ['a', 'b']) await kube.gone(await kube.create(make.configMap('dripping', name, expired)));
     await kube.create(make.configMap('dripping', 'c', expired));

@@ -126,6 +126,22 @@ test('so are those of a sweep that is aborted before any worker has seen it', as
   expect([(await collect(configFor(ns), '--dry-run')).json.zombies, await namesIn(ns)]).toEqual([[], ['wanted']]);
 });
 
+test('an aborted sweep that cannot mark its zombies says so', async () => {
+  const ns = await newNamespace();
+  await kube.create(account(ns, 'unmarked', POOLED));
+  const { id } = (await collect(configFor(ns, { maxPerSweep: 0 }), '--yes', '--no-wait')).json;
+  await untilBlocked(lab, id, 'approval-needed');
+  proxy.intercept(
+    ({ method, path }) => method === 'PATCH' && path.endsWith('/unmarked'),
+    (_, { reply }) => reply(403, { message: 'no patching' }),
+  );
+  await lab.temporalClient().workflow.getHandle(id).signal('abort');
+  expect((await untilEnded(lab, id)).receipt.unverified).toEqual([
+    { what: 'that later sweeps leave these zombies out', why: expect.stringContaining('no patching') },
+  ]);
+  expect(await namesIn(ns)).toEqual(['unmarked']);
+});
+
 test('a schedule follows the config, and a sweep above the cap waits for approval and holds back later ones', async () => {
   const ns = await newNamespace();
   const client = lab.temporalClient();

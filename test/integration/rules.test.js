@@ -16,7 +16,7 @@ const tenantCrd = make.crd({ group: 'example.com', kind: 'Tenant' });
 const TENANT = 'example.com/tenant';
 const HOLD = 'example.com/hold';
 const finalizerOf = (rule) => `example.com/${rule}`;
-let lab, kube, watcher, config, scratch;
+let lab, kube, proxy, watcher, config, scratch;
 
 const rule = (name, cleanup, rest) => ({
   name,
@@ -32,7 +32,7 @@ const unserved = { type: 'workflow', workflowType: 'nobodyRunsThis', taskQueue: 
 beforeAll(async () => {
   lab = await startLab();
   kube = lab.kube;
-  await kube.installCrd(tenantCrd);
+  [proxy] = await Promise.all([lab.startProxy(), kube.installCrd(tenantCrd)]);
   scratch = join(lab.dir, 'scratch');
   const userWorker = spawn(process.execPath, [example('worker.js'), scratch], { env: lab.env, stdio: 'ignore' });
   lab.onStop(() => userWorker.kill('SIGKILL'));
@@ -46,7 +46,7 @@ beforeAll(async () => {
       ...parse(readFileSync(example('teardown.yaml'), 'utf8')).rules,
     ],
   });
-  [watcher] = await Promise.all([startWatcher(lab, config), lab.startWorker()]);
+  [watcher] = await Promise.all([startWatcher(lab, config), lab.startWorker(['--kubeconfig', proxy.kubeconfig])]);
 });
 afterAll(() => lab?.stop());
 
@@ -65,6 +65,27 @@ async function newTenant(ruleName, meta) {
 
 const untilHolds = (object, finalizer) =>
   until(`${finalizer} to be added`, async () => (await kube.get(object)).metadata.finalizers?.includes(finalizer));
+
+/** Deletes `tenant`. The test starts its cleanup, since the watcher's are stuck only after a minute. */
+async function unwatchedCleanup(tenant, itsRule) {
+  const { rules } = await loadConfig(writeConfig(lab, { rules: [itsRule] }));
+  await kube.delete(tenant);
+  const { namespace, name, uid } = tenant.metadata;
+  const type = { group: 'example.com', version: 'v1', kind: 'Tenant', plural: 'tenants', namespaced: true };
+  const request = {
+    rule: rules[0],
+    object: { type, namespace, name, uid },
+    trigger: 'deleted',
+    subject: { target: name, cluster: lab.clusterId, kinds: [], namespaces: [] },
+    timing: { ...DEFAULT_TIMING, stuckAfterMs: 200 },
+    temporalFlags: [],
+  };
+  const { workflow } = lab.temporalClient();
+  const id = `cleanup:${name}`;
+  const start = () =>
+    workflow.start('cleanup', { workflowId: id, taskQueue: `teardown:${lab.clusterId}`, args: [request] });
+  return { id, start, handle: workflow.getHandle(id) };
+}
 
 describe('dependants', () => {
   test.concurrent('go in order across namespaces before the release, and nothing else does', async () => {
@@ -174,6 +195,56 @@ describe('dependants', () => {
   });
 });
 
+describe('a second pass over dependants', () => {
+  const untilGoing = (object) => until('its delete', async () => (await kube.get(object)).metadata.deletionTimestamp);
+  const unstick = (object) => kube.patch(object, { metadata: { finalizers: null } });
+
+  test.concurrent('is not cut short by a skip in the first, whose object has gone since', async () => {
+    const { tenant, ns, labels } = await newTenant('passes');
+    const held = { labels, finalizers: [HOLD] };
+    const first = await kube.createAll(['skipped', 'awaited'].map((name) => make.configMap(ns, name, held)));
+    const { id, start, handle } = await unwatchedCleanup(tenant, rule('passes', dependants));
+    await start();
+    await untilReport(lab, id, 'both blockers', ({ blockers }) => blockers.length === 2);
+    await handle.signal('skip', { uid: first[0].metadata.uid, reason: 'only this one' });
+    await untilReport(lab, id, 'the skip', ({ receipt }) => receipt.decisions.length === 1);
+
+    const [slow, moving] = await kube.createAll([
+      make.deployment(ns, 'slow', { ...held, replicas: 0 }),
+      make.configMap(ns, 'moving', { labels }),
+    ]);
+    for (const object of first) await unstick(object);
+    await untilGoing(slow);
+    await kube.patch(moving, { metadata: { labels: { [TENANT]: 'another' } } });
+    const last = await kube.create(make.configMap(ns, 'last', { labels }));
+    await unstick(slow);
+
+    expect((await untilEnded(lab, id)).receipt.decisions).toMatchObject([{ action: 'skip' }]);
+    expect(await Promise.all([last, tenant, moving].map(kube.get))).toEqual([undefined, undefined, expect.anything()]);
+  });
+
+  test.concurrent('that cannot be verified does not count the first again', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const held = (name) => kube.create(make.configMap(ns, name, { labels, finalizers: [HOLD] }));
+    const first = await held('first');
+    await kube.delete(tenant);
+    await untilGoing(first);
+    const second = await held('second');
+    await unstick(first);
+    await untilGoing(second);
+
+    proxy.intercept(
+      ({ path }) => path.includes(`/${ns}/configmaps`),
+      (_, { reply }) => reply(500, { message: 'down' }),
+    );
+    const id = await workflowFor(lab, tenant);
+    await lab.temporalClient().workflow.getHandle(id).signal('abort');
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, receipt.counts.deleted]).toEqual(['incomplete', 1]);
+    expect(receipt.unverified).toContainEqual({ what: expect.any(String), why: expect.stringContaining('down') });
+  });
+});
+
 describe('a head start', () => {
   test.concurrent('lets the operator release first, and that is recorded', async () => {
     const { tenant, ns, labels } = await newTenant('patient');
@@ -239,29 +310,16 @@ describe("a user's own workflow", () => {
     await until('the mark to go', async () => !(await kube.get(tenant)).metadata.annotations?.[mark]);
   });
 
-  /** A cleanup whose workflow nobody runs. It is started here, since the watcher's are stuck only after a minute. */
+  /** A cleanup whose workflow nobody runs. */
   async function slowCleanup({ timeout = '1h', ...settings } = {}) {
-    const slow = rule('slow', { ...unserved, timeout }, settings);
-    const { rules } = await loadConfig(writeConfig(lab, { rules: [slow] }));
     const { tenant } = await newTenant('slow');
-    await kube.delete(tenant);
-    const { namespace, name, uid } = tenant.metadata;
-    const type = { group: 'example.com', version: 'v1', kind: 'Tenant', plural: 'tenants', namespaced: true };
-    const request = {
-      rule: rules[0],
-      object: { type, namespace, name, uid },
-      trigger: 'deleted',
-      subject: { target: name, cluster: lab.clusterId, kinds: [], namespaces: [] },
-      timing: { ...DEFAULT_TIMING, stuckAfterMs: 200 },
-      temporalFlags: [],
-    };
-    const { workflow } = lab.temporalClient();
-    const id = `cleanup:${name}`;
+    const { id, handle, start } = await unwatchedCleanup(tenant, rule('slow', { ...unserved, timeout }, settings));
     async function startAndBlock() {
-      await workflow.start('cleanup', { workflowId: id, taskQueue: `teardown:${lab.clusterId}`, args: [request] });
+      await start();
       return (await untilBlocked(lab, id, 'cleanup-failing')).blockers[0];
     }
-    return { tenant, id, startAndBlock, handle: workflow.getHandle(id), child: workflow.getHandle(`custom:${name}`) };
+    const child = lab.temporalClient().workflow.getHandle(`custom:${tenant.metadata.name}`);
+    return { tenant, id, startAndBlock, handle, child };
   }
 
   test.concurrent('that is slow shows as a blocker, and a release cancels it without waiting', async () => {
