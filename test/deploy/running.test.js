@@ -8,6 +8,7 @@ import { areUntouched, refusalsIn } from '../lab/plans.js';
 import { newNamespace } from '../lab/namespaces.js';
 import { createShop } from '../lab/pruning.js';
 import { policy, route, target } from '../lab/routes.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, eventsOn, installPresetCrds, workflowFor } from '../lab/watching.js';
 
@@ -136,7 +137,7 @@ test('a hand-written rule, an expiry and a scheduled prune delete their kinds, a
 
   await until('the finalizer', async () => (await kube.get(tenant)).metadata.finalizers);
   expect((await remove(tenant)).outcome).toBe('clean');
-  await until('the pod to be collected', async () => (await kube.get(held)).metadata.deletionTimestamp);
+  await untilTerminating(lab, held);
   await kube.patch(held, { metadata: { finalizers: null } });
   for (const object of [web, service, claim]) {
     const { outcome, receipt } = await endOf(lab, object, 'delete');

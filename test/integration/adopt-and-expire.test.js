@@ -1,6 +1,7 @@
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator } from '../lab/operator.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { productWrites, readReport, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, eventsOn, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
@@ -200,7 +201,7 @@ describe('expiry', () => {
       make.configMap(ns, 'held', { finalizers: [HOLD] }),
     ]);
     const id = await startTeardown(lab, [`namespace/${ns}`]);
-    await until('the first wave', async () => (await kube.get(held)).metadata.deletionTimestamp);
+    await untilTerminating(lab, held);
     await lab.temporalClient().workflow.getHandle(id).terminate();
     await kube.patch(namespace, { metadata: expired });
     await until(
@@ -216,7 +217,7 @@ describe('expiry', () => {
       make.configMap('ours', 'mistyped', { annotations: { [TTL]: '1' } }),
     ]);
     const id = await startTeardown(lab, ['deployment/first-wave', 'cm/mistyped', '-n', 'ours']);
-    await until('the first wave', async () => (await kube.get(held)).metadata.deletionTimestamp);
+    await untilTerminating(lab, held);
     await lab.temporalClient().workflow.getHandle(id).signal('abort');
     await untilEnded(lab, id);
 

@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
-import { startLab, until } from '../lab/index.js';
+import { startLab } from '../lab/index.js';
 import { areUntouched, idleWebhook, objectsIn, planOf, refusalsIn } from '../lab/plans.js';
 import { newNamespace } from '../lab/namespaces.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const PROTECTED = { labels: { 'durable-teardown.dev/protect': 'true' } };
@@ -40,7 +41,7 @@ const retry = (id) => lab.temporalClient().workflow.getHandle(id).signal('retry'
 async function startAndDisturb(ns, args, meanwhile) {
   const gate = await kube.create(make.configMap(ns, 'gate', { ...HELD, labels: { app: 'x' } }));
   const id = await startTeardown(lab, args);
-  await until('the first wave to begin', async () => (await kube.get(gate)).metadata.deletionTimestamp);
+  await untilTerminating(lab, gate);
   const result = await meanwhile();
   await kube.patch(gate, { metadata: { finalizers: null } });
   return { id, result };
@@ -118,7 +119,7 @@ test.concurrent('a CRD goes only with its instances, and the same file is clean 
   expect(await areUntouched(lab, [crd, own, stranger])).toBe(true);
 
   const id = await startTeardown(lab, ['-f', file, '--include-dependants']);
-  await until('the instance to be deleted', async () => (await kube.get(stranger)).metadata.deletionTimestamp);
+  await untilTerminating(lab, stranger);
   expect(await areUntouched(lab, [crd])).toBe(true);
   await kube.patch(stranger, { metadata: { finalizers: null } });
   expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 3 } } });

@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
-import { startLab, until } from '../lab/index.js';
+import { startLab } from '../lab/index.js';
 import { applied, createShop, numbered, OURS } from '../lab/pruning.js';
 import { HOLD } from '../lab/signalling.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
@@ -74,7 +75,7 @@ describe('once someone else has released the owner', () => {
     const slow = applied(make.deployment(shop.ns, 'slow', { ...OURS, finalizers: [HOLD], replicas: 0 }));
     await kube.create(slow);
     const { owner, id } = await deleteOwner('between');
-    await until('the first wave', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    await untilTerminating(lab, slow);
     await releaseByHand(owner);
     await releaseByHand(slow);
 

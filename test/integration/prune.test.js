@@ -2,8 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import * as make from '../lab/fixtures.js';
-import { startLab, until } from '../lab/index.js';
+import { startLab } from '../lab/index.js';
 import { applied, createShop, numbered, OURS, whyByName, writeManifests } from '../lab/pruning.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { historyText, productWrites, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const widgetCrd = make.crd({ group: 'example.com', kind: 'Widget' });
@@ -226,9 +227,7 @@ test.concurrent('in local mode, an object that is written back to its source whi
   const shop = await createShop(lab, { stale: ['stale', 'back'] });
   const widget = await kube.create(applied(make.custom(widgetCrd, shop.ns, 'held', { ...OURS, finalizers: [HOLD] })));
   const running = shop.prune(['--local'], { kinds: 'configmaps,widgets' });
-  await until('the widget to be deleted', async () => (await kube.get(widget)).metadata.deletionTimestamp, {
-    timeout: 60_000,
-  });
+  await untilTerminating(lab, widget);
   shop.desire(['wanted', 'back']);
   await kube.patch(widget, { metadata: { finalizers: null } });
   const { json } = await running;

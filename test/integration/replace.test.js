@@ -16,6 +16,7 @@ import {
   writeManifests,
 } from '../lab/replacing.js';
 import { newNamespace } from '../lab/namespaces.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { histories, historyText, productWrites, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
 const FINALIZER = 'example.com/cleanup';
@@ -356,7 +357,7 @@ describe('an object that is not recreated', () => {
       frozen(ns, 'fresh', '1'),
       frozen(ns, 'held', '2'),
     ]);
-    await until('the delete', async () => (await lab.kube.get(held)).metadata.deletionTimestamp);
+    await untilTerminating(lab, held);
     await Promise.all([kept, frozen(ns, 'fresh', '1')].map((one) => lab.kube.delete(one)));
     await lab.kube.patch(held, { metadata: { finalizers: null } });
 

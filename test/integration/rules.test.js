@@ -8,6 +8,7 @@ import { loadConfig } from '../../dist/starters/input/config.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { eventsOf } from '../lab/signalling.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { productWrites, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { endOf, logOf, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
@@ -124,7 +125,7 @@ describe('dependants', () => {
     const { tenant, ns, labels } = await newTenant('dependants');
     const slow = await kube.create(make.configMap(ns, 'slow', { labels, finalizers: [HOLD] }));
     await kube.delete(tenant);
-    await until('the first dependant to be deleted', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    await untilTerminating(lab, slow);
     const late = await kube.create(make.configMap(ns, 'late', { labels }));
     expect(await kube.get(tenant)).toBeDefined();
     await kube.patch(slow, { metadata: { finalizers: null } });
@@ -141,7 +142,7 @@ describe('dependants', () => {
       ].map(kube.create),
     );
     await kube.delete(tenant);
-    await until('the first wave', async () => (await kube.get(slow)).metadata.deletionTimestamp);
+    await untilTerminating(lab, slow);
     return { tenant, map, unstick: () => kube.patch(slow, { metadata: { finalizers: null } }) };
   }
 
@@ -196,7 +197,6 @@ describe('dependants', () => {
 });
 
 describe('a second pass over dependants', () => {
-  const untilGoing = (object) => until('its delete', async () => (await kube.get(object)).metadata.deletionTimestamp);
   const unstick = (object) => kube.patch(object, { metadata: { finalizers: null } });
 
   test.concurrent('is not cut short by a skip in the first, whose object has gone since', async () => {
@@ -214,7 +214,7 @@ describe('a second pass over dependants', () => {
       make.configMap(ns, 'moving', { labels }),
     ]);
     for (const object of first) await unstick(object);
-    await untilGoing(slow);
+    await untilTerminating(lab, slow);
     await kube.patch(moving, { metadata: { labels: { [TENANT]: 'another' } } });
     const last = await kube.create(make.configMap(ns, 'last', { labels }));
     await unstick(slow);
@@ -228,10 +228,10 @@ describe('a second pass over dependants', () => {
     const held = (name) => kube.create(make.configMap(ns, name, { labels, finalizers: [HOLD] }));
     const first = await held('first');
     await kube.delete(tenant);
-    await untilGoing(first);
+    await untilTerminating(lab, first);
     const second = await held('second');
     await unstick(first);
-    await untilGoing(second);
+    await untilTerminating(lab, second);
 
     proxy.intercept(
       ({ path }) => path.includes(`/${ns}/configmaps`),

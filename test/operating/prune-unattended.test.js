@@ -5,6 +5,7 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { applied, createShop, numbered, OURS, whyByName } from '../lab/pruning.js';
 import { HOLD } from '../lab/signalling.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { histories, historyText, readReport, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
@@ -187,7 +188,7 @@ test.concurrent('a new --stuck-after applies in a later run', async () => {
   const shop = await createShop(lab, { stale: [] });
   const held = await kube.create(applied(shop.map('held', { finalizers: [HOLD] })));
   const id = await startInShortRuns(shop, { stuckAfterMs: 3_600_000 });
-  await until('the delete', async () => (await kube.get(held)).metadata.deletionTimestamp);
+  await untilTerminating(lab, held);
   expect((await histories(lab, id)).length).toBeGreaterThan(1);
 
   await signal(id, AMEND_UPDATE, { by: 'ops', releaseFinalizers: [HOLD], stuckAfterMs: 200 });
