@@ -16,6 +16,7 @@ import { confirmStillBehind } from './kubernetes/behind.js';
 import { readCatalog } from './kubernetes/catalog.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
 import { createInspector } from './kubernetes/diagnosis/inspector.js';
+import { hasHadItsTime } from './kubernetes/diagnosis/lane.js';
 import { isolateFailures } from './kubernetes/isolating.js';
 import { readLanes } from './kubernetes/lanes.js';
 import { markLeftovers } from './kubernetes/marking.js';
@@ -101,7 +102,7 @@ export function createTeardownActivities({
 
     deleteWave(request) {
       const earlier = activityInfo().heartbeatDetails as RoundPulse | undefined;
-      const pulse = { deleted: earlier?.deleted ?? 0, accepted: earlier?.accepted ?? [] };
+      const pulse = { deleted: 0, accepted: [], takingAccess: [], ...earlier };
       const teardownId = callingWorkflowId();
       const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
         if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned)))
@@ -132,7 +133,7 @@ export function createTeardownActivities({
     findHeld: (request, finalizer, deletedBy) =>
       attempt(async () => {
         const catalog = await readCatalog(kube);
-        const { lanes, surveyed } = await readLanes(
+        const { lanes, surveyed, arrivals } = await readLanes(
           createReader(kube),
           catalog,
           request,
@@ -141,7 +142,9 @@ export function createTeardownActivities({
         );
         const findings = await followAll(
           createInspector(kube, catalog, mappings, surveyed),
-          lanes.flatMap(({ move }) => move.awaited),
+          lanes
+            .flatMap(({ move }) => move.awaited)
+            .filter((object) => hasHadItsTime(object, { ...arrivals, timing: request.timing })),
         );
         const held = findings
           .filter((finding) => isReleasable(finding, finalizer))

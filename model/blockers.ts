@@ -17,6 +17,7 @@ export const CAUSES = [
   'approval-needed',
   'manifest-rejected',
   'not-ready',
+  'stalled',
 ] as const;
 
 export type Cause = (typeof CAUSES)[number];
@@ -58,6 +59,8 @@ export interface Finding extends Diagnosis {
   remedies: Remedy[];
   /** The objects whose deletion waits on the subject. */
   holdsUp: Pinned[];
+  /** The arrivals that an `approve` with this digest lets go. */
+  approval?: { plan: string; uids: string[] };
 }
 
 export interface Blocker extends Diagnosis {
@@ -72,6 +75,8 @@ export interface Blocker extends Diagnosis {
   namespaces: string[];
   /** When a teardown first reported it. */
   since?: string;
+  /** The digest that `approve` takes, where that is not the plan's own. */
+  plan?: string;
 }
 
 export function blockerKey({ cause, object, finalizer = '' }: Blocker): string {

@@ -17,6 +17,8 @@ export interface Catalog {
   types: ServedType[];
   /** The names of APIServices that do not answer. Their kinds are unknown. */
   unavailable: string[];
+  /** The names of CRDs that serve no version. They may still hold objects. */
+  unserved?: string[];
 }
 
 export class UnknownKindError extends UsageError {}

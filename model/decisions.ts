@@ -54,6 +54,11 @@ export function seenUpTo(name: DecisionName, blockers: readonly Blocker[]): stri
   return blockers.reduce((latest, { since = '' }) => (since > latest ? since : latest), new Date(0).toISOString());
 }
 
+/** The digests that an `approve` can name: the plan's own, or one that stands for arrivals. */
+export function waitingPlans({ blockers, plan }: Pick<Situation, 'blockers' | 'plan'>): string[] {
+  return unique(blockers.filter(({ cause }) => cause === 'approval-needed').map((blocker) => blocker.plan ?? plan));
+}
+
 function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
 }
@@ -125,7 +130,7 @@ export function judgeDecision(name: DecisionName, args: readonly unknown[], situ
   if ((name === 'release' || name === 'skip') && !reason) return `${name} needs a "reason".`;
 
   const { uid, seen } = input;
-  const waitsForApproval = situation.blockers.some(({ cause }) => cause === 'approval-needed');
+  const waiting = waitingPlans(situation);
   const visible = situation.blockers.filter(
     ({ since = '' }) => seen === undefined || Date.parse(since) <= Date.parse(seen),
   );
@@ -140,10 +145,10 @@ export function judgeDecision(name: DecisionName, args: readonly unknown[], situ
       if (uid !== undefined && named.length === 0) return `There is no such blocker to retry. ${state()}`;
       return { ...claim, action: name };
     case 'approve':
-      if (!waitsForApproval) return 'No plan is waiting for approval.';
-      if (input.plan !== situation.plan)
-        return `approve needs "plan" to be the digest of the waiting plan, ${situation.plan}.`;
-      return { ...claim, action: name, plan: situation.plan };
+      if (waiting.length === 0) return 'No plan is waiting for approval.';
+      if (input.plan === undefined || !waiting.includes(input.plan))
+        return `approve needs "plan" to be the digest of the waiting plan, ${waiting.join(' or ')}.`;
+      return { ...claim, action: name, plan: input.plan };
     case 'skip':
       if (situation.blockers.some(holdsEverything))
         return 'This holds up the whole teardown and cannot be skipped. Resolve it or abort.';

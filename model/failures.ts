@@ -69,3 +69,8 @@ export function isWaiting(error: unknown, because: Extract<Failure, { class: 'wa
   const failure = classify(error);
   return failure.class === 'waiting' && failure.because === because;
 }
+
+/** The server is up and answers with an error, which may be about one object or namespace only. */
+export function isServerError(error: unknown): boolean {
+  return error instanceof RequestError && error.reply.status !== undefined && classify(error).class === 'transient';
+}

@@ -3,7 +3,7 @@ import { listSome } from './text.js';
 
 /** Something that could not be read. A gap is never the same as an empty list. */
 export interface Gap {
-  why: 'forbidden' | 'unavailable' | 'conversion';
+  why: 'forbidden' | 'unavailable' | 'conversion' | 'unserved';
   /** `widgets.example.com`, or the APIService's name when a whole API is unavailable. */
   resource: string;
   verb: 'list' | 'get';
@@ -23,6 +23,7 @@ const WHY: Record<Gap['why'], string> = {
   forbidden: 'no permission to read',
   unavailable: 'the API is unavailable',
   conversion: 'the conversion webhook fails',
+  unserved: 'the kind is not served, and its CRD may still hold objects',
 };
 
 /** One entry per place and reason, naming every resource. */

@@ -1,6 +1,6 @@
 import { ONE_LANE, READ_ONLY, WHOLE_TEARDOWN, type Blocker, type Cause, type Remedy } from './blockers.js';
 import type { Refusal } from './guards.js';
-import { renderRemedies, signalWords } from './remedies.js';
+import { approveRemedies, renderRemedies } from './remedies.js';
 import type { Report } from './report.js';
 import { clip } from './text.js';
 
@@ -25,23 +25,18 @@ function wholeTeardown(
   };
 }
 
-function abortRemedy({ id }: Teardown): Remedy {
+export function abortRemedy({ id }: Pick<Teardown, 'id'>): Remedy {
   return { words: ['teardown', 'abort', id], risk: 'Deletes nothing more. The teardown ends incomplete.' };
 }
 
 export function approvalBlocker(teardown: Teardown, why: string, temporalFlags: string[]): Blocker {
   const { id, plan } = teardown;
-  const risk = 'Runs exactly the waiting plan.';
   return wholeTeardown(
     teardown,
     'approval-needed',
     `Plan ${plan} needs approval: ${why}.`,
     ['Nothing has been deleted'],
-    [
-      abortRemedy(teardown),
-      { words: ['teardown', 'approve', id, '--plan', plan], risk },
-      { words: signalWords(id, temporalFlags, 'approve', { plan }), risk: `The same, as a plain signal. ${risk}` },
-    ],
+    [abortRemedy(teardown), ...approveRemedies(id, temporalFlags, plan, 'Runs exactly the waiting plan.')],
   );
 }
 

@@ -60,6 +60,8 @@ const SHORT_NAMES = new Map(
   }),
 );
 
+const SNAPSHOTS = /^volume(group)?snapshot(content)?s\.(group)?snapshot\.storage\.k8s\.io$/;
+
 const EVERY_NAMESPACE_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
 
 type Typed = Pick<Pinned, 'type'>;
@@ -93,7 +95,8 @@ export function isExtension(object: Typed): boolean {
 
 /** Creating it again does not bring back what it held. */
 export function holdsData(object: Typed): boolean {
-  return [TYPES.claim, TYPES.volume, TYPES.namespace, TYPES.crd].some((type) => is(object, type));
+  const isSnapshot = SNAPSHOTS.test(resourceName(object.type));
+  return isSnapshot || [TYPES.claim, TYPES.volume, TYPES.namespace, TYPES.crd].some((type) => is(object, type));
 }
 
 /** Something the caller's own access may rest on. */

@@ -78,7 +78,12 @@ export function findMembers(
     );
   });
   const skipped = exclusions.skipped.flatMap((uid) => world.find(uid) ?? []);
-  const staying = findStaying([...adopted, ...skipped, ...findExcluded(members, lanes, exclusions)], world, scope);
+  const unseen = planned.filter(({ uid }) => exclusions.skipped.includes(uid) && !world.find(uid));
+  const staying = findStaying(
+    [...adopted, ...skipped, ...findExcluded(members, unseen, lanes, exclusions)],
+    world,
+    scope,
+  );
   const leaving = [...plannedByUid.keys()].filter((uid) => {
     const object = world.find(uid);
     return !object || !staying.has(object);
@@ -100,7 +105,13 @@ function holdersOf(object: LiveObject, world: World, viaNamespace: boolean): str
   return [...above].flatMap(({ owners }) => owners.map(({ uid }) => uid));
 }
 
-function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclusions: Exclusions): LiveObject[] {
+/** `unseen`: what was skipped and is not in the reading. It may be there all the same. */
+function findExcluded(
+  members: readonly Member[],
+  unseen: readonly PlannedObject[],
+  lanes: readonly Lane[],
+  exclusions: Exclusions,
+): LiveObject[] {
   const { spared, skipped, unattributed = [] } = exclusions;
   // A lane waits for another where it holds a workload that may serve it.
   const mayBeController = ({ object, lane }: Member): boolean =>
@@ -109,7 +120,10 @@ function findExcluded(members: readonly Member[], lanes: readonly Lane[], exclus
     !isTerminating(object) &&
     !skipped.includes(object.uid);
   const sparedLanes = new Set(
-    members.filter((member) => spared.includes(member.object.uid) || mayBeController(member)).map(({ lane }) => lane),
+    [
+      ...members.filter((member) => spared.includes(member.object.uid) || mayBeController(member)),
+      ...unseen.filter(({ uid }) => spared.includes(uid)),
+    ].map(({ lane }) => lane),
   );
   const isSpared = ({ lane, wave, object }: Member): boolean => {
     const tiedToSpared = !lanes[lane]?.namespace && lanes[lane]?.after.some((other) => sparedLanes.has(other));

@@ -35,6 +35,8 @@ export interface Move {
   swept: LiveObject[];
   objections: Objection[];
   recreated: LiveObject[];
+  /** The arrivals for whose approval the lane waits. */
+  unapproved: LiveObject[];
   gaps: Gap[];
 }
 
@@ -43,13 +45,23 @@ export interface LaneView {
   position: LanePosition;
   members: readonly Member[];
   objections: readonly Objection[];
+  /** The UIDs of the arrivals that need approval. */
+  unapproved?: Pick<ReadonlySet<string>, 'has'>;
   /** The gaps that bear on this lane and that nobody accepted. */
   gaps: readonly Gap[];
   /** Planned objects whose state could not be read. */
   unknown: readonly { wave: number; gap: Gap }[];
 }
 
-export const STAND_STILL: Move = { due: [], awaited: [], swept: [], objections: [], recreated: [], gaps: [] };
+export const STAND_STILL: Move = {
+  due: [],
+  awaited: [],
+  swept: [],
+  objections: [],
+  recreated: [],
+  unapproved: [],
+  gaps: [],
+};
 
 function waveAt(wave: number, members: readonly Member[]): NextWave {
   return { wave, counts: countKinds(members.filter((member) => member.wave === wave).map(({ object }) => object)) };
@@ -112,16 +124,21 @@ function moveAmongKnown(view: LaneView): Move {
 
   const stopped = new Set(objections.flatMap(({ stops }) => stops));
   const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
+  // Whatever else holds the lane back must not hide a deletion that has begun and does not end.
+  const begun = objectsIn(reached).filter(isTerminating);
+  const unapproved = objectsIn(view.members).filter(({ uid }) => view.unapproved?.has(uid));
+  if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, objections };
   const comebacks = lane.namespace ? reached.filter((member) => cameBack(member, position)) : [];
   if (comebacks.length > 0) {
-    if (!position.maySweep) return { ...again, recreated: objectsIn(comebacks) };
-    return { ...again, due: comebacks, awaited: objectsIn(comebacks), swept: objectsIn(comebacks) };
+    if (!position.maySweep) return { ...again, awaited: begun, recreated: objectsIn(comebacks) };
+    return { ...again, due: comebacks, awaited: [...begun, ...objectsIn(comebacks)], swept: objectsIn(comebacks) };
   }
   const overdue = reached.filter(
     ({ wave, object, arrived }) =>
       wave < position.wave && hasThirdPartyFinalizer(object) && (lane.namespace ?? !arrived),
   );
-  if (overdue.length > 0) return { ...again, due: overdue, awaited: objectsIn(overdue), objections };
+  if (overdue.length > 0)
+    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), objections };
 
   if (namespace && position.wave >= WAVES.configuration && !contents.some(needsOwnTurn)) {
     if (gaps.length === 0) return { ...finishNamespace(namespace, contents), namespace };
@@ -141,6 +158,7 @@ function needsOwnTurn({ object, wave }: Member): boolean {
 function holdsBack({ why }: Gap, wave: number, isWholeNamespace: boolean): boolean {
   switch (why) {
     case 'forbidden':
+    case 'unserved':
       return true;
     // Conversion only fails where there are objects to convert, and they may need the controllers that go next.
     case 'conversion':

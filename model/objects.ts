@@ -21,6 +21,7 @@ export interface Pinned {
   type: ResourceType;
   namespace?: string;
   name: string;
+  /** Where an API gives several objects one UID, all but one have their slot appended. See `serverUid`. */
   uid: string;
 }
 
@@ -76,8 +77,25 @@ export function resourceName(type: Pick<ResourceType, 'group' | 'plural'>): stri
   return type.group === '' ? type.plural : `${type.plural}.${type.group}`;
 }
 
-export function refOf({ type, namespace, name, uid }: Pinned): ObjectRef {
-  return { apiVersion: apiVersionOf(type), kind: type.kind, ...(namespace && { namespace }), name, uid };
+/** The UID as the server knows it, for requests and for output. */
+export function serverUid({ uid }: Pick<Pinned, 'uid'>): string {
+  return uid.replace(/#.*/s, '');
+}
+
+/** A UID that tells an object from the others that share it. */
+export function qualifiedUid(object: Pinned): string {
+  return `${serverUid(object)}#${slotOf(object)}`;
+}
+
+export function refOf(object: Pinned): ObjectRef {
+  const { type, namespace, name } = object;
+  return {
+    apiVersion: apiVersionOf(type),
+    kind: type.kind,
+    ...(namespace && { namespace }),
+    name,
+    uid: serverUid(object),
+  };
 }
 
 export function pin({ type, namespace, name, uid }: Pinned): Pinned {

@@ -17,11 +17,14 @@ export interface PlannedObject extends Pinned {
 export interface NextWave {
   wave: number;
   counts: KindCounts;
+  /** The same wave once more, which is no progress. */
+  repeat?: true;
 }
 
 /** A part of a plan that moves through its waves at its own pace: one whole namespace, or everything else. */
 export interface Lane {
-  namespace?: { name: string; uid: string };
+  /** `deletedAs`: the kind that mirrors it and was named, such as a Project. The caller's rights may be for that alone. */
+  namespace?: { name: string; uid: string; deletedAs?: ResourceType };
   /** Lanes that must have reached a wave before this one starts it. */
   after: number[];
   first: NextWave;

@@ -1,4 +1,5 @@
 import { groupBy } from './collections.js';
+import { HOUR } from './duration.js';
 import type { Pinned } from './objects.js';
 import { waveNumber, type NextWave, type SealedPlan } from './plan.js';
 import type { Timing } from './protocol.js';
@@ -8,7 +9,7 @@ import type { KindCounts } from './text.js';
 import { describeWave, WAVES } from './waves.js';
 
 /** How far one lane has come. The workflow holds these, and the functions here are all that change them. */
-export interface LaneState extends NextWave {
+export interface LaneState extends Omit<NextWave, 'repeat'> {
   finished: boolean;
   revisit: boolean;
   accepted: boolean;
@@ -27,14 +28,27 @@ export interface LaneState extends NextWave {
   stuck: boolean;
   /** Since when the server has failed this lane's requests while it served others. */
   failingSince?: number;
+  /** The start of a standstill that ended after the lane's last round, and in which anything may have arrived. */
+  stillSince?: number;
+  takesAccess?: boolean;
 }
 
 export const SWEEPS = 3;
 const SHORTEST_REWAIT_MS = 5_000;
 
-function entering(wave: NextWave, now: number): Omit<LaneState, 'finished' | 'accepted' | 'sweepsLeft'> {
+function entering({ wave, counts }: NextWave, now: number): Omit<LaneState, 'finished' | 'accepted' | 'sweepsLeft'> {
   const calm = { revisit: false, acted: false, parked: false, stuck: false };
-  return { ...wave, ...calm, lookAt: now, progressAt: now, weight: undefined, waiting: 0, watch: [], next: undefined };
+  return {
+    wave,
+    counts,
+    ...calm,
+    lookAt: now,
+    progressAt: now,
+    weight: undefined,
+    waiting: 0,
+    watch: [],
+    next: undefined,
+  };
 }
 
 export function startLanes(plan: SealedPlan, now: number): LaneState[] {
@@ -62,9 +76,11 @@ export function isQuiet(lane: LaneState, now: number, timing: Timing): boolean {
 }
 
 export function positionOf(index: number, lane: LaneState, diagnose: boolean): RoundRequest['positions'][number] {
-  const { wave, revisit, accepted, parked, sweepsLeft, failingSince } = lane;
+  const { wave, revisit, accepted, parked, sweepsLeft, failingSince, weight, progressAt, stillSince, takesAccess } =
+    lane;
   const failing = failingSince !== undefined && { failing: true };
-  return { lane: index, wave, revisit, accepted, parked, diagnose, maySweep: sweepsLeft > 0, ...failing };
+  const past = { weight, progressAt, stillSince, takesAccess };
+  return { lane: index, wave, revisit, accepted, parked, diagnose, maySweep: sweepsLeft > 0, ...past, ...failing };
 }
 
 /** The lanes whose time has come. Parked lanes ride along, so that one report covers all that is blocked. */
@@ -89,7 +105,12 @@ function moveOn(lane: LaneState, isNamespace: boolean, now: number, timing: Timi
   }
   const stays = next.wave === lane.wave;
   const settle = stays || (isNamespace && lane.acted && lane.wave < WAVES.configuration) ? timing.settleMs : 0;
-  Object.assign(lane, entering(next, now), { lookAt: now + settle, revisit: stays, parked: stays && lane.parked });
+  const kept = next.repeat && { progressAt: lane.progressAt, weight: lane.weight, stuck: lane.stuck };
+  Object.assign(lane, entering(next, now), kept, {
+    lookAt: now + settle,
+    revisit: stays,
+    parked: stays && lane.parked,
+  });
 }
 
 export function applyRound(
@@ -103,6 +124,7 @@ export function applyRound(
   if (result.acted || !lane.revisit || result.weight < (lane.weight ?? 0)) lane.progressAt = now;
   const { accepted, waiting, weight, next, blocked } = result;
   Object.assign(lane, result.at, { accepted, waiting, weight, next, revisit: true, acted: lane.acted || result.acted });
+  lane.takesAccess = result.takesAccess;
   if (result.swept) lane.sweepsLeft -= 1;
 
   const progressed = lane.progressAt === now;
@@ -124,16 +146,26 @@ export function applyWatch(
   timing: Timing,
 ): void {
   const sawAll = lane.watch.length === lane.waiting;
+  lane.stillSince ??= standstillSince(lane.progressAt, now, timing);
   if (result.gone && sawAll) {
+    lane.progressAt = now;
     moveOn(lane, isNamespace, now, timing);
   } else if (result.gone) {
     Object.assign(lane, { watch: [], progressAt: now, lookAt: now });
   } else if (result.changedAgoMs !== undefined) {
     lane.progressAt = now - result.changedAgoMs;
     lane.lookAt = lane.progressAt + timing.stuckAfterMs;
-    // The next round must not count the same change again.
+    // Neither the next round nor the next wait may count the same change again.
     if (sawAll) lane.weight = undefined;
+    const went = new Set(result.went);
+    lane.watch = lane.watch.filter(({ uid }) => !went.has(uid));
+    lane.waiting -= went.size;
   }
+}
+
+/** `since`, if the time from then until now is long enough for what was confirmed to be out of date. */
+export function standstillSince(since: number, now: number, { standstillMs = HOUR }: Timing): number | undefined {
+  return now - since >= standstillMs ? since : undefined;
 }
 
 /** Brings parked lanes into the next round. */

@@ -54,6 +54,8 @@ export interface Timing {
   longestRecheckMs: number;
   /** A teardown that has not begun by then needs approval. */
   approveAfterMs?: number;
+  /** What is found in a planned namespace after this long without progress needs approval. An hour by default. */
+  standstillMs?: number;
   /** The history length at which a run hands over to the next. */
   eventsPerRun: number;
 }
@@ -100,6 +102,9 @@ export interface Amendment {
   releaseFinalizers: string[];
   allowUnverified: boolean;
   stuckAfterMs?: number;
+  maxObjects?: number;
+  /** The UIDs of the arrivals that the command showed, and that were confirmed. */
+  arrivals?: string[];
 }
 
 /** One letter for each object of a page, in its order. */

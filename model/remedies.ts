@@ -6,7 +6,7 @@ import { clip, shellCommand } from './text.js';
 
 type Address = Omit<Pinned, 'uid'>;
 
-interface Follower {
+export interface Follower {
   teardownId: string;
   temporalFlags: string[];
   /** The finalizer that a skip releases, where the teardown is a rule's cleanup. */
@@ -48,6 +48,13 @@ export function teardownOf(objects: readonly Address[], risk: string, ...flags: 
 export function signalWords(teardownId: string, flags: readonly string[], name: string, input?: object): string[] {
   const payload = input ? ['--input', JSON.stringify(input)] : [];
   return ['temporal', 'workflow', 'signal', ...flags, '--workflow-id', teardownId, '--name', name, ...payload];
+}
+
+export function approveRemedies(teardownId: string, flags: readonly string[], plan: string, risk: string): Remedy[] {
+  return [
+    { words: ['teardown', 'approve', teardownId, '--plan', plan], risk },
+    { words: signalWords(teardownId, flags, 'approve', { plan }), risk: `The same, as a plain signal. ${risk}` },
+  ];
 }
 
 /** The way out by force, for the subject of a finding, or for the targets that stand for all with the same root. */
@@ -125,5 +132,6 @@ export function toBlocker(finding: Finding, audience: Audience): Blocker {
     controller,
     related: related?.slice(0, MOST_EVIDENCE),
     mayLeak,
+    plan: finding.approval?.plan,
   };
 }

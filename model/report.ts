@@ -32,8 +32,8 @@ export interface Claim {
 }
 
 export interface DecisionRecord extends Claim {
-  /** `allow-release` and `allow-unverified` record flags given to a teardown that was already open. */
-  action: DecisionName | 'allow-release' | 'allow-unverified';
+  /** Those that begin with `allow-` record what a command confirmed for a teardown that was already open. */
+  action: DecisionName | 'allow-release' | 'allow-unverified' | 'allow-arrivals';
   finalizer?: string;
   plan?: string;
   /** The objects that it took effect on. `count` is larger when they were too many to list. */
@@ -65,6 +65,8 @@ export interface Counts {
   unverified: number;
   /** Finalizers removed and pods force-deleted. */
   released: number;
+  /** Objects that were found in a planned namespace after planning. They are not among the planned. */
+  arrived?: number;
   /** Objects that a rule's cleanup changed. They count as planned too. */
   changed?: number;
   /** Resources that a prune never planned, although it might have: in use, or a possible leak. */
@@ -154,19 +156,31 @@ export function newReport(id: string, subject: Subject, plan: string, planned: n
   };
 }
 
+/** Whether `entry` says nothing that `other` does not. */
+function isCoveredBy(entry: Unverified, other: Unverified): boolean {
+  if (entry.why !== other.why || entry.namespace !== other.namespace) return false;
+  return entry.resources?.every((resource) => other.resources?.includes(resource)) ?? entry.what === other.what;
+}
+
 /** Rounds report the same gaps again, some more fully than others. */
-export function recordUnverified({ unverified }: Receipt, entries: readonly Unverified[]): void {
+export function recordUnverified(receipt: Receipt, entries: readonly Unverified[]): void {
   for (const entry of entries) {
-    const index = unverified.findIndex(({ why, namespace }) => why === entry.why && namespace === entry.namespace);
-    const known = unverified[index];
-    if (!known && unverified.length < MOST_LISTED) unverified.push(entry);
-    else if (known && (entry.resources?.length ?? 0) > (known.resources?.length ?? 0)) unverified[index] = entry;
+    if (receipt.unverified.some((known) => isCoveredBy(entry, known))) continue;
+    receipt.unverified = [...receipt.unverified.filter((known) => !isCoveredBy(known, entry)), entry].slice(
+      0,
+      MOST_LISTED,
+    );
   }
 }
 
-export function outcomeOf({ counts }: Receipt, aborted: boolean): Outcome {
-  if (aborted || counts.left > 0) return 'incomplete';
-  return counts.released > 0 ? 'forced' : 'clean';
+/** What cannot be read and was skipped may well be there. */
+export function isSkippedUnseen({ counts, decisions }: Receipt): boolean {
+  return counts.unverified > 0 && decisions.some(({ action }) => action === 'skip');
+}
+
+export function outcomeOf(receipt: Receipt, aborted: boolean): Outcome {
+  if (aborted || receipt.counts.left > 0 || isSkippedUnseen(receipt)) return 'incomplete';
+  return receipt.counts.released > 0 ? 'forced' : 'clean';
 }
 
 const MOST_UIDS = 1500;

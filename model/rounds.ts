@@ -1,17 +1,31 @@
+import type { Arrival, ArrivalTerms } from './arrivals.js';
 import type { Blocker } from './blockers.js';
 import type { Unverified } from './gaps.js';
 import type { Exclusions } from './membership.js';
 import type { LanePosition } from './moves.js';
 import type { Pinned } from './objects.js';
 import type { NextWave, PlanOptions, SealedPlan } from './plan.js';
+import type { Timing } from './protocol.js';
 import type { PruneJob } from './prune/protocol.js';
+
+export interface RoundPosition extends LanePosition {
+  diagnose: boolean;
+  parked: boolean;
+  failing?: boolean;
+  weight?: number;
+  progressAt?: number;
+  stillSince?: number;
+  takesAccess?: boolean;
+}
 
 /** What the workflow asks of one round of deletion, and what it hears back. Histories store these. */
 export interface RoundRequest {
   plan: SealedPlan;
   options: PlanOptions;
   exclusions: Exclusions;
-  positions: (LanePosition & { diagnose: boolean; parked: boolean; failing?: boolean })[];
+  positions: RoundPosition[];
+  timing?: Timing;
+  arrivals?: ArrivalTerms;
   /** The prune that the round belongs to. Each attempt reads its sources just before it deletes. */
   prune?: PruneJob;
 }
@@ -21,16 +35,16 @@ export interface LaneResult {
   next?: NextWave;
   /** Where a lane stands whose namespace is on its way out. */
   at?: NextWave;
-  /** Its namespace was on its way out, and can no longer be read. */
-  lostAccess?: boolean;
-  /** The server accepted at least one deletion. */
+  /** Its last deletion takes the worker's own access along, nothing held that up, and --allow-unverified accepts it. */
+  takesAccess?: boolean;
+  /** The server accepted a deletion that counts as progress. */
   acted: boolean;
   swept: boolean;
   accepted: boolean;
   /** How many objects the lane waits for, and some of them to watch. */
   waiting: number;
   watch: Pinned[];
-  /** Objects and finalizers that remain. A fall is progress. */
+  /** Confirmed objects and their finalizers that remain. A fall is progress. */
   weight: number;
   blocked: boolean;
   /** More is blocked here than the round's blockers list. */
@@ -42,6 +56,8 @@ export interface Hold {
   blocker: Blocker;
   lanes: number[];
   holdsUp: string[];
+  /** The arrivals that an `approve` with this digest lets go. */
+  approval?: { plan: string; uids: string[] };
 }
 
 export interface RoundResult {
@@ -53,6 +69,8 @@ export interface RoundResult {
   unverified: Unverified[];
   /** The lanes that have no result, because the server fails their requests. */
   failing?: { lane: number; message: string }[];
+  /** What it found that no earlier round had. */
+  arrivals?: Arrival[];
 }
 
 export interface WatchResult {
@@ -60,6 +78,8 @@ export interface WatchResult {
   gone: boolean;
   /** Set if something went, or lost a finalizer. */
   changedAgoMs?: number;
+  /** The UIDs that went, while others remain. */
+  went?: string[];
 }
 
 export const MOST_BLOCKERS = 50;

@@ -1,7 +1,8 @@
 import { groupBy } from './collections.js';
 import type { Gap } from './gaps.js';
-import { is, isCustom, isNamespace, TYPES } from './kinds.js';
-import { isTerminating, resourceName, type LiveObject } from './objects.js';
+import { is, isNamespace, TYPES } from './kinds.js';
+import { isTerminating, resourceName, type LiveObject, type Pinned } from './objects.js';
+import { separateUids } from './shared-uids.js';
 
 /** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */
 export interface World {
@@ -18,14 +19,9 @@ export interface World {
   reclaimedWith(uid: string): readonly LiveObject[];
 }
 
-export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = []): World {
-  const byUid = new Map<string, LiveObject>();
-  for (const object of read) {
-    // An aggregated API can mirror a built-in object under its UID, as OpenShift's Projects do with Namespaces.
-    const earlier = byUid.get(object.uid);
-    if (!earlier || isCustom(earlier) || !isCustom(object)) byUid.set(object.uid, object);
-  }
-  const objects = [...byUid.values()];
+export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = [], planned?: readonly Pinned[]): World {
+  const objects = separateUids(read, planned);
+  const byUid = new Map(objects.map((object) => [object.uid, object]));
   const byName = (members: LiveObject[]): Map<string | undefined, LiveObject> =>
     new Map(members.map((object) => [object.name, object]));
   const namespaces = byName(objects.filter(isNamespace));

@@ -1,17 +1,24 @@
 import { defineUpdate, setHandler } from '@temporalio/workflow';
+import { MOST_ARRIVALS } from '../model/arrivals.js';
 import type { Answer } from '../model/decisions.js';
 import { whyNotReleasable } from '../model/finalizers.js';
+import type { PlanOptions } from '../model/plan.js';
 import { wakeParked } from '../model/progress.js';
 import { AMEND_UPDATE, type Amendment, type Timing } from '../model/protocol.js';
 import { recordDecision } from '../model/report.js';
 import { clip } from '../model/text.js';
+import { approveArrivals } from './arrivals.js';
 import type { Run } from './run.js';
 
-type Amendable = Omit<Run, 'request'> & { request: { timing: Timing; options: { allowUnverified: boolean } } };
+type Amendable = Omit<Run, 'request'> & {
+  request: { timing: Timing; options: Pick<PlanOptions, 'allowUnverified' | 'maxObjects'> };
+};
 
 function validate(amendment: Partial<Amendment> | null | undefined): void {
-  const { by, releaseFinalizers, stuckAfterMs = 1 } = amendment ?? {};
-  if (typeof by !== 'string' || !Array.isArray(releaseFinalizers) || !(stuckAfterMs > 0))
+  const { by, releaseFinalizers, stuckAfterMs = 1, maxObjects = 0, arrivals = [] } = amendment ?? {};
+  const hasUids =
+    Array.isArray(arrivals) && arrivals.length <= MOST_ARRIVALS && arrivals.every((uid) => typeof uid === 'string');
+  if (typeof by !== 'string' || !Array.isArray(releaseFinalizers) || !(stuckAfterMs > 0 && maxObjects >= 0 && hasUids))
     throw new Error('Not an amendment.');
   for (const finalizer of releaseFinalizers as unknown[]) {
     const objection = whyNotReleasable(typeof finalizer === 'string' ? finalizer : '');
@@ -21,7 +28,7 @@ function validate(amendment: Partial<Amendment> | null | undefined): void {
 
 /** Lets a command that attaches bring new flags. Each that loosens something is recorded as a decision. */
 export function acceptAmendments({ request, state, desk }: Amendable): void {
-  function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs }: Amendment): Answer {
+  function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs, maxObjects, arrivals }: Amendment): Answer {
     const claim = { by: clip(by, 120), at: new Date().toISOString() };
     const record = { ...claim, uids: [], count: 0 };
     for (const finalizer of releaseFinalizers) {
@@ -33,6 +40,11 @@ export function acceptAmendments({ request, state, desk }: Amendable): void {
       request.options.allowUnverified = true;
       recordDecision(desk.report.receipt, { ...record, action: 'allow-unverified' });
     }
+    const uids = approveArrivals(state, arrivals ?? []);
+    if (uids.length > 0)
+      recordDecision(desk.report.receipt, { ...claim, action: 'allow-arrivals', uids, count: uids.length });
+    if (maxObjects !== undefined)
+      request.options.maxObjects = Math.min(maxObjects, request.options.maxObjects ?? Infinity);
     if (stuckAfterMs !== undefined) request.timing.stuckAfterMs = stuckAfterMs;
     for (const lane of state.lanes.filter(({ watch }) => watch.length > 0)) lane.lookAt = Date.now();
     wakeParked(state.lanes, Date.now(), 1);

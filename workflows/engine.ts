@@ -1,7 +1,7 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import { approvalBlocker, outageBlocker } from '../model/holdups.js';
 import { shortDigest, type SealedPlan } from '../model/plan.js';
-import { startLanes } from '../model/progress.js';
+import { standstillSince, startLanes } from '../model/progress.js';
 import { newReport, recordUnverified, type Subject } from '../model/report.js';
 import { call, reading } from './calls.js';
 import type { Run, TeardownState } from './run.js';
@@ -12,13 +12,13 @@ import { workOnWaves } from './waves.js';
 /** Where a plan stands before anything has been done about it. */
 export function engineState(
   plan?: SealedPlan,
-): Pick<TeardownState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'outOfSight'> {
+): Pick<TeardownState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'arrivals'> {
   return {
     stage: 'checking',
     lanes: plan ? startLanes(plan, Date.now()) : [],
     exclusions: { skipped: [], skippedWaves: [], spared: [] },
     basis: { holds: {}, blocked: [], newestDeletion: '' },
-    outOfSight: [],
+    arrivals: undefined,
   };
 }
 
@@ -72,6 +72,9 @@ async function checkGuards({ request, state, desk }: Run): Promise<void> {
     desk.publish();
   } else {
     state.stage = 'deleting';
+    // An approval is for the plan as it was made, and not for what has arrived while it waited.
+    if (approved)
+      for (const lane of state.lanes) lane.stillSince = standstillSince(state.requestedAt, Date.now(), timing);
   }
 }
 
@@ -79,11 +82,13 @@ async function verify({ request, state, desk }: Run): Promise<void> {
   const { receipt } = desk.report;
   const aborted = desk.isAborted();
   desk.showBlockers([]);
+  const skipping = receipt.decisions.some(({ action }) => action === 'skip');
   const question = {
     skipped: state.exclusions.skipped,
     aborted,
-    outOfSight: state.outOfSight,
-    unmarked: !!request.options.pruning && !aborted && !receipt.decisions.some(({ action }) => action === 'skip'),
+    skipping,
+    takingAccess: state.lanes.flatMap(({ takesAccess }, lane) => (takesAccess ? [lane] : [])),
+    unmarked: !!request.options.pruning && !aborted && !skipping,
   };
   const verified = await call(() => reading('verify what is gone').verifyPlan(request.plan, question));
   if (verified.status === 'done') {

@@ -1,3 +1,4 @@
+import type { ArrivalLog } from '../model/arrivals.js';
 import type { Exclusions } from '../model/membership.js';
 import type { LaneState } from '../model/progress.js';
 import type { Permit, TeardownRequest } from '../model/protocol.js';
@@ -22,8 +23,7 @@ export interface TeardownState extends DeskState<Basis> {
   permits: Permit[];
   /** Since when activities have been failing. */
   failingSince?: number;
-  /** Lanes that lost access after the deletion of their namespace was accepted. */
-  outOfSight: number[];
+  arrivals?: ArrivalLog;
   fates?: string;
 }
 

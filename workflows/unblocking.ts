@@ -7,6 +7,7 @@ import { recordDecision, type Claim } from '../model/report.js';
 import { plural } from '../model/text.js';
 import { WAVES } from '../model/waves.js';
 import { leakOf } from '../model/well-known.js';
+import { approveArrivals, roundRequest } from './arrivals.js';
 import { call, reading, writing } from './calls.js';
 import type { Basis, Run } from './run.js';
 
@@ -24,10 +25,21 @@ export async function carryOutDecisions(run: Run): Promise<void> {
   for (const decision of desk.takeDecisions()) {
     if (decision.action === 'skip') skip(run, decision);
     if (decision.action === 'release') await releaseAsDecided(run, decision);
-    // What was true when the plan was checked may not be true any more.
-    if (decision.action === 'approve') state.stage = 'checking';
+    if (decision.action === 'approve') approve(run, decision.plan, decision.basis);
     wakeParked(state.lanes, Date.now(), decision.action === 'retry' ? SWEEPS : 0);
   }
+}
+
+function approve({ state }: Run, plan: string, { holds }: Basis): void {
+  const approvals = Object.values(holds).flatMap(({ approval }) => (approval?.plan === plan ? [approval] : []));
+  // What was true when the plan was checked may not be true any more. Rounds check for themselves.
+  if (approvals.length === 0) state.stage = 'checking';
+  const uids = approveArrivals(
+    state,
+    approvals.flatMap((approval) => approval.uids),
+  );
+  const record = state.report.receipt.decisions.findLast((one) => one.action === 'approve' && one.plan === plan);
+  if (record) record.count += uids.length;
 }
 
 /** An accepted release always leaves a trace: in the receipt, or among the rejections. */
@@ -93,7 +105,7 @@ export async function usePermits(run: Run): Promise<void> {
 
 /** Releases the listed blockers, and in `lanes` also those that the report had no room for. */
 async function release(run: Run, order: Release, lanes: Basis['blocked']): Promise<boolean> {
-  const { request, state } = run;
+  const { state } = run;
   const { finalizer, blockers, basis } = order;
   const listed = await releaseBatch(
     run,
@@ -106,7 +118,7 @@ async function release(run: Run, order: Release, lanes: Basis['blocked']): Promi
   });
   if (finalizer === undefined || positions.length === 0) return listed;
 
-  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions };
+  const round = roundRequest(run, positions);
   for (let any = listed; ; any = true) {
     const held = await call(() =>
       reading(`find what else ${finalizer} blocks`).findHeld(round, finalizer, basis.newestDeletion),

@@ -1,17 +1,21 @@
+import { patched } from '@temporalio/workflow';
 import { blockerKey } from '../model/blockers.js';
 import { describeWork } from '../model/dashboard.js';
+import type { Unverified } from '../model/gaps.js';
 import { laneOutageBlocker, outageBlocker } from '../model/holdups.js';
 import {
   applyRound,
   applyWatch,
   duePositions,
   readyLanes,
+  standstillSince,
   summariseWaves,
   wakeParked,
   type LaneState,
 } from '../model/progress.js';
-import { recordUnverified } from '../model/report.js';
+import { recordUnverified, type Receipt } from '../model/report.js';
 import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../model/rounds.js';
+import { noteArrivals, roundRequest } from './arrivals.js';
 import { call, reading, writing } from './calls.js';
 import type { Run } from './run.js';
 import { usePermits } from './unblocking.js';
@@ -46,7 +50,7 @@ function summaryOf({ request }: Run, verb: string, lanes: readonly LaneState[]):
 async function deleteDue(run: Run, positions: RoundRequest['positions']): Promise<void> {
   const { request, state, desk, prune } = run;
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
-  const round = { plan: request.plan, options: request.options, exclusions: state.exclusions, positions, prune };
+  const round = { ...roundRequest(run, positions), prune };
   const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
   const calledAt = Date.now();
   const called = await call(
@@ -54,7 +58,12 @@ async function deleteDue(run: Run, positions: RoundRequest['positions']): Promis
     () => desk.isInterrupted(),
   );
   if (called.status === 'done') {
-    noteRound(run, called.value);
+    const { arrivals = [], failing = [] } = called.value;
+    // Such a round has only reported arrivals. Its lanes are still due.
+    const deferred = arrivals.length > 0 && called.value.lanes.length + failing.length === 0;
+    noteArrivals(state, arrivals, deferred);
+    if (deferred) return;
+    noteRound(run, called.value, calledAt);
     await usePermits(run);
   } else if (called.status === 'failed') {
     state.failingSince ??= Math.min(calledAt, ...lanes.map(({ failingSince = calledAt }) => failingSince));
@@ -82,24 +91,43 @@ function noteFailing({ request, state, desk }: Run, { failing = [] }: RoundResul
   });
 }
 
-function noteRound(run: Run, round: RoundResult): void {
+function noteUnverified(receipt: Receipt, entries: readonly Unverified[]): void {
+  if (entries.length === 0) return;
+  if (patched('distinct-unverified')) {
+    recordUnverified(receipt, entries);
+    return;
+  }
+  // The histories of 0.1.0 update the memo only for a new reason, or for a longer list under a known one.
+  for (const entry of entries) {
+    const known = receipt.unverified.find(({ why, namespace }) => why === entry.why && namespace === entry.namespace);
+    if (!known) recordUnverified(receipt, [entry]);
+    else if ((entry.resources?.length ?? 0) > (known.resources?.length ?? 0)) Object.assign(known, entry);
+  }
+}
+
+function noteRound(run: Run, round: RoundResult, calledAt: number): void {
   const { request, state, desk } = run;
   const outages = noteFailing(run, round);
   const now = Date.now();
   for (const result of round.lanes) {
     const lane = state.lanes[result.lane];
     if (!lane) continue;
+    // A blocked round ends no standstill, and the teardown may have been paused since any round's reading.
+    lane.stillSince = standstillSince(
+      result.blocked ? (lane.stillSince ?? lane.progressAt) : calledAt,
+      now,
+      request.timing,
+    );
     // Controllers could not work during an outage either, so that time does not count against them.
     if ((state.failingSince ?? lane.failingSince) !== undefined) lane.progressAt = now;
     lane.failingSince = undefined;
     const wasParked = lane.parked;
     applyRound(lane, result, !!request.plan.lanes[result.lane]?.namespace, now, request.timing);
-    if (result.lostAccess) state.outOfSight.push(result.lane);
     if (lane.parked && !result.swept && (!wasParked || lane.progressAt === now))
       Object.assign(state, { rechecks: 0, recheckAt: undefined });
   }
   state.failingSince = undefined;
-  recordUnverified(desk.report.receipt, round.unverified);
+  noteUnverified(desk.report.receipt, round.unverified);
 
   const looked = new Set([...round.lanes, ...(round.failing ?? [])].map(({ lane }) => lane));
   const standing = desk.report.blockers.flatMap((blocker) => {

@@ -38,5 +38,6 @@ export async function readCatalog(kube: Kube): Promise<Catalog> {
       .filter((name) => !known.has(name))
       .map((name) => getRaw<RawCrd>(kube, { type: TYPES.crd, name }).catch(orNothing)),
   );
-  return { ...catalog, types: [...catalog.types, ...missed.flatMap(servedBy)] };
+  const unserved = missed.flatMap((crd) => (crd && servedBy(crd).length === 0 ? [crd.metadata.name] : []));
+  return { ...catalog, types: [...catalog.types, ...missed.flatMap(servedBy)], unserved };
 }

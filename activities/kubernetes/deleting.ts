@@ -7,7 +7,7 @@ import { classify, isWaiting, type Obstacle } from '../../model/failures.js';
 import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
 import { grantsAccess } from '../../model/kinds.js';
 import type { Member } from '../../model/membership.js';
-import { isTerminating, type LiveObject } from '../../model/objects.js';
+import { isTerminating, serverUid, type LiveObject, type ResourceType } from '../../model/objects.js';
 import { ancestorsOf } from '../../model/order.js';
 import type { Cascade } from '../../model/plan.js';
 import type { World } from '../../model/world.js';
@@ -34,8 +34,8 @@ function ownerUids(object: LiveObject): string {
   return object.owners.map(({ uid }) => uid).join();
 }
 
-/** Deletes the very object that the guards saw: the same UID and the same version. */
-export async function deleteChecked(deleter: Deleter, checked: LiveObject): Promise<Deletion> {
+/** Deletes the very object that the guards saw: the same UID and the same version. `mirror` is the kind to ask. */
+export async function deleteChecked(deleter: Deleter, checked: LiveObject, mirror?: ResourceType): Promise<Deletion> {
   const { cascade } = deleter;
   const propagationPolicy = cascade?.uid === checked.uid ? PROPAGATION[cascade.policy] : undefined;
   let object = checked;
@@ -43,9 +43,11 @@ export async function deleteChecked(deleter: Deleter, checked: LiveObject): Prom
     try {
       // An object that is rewritten faster than we can read it would never match. It has just been checked again.
       const resourceVersion = tries < CONFLICT_TRIES ? object.resourceVersion : undefined;
-      const gone = await deletePinned(deleter.kube, object, { resourceVersion, propagationPolicy });
+      const address = mirror ? { ...object, type: mirror } : object;
+      const gone = await deletePinned(deleter.kube, address, { resourceVersion, propagationPolicy });
       deleter.onDeleted(object);
-      return { result: gone ? 'gone' : 'accepted' };
+      // A mirror reports success as soon as it has passed the request on.
+      return { result: gone && !mirror ? 'gone' : 'accepted' };
     } catch (error) {
       const failure = classify(error);
       if (failure.class === 'done') return { result: 'gone' };
@@ -55,11 +57,11 @@ export async function deleteChecked(deleter: Deleter, checked: LiveObject): Prom
       if (!isWaiting(error, 'conflict') || tries > CONFLICT_TRIES) throw error;
     }
     const fresh = await getLive(deleter.kube, object);
-    if (fresh?.uid !== object.uid) return { result: 'gone' };
+    if (fresh?.uid !== serverUid(object)) return { result: 'gone' };
     if (isTerminating(fresh)) return { result: 'accepted' };
     const newlyHeld = hasThirdPartyFinalizer(fresh) && !hasThirdPartyFinalizer(object);
     if (newlyHeld || deleter.isGuarded(fresh) || ownerUids(fresh) !== ownerUids(object)) return { result: 'changed' };
-    object = fresh;
+    object = { ...fresh, uid: object.uid };
   }
 }
 

@@ -5,7 +5,7 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { patchAsRead, type MergePatch } from '../../clients/kubernetes/writing.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/failures.js';
-import type { Pinned } from '../../model/objects.js';
+import { serverUid, type Pinned } from '../../model/objects.js';
 
 /** The patch that a fresh read calls for, or undefined to leave the object alone. */
 export type Edit<Raw> = (fresh: Raw) => MergePatch | undefined | Promise<MergePatch | undefined>;
@@ -26,7 +26,7 @@ export async function editPinned<Raw extends RawObject = RawObject>(
   for (let tries = 1; ; tries++) {
     try {
       const fresh = await getRaw<Raw>(kube, object, full);
-      const patch = fresh?.metadata.uid === object.uid ? await edit(fresh) : undefined;
+      const patch = fresh?.metadata.uid === serverUid(object) ? await edit(fresh) : undefined;
       if (!fresh || !patch) return false;
       await patchAsRead(kube, { ...object, resourceVersion: fresh.metadata.resourceVersion }, patch, { subresource });
       return true;

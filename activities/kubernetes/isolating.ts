@@ -1,18 +1,13 @@
 import { blockerKey } from '../../model/blockers.js';
-import { groupBy, unique } from '../../model/collections.js';
+import { groupBy, unique, uniqueBy } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
-import { classify, RequestError } from '../../model/failures.js';
+import { isServerError } from '../../model/failures.js';
 import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../../model/rounds.js';
 
 type Positions = RoundRequest['positions'];
 
 /** More lanes than this that fail are an outage, and looking for each would only add to it. */
 const MOST_FAILING = 8;
-
-/** The server is up and answers with an error, which may be about one namespace only. */
-function isServerError(error: unknown): boolean {
-  return error instanceof RequestError && error.reply.status !== undefined && classify(error).class === 'transient';
-}
 
 function joinRounds(rounds: readonly RoundResult[]): RoundResult {
   // One cause can hold lanes of several rounds.
@@ -21,7 +16,7 @@ function joinRounds(rounds: readonly RoundResult[]): RoundResult {
     ({ blocker }) => blockerKey(blocker),
   );
   const holds = [...alike.values()].map((same) => ({
-    blocker: same[0].blocker,
+    ...same[0],
     lanes: same.flatMap(({ lanes }) => lanes),
     // An empty list stands for one that was too long.
     holdsUp: same.some(({ holdsUp }) => holdsUp.length === 0) ? [] : unique(same.flatMap(({ holdsUp }) => holdsUp)),
@@ -38,6 +33,10 @@ function joinRounds(rounds: readonly RoundResult[]): RoundResult {
       '',
     ),
     unverified: rounds.flatMap(({ unverified }) => unverified),
+    arrivals: uniqueBy(
+      rounds.flatMap(({ arrivals = [] }) => arrivals),
+      ({ uid }) => uid,
+    ),
   };
 }
 

@@ -7,23 +7,25 @@ import { findMembers, type Member } from '../../model/membership.js';
 import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/moves.js';
 import type { Lane, PlannedObject, SealedPlan } from '../../model/plan.js';
 import { findDisowned } from '../../model/prune/objects.js';
-import type { RoundRequest } from '../../model/rounds.js';
+import type { RoundPosition, RoundRequest } from '../../model/rounds.js';
 import { WAVES } from '../../model/waves.js';
+import { readArrivals, type Arrivals } from './arrivals.js';
 import type { Reader } from './reader.js';
 import { survey, type Survey } from './survey.js';
 
 export interface LaneReading {
   lane: Lane;
-  position: RoundRequest['positions'][number];
+  position: RoundPosition;
   members: readonly Member[];
   move: Move;
-  /** Its namespace was on its way out, and can no longer be read. */
+  /** The teardown has deleted its own access, so the lane ends unseen. */
   lostAccess: boolean;
 }
 
 export interface RoundReading {
   surveyed: Survey<PlannedObject>;
   scope: ReadonlySet<string>;
+  arrivals: Arrivals;
   lanes: LaneReading[];
 }
 
@@ -66,6 +68,17 @@ export async function readLanes(
     ...exclusions,
     skipped: [...exclusions.skipped, ...findDisowned(planned, world, options)],
   });
+  const inViewToGo = options.observeOnly ? [] : [...inView].flatMap((lane) => toGo.get(lane) ?? []);
+  const arrivals = await readArrivals({ reader, catalog, world }, inViewToGo, request, planned, policy);
+  const membersOf = (lane: number): Member[] =>
+    (toGo.get(lane) ?? [])
+      // A copy is put back for as long as its namespace lives.
+      .filter(({ object }) => !arrivals.copies.has(object.uid) || object.finalizers.length > 0)
+      .map((member) =>
+        member.arrived && !isLoose(lane) && !arrivals.unconfirmed.has(member.object.uid)
+          ? { ...member, arrived: false }
+          : member,
+      );
   const objections = findObjections(scope, world, policy);
   const gaps = options.allowUnverified ? [] : world.gaps;
   const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>
@@ -78,11 +91,11 @@ export async function readLanes(
     const unknown = surveyed.unknown.filter(({ wanted }) => wanted.lane === position.lane && !isExcluded(wanted));
     const unseen = unknown.find(({ wanted }) => isNamespace(wanted));
     const served = servedLanes(plan, position)
-      .flatMap((other) => toGo.get(other) ?? [])
+      .flatMap(membersOf)
       .filter(({ object, wave }) => wave < position.wave && hasThirdPartyFinalizer(object))
       // All that is in a planned namespace was confirmed, which a lane without a namespace could not tell.
       .map((member) => ({ ...member, lane: position.lane, arrived: member.arrived && !!lane.namespace }));
-    const members = [...(toGo.get(position.lane) ?? []), ...served];
+    const members = [...membersOf(position.lane), ...served];
     if (options.observeOnly) {
       const awaited = members.filter(({ arrived }) => !arrived).map(({ object }) => object);
       return [
@@ -95,17 +108,19 @@ export async function readLanes(
         },
       ];
     }
+    const lostAccess = !!unseen && !!position.takesAccess;
     const move = unseen
-      ? { ...STAND_STILL, gaps: position.accepted ? [] : [unseen.gap] }
+      ? { ...STAND_STILL, gaps: lostAccess ? [] : [unseen.gap] }
       : decideMove({
           lane,
           position,
           members,
           objections,
+          unapproved: arrivals.unapproved,
           gaps: gaps.filter((gap) => bearsOn(gap, lane)),
           unknown: unknown.map(({ wanted, gap }) => ({ wave: wanted.wave, gap })),
         });
-    return [{ lane, position, members, move, lostAccess: !!unseen && position.accepted }];
+    return [{ lane, position, members, move, lostAccess }];
   });
-  return { surveyed, scope, lanes };
+  return { surveyed, scope, arrivals, lanes };
 }

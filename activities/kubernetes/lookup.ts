@@ -41,7 +41,7 @@ async function lookUpKind<Wanted extends Address>(
   };
 }
 
-/** Finds objects by name, at whatever version their kind is served now. A kind that is gone has no objects. */
+/** Finds objects by name, at whatever version their kind is served now. A kind whose CRD is gone has no objects. */
 export async function lookUp<Wanted extends Address>(
   reader: Reader,
   catalog: Catalog,

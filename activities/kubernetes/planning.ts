@@ -1,14 +1,16 @@
 import type { Catalog } from '../../model/catalog.js';
 import { unique } from '../../model/collections.js';
-import type { GuardPolicy } from '../../model/guards.js';
-import { homeOf, isWorkload } from '../../model/kinds.js';
-import type { LiveObject } from '../../model/objects.js';
+import type { GuardPolicy, Refusal } from '../../model/guards.js';
+import { homeOf, isCustom, isWorkload, TYPES } from '../../model/kinds.js';
+import { describe, refOf, resourceName, type LiveObject } from '../../model/objects.js';
 import { needsController } from '../../model/order.js';
 import type { PlanOptions } from '../../model/plan.js';
 import { buildPlan, type Plan } from '../../model/planner.js';
 import { findScope } from '../../model/scope.js';
+import { separateUids } from '../../model/shared-uids.js';
 import { indexWorld } from '../../model/world.js';
 import { readControllers } from './controllers.js';
+import { lookUp } from './lookup.js';
 import type { Reader } from './reader.js';
 import { survey } from './survey.js';
 
@@ -19,8 +21,32 @@ export interface PlanningRequest {
   includeDependants: boolean;
 }
 
+const PROJECTS = 'projects.project.openshift.io';
+
+function unreadableNamespace(project: LiveObject): Refusal {
+  const message = `${describe(project)} is the namespace ${project.name}, which cannot be read, so its guards cannot be checked`;
+  return { guard: 'unreadable', message, object: refOf(project) };
+}
+
 /** Reads what the targets would take along, and orders and guards it. Changes nothing. */
 export async function planTeardown(reader: Reader, catalog: Catalog, request: PlanningRequest): Promise<Plan> {
+  // A target that mirrors a namespace is planned as that namespace, with all its contents and guards.
+  const suspects = request.targets.filter((target) => isCustom(target) && !target.type.namespaced);
+  const namesakes = suspects.map(({ name }) => ({ type: TYPES.namespace, name }));
+  const namespaces = new Map((await lookUp(reader, catalog, namesakes)).found.map((one) => [one.uid, one]));
+  const mirrored = suspects.flatMap(({ uid }) => namespaces.get(uid) ?? []);
+  const targets = separateUids([...request.targets, ...mirrored]);
+
+  const plan = await planTargets(reader, catalog, { ...request, targets });
+  for (const { uid, type } of suspects.filter((suspect) => namespaces.has(suspect.uid))) {
+    const home = plan.lanes.find(({ namespace }) => namespace?.uid === uid)?.namespace;
+    if (home) home.deletedAs = type;
+  }
+  plan.refusals.push(...targets.filter(({ type }) => resourceName(type) === PROJECTS).map(unreadableNamespace));
+  return plan;
+}
+
+async function planTargets(reader: Reader, catalog: Catalog, request: PlanningRequest): Promise<Plan> {
   const { targets, options, includeDependants } = request;
   const surveyed =
     targets.length === 0
@@ -36,7 +62,7 @@ export async function planTeardown(reader: Reader, catalog: Catalog, request: Pl
   const listedOnly = surveyed.unknown.map(({ wanted }) => wanted);
   const world =
     listedOnly.length > 0
-      ? indexWorld([...surveyed.world.objects, ...listedOnly], surveyed.world.gaps)
+      ? indexWorld([...surveyed.world.objects, ...listedOnly], surveyed.world.gaps, targets)
       : surveyed.world;
   const scope = findScope(targets, world, includeDependants);
   const live = world.objects.filter(({ uid }) => scope.has(uid));

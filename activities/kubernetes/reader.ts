@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { findRaw } from '../../clients/kubernetes/finding.js';
+import { findRaw, isKindGone } from '../../clients/kubernetes/finding.js';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { listAll, listPage, PAGE_SIZE, type Address, type Collection } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
@@ -34,10 +34,9 @@ export interface Reader {
   get<Raw extends RawObject>(address: Address, full?: boolean): Promise<Reading<Raw>>;
 }
 
-function gapFor(error: unknown, { type, namespace }: Collection, verb: Gap['verb']): Gap[] {
-  // The kind was removed after discovery, and its objects with it.
-  if (isWaiting(error, 'kind-not-served')) return [];
+async function gapFor(kube: Kube, error: unknown, { type, namespace }: Collection, verb: Gap['verb']): Promise<Gap[]> {
   const place = { resource: resourceName(type), verb, ...(namespace && { namespace }) };
+  if (isWaiting(error, 'kind-not-served')) return (await isKindGone(kube, type)) ? [] : [{ why: 'unserved', ...place }];
   switch (obstacleOf(error)) {
     case 'forbidden':
       return [{ why: 'forbidden', ...place }];
@@ -70,7 +69,7 @@ export function createReader(kube: Kube): Reader {
     try {
       return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), gaps: [] };
     } catch (error) {
-      return { items: [], gaps: gapFor(error, collection, 'list') };
+      return { items: [], gaps: await gapFor(kube, error, collection, 'list') };
     }
   }
 
@@ -95,7 +94,7 @@ export function createReader(kube: Kube): Reader {
         const raw = await limit(() => findRaw<Raw>(kube, address, full));
         return { items: raw ? [raw] : [], gaps: [] };
       } catch (error) {
-        return { items: [], gaps: gapFor(error, address, 'get') };
+        return { items: [], gaps: await gapFor(kube, error, address, 'get') };
       }
     },
   };

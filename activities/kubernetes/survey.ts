@@ -82,7 +82,7 @@ function unservedGaps(types: readonly ResourceType[], subjects: readonly LiveObj
   const served = new Set(types.map(resourceName));
   return subjects
     .filter((object) => is(object, TYPES.crd) && !isTerminating(object) && !served.has(object.name))
-    .map(({ name }) => ({ why: 'unavailable', resource: name, verb: 'list' }));
+    .map(({ name }) => ({ why: 'unserved', resource: name, verb: 'list' }));
 }
 
 function isInReach(type: ResourceType, reach: Reach): boolean {
@@ -159,11 +159,8 @@ export async function survey<Expected extends Pinned>(
     const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
       withEffectiveOwners(catalog, object),
     );
-    const world = indexWorld(asOrphaned(objects, request.cascade), [
-      ...unavailableGaps(catalog),
-      ...listed.gaps,
-      ...owned.gaps,
-    ]);
+    const gaps = [...unavailableGaps(catalog), ...listed.gaps, ...owned.gaps];
+    const world = indexWorld(asOrphaned(objects, request.cascade), gaps, [...around, ...expected]);
 
     const subjects = [...scopeOf(world)].flatMap((uid) => world.find(uid) ?? []);
     const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));

@@ -1,12 +1,14 @@
+import { ApplicationFailure } from '@temporalio/activity';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy } from '../../model/collections.js';
 import { isAccessDenied } from '../../model/failures.js';
-import { describeGaps, type Unverified } from '../../model/gaps.js';
+import { describeGaps, type Gap, type Unverified } from '../../model/gaps.js';
 import { homeOf, isNamespace } from '../../model/kinds.js';
-import { isTerminating, refOf, slotOf, type LiveObject, type ObjectRef } from '../../model/objects.js';
+import { isTerminating, refOf, serverUid, slotOf, type LiveObject, type ObjectRef } from '../../model/objects.js';
 import type { PlannedObject } from '../../model/plan.js';
 import type { Fate } from '../../model/protocol.js';
 import { MOST_LISTED, type Leftover } from '../../model/report.js';
+import { listSome } from '../../model/text.js';
 import { readCatalog } from './catalog.js';
 import { lookUp, type Lookup } from './lookup.js';
 import { createReader } from './reader.js';
@@ -16,8 +18,10 @@ export interface VerifyRequest {
   aborted: boolean;
   /** What a prune leaves is no longer its to mark. */
   unmarked?: boolean;
-  /** Lanes that lost access after the deletion of their namespace was accepted. */
-  outOfSight: number[];
+  /** A person has left something behind, so it ends incomplete whatever can be read. */
+  skipping?: boolean;
+  /** The lanes that took the worker's own access along, which --allow-unverified accepted. */
+  takingAccess?: number[];
 }
 
 export interface Verification {
@@ -35,42 +39,52 @@ function whyLeft(object: LiveObject, planned: PlannedObject, { skipped, aborted 
   return planned.via === 'owned' ? 'it no longer belongs only to owners in the plan' : 'it is still there';
 }
 
-/** The receipt comes from the cluster's final state, never from a tally of requests. */
+function accessEnded({ name }: PlannedObject): Unverified {
+  return {
+    what: `that namespace ${name} is gone`,
+    why: 'access ended after its deletion was accepted',
+    namespace: name,
+  };
+}
+
+/**
+ * The receipt comes from the cluster's final state, never from a tally of requests. It fails while that cannot be read,
+ * unless someone has accepted not knowing.
+ */
 export async function verifyPlan(
   kube: Kube,
   planned: readonly PlannedObject[],
   request: VerifyRequest,
 ): Promise<{ verification: Verification; fates: Fate[] }> {
-  const visible = planned.filter(({ lane }) => !request.outOfSight.includes(lane));
+  const isExcused = ({ lane }: PlannedObject): boolean => request.aborted || !!request.takingAccess?.includes(lane);
   let lookup: Lookup<PlannedObject>;
   try {
-    lookup =
-      visible.length === 0
-        ? { found: [], unknown: [] }
-        : await lookUp(createReader(kube), await readCatalog(kube), visible);
+    lookup = await lookUp(createReader(kube), await readCatalog(kube), planned);
   } catch (error) {
-    if (!isAccessDenied(error)) throw error;
-    lookup = {
-      found: [],
-      unknown: visible.map((wanted) => ({
-        wanted,
-        gap: { why: 'forbidden', resource: 'the planned objects', verb: 'get' },
-      })),
-    };
+    if (!isAccessDenied(error) || !planned.every(isExcused)) throw error;
+    const gap: Gap = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
+    lookup = { found: [], unknown: planned.map((wanted) => ({ wanted, gap })) };
   }
   const bySlot = new Map(lookup.found.map((object) => [slotOf(object), object]));
-  const unreadable = new Set(lookup.unknown.map(({ wanted }) => wanted.uid));
+  const gapOf = new Map(lookup.unknown.map(({ wanted, gap }) => [wanted.uid, gap]));
   const goneNamespaces = new Set<string | undefined>(
-    visible
-      .filter((one) => isNamespace(one) && !unreadable.has(one.uid) && bySlot.get(slotOf(one))?.uid !== one.uid)
+    planned
+      .filter((one) => isNamespace(one) && !gapOf.has(one.uid) && bySlot.get(slotOf(one))?.uid !== one.uid)
       .map(({ name }) => name),
   );
   const fateOf = (object: PlannedObject): Fate => {
-    if (request.outOfSight.includes(object.lane)) return 'unverified';
-    if (unreadable.has(object.uid)) return goneNamespaces.has(homeOf(object)) ? 'deleted' : 'unverified';
+    const gap = gapOf.get(object.uid);
+    // The namespace controller passes over a kind that is not served.
+    if (gap) return goneNamespaces.has(homeOf(object)) && gap.why !== 'unserved' ? 'deleted' : 'unverified';
     const now = bySlot.get(slotOf(object));
-    return now ? (now.uid === object.uid ? 'left' : 'replaced') : 'deleted';
+    return now ? (now.uid === serverUid(object) ? 'left' : 'replaced') : 'deleted';
   };
+  const unknown = lookup.unknown.filter(({ wanted }) => fateOf(wanted) === 'unverified');
+  const blinding = request.skipping ? [] : unknown.filter(({ wanted }) => !isExcused(wanted)).map(({ gap }) => gap);
+  if (blinding[0]) {
+    const reasons = describeGaps(blinding).map(({ what, why }) => `${what}: ${why}`);
+    throw ApplicationFailure.nonRetryable(`Cannot verify ${listSome(reasons, 2)}`, blinding[0].why);
+  }
 
   const byFate = groupBy(planned, fateOf);
   const withFate = (fate: Fate): PlannedObject[] => byFate.get(fate) ?? [];
@@ -94,9 +108,13 @@ export async function verifyPlan(
     },
     leftovers,
     replaced: withFate('replaced').slice(0, MOST_LISTED).map(refOf),
-    unverified: describeGaps(
-      lookup.unknown.filter(({ wanted }) => fateOf(wanted) === 'unverified').map(({ gap }) => gap),
-    ),
+    unverified: [
+      ...unknown
+        .map(({ wanted }) => wanted)
+        .filter((one) => isNamespace(one) && request.takingAccess?.includes(one.lane))
+        .map(accessEnded),
+      ...describeGaps(unknown.map(({ gap }) => gap)),
+    ],
   };
   return { verification, fates: planned.map(fateOf) };
 }

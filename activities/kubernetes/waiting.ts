@@ -1,13 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure } from '@temporalio/activity';
 import { findRaw } from '../../clients/kubernetes/finding.js';
 import type { Collection } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { watchCollection } from '../../clients/kubernetes/watching.js';
 import { groupBy, unique } from '../../model/collections.js';
 import { SECOND } from '../../model/duration.js';
-import { isWaiting } from '../../model/failures.js';
-import { resourceName, type Pinned } from '../../model/objects.js';
+import { isServerError, isWaiting } from '../../model/failures.js';
+import { resourceName, serverUid, type Pinned } from '../../model/objects.js';
 import type { WatchResult } from '../../model/rounds.js';
 import { forEachSettled } from './batch.js';
 
@@ -41,6 +42,7 @@ export async function waitUntilGone(
   const states = lanes.map(({ lane, objects }) => ({
     lane,
     left: objects.length,
+    went: [] as string[],
     changedAt: undefined as number | undefined,
   }));
   const pending = new Map<string, { state?: (typeof states)[number]; finalizers?: number }>(
@@ -61,6 +63,7 @@ export async function waitUntilGone(
     entry.finalizers = finalizers;
     if (finalizers !== undefined) return;
     pending.delete(uid);
+    entry.state.went.push(uid);
     if (--entry.state.left === 0) timers.push(setTimeout(finish, pending.size === 0 ? 0 : LINGER_MS));
   }
 
@@ -68,15 +71,26 @@ export async function waitUntilGone(
     // The watch opens before the reads, so that nothing can go unseen between them.
     const events = await watchCollection(kube, collectionOf(objects), signal).catch(() => undefined);
     await forEachSettled(objects, cancelled, async (object) => {
-      const raw = await findRaw(kube, object, false).catch((error: unknown) => {
-        if (!isWaiting(error, 'kind-not-served')) throw error;
-      });
-      observe(object.uid, raw?.metadata.uid === object.uid ? (raw.metadata.finalizers?.length ?? 0) : undefined);
+      try {
+        const raw = await findRaw(kube, object, false);
+        observe(
+          object.uid,
+          raw?.metadata.uid === serverUid(object) ? (raw.metadata.finalizers?.length ?? 0) : undefined,
+        );
+      } catch (error) {
+        // The kind may be gone, served at another version, or hiding the object. A round can tell.
+        if (isWaiting(error, 'kind-not-served'))
+          throw ApplicationFailure.nonRetryable(`${resourceName(object.type)} is no longer served`, 'unserved');
+        // A server that opens the watch has no outage, which would start the clock of --stuck-after again.
+        if (!events || !isServerError(error)) throw error;
+      }
     });
     try {
       for await (const { type, object } of events ?? []) {
         if (type === 'ERROR') break;
-        observe(object.metadata.uid, type === 'DELETED' ? undefined : (object.metadata.finalizers?.length ?? 0));
+        const { uid, name, finalizers = [] } = object.metadata;
+        const watched = objects.find((one) => one.name === name && serverUid(one) === uid);
+        if (watched) observe(watched.uid, type === 'DELETED' ? undefined : finalizers.length);
       }
     } catch {
       // The next reading makes up for a broken watch.
@@ -111,9 +125,10 @@ export async function waitUntilGone(
     for (const timer of timers) clearTimeout(timer);
   }
   cancelled.throwIfAborted();
-  return states.map(({ lane, left, changedAt }) => ({
+  return states.map(({ lane, left, went, changedAt }) => ({
     lane,
     gone: left === 0,
+    went: left === 0 ? undefined : went,
     changedAgoMs: changedAt && Date.now() - changedAt,
   }));
 }

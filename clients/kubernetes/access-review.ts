@@ -34,3 +34,18 @@ export function serviceAccountMay(kube: Kube, account: ServiceRef, permission: P
     groups: ['system:serviceaccounts', `system:serviceaccounts:${account.namespace}`, 'system:authenticated'],
   });
 }
+
+/** The name by which the API server knows this process. Undefined if it does not say. */
+export function readUserName(kube: Kube): Promise<string | undefined> {
+  return kube
+    .request<{ status: { userInfo: { username?: string } } }>({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      body: {},
+      repeatable: true,
+    })
+    .then(
+      ({ status }) => status.userInfo.username,
+      () => undefined,
+    );
+}

@@ -1,4 +1,6 @@
 import { classify, obstacleOf } from '../../model/failures.js';
+import { isCustom, TYPES } from '../../model/kinds.js';
+import { resourceName, type ResourceType } from '../../model/objects.js';
 import type { RawObject } from './raw.js';
 import { getRaw, listAll, type Address } from './reading.js';
 import type { Kube } from './transport.js';
@@ -28,4 +30,25 @@ export async function findRaw<Raw extends RawObject>(
     if (!found && !type.namespaced) throw refusal;
     return found;
   }
+}
+
+/** For a kind that is not served. Its objects went with its CRD, but one that stops serving a version keeps them. */
+export async function isKindGone(kube: Kube, type: ResourceType): Promise<boolean> {
+  if (!isCustom({ type })) return true;
+  const name = resourceName(type);
+  const ifForbidden =
+    (instead: () => boolean | Promise<boolean>) =>
+    (error: unknown): boolean | Promise<boolean> => {
+      if (obstacleOf(error) !== 'forbidden') throw error;
+      return instead();
+    };
+  return getRaw(kube, { type: TYPES.crd, name }, false).then(
+    (crd) => !crd,
+    ifForbidden(() =>
+      listAll(kube, { type: TYPES.crd, fieldSelector: `metadata.name=${name}` }, () => name).then(
+        (listed) => listed.length === 0,
+        ifForbidden(() => false),
+      ),
+    ),
+  );
 }

@@ -93,7 +93,8 @@ export function toLive(type: ResourceType, raw: RawObject, alsoKeep: readonly st
     type,
     namespace,
     name,
-    uid,
+    // An aggregated API need not set one.
+    uid: uid || '',
     resourceVersion,
     labels: labels ?? NONE,
     annotations: annotations

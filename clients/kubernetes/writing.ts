@@ -1,5 +1,5 @@
 import { TYPES } from '../../model/kinds.js';
-import { refOf, type LiveObject, type Pinned } from '../../model/objects.js';
+import { refOf, serverUid, type LiveObject, type Pinned } from '../../model/objects.js';
 import type { RawObject } from './raw.js';
 import { METADATA, pathOf, type Address } from './reading.js';
 import type { Kube } from './transport.js';
@@ -23,7 +23,7 @@ export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOp
     body: {
       apiVersion: 'v1',
       kind: 'DeleteOptions',
-      preconditions: { uid: object.uid, resourceVersion },
+      preconditions: { uid: serverUid(object), resourceVersion },
       propagationPolicy,
       gracePeriodSeconds,
       ...(dryRun && { dryRun: ['All'] }),
@@ -84,7 +84,10 @@ export async function patchAsRead(
     query: { dryRun: dryRun ? 'All' : undefined },
     accept: METADATA,
     contentType: 'application/merge-patch+json',
-    body: { ...patch, metadata: { ...patch.metadata, uid: object.uid, resourceVersion: object.resourceVersion } },
+    body: {
+      ...patch,
+      metadata: { ...patch.metadata, uid: serverUid(object), resourceVersion: object.resourceVersion },
+    },
   });
 }
 

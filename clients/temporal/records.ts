@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { objectsOf, pageId, type SealedPlan } from '../../model/plan.js';
 import { CLOSE_SIGNAL, type PageInput } from '../../model/protocol.js';
 import {
+  arrivalEntries,
   completeEntries,
   findMissing,
   planEntries,
@@ -59,15 +60,16 @@ async function readRun(client: Client, id: string, runId?: string): Promise<Run 
   };
 }
 
-/** Oldest first, as far back as they are kept. A run that was given its whole plan needs no earlier one. */
-async function readRuns(client: Client, id: string, expired: string[]): Promise<Run[]> {
+/** Oldest first, as far back as they are kept. A run that was given its whole plan needs earlier ones only for arrivals. */
+async function readRuns(client: Client, { id, receipt }: Report, expired: string[]): Promise<Run[]> {
   const runs: Run[] = [];
   for (let runId: string | undefined; ;) {
     const run = await readRun(client, id, runId);
     if (!run) expired.push(runs.length > 0 ? 'its earlier runs' : 'its history');
     else runs.unshift(run);
     runId = run?.previous;
-    if (runId === undefined || (run?.args[0] as { plan?: SealedPlan } | undefined)?.plan) return runs;
+    const hasPlan = (run?.args[0] as { plan?: SealedPlan } | undefined)?.plan;
+    if (runId === undefined || (hasPlan && !receipt.counts.arrived)) return runs;
   }
 }
 
@@ -91,7 +93,7 @@ export async function readRecord(client: Client, report: Report): Promise<Object
     );
   }
 
-  const { batches, trigger } = followTrail(await readRuns(client, report.id, expired));
+  const { batches, arrivals, trigger } = followTrail(await readRuns(client, report, expired));
   const parts: Entry[][] = [];
   for (const batch of batches) {
     parts.push(
@@ -100,6 +102,7 @@ export async function readRecord(client: Client, report: Report): Promise<Object
         : resourceEntries(report, batch.resources, batch.progress),
     );
   }
-  const objects = completeEntries(report, parts.flat(), trigger);
+  const planned = parts.flat();
+  const objects = completeEntries(report, [...planned, ...arrivalEntries(arrivals, planned)], trigger);
   return { objects, missing: findMissing(report, objects, expired) };
 }

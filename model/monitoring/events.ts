@@ -1,5 +1,6 @@
 import type { Cause } from '../blockers.js';
 import { unique } from '../collections.js';
+import { waitingPlans } from '../decisions.js';
 import { isOpen, type Report } from '../report.js';
 
 /** What a workflow tells its worker, for logs, metrics and the webhook. */
@@ -33,9 +34,10 @@ export function takeNews(told: Told, report: Report, ageMs: number): LifecycleEv
   told.causes = unique([...told.causes, ...present]);
   if (causes.length > 0) news.push({ name: 'blocked', causes });
   // Approvals can be subscribed to by themselves, and a new plan makes the command of the last message useless.
-  if (present.includes('approval-needed') && told.plan !== report.plan) {
+  const [plan] = waitingPlans(report);
+  if (plan !== undefined && told.plan !== plan) {
     news.push({ name: 'blocked', causes: ['approval-needed'] });
-    told.plan = report.plan;
+    told.plan = plan;
   }
   return news;
 }

@@ -1,3 +1,4 @@
+import { groupBy } from '../collections.js';
 import { describe, refOf, type ObjectRef } from '../objects.js';
 import { waveNumber, type Inclusion, type PlannedObject, type SealedPlan } from '../plan.js';
 import { FATES, type Fate } from '../protocol.js';
@@ -12,9 +13,9 @@ import type { Trail } from './trail.js';
 export interface Entry extends ObjectRef {
   fate: Fate | 'pending' | 'released' | Change['action'] | ReplacementRecord['state'];
   wave?: number;
-  via?: Inclusion;
+  via?: Inclusion | 'arrival';
   why?: string;
-  /** The releases and skips that reached it. */
+  /** The decisions that reached it. */
   decisions?: Omit<DecisionRecord, 'uids' | 'count'>[];
 }
 
@@ -53,10 +54,25 @@ export function resourceEntries(report: Report, resources: readonly ObjectRef[],
   });
 }
 
+/** Nobody reads an arrival at the end, so only the end of its namespace says that it is gone. */
+export function arrivalEntries(arrivals: readonly ObjectRef[], planned: readonly Entry[]): Entry[] {
+  const homes = new Map(planned.filter(isNamespaceRef).map(({ name, fate }) => [name, fate]));
+  return arrivals.map((object) => {
+    const fate = homes.get(object.namespace ?? '');
+    const isGone = fate === 'deleted' || fate === 'replaced';
+    return { ...object, fate: isGone ? 'deleted' : fate === 'pending' ? fate : 'unverified', via: 'arrival' };
+  });
+}
+
+export function isNamespaceRef({ apiVersion, kind }: ObjectRef): boolean {
+  return apiVersion === 'v1' && kind === 'Namespace';
+}
+
 /** Adds what only the report knows: a cleanup's changes, a replacement's new objects, reasons and decisions. */
 export function completeEntries(report: Report, planned: readonly Entry[], trigger: Trail['trigger']): Entry[] {
   const { outcome, receipt, blockers, replacements = [] } = report;
-  const keyOf = (object: ObjectRef): string => object.uid || describe(object);
+  // Some APIs give several objects one UID.
+  const keyOf = (object: ObjectRef): string => `${object.uid} ${describe(object)}`;
   const entries = new Map(planned.map((entry) => [keyOf(entry), entry]));
   function note(object: ObjectRef, fate: Entry['fate'], why?: string): void {
     const entry = entries.get(keyOf(object)) ?? { ...object, fate };
@@ -69,8 +85,9 @@ export function completeEntries(report: Report, planned: readonly Entry[], trigg
   for (const { object, why } of receipt.leftovers) note(object, 'left', why);
   for (const { object, cause } of isOpen(outcome) ? blockers : [])
     if (object.uid) note(object, 'pending', `blocked: ${cause}`);
+  const byUid = groupBy(entries.values(), ({ uid }) => uid);
   for (const { action, by, at, reason, finalizer, mayLeak, uids } of receipt.decisions) {
-    for (const entry of uids.flatMap((uid) => entries.get(uid) ?? []))
+    for (const entry of uids.flatMap((uid) => byUid.get(uid) ?? []))
       entry.decisions = [...(entry.decisions ?? []), { action, by, at, reason, finalizer, mayLeak }];
   }
   return [...entries.values()];
@@ -78,12 +95,13 @@ export function completeEntries(report: Report, planned: readonly Entry[], trigg
 
 /** What the counts know of and the entries do not. `expired` says which histories Temporal no longer has. */
 export function findMissing({ receipt }: Report, entries: readonly Entry[], expired: readonly string[]): string[] {
-  const unlisted = receipt.counts.planned - entries.filter(({ fate }) => fate !== 'released').length;
+  const total = receipt.counts.planned + (receipt.counts.arrived ?? 0);
+  const unlisted = total - entries.filter(({ fate }) => fate !== 'released').length;
   const unnamed = receipt.decisions.reduce(
     (sum, { action, count, uids }) => sum + (action === 'release' ? count - uids.length : 0),
     0,
   );
-  const share = `${unlisted} of ${plural(receipt.counts.planned, 'object')} are not listed`;
+  const share = `${unlisted} of ${plural(total, 'object')} are not listed`;
   const loss = unlisted > 0 ? share : 'Objects that were named only there are not listed';
   return [
     expired.length > 0 && `Part of the record has expired: Temporal no longer has ${expired.join(', nor ')}. ${loss}.`,

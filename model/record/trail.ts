@@ -1,3 +1,4 @@
+import type { Arrival } from '../arrivals.js';
 import { refOf, type ObjectRef, type Pinned } from '../objects.js';
 import type { SealedPlan } from '../plan.js';
 import type { Progress, Work } from '../prune/protocol.js';
@@ -15,6 +16,8 @@ export type Batch = { plan: SealedPlan; fates?: string } | { resources: ObjectRe
 export interface Trail {
   /** Oldest first. */
   batches: Batch[];
+  /** What rounds found in planned namespaces. */
+  arrivals: ObjectRef[];
   /** The object behind whose finalizer a cleanup ran. */
   trigger?: { object: ObjectRef; released: boolean };
 }
@@ -31,6 +34,7 @@ interface Payload extends Partial<SealedPlan> {
   fates?: string;
   progress?: Progress;
   released?: unknown;
+  arrivals?: Arrival[];
 }
 
 const read = (value: unknown): Payload => (typeof value === 'object' && value !== null ? value : {});
@@ -49,6 +53,7 @@ function proposalIn(value: unknown): Batch | undefined {
 /** Finds every plan in the runs of one workflow, oldest first, with what became of it. */
 export function followTrail(runs: readonly RunHistory[]): Trail {
   const batches = new Map<string, Batch>();
+  const arrivals: ObjectRef[] = [];
   let proposal: Batch | undefined;
   let trigger: Trail['trigger'];
   function notePlan(plan: SealedPlan | undefined, fates?: string): void {
@@ -64,7 +69,8 @@ export function followTrail(runs: readonly RunHistory[]): Trail {
     if (request.object) trigger ??= { object: refOf(request.object), released: false };
 
     for (const { name, args: inputs, result } of activities) {
-      const { fates, progress, going, released } = read(result);
+      const { fates, progress, going, released, arrivals: found = [] } = read(result);
+      arrivals.push(...found.map(({ object }) => object));
       notePlan(planIn(inputs[0]), fates);
       notePlan(planIn(going));
       if (name === 'deleteResources') {
@@ -78,5 +84,5 @@ export function followTrail(runs: readonly RunHistory[]): Trail {
     notePlan(planIn(request), read(end).fates);
   }
   // A proposal goes first, so that anything known about its objects replaces it.
-  return { batches: [...(proposal ? [proposal] : []), ...batches.values()], trigger };
+  return { batches: [...(proposal ? [proposal] : []), ...batches.values()], arrivals, trigger };
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
+import type { Pinned } from '../../model/objects.js';
 import type { Amendment } from '../../model/protocol.js';
 import { whoAmI } from './confirming.js';
 import { warnOfNoWorker } from './following.js';
@@ -13,15 +14,20 @@ export interface AmendingFlags {
   stuckAfter?: number;
   releaseFinalizer?: string[];
   allowUnverified?: boolean;
+  maxObjects?: number;
 }
 
-export function amendmentOf({ releaseFinalizer, allowUnverified, stuckAfter }: AmendingFlags): Amendment | undefined {
-  if (!releaseFinalizer && !allowUnverified && stuckAfter === undefined) return undefined;
+export function amendmentOf(flags: AmendingFlags, arrivals: readonly Pinned[] = []): Amendment | undefined {
+  const { releaseFinalizer, allowUnverified, stuckAfter, maxObjects } = flags;
+  if (!releaseFinalizer && !allowUnverified && (stuckAfter ?? maxObjects ?? arrivals[0]) === undefined)
+    return undefined;
   return {
     by: whoAmI(),
     releaseFinalizers: releaseFinalizer ?? [],
     allowUnverified: allowUnverified ?? false,
     stuckAfterMs: stuckAfter,
+    maxObjects,
+    arrivals: arrivals.map(({ uid }) => uid),
   };
 }
 

@@ -4,7 +4,7 @@ import { readOpenTeardown, readTeardown, type Teardown } from '../../clients/tem
 import { DAY } from '../../model/duration.js';
 import { earlyReport } from '../../model/early-end.js';
 import { UsageError } from '../../model/errors.js';
-import type { Refusal } from '../../model/guards.js';
+import { lowestLimit, type Refusal } from '../../model/guards.js';
 import { clusterQueue, soloQueue } from '../../model/ids.js';
 import type { Plan } from '../../model/planner.js';
 import type { Amendment } from '../../model/protocol.js';
@@ -15,11 +15,12 @@ import type { Cluster } from './cluster.js';
 import { confirm } from './confirming.js';
 import { conclude, DEFAULT_TIMEOUT_MS, follow, warnIfUnserved } from './following.js';
 import { watchForInterruption } from './interruption.js';
+import { checkNews, describeNews, readNews } from './news.js';
 import type { FollowFlags, TemporalFlags } from './options.js';
 import { print, say } from './output.js';
 import { hasHost, preloadWorker, serve } from './serving.js';
 import { mayHaveTeardowns, openSession, type Session } from './session.js';
-import { describeReport } from './views/report.js';
+import { describeOpenEnd, describeReport } from './views/report.js';
 import { vouchForWorkers } from './vouching.js';
 
 export type JobFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
@@ -120,17 +121,32 @@ export async function seeStarted(job: Job, started: boolean, interrupted: AbortS
   return see(job, teardown, interrupted, started ? undefined : amendmentOf(flags));
 }
 
+/** Following changes nothing. Resuming, new flags and new objects are asked for as a first run is. */
 export async function attach(job: Job, teardown: Teardown): Promise<number> {
-  const { flags } = job;
-  const { id, receipt, replacements } = teardown.report;
+  const { flags, cluster } = job;
+  const { report } = teardown;
+  const { id, receipt, replacements } = report;
+  const session = await job.session();
+  const news = await readNews(session.temporal.client, cluster, report);
   say(
     `Attached to ${id}`,
     `It runs the plan that was confirmed then (${plural(replacements?.length ?? receipt.counts.planned, 'object')}). For a new plan, abort it first.`,
+    ...describeNews(news),
   );
-  const declined =
-    flags.releaseFinalizer || flags.allowUnverified ? await ask(job, 'Apply these flags to the open teardown') : [];
-  if (declined.length > 0) return endEarly({ ...job, id }, declined);
-  return see(job, teardown, watchForInterruption(), amendmentOf(flags));
+  const amendment = amendmentOf(flags, news.arrivals);
+  const paused = session.isPaused(teardown);
+  if (paused || amendment) {
+    const refusals = checkNews(news, report, lowestLimit(flags.maxObjects, cluster.config.guards.maxObjects));
+    const action = paused ? 'Resume the teardown' : 'Change the open teardown';
+    const more = news.arrivals.length > 0 ? `, and delete ${plural(news.arrivals.length, 'new object')},` : '';
+    if (refusals.length === 0) refusals.push(...(await ask(job, `${action}${more}`)));
+    if (refusals.length > 0) {
+      const code = await endEarly({ ...job, id }, refusals);
+      say('', ...describeOpenEnd(id, paused, session.flags));
+      return code;
+    }
+  }
+  return see(job, teardown, watchForInterruption(), amendment);
 }
 
 async function see(

@@ -7,8 +7,8 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy } from '../../model/collections.js';
 import { describeGaps } from '../../model/gaps.js';
 import { lowestLimit, type Refusal } from '../../model/guards.js';
-import { homeOf } from '../../model/kinds.js';
-import { describe, refOf, resourceName } from '../../model/objects.js';
+import { homeOf, isNamespace } from '../../model/kinds.js';
+import { describe, refOf, resourceName, type ResourceType } from '../../model/objects.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { listSome } from '../../model/text.js';
@@ -42,11 +42,13 @@ export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFl
 }
 
 /** The worker acts with its own rights, so a caller must not get more done through it than they could do alone. */
-export async function checkCallerRights(kube: Kube, plan: Pick<Plan, 'objects'>): Promise<Refusal[]> {
+export async function checkCallerRights(kube: Kube, plan: Pick<Plan, 'objects'> & Partial<Plan>): Promise<Refusal[]> {
   const asked = plan.objects.filter(({ via }) => via === 'target' || via === 'dependant');
+  const typeOf = (object: PlannedObject): ResourceType =>
+    (isNamespace(object) ? plan.lanes?.[object.lane]?.namespace?.deletedAs : undefined) ?? object.type;
   const limit = pLimit(CONCURRENCY);
   const may = (object: PlannedObject, name?: string): Promise<boolean> =>
-    limit(() => callerMay(kube, { verb: 'delete', type: object.type, namespace: homeOf(object), name }));
+    limit(() => callerMay(kube, { verb: 'delete', type: typeOf(object), namespace: homeOf(object), name }));
   const groups = groupBy(asked, (object) => `${resourceName(object.type)}/${homeOf(object) ?? ''}`);
   const refusals = [...groups.values()].map(async (group): Promise<Refusal[]> => {
     if (await may(group[0])) return [];
@@ -56,7 +58,7 @@ export async function checkCallerRights(kube: Kube, plan: Pick<Plan, 'objects'>)
         return [
           {
             guard: 'caller-forbidden',
-            message: `You may not delete ${resourceName(object.type)}: ${describe(object)}`,
+            message: `You may not delete ${resourceName(typeOf(object))}: ${describe(object)}`,
             object: refOf(object),
           },
         ];

@@ -55,6 +55,58 @@ test.concurrent.each([
   await lab.kube.gone(make.namespace(ns));
 });
 
+test.concurrent('a job that loses its access to a namespace that someone else deleted is blocked', async () => {
+  const { ns, settings, env } = await createJob(EVERYTHING, 'default');
+  const role = make.clusterRole(ns, EVERYTHING);
+  const binding = make.clusterRoleBinding(ns, {
+    clusterRole: ns,
+    serviceAccount: ns,
+    serviceAccountNamespace: 'default',
+  });
+  await lab.kube.createAll([role, binding]);
+  await lab.kube.patch(settings, { metadata: { finalizers: ['example.com/hold'] } });
+  await lab.kube.delete(make.namespace(ns));
+  await lab.kube.gone(make.roleBinding(ns, 'ci', {}));
+  const args = ['delete', `ns/${ns}`, '--local', '--allow-unverified', '--yes', '--stuck-after', '1s', '-o', 'json'];
+  const command = lab.spawnTeardown(args, { env });
+  await command.waitForOutput(/finalizer-pending/);
+
+  await lab.kube.delete(binding);
+  await command.waitForOutput(/forbidden: /);
+  await lab.kube.patch(settings, { metadata: { finalizers: null } });
+  await lab.kube.create(binding);
+  const { code, json } = await command.exited;
+  expect([code, json.outcome, json.receipt.counts.unverified]).toEqual([0, 'clean', 0]);
+  expect(await lab.kube.get(make.namespace(ns))).toBeUndefined();
+});
+
+test.concurrent('a paused teardown is not resumed over new objects without a yes, nor past the cap', async () => {
+  const ns = await newNamespace(lab, 'paused');
+  const held = await lab.kube.create(make.configMap(ns, 'held', { finalizers: ['example.com/hold'] }));
+  const args = ['delete', `ns/${ns}`, '--local', '-o', 'json'];
+  const first = lab.spawnTeardown([...args, '--yes', '--release-finalizer', 'example.com/standing']);
+  await until('it to begin', async () => (await lab.kube.get(held)).metadata.deletionTimestamp);
+  expect((await first.kill('SIGINT')).json.paused).toBe(true);
+  await lab.kube.patch(held, { metadata: { finalizers: null } });
+  const arrivals = await lab.kube.createAll([
+    make.claim(ns, 'data'),
+    ...Array.from({ length: 40 }, (_, index) => make.configMap(ns, `new-${index}`)),
+  ]);
+
+  for (const [flags, guard] of [
+    [['--max-objects', '10', '--yes'], 'max-objects'],
+    [[], 'unconfirmed'],
+  ]) {
+    const { code, json, stderr } = await lab.teardown([...args, ...flags]);
+    expect([code, ...refusalsIn(json)]).toEqual([3, guard]);
+    expect(stderr).toMatch(/40 ConfigMaps, 1 PersistentVolumeClaim[^]*example.com\/standing[^]*paused/);
+  }
+  expect(await areUntouched(lab, arrivals)).toBe(true);
+
+  const { code, stdout } = await lab.teardown([...args.slice(0, -2), '--yes']);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^clean: .* deleted. 41 more arrived after planning/)]);
+});
+
 test.concurrent('what the caller cannot read is named, and refused until the flag accepts it', async () => {
   const { ns, settings, env, remove } = await createJob(onConfigMaps(['get', 'list', 'delete']));
   const plan = await planOf(lab, ['cm/settings'], { env });

@@ -32,6 +32,22 @@ describe('a lane', () => {
     expect(due(plan, lanes, 2 * STUCK - 1000)).toMatchObject([{ diagnose: true }]);
   });
 
+  test('does not wait again for what has gone', () => {
+    round(lanes[0], 0, { waiting: 2, watch: [{ uid: 'a' }, { uid: 'b' }] });
+    applyWatch(lanes[0], { gone: false, changedAgoMs: 1000, went: ['a'] }, true, STUCK, TIMING);
+    expect(lanes[0]).toMatchObject({ waiting: 1, watch: [{ uid: 'b' }] });
+  });
+
+  test('does not start its clock again by repeating its wave', () => {
+    round(lanes[0], STUCK - 1, { waiting: 0, watch: [], next: { ...at(WAVES.resources), repeat: true } });
+    expect(due(plan, lanes, STUCK + SETTLE)).toMatchObject([{ diagnose: true }]);
+  });
+
+  test('remembers a standstill that ended before its next round', () => {
+    applyWatch(lanes[0], { gone: true }, true, 3_600_000, TIMING);
+    expect(due(plan, lanes, 3_600_000 + SETTLE)).toMatchObject([{ wave: WAVES.workloads, stillSince: 0 }]);
+  });
+
   test('pauses before its next wave, to see whether anything comes back', () => {
     applyWatch(lanes[0], { gone: true }, true, 10, TIMING);
     expect(due(plan, lanes, 10)).toEqual([]);

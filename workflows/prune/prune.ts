@@ -2,7 +2,7 @@ import { CancellationScope, continueAsNew } from '@temporalio/workflow';
 import { refusalBlockers } from '../../model/holdups.js';
 import type { PruneRequest } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import { recordUnverified, type Report } from '../../model/report.js';
+import { isSkippedUnseen, recordUnverified, type Report } from '../../model/report.js';
 import { acceptAmendments } from '../amendments.js';
 import { openDesk } from '../desk.js';
 import { forgetWatches, startState } from '../engine.js';
@@ -53,6 +53,7 @@ function close(run: PruneRun): Report {
   report.refusals = refusals;
   if (refusals.length > 0) return desk.close('refused', refusalBlockers(report.target, refusals));
   if (failure !== undefined) recordUnverified(receipt, [{ what: 'how far the deletes came', why: failure }]);
-  if (desk.isAborted() || failed.length > 0 || plan?.partial || failure !== undefined) return desk.close('incomplete');
+  const isUnfinished = failed.length > 0 || plan?.partial || failure !== undefined || isSkippedUnseen(receipt);
+  if (desk.isAborted() || isUnfinished) return desk.close('incomplete');
   return desk.close(receipt.counts.released > 0 ? 'forced' : 'clean');
 }

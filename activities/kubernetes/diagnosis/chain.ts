@@ -24,7 +24,7 @@ import { claimOf, followUsers, podsMounting } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
 
 /** Kubernetes' own controllers get this long before their silence counts as a finding. */
-const PATIENCE_MS = 30 * SECOND;
+export const PATIENCE_MS = 30 * SECOND;
 const SELF_CLEARING = [NAMESPACE_CONTENTS, FOREGROUND, CRD_CLEANUP, CLAIM_PROTECTION, VOLUME_PROTECTION, 'orphan'];
 
 export async function followAll(

@@ -70,6 +70,22 @@ export async function failingConversion(
   };
 }
 
+async function unservedKind(inspector: Inspector, name: string, holdsUp: Pinned[]): Promise<Finding> {
+  const [raw] = (await inspector.get<RawCrd>({ type: TYPES.crd, name })).items;
+  const subject = { type: TYPES.crd, name, uid: raw?.metadata.uid ?? '' };
+  return {
+    cause: 'api-unavailable',
+    subject,
+    message: `The API server does not serve ${name}, so it is unknown whether its objects are gone. Serve a version of ${describe(subject)} again.`,
+    evidence: raw?.spec.versions.map(({ name: version, served }) => `${version} has served: ${served}`) ?? [
+      'The CRD cannot be read, so it is unknown whether it still exists',
+    ],
+    root: `unserved/${name}`,
+    remedies: [inspect(subject)],
+    holdsUp,
+  };
+}
+
 /** What stands behind the gaps that keep `holdsUp` waiting. */
 export async function diagnoseGaps(
   inspector: Inspector,
@@ -81,6 +97,7 @@ export async function diagnoseGaps(
     [...groups.values()].map(async (group) => {
       const [gap] = group;
       if (gap.why === 'unavailable') return unavailableApi(inspector, gap, holdsUp);
+      if (gap.why === 'unserved') return unservedKind(inspector, gap.resource, holdsUp);
       if (gap.why === 'conversion') return failingConversion(inspector, gap.resource, gap.detail ?? '', holdsUp);
       const { verb, namespace } = gap;
       const resources = unique(

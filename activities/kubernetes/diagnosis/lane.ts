@@ -1,16 +1,19 @@
 import { findingKey, mergeFindings, type Finding } from '../../../model/blockers.js';
 import { groupBy, unique } from '../../../model/collections.js';
-import { isNamespace } from '../../../model/kinds.js';
+import { formatDuration, SECOND } from '../../../model/duration.js';
+import { is, isNamespace, TYPES } from '../../../model/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import type { PlannedObject } from '../../../model/plan.js';
+import type { Timing } from '../../../model/protocol.js';
 import { inspect, toBlocker, type Audience } from '../../../model/remedies.js';
 import { MOST_BLOCKERS, type LaneResult, type RoundResult } from '../../../model/rounds.js';
 import type { Deletion } from '../deleting.js';
 import type { LaneReading } from '../lanes.js';
-import { followAll } from './chain.js';
+import { followAll, PATIENCE_MS } from './chain.js';
 import { diagnoseGaps, failingConversion } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
+import { isWithinGrace } from './pods.js';
 import { guardFinding } from './protection.js';
 import { describeRecreation } from './recreation.js';
 import { diagnoseAdmissionError } from './webhooks.js';
@@ -19,6 +22,9 @@ interface RoundFacts {
   deletions: ReadonlyMap<string, Deletion>;
   scope: ReadonlySet<string>;
   planned: readonly PlannedObject[];
+  approvals: ReadonlyMap<string | undefined, Finding>;
+  unconfirmed: ReadonlySet<string>;
+  timing?: Timing;
 }
 
 const MOST_HELD_UP = 50;
@@ -52,6 +58,35 @@ async function diagnoseRefusal(
   }
 }
 
+/** Deleting an arrival does not start the lane's clock again, but its controller gets the same time as any other. */
+export function hasHadItsTime(
+  { uid, deletedAt }: LiveObject,
+  { unconfirmed, timing }: Pick<RoundFacts, 'unconfirmed' | 'timing'>,
+): boolean {
+  if (!unconfirmed.has(uid) || deletedAt === undefined) return true;
+  // The timestamp is cut to whole seconds.
+  return Date.now() - Date.parse(deletedAt) - SECOND >= (timing?.stuckAfterMs ?? 0);
+}
+
+/** No cause was found, and yet the lane does not move. */
+function stalled(inspector: Inspector, object: LiveObject, quietMs: number): Finding {
+  const isGraceful = is(object, TYPES.pod) && isTerminating(object) && isWithinGrace(inspector, object);
+  const state = isGraceful
+    ? `It is within its grace period, which ends at ${object.deletedAt ?? ''}`
+    : isTerminating(object)
+      ? `Its deletion was requested at ${object.deletedAt ?? ''}`
+      : 'Its deletion has not begun: it waits for its owner or the garbage collector, or changes faster than it can be checked';
+  return {
+    cause: 'stalled',
+    subject: object,
+    message: `${describe(object)} is still there, and nothing that was confirmed has gone for ${formatDuration(quietMs)}.`,
+    evidence: [state],
+    root: `stalled/${resourceName(object.type)}`,
+    remedies: [inspect(object)],
+    holdsUp: [object],
+  };
+}
+
 /** What blocks a lane. A refusal is reported at once, and slowness only when the workflow asks. */
 export async function diagnoseLane(
   inspector: Inspector,
@@ -69,36 +104,40 @@ export async function diagnoseLane(
       deletion.obstacle === 'forbidden' && object.owners.length > 0 && object.owners.every(({ uid }) => scope.has(uid));
     return collected && !position.diagnose ? [] : [diagnoseRefusal(inspector, object, deletion)];
   });
-  // A lane stays blocked while it tests whether the objects have stopped coming back.
-  const comebacks = [...move.recreated, ...(position.parked ? move.swept : [])].slice(0, MOST_BLOCKERS);
   const [first, ...rest] =
     move.gaps.length === 0
       ? []
       : planned.filter(
           (one) => one.lane === position.lane && (lane.namespace ? isNamespace(one) : one.wave <= position.wave),
         );
-  const stuck =
-    position.diagnose && !result.acted
-      ? move.awaited.filter((object) => isTerminating(object) || !deletions.has(object.uid))
-      : [];
+  // A watch sees only a sample, so this round may be the first to learn of progress.
+  const moved = result.acted || result.weight < (position.weight ?? 0);
+  const isQuiet = position.diagnose && (position.parked ? !result.acted : !moved);
+  const stuck = (isQuiet ? move.awaited : []).filter(
+    (object) => (isTerminating(object) || !deletions.has(object.uid)) && hasHadItsTime(object, facts),
+  );
   const parts = await Promise.all([
-    Promise.resolve(
-      move.objections.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
-    ),
+    Promise.resolve([
+      ...move.objections.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
+      ...unique(move.unapproved.flatMap(({ namespace }) => facts.approvals.get(namespace) ?? [])),
+    ]),
     Promise.all(refusals),
-    Promise.all(
-      comebacks.map((object) =>
-        describeRecreation(
-          inspector,
-          object,
-          'It came back each time that it was deleted, so the teardown has not gone on to credentials',
-        ),
-      ),
-    ),
     first ? diagnoseGaps(inspector, move.gaps, [first, ...rest]) : [],
     followAll(inspector, stuck),
   ]);
-  return parts.flat();
+  const findings = parts.flat();
+
+  // A lane stays blocked while it tests whether the objects have stopped coming back.
+  const comebacks = [...move.recreated, ...(position.parked && findings.length === 0 ? move.swept : [])];
+  const seen = 'It came back each time that it was deleted, so the teardown has not gone on to credentials';
+  findings.push(
+    ...(await Promise.all(comebacks.slice(0, MOST_BLOCKERS).map((one) => describeRecreation(inspector, one, seen)))),
+  );
+  const quietMs = inspector.now - (position.progressAt ?? inspector.now);
+  if (findings.length > 0 || !isQuiet || moved || quietMs < PATIENCE_MS) return findings;
+  return move.awaited
+    .filter(({ uid }) => deletions.get(uid)?.result !== 'gone')
+    .map((object) => stalled(inspector, object, quietMs));
 }
 
 /** Merges the findings of all lanes, and keeps as many as one report can carry, some from every root cause. */
@@ -129,6 +168,7 @@ export function toHolds(
       blocker: toBlocker(finding, audience),
       lanes: unique((lanesOf.get(findingKey(finding)) ?? []).map(({ lane }) => lane)),
       holdsUp: finding.holdsUp.length <= MOST_HELD_UP ? finding.holdsUp.map(({ uid }) => uid) : [],
+      approval: finding.approval,
     })),
     moreBlockers: merged.length - shown.length,
   };

@@ -3,7 +3,7 @@ import { TYPES } from '../../../model/kinds.js';
 import { describe, resourceName, type LiveObject, type Pinned } from '../../../model/objects.js';
 import { listSome } from '../../../model/text.js';
 import type { Workload } from '../../../model/workloads.js';
-import { serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
+import { readUserName, serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
 import type { Inspector } from './inspector.js';
 
 export interface MissingPermission {
@@ -22,28 +22,13 @@ function canI({ verb, resources, namespace }: MissingPermission, user: string | 
   return { words: ['kubectl', 'auth', 'can-i', verb, resources[0] ?? '', ...flags], risk: READ_ONLY };
 }
 
-function userName(inspector: Inspector): Promise<string | undefined> {
-  return inspector.once('user', () =>
-    inspector.kube
-      .request<{ status: { userInfo: { username?: string } } }>({
-        method: 'POST',
-        path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-        body: {},
-      })
-      .then(
-        ({ status }) => status.userInfo.username,
-        () => undefined,
-      ),
-  );
-}
-
 /** A permission that this process lacks. Whoever reads a worker's report is someone else, and has to ask as it. */
 export async function missingPermission(
   inspector: Inspector,
   subject: Pinned,
   missing: MissingPermission,
 ): Promise<Finding> {
-  const user = await userName(inspector);
+  const user = await inspector.once('user', () => readUserName(inspector.kube));
   const who = `${inspector.inWorker ? 'The worker' : 'You'}${user ? ` (${user})` : ''}`;
   const isRead = missing.verb === 'get' || missing.verb === 'list';
   const consequence = isRead ? `it is unknown what holds up ${describe(subject)}` : `${describe(subject)} stays`;

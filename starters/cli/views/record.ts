@@ -1,9 +1,9 @@
 import type { Entry, ObjectRecord } from '../../../model/record/entries.js';
 import { table } from '../output.js';
 
-function noteOn({ why, decisions = [] }: Entry): string {
+function noteOn({ why, via, decisions = [] }: Entry): string {
   const decided = decisions.map(({ action, finalizer, by }) => [action, finalizer, 'by', by].filter(Boolean).join(' '));
-  return [why, ...decided].filter(Boolean).join('; ');
+  return [via === 'arrival' && 'arrived after planning', why, ...decided].filter(Boolean).join('; ');
 }
 
 export function describeObjects({ objects }: ObjectRecord): string[] {

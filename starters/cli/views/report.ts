@@ -37,12 +37,14 @@ function headline({ outcome, target, note, receipt: { counts } }: Report): strin
   if (note !== undefined) return `${outcome}: ${target}. ${note}`;
   if (counts.changed !== undefined)
     return `${outcome}: cleanup of ${target}. ${counts.deleted} deleted, ${counts.changed} changed, ${counts.left} left.`;
-  if (isOpen(outcome)) return `${outcome}: ${target}, ${plural(counts.planned, 'object')} planned`;
+  const arrived = counts.arrived ? ` ${counts.arrived.toLocaleString('en-US')} more arrived after planning.` : '';
+  if (isOpen(outcome))
+    return `${outcome}: ${target}, ${plural(counts.planned, 'object')} planned${arrived && `.${arrived}`}`;
   if (counts.planned === 0) return `${outcome}: ${target}. There was nothing to delete.`;
   const others = (['replaced', 'left', 'unverified', 'released'] as const).flatMap((key) =>
     counts[key] > 0 ? [`${counts[key].toLocaleString('en-US')} ${key}`] : [],
   );
-  return `${outcome}: ${target}. ${[`${counts.deleted.toLocaleString('en-US')} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.`;
+  return `${outcome}: ${target}. ${[`${counts.deleted.toLocaleString('en-US')} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.${arrived}`;
 }
 
 function describeDecision({ at, by, action, finalizer, plan, count, reason, mayLeak }: DecisionRecord): string {

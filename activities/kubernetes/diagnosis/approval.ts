@@ -1,0 +1,56 @@
+import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/arrivals.js';
+import type { Finding } from '../../../model/blockers.js';
+import { groupBy, unique } from '../../../model/collections.js';
+import { hashOf } from '../../../model/digest.js';
+import { abortRemedy } from '../../../model/holdups.js';
+import { describe, refOf } from '../../../model/objects.js';
+import { shortDigest } from '../../../model/plan.js';
+import { approveRemedies, drastic, type Follower } from '../../../model/remedies.js';
+import { countKinds, describeCounts, listSome, plural } from '../../../model/text.js';
+import type { World } from '../../../model/world.js';
+import type { Arrivals } from '../arrivals.js';
+import type { LaneReading } from '../lanes.js';
+
+const REASONS: Record<ApprovalReason, string> = {
+  flood: `Past the ${MOST_ARRIVALS.toLocaleString('en-US')} arrivals that one teardown can take on`,
+  data: 'Holds data',
+  cap: 'Takes the teardown past its cap on objects',
+  standstill: 'Found after the teardown had stood still',
+};
+
+/** By namespace, the arrivals that wait for approval. One digest stands for exactly those of the whole round. */
+export function findApprovals(
+  lanes: readonly LaneReading[],
+  { unapproved }: Arrivals,
+  world: World,
+  { teardownId, temporalFlags }: Follower,
+): Map<string | undefined, Finding> {
+  const waiting = unique(lanes.flatMap(({ move }) => move.unapproved));
+  const plan = shortDigest(hashOf(waiting.map(({ uid }) => uid).sort()));
+  const risk = `Deletes the ${plural(waiting.length, 'waiting object')} too, data included.`;
+  const findings = new Map<string | undefined, Finding>();
+  for (const [name, objects] of groupBy(waiting, ({ namespace }) => namespace)) {
+    const subject = world.namespace(name) ?? objects[0];
+    const byReason = groupBy(objects, ({ uid }) => unapproved.get(uid));
+    const isFlood = byReason.has('flood');
+    const ask = isFlood ? 'Abort, and plan again' : 'Nothing more is deleted there without approval';
+    findings.set(name, {
+      cause: 'approval-needed',
+      subject,
+      message: `${describeCounts(countKinds(objects))} arrived in ${describe(subject)} after the plan was confirmed. ${ask}.`,
+      evidence: Object.entries(REASONS).flatMap(([reason, words]) => {
+        const some = byReason.get(reason as ApprovalReason);
+        return some ? [`${words}: ${listSome(some.map(describe), 5)}`] : [];
+      }),
+      related: objects.map(refOf),
+      root: `arrivals/${subject.uid}`,
+      remedies: [
+        abortRemedy({ id: teardownId }),
+        ...(isFlood ? [] : approveRemedies(teardownId, temporalFlags, plan, risk).map(drastic)),
+      ],
+      holdsUp: [subject],
+      approval: { plan, uids: isFlood ? [] : objects.map(({ uid }) => uid) },
+    });
+  }
+  return findings;
+}
