@@ -3,6 +3,8 @@ import { request as requestHttps } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { SECOND } from '../model/duration.js';
 import { UsageError } from '../model/errors.js';
+import { createProxyAgent, TunnelRefused } from './proxy-agent.js';
+import { environmentProxy } from './proxy.js';
 
 /** A failure never quotes the URL, the host or the reply's body, since any of them may hold the secret. */
 export type Posted = { delivered: true } | { delivered: false; why: string; final: boolean; retryAfterMs?: number };
@@ -44,6 +46,9 @@ function judge(status: number, retryAfter = ''): Posted {
 export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): Webhook {
   const url = parseUrl(address);
   const request = url.protocol === 'https:' ? requestHttps : requestHttp;
+  const proxy = environmentProxy(url);
+  const agent = proxy !== undefined && createProxyAgent({ timeout: timeoutMs }, () => proxy);
+  const route = agent ? ' through the proxy' : '';
   return {
     post: (body, idempotencyKey) =>
       new Promise((resolve) => {
@@ -53,12 +58,15 @@ export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): Webhook 
           'idempotency-key': idempotencyKey,
           'user-agent': 'durable-teardown',
         };
-        request(url, { method: 'POST', headers, signal, agent: false }, (response) => {
+        request(url, { method: 'POST', headers, signal, agent }, (response) => {
           resolve(judge(response.statusCode ?? 0, response.headers['retry-after']));
           response.on('error', () => undefined).resume();
         })
-          .on('error', ({ code = 'no reason given' }: NodeJS.ErrnoException) => {
-            const why = signal.aborted ? 'The webhook did not answer in time' : `Cannot reach the webhook: ${code}`;
+          .on('error', (error: NodeJS.ErrnoException) => {
+            const cause = error instanceof TunnelRefused ? error.message : (error.code ?? 'no reason given');
+            const why = signal.aborted
+              ? `The webhook did not answer in time${route}`
+              : `Cannot reach the webhook${route}: ${cause}`;
             resolve({ delivered: false, why, final: false });
           })
           .end(JSON.stringify(body));

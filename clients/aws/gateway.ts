@@ -1,3 +1,4 @@
+import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { maskAws } from '../../model/aws/masking.js';
 import type { AwsAccount, AwsSettings } from '../../model/aws/parameters.js';
@@ -5,6 +6,8 @@ import { MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { clip } from '../../model/text.js';
 import { createPacer } from '../pacer.js';
+import { createProxyAgent } from '../proxy-agent.js';
+import { environmentHasProxy } from '../proxy.js';
 
 export type Partition = AwsAccount['partition'];
 
@@ -59,15 +62,22 @@ const REGIONS: Record<Partition, string> = {
   'aws-cn': 'cn-northwest-1',
 };
 
-/** Temporal and the gateway own the retries, so the SDK has none. */
-export function clientSettings(partition: Partition): { region: string; maxAttempts: number } {
-  return { region: REGIONS[partition], maxAttempts: 1 };
+interface ClientSettings {
+  region: string;
+  maxAttempts: number;
+  requestHandler?: { httpAgent: Agent; httpsAgent: Agent };
+}
+
+/** Temporal and the gateway own the retries, so the SDK has none. It does not read HTTPS_PROXY by itself. */
+export function clientSettings(partition: Partition): ClientSettings {
+  const settings = { region: REGIONS[partition], maxAttempts: 1 };
+  if (!environmentHasProxy()) return settings;
+  const agent = createProxyAgent({ timeout: REQUEST_MS });
+  return { ...settings, requestHandler: { httpAgent: agent, httpsAgent: agent } };
 }
 
 /** Keeps one client for each partition, and with it the connections and the worker's credentials. */
-export function perPartition<Client>(
-  create: (settings: ReturnType<typeof clientSettings>) => Client,
-): (partition: Partition) => Client {
+export function perPartition<Client>(create: (settings: ClientSettings) => Client): (partition: Partition) => Client {
   const clients = new Map<Partition, Client>();
   return (partition) => {
     const client = clients.get(partition) ?? create(clientSettings(partition));

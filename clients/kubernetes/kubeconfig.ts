@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import type http from 'node:http';
 import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
+import { isLoopback } from '../proxy.js';
 import { createAgent, retireAgent } from './agent.js';
 import { findContext, type Context, type KubeOptions } from './context.js';
 import { obtainCredentials, readCertificateAuthority, storedCredentials, type Headers } from './credentials.js';
-import { isLoopback } from './proxy.js';
 
 /** A failing credential plugin is not started again for every request. */
 const RETRY_FAILURE_AFTER = SECOND;

@@ -8,6 +8,8 @@ import { messageOf, UsageError } from '../../model/errors.js';
 import { RequestError } from '../../model/failures.js';
 import { clip } from '../../model/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
+import { createProxyAgent } from '../proxy-agent.js';
+import { environmentProxy } from '../proxy.js';
 import type { Tls } from './clouds.js';
 
 export interface Call {
@@ -55,7 +57,8 @@ export async function createTransport(tls: Tls, secret: string, signal?: AbortSi
       ...(payload && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),
     };
     // No shared pool: a connection that one cloud's CA bundle let through must not serve another cloud.
-    const options = { method, headers, signal, agent: false, timeout: SILENCE_MS, ...security };
+    const agent = environmentProxy(new URL(url)) !== undefined && createProxyAgent({ timeout: SILENCE_MS });
+    const options = { method, headers, signal, agent, timeout: SILENCE_MS, ...security };
     const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const outgoing = (url.startsWith('http:') ? http : https).request(url, options, resolve);
       outgoing.on('timeout', () => outgoing.destroy(new Error('timed out')));
@@ -110,7 +113,7 @@ async function secureContextFor({ ca, cert, key }: Tls): Promise<SecureContext> 
     throw new UsageError('The cacert of clouds.yaml holds no PEM certificate');
   }
   try {
-    return createSecureContext({ ca: bundle, cert, key });
+    return createSecureContext({ ca: bundle, allowPartialTrustChain: bundle !== undefined, cert, key });
   } catch {
     throw new UsageError('The cert or key of clouds.yaml is damaged or encrypted, or they do not match');
   }

@@ -3,10 +3,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
+import tls from 'node:tls';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { parse, stringify } from 'yaml';
 import { loadKubeAccess } from '../../dist/clients/kubernetes/kubeconfig.js';
+import { closeIdleConnections } from '../../dist/clients/kubernetes/agent.js';
+import { createCertificate } from '../lab/certificates.js';
 import { startLab } from '../lab/index.js';
 
 let lab;
@@ -95,6 +98,50 @@ test.each(Object.keys(PROXIES))('requests through a %s proxy share one connectio
   const access = await accessWith({ cluster: { 'proxy-url': `${scheme}://${address}` } });
   for (let request = 0; request < 5; request += 1) expect((await whoAmI(access)).username).toBe('admin');
   expect(connections).toBe(1);
+  closeIdleConnections((await access.requestOptions()).agent);
+  await whoAmI(access);
+  expect(connections).toBe(2);
+});
+
+test.each(Object.keys(PROXIES))('the server is still verified through a %s proxy', async (scheme) => {
+  const cluster = { 'proxy-url': `${scheme}://${await listen(PROXIES[scheme]())}` };
+  const through = async (more) => whoAmI(await accessWith({ cluster: { ...cluster, ...more } }));
+  await expect(through({ 'certificate-authority-data': undefined })).rejects.toThrow(/self-signed/);
+  await expect(through({ 'tls-server-name': 'other.test' })).rejects.toThrow(/altnames/);
+  await expect(through({ server: 'https://127.0.0.2:1' })).rejects.toThrow(/altnames/);
+});
+
+test("a proxy's refusal is not taken for the API server's", async () => {
+  const proxy = http
+    .createServer()
+    .on('connect', (_, socket) => socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\n\r\n'));
+  const kubeconfig = writeConfig({ cluster: { 'proxy-url': `http://${await listen(proxy)}` } });
+  const { code, stderr } = await lab.teardown(['plan', 'cm/a', '--kubeconfig', kubeconfig]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/cannot be reached.* the proxy answered 403/)]);
+});
+
+test('an intermediate CA is enough, as for kubectl, and its sibling or an unrelated CA is not', async () => {
+  const root = createCertificate('root');
+  const [own, sibling] = ['own', 'sibling'].map((name) => createCertificate(name, { issuer: root, isCa: true }));
+  const { cert, key } = createCertificate('front.test', { issuer: own });
+  const front = tls.createServer({ cert: cert + own.cert, key }, (socket) => {
+    const upstream = tls.connect({ host: '127.0.0.1', port: new URL(lab.server).port, ca: lab.ca });
+    upstream.on('error', () => socket.destroy());
+    socket.on('error', () => upstream.destroy());
+    socket.pipe(upstream).pipe(socket);
+  });
+  const server = `https://${await listen(front)}`;
+  const trusting = (ca) => [
+    '--kubeconfig',
+    writeConfig({ cluster: { server, 'certificate-authority-data': btoa(ca.cert) } }),
+  ];
+
+  expect((await lab.kubectl([...trusting(own), 'get', 'namespace/default'])).code).toBe(0);
+  for (const ca of [own, root]) expect((await lab.teardown(['plan', 'cm/a', ...trusting(ca)])).code).toBe(0);
+  for (const ca of [sibling, createCertificate('own')]) {
+    const { code, stderr } = await lab.teardown(['plan', 'cm/a', ...trusting(ca)]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/cannot be reached.*certificate/)]);
+  }
 });
 
 test('a new client certificate is presented after a refresh', async () => {

@@ -15,8 +15,8 @@ const daysFromNow = (days) =>
 const extension = (id, value) => sequence(oid(id), der(0x04, value));
 const ECDSA_WITH_SHA256 = sequence(oid('2a8648ce3d040302'));
 
-/** Without an `issuer` it is a CA. With one it is valid for the DNS name `name`, and unless told, for 127.0.0.1. */
-export function createCertificate(name, { issuer, loopback = true, days = 2 } = {}) {
+/** Unless it has an `issuer` it is a CA. Any other is valid for the DNS name `name`, and unless told, for 127.0.0.1. */
+export function createCertificate(name, { issuer, isCa = !issuer, loopback = true, days = 2 } = {}) {
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const key = privateKey.export({ type: 'pkcs8', format: 'pem' });
   const alternativeNames = sequence(der(0x82, name), loopback ? der(0x87, [127, 0, 0, 1]) : []);
@@ -30,7 +30,7 @@ export function createCertificate(name, { issuer, loopback = true, days = 2 } = 
     publicKey.export({ type: 'spki', format: 'der' }),
     der(
       0xa3,
-      sequence(issuer ? extension('551d11', alternativeNames) : extension('551d13', sequence(der(0x01, [255])))),
+      sequence(!isCa ? extension('551d11', alternativeNames) : extension('551d13', sequence(der(0x01, [255])))),
     ),
   );
   const signed = sequence(body, ECDSA_WITH_SHA256, der(0x03, [0], sign('sha256', body, issuer?.key ?? key)));

@@ -27,13 +27,15 @@ const presenting = ({ cert, key }) => ({
 beforeAll(async () => {
   lab = await startLab();
   cloudFront = await startTemporalFront(lab, { ...createCertificate('cloud.test', { issuer: ca }), apiKey: API_KEY });
-  const named = createCertificate('temporal.test', { issuer: ca, loopback: false });
+  const intermediate = createCertificate('intermediate', { issuer: ca, isCa: true });
+  const named = createCertificate('temporal.test', { issuer: intermediate, loopback: false });
   const mutualFront = await startTemporalFront(lab, { ...named, clientCa: ca.cert });
   const trust = { TEMPORAL_TLS_SERVER_CA_CERT_PATH: fileOf(ca.cert) };
   environments = {
     'an API key': { ...trust, TEMPORAL_ADDRESS: cloudFront.address, TEMPORAL_API_KEY: `${API_KEY}\n` },
     'a client certificate': {
-      ...trust,
+      // An intermediate is enough, without its root.
+      TEMPORAL_TLS_SERVER_CA_CERT_PATH: fileOf(intermediate.cert),
       ...presenting(client),
       TEMPORAL_ADDRESS: mutualFront.address,
       TEMPORAL_TLS_SERVER_NAME: 'temporal.test',

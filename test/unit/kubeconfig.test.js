@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { stringify } from 'yaml';
 import { loadKubeAccess } from '../../dist/clients/kubernetes/kubeconfig.js';
-import { proxyFor } from '../../dist/clients/kubernetes/proxy.js';
+import { proxyFor } from '../../dist/clients/kubernetes/agent.js';
 
 const original = process.env;
 let home;

@@ -1,26 +1,31 @@
 import { BlockList, isIP } from 'node:net';
-import { UsageError } from '../../model/errors.js';
-import type { Context } from './context.js';
+import { UsageError } from '../model/errors.js';
 
-/** The kubeconfig's proxy-url, else the environment's proxy under the rules that kubectl has from Go. */
-export function proxyFor({ server, cluster }: Pick<Context, 'server' | 'cluster'>): string | undefined {
-  const proxy = cluster['proxy-url'] ?? fromEnvironment(new URL(server));
-  if (proxy === undefined) return undefined;
-  const url = URL.parse(proxy.includes('://') ? proxy : `http://${proxy}`);
+/** `setting` names where the URL came from. The URL itself may hold a password. */
+export function proxyUrl(text: string, setting: string): string {
+  const url = URL.parse(text.includes('://') ? text : `http://${text}`);
   if (url !== null && /^(?:https?|socks5h?):$/.test(url.protocol)) return url.href.replace(/^socks5:/, 'socks5h:');
-  throw new UsageError(`${cluster.origin}: proxy-url or HTTPS_PROXY is not an http, https or socks5 URL.`);
+  throw new UsageError(`${setting} is not an http, https or socks5 URL.`);
+}
+
+/** The environment's proxy for a server, under the rules that kubectl has from Go. */
+export function environmentProxy(server: URL): string | undefined {
+  const name = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
+  if (variable(name) === '' || isLoopback(server)) return undefined;
+  const exceptions = variable('NO_PROXY').toLowerCase().split(',');
+  return exceptions.some((exception) => covers(exception.trim(), server)) ? undefined : proxyUrl(variable(name), name);
+}
+
+export function environmentHasProxy(): boolean {
+  return variable('HTTPS_PROXY') !== '' || variable('HTTP_PROXY') !== '';
 }
 
 export function isLoopback({ hostname }: URL): boolean {
   return hostname === 'localhost' || hostname === '[::1]' || (isIP(hostname) === 4 && hostname.startsWith('127.'));
 }
 
-function fromEnvironment(server: URL): string | undefined {
-  const variable = (name: string): string => process.env[name] || process.env[name.toLowerCase()] || '';
-  const proxy = variable(server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
-  if (proxy === '' || isLoopback(server)) return undefined;
-  const exceptions = variable('NO_PROXY').toLowerCase().split(',');
-  return exceptions.some((exception) => covers(exception.trim(), server)) ? undefined : proxy;
+function variable(name: string): string {
+  return process.env[name] || process.env[name.toLowerCase()] || '';
 }
 
 function covers(exception: string, server: URL): boolean {
