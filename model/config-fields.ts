@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DURATION_HINT, parseDuration } from './duration.js';
+import { compileGlob, MOST_GROUPS } from './glob.js';
 import { LABEL_KEY, parseSelector } from './selector.js';
 
 /** Text such as "90s", read as milliseconds. */
@@ -14,6 +15,20 @@ export const positiveDuration = duration.refine((milliseconds) => milliseconds >
 
 export const text = z.string().min(1);
 
+function isGlob(pattern: string): boolean {
+  try {
+    compileGlob(pattern);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const glob = text.refine(
+  (pattern) => pattern === '' || isGlob(pattern),
+  `must be a glob such as prod-*, of at most 65536 characters and ${MOST_GROUPS} parentheses, without back-references`,
+);
+
 export const labelKey = z.string().regex(LABEL_KEY, 'must be a label or annotation key, such as example.com/owner');
 
 export const kind = z
@@ -26,7 +41,7 @@ export const fieldPath = z.string().regex(/^\w+(\.\w+)*$/, 'must be a field path
 
 /** What narrows the objects that a part of the watcher acts on. */
 export const scopeFields = {
-  namespaces: z.array(text).min(1).optional().describe('Globs for the namespaces to act in. By default, all.'),
+  namespaces: z.array(glob).min(1).optional().describe('Globs for the namespaces to act in. By default, all.'),
   selector: text
     .refine((selector) => parseSelector(selector) !== undefined, 'must be a label selector, such as env=preview')
     .optional()

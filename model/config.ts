@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { awsSettings } from './aws/parameters.js';
-import { duration, text } from './config-fields.js';
+import { duration, glob, text } from './config-fields.js';
 import { notificationsSchema } from './monitoring/settings.js';
 import { findRivals } from './prune/rivals.js';
 import { prunesSchema } from './prune/settings.js';
@@ -9,15 +9,15 @@ import { adoptSchema, expireSchema, watcherSchema } from './watch-config.js';
 
 const protectedObject = z
   .strictObject({
-    kind: text.optional().describe('Glob for the kind, such as Secret.'),
-    namespace: text.optional().describe('Glob for the namespace.'),
-    name: text.optional().describe('Glob for the name.'),
+    kind: glob.optional().describe('Glob for the kind, such as Secret.'),
+    namespace: glob.optional().describe('Glob for the namespace.'),
+    name: glob.optional().describe('Glob for the name.'),
   })
   .refine((pattern) => Object.keys(pattern).length > 0, 'needs at least one of kind, namespace and name');
 
 const guards = z.strictObject({
   protectedNamespaces: z
-    .array(text)
+    .array(glob)
     .default([])
     .describe('Globs for namespaces that must never be deleted, nor anything in them.'),
   protectedObjects: z

@@ -4,7 +4,8 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY };
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d|w)/g;
+// Sticky, or a long run of digits in an annotation would be read again from each of them.
+const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d|w)/gy;
 const LONGEST = 3650 * DAY;
 
 export const DURATION_HINT = 'use a number with ms, s, m, h, d or w, such as 90s or 1h30m';

@@ -1,6 +1,6 @@
-import picomatch from 'picomatch';
 import { reachable } from './collections.js';
 import { hasExpired } from './expiry.js';
+import { compileGlob } from './glob.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
 import { isMarkedProtected, keepMarkerOf, PROTECT } from './markers.js';
 import { describe, isTerminating, refOf, type LiveObject, type ObjectRef } from './objects.js';
@@ -66,7 +66,7 @@ type Verdict = { guard: GuardName; why: string } | undefined;
 
 function matcher(pattern: string | undefined): (values: string[]) => boolean {
   if (pattern === undefined) return () => true;
-  const matches = picomatch(pattern, { dot: true, nocase: true });
+  const matches = compileGlob(pattern, { dot: true, nocase: true });
   return (values) => values.some((value) => value !== '' && matches(value));
 }
 

@@ -23,8 +23,22 @@ function parseRequirement(text: string): Requirement | undefined {
   return { key, values, operator: operator === '!=' || operator === 'notin' ? 'NotIn' : 'In' };
 }
 
+/** Splits at the commas that are outside parentheses. */
+function splitRequirements(text: string): string[] {
+  const parts: string[] = [];
+  let [start, inList] = [0, false];
+  for (const { 0: mark, index } of text.matchAll(/[(),]/g)) {
+    if (mark !== ',') inList = mark === '(';
+    else if (!inList) {
+      parts.push(text.slice(start, index));
+      start = index + 1;
+    }
+  }
+  return [...parts, text.slice(start)];
+}
+
 /** Reads a label selector as kubectl's `-l` takes it. Undefined if it is not one. */
 export function parseSelector(text: string): LabelSelector | undefined {
-  const requirements = text.split(/,(?![^(]*\))/).map((part) => parseRequirement(part.trim()));
+  const requirements = splitRequirements(text).map((part) => parseRequirement(part.trim()));
   return requirements.every((one) => one !== undefined) ? { matchExpressions: requirements } : undefined;
 }

@@ -1,9 +1,9 @@
-import picomatch from 'picomatch';
 import { z } from 'zod';
 import { selects } from './admission.js';
 import { kinds, positiveDuration, scopeFields } from './config-fields.js';
 import { SECOND } from './duration.js';
 import { SPELLINGS } from './expiry.js';
+import { compileGlob } from './glob.js';
 import { homeOf } from './kinds.js';
 import type { LiveObject } from './objects.js';
 import { parseSelector } from './selector.js';
@@ -49,12 +49,12 @@ export interface Scope {
 
 /** A Namespace is within the globs by its own name. Other cluster-scoped objects are within no namespace. */
 export function createScopeTest({ namespaces, selector }: Scope): (object: LiveObject) => boolean {
-  const inNamespace = namespaces && picomatch(namespaces);
+  const globs = namespaces?.map((glob) => compileGlob(glob));
   const labels = selector === undefined ? {} : parseSelector(selector);
   return (object) => {
     const home = homeOf(object);
     return (
-      (!inNamespace || (home !== undefined && inNamespace(home))) &&
+      (!globs || (home !== undefined && globs.some((matches) => matches(home)))) &&
       labels !== undefined &&
       selects(labels, object.labels)
     );

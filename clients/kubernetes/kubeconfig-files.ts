@@ -1,11 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { UsageError } from '../../model/errors.js';
 import { unreadable } from '../../model/file-errors.js';
-import { decodeText } from '../../model/decode.js';
-import { lineOf } from '../../model/yaml/outline.js';
-import { parseYaml } from '../../model/yaml/parse.js';
+import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/decode.js';
+import { childAt, lineOf } from '../../model/yaml/outline.js';
+import { MAX_SETTINGS, parseYaml } from '../../model/yaml/parse.js';
 import { TEXT_VALUES } from '../../model/yaml/schemas.js';
 
 /** Tools write an unset field as null or "", or leave it out. */
@@ -85,7 +85,7 @@ export function mergeKubeconfigs(files: string[]): Kubeconfig {
 
 function addFile(merged: Kubeconfig, file: string): void {
   const content = decodeText(readBytes(file, `the kubeconfig ${file}`), file);
-  const [document] = parseYaml(content, { file, schema: TEXT_VALUES });
+  const [document] = parseYaml(content, { file, schema: TEXT_VALUES, maxValues: MAX_SETTINGS });
   if (document === undefined) return;
   const { data, error } = kubeconfig.safeParse(document.value);
   if (error) {
@@ -96,6 +96,7 @@ function addFile(merged: Kubeconfig, file: string): void {
         : `${path.join('.')} is missing or has the wrong type`;
     throw new UsageError(`${file}:${lineOf(document, path)}: not a valid kubeconfig: ${cause}.`);
   }
+  const lists = new Map(['cluster', 'user', 'context'].map((kind) => [kind, childAt(document, `${kind}s`)]));
   const add = <Fields>(
     to: Map<string, Entry<Fields>>,
     kind: string,
@@ -103,7 +104,7 @@ function addFile(merged: Kubeconfig, file: string): void {
     fields: Fields,
     name = '',
   ): void => {
-    const origin = `${file}:${lineOf(document, [`${kind}s`, index])}: ${kind} "${name}"`;
+    const origin = `${file}:${lineOf(lists.get(kind) ?? document, [index])}: ${kind} "${name}"`;
     if (!to.has(name)) to.set(name, { ...fields, origin, directory: resolve(dirname(file)) });
   };
   merged.currentContext ??= data['current-context'];
@@ -125,10 +126,23 @@ export function readNamedFile(entry: Entry<unknown>, field: string, path: string
   return readBytes(file, `the ${field} file${shown} (${entry.origin})`);
 }
 
+/** Counts bytes as they arrive, since a pipe has no size to check first. */
 function readBytes(file: string, what: string): Buffer {
+  const chunks: Buffer[] = [];
+  let descriptor: number | undefined;
   try {
-    return readFileSync(file);
+    descriptor = openSync(file, 'r');
+    const chunk = Buffer.alloc(64 * 1024);
+    for (let size = 0; size <= MAX_FILE_BYTES;) {
+      const length = readSync(descriptor, chunk);
+      if (length === 0) return Buffer.concat(chunks);
+      chunks.push(Buffer.from(chunk.subarray(0, length)));
+      size += length;
+    }
   } catch (error) {
     throw unreadable(what, error);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
   }
+  throw tooLarge(`Cannot read ${what}`);
 }

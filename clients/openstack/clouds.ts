@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { decodeText } from '../../model/decode.js';
 import { UsageError } from '../../model/errors.js';
 import { isMapping } from '../../model/yaml/outline.js';
-import { parseYaml } from '../../model/yaml/parse.js';
+import { MAX_SETTINGS, parseYaml } from '../../model/yaml/parse.js';
 import { TEXT_VALUES } from '../../model/yaml/schemas.js';
 import { loginOf, type Login } from './login.js';
 import { createSettings, type Mapping, type Settings } from './settings.js';
@@ -53,7 +53,8 @@ function entryIn(files: Files, file: string, name: string, origin: string): Mapp
   if (!bytes) return undefined;
   const label = `${origin}: ${file}`;
   // A password such as 007 or "no" must stay as it was written.
-  const content = parseYaml(decodeText(bytes, label), { file: label, schema: TEXT_VALUES })[0]?.value;
+  const content = parseYaml(decodeText(bytes, label), { file: label, schema: TEXT_VALUES, maxValues: MAX_SETTINGS })[0]
+    ?.value;
   const clouds = isMapping(content) ? content.clouds : undefined;
   const entry = isMapping(clouds) && Object.hasOwn(clouds, name) ? clouds[name] : undefined;
   return isMapping(entry) ? entry : undefined;

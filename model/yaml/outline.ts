@@ -5,7 +5,7 @@ export interface Outline {
   value: unknown;
   line: number;
   isKey: boolean;
-  children: Outline[];
+  children: readonly Outline[];
 }
 
 export function isMapping(value: unknown): value is Record<string, unknown> {

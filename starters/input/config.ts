@@ -1,6 +1,7 @@
 import { configSchema, defaultConfig, type Config } from '../../model/config.js';
 import { UsageError } from '../../model/errors.js';
 import { repeatedKey, type Outline } from '../../model/yaml/outline.js';
+import { MAX_SETTINGS } from '../../model/yaml/parse.js';
 import { parseDocuments } from './documents.js';
 import { displayName, readText } from './read-text.js';
 import { validate } from './validate.js';
@@ -8,7 +9,7 @@ import { validate } from './validate.js';
 export async function loadConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return defaultConfig();
   const file = displayName(path);
-  const [document, extra] = parseDocuments(await readText(path), file);
+  const [document, extra] = parseDocuments(await readText(path), file, MAX_SETTINGS);
   if (document === undefined) {
     throw new UsageError(
       `${file}: the config is empty. It starts with apiVersion: durable-teardown.dev/v1 and kind: Config.`,

@@ -1,20 +1,22 @@
 import type { Outline } from '../../model/yaml/outline.js';
-import { parseYaml } from '../../model/yaml/parse.js';
-
-interface Piece {
-  text: string;
-  firstLine: number;
-}
+import { parseYaml, type Piece } from '../../model/yaml/parse.js';
 
 /** JSON goes through the YAML parser too, which gives it line numbers and shows its repeated keys. */
-export function parseDocuments(text: string, file: string): Outline[] {
-  const pieces = splitJson(text) ?? [{ text, firstLine: 1 }];
-  return pieces.flatMap((piece) => parseYaml(piece.text, { file, firstLine: piece.firstLine }));
+export function parseDocuments(text: string, file: string, maxValues?: number): Outline[] {
+  return parseYaml(text, { file, maxValues }, isJsonStream(text) ? splitJson(text) : undefined);
 }
 
-/** JSON values that follow one another, as jq prints them, or undefined when the text is anything else. */
-function splitJson(text: string): Piece[] | undefined {
-  const pieces: Piece[] = [];
+/** Keeps no piece, since there may be millions. */
+function isJsonStream(text: string): boolean {
+  const pieces = splitJson(text);
+  for (;;) {
+    const { done, value } = pieces.next();
+    if (done) return value;
+  }
+}
+
+/** JSON values that follow one another, as jq prints them. Returns false as soon as the text is anything else. */
+function* splitJson(text: string): Generator<Piece, boolean> {
   let [depth, line, start, firstLine] = [0, 1, 0, 1];
   for (let at = 0; at < text.length; at += 1) {
     const character = text[at];
@@ -23,18 +25,19 @@ function splitJson(text: string): Piece[] | undefined {
       if (depth === 0) [start, firstLine] = [at, line];
       depth += 1;
     } else if (depth === 0) {
-      if (character !== ' ' && character !== '\t') return undefined;
+      if (character !== ' ' && character !== '\t') return false;
     } else if (character === '"') at = endOfString(text, at);
     else if (character === '}' || character === ']') {
       depth -= 1;
-      if (depth === 0) pieces.push({ text: text.slice(start, at + 1), firstLine });
+      if (depth === 0) yield { text: text.slice(start, at + 1), firstLine };
     } else if (character === "'" || character === '#' || character === '&') {
       // YAML in flow style: its quotes and comments can hide brackets.
-      return undefined;
+      return false;
     }
   }
   // A value that was cut off is kept, so that the parser reports it at its own line.
-  return depth === 0 ? pieces : [...pieces, { text: text.slice(start), firstLine }];
+  if (depth > 0) yield { text: text.slice(start), firstLine };
+  return true;
 }
 
 function endOfString(text: string, opening: number): number {

@@ -16,8 +16,8 @@ const PLACEHOLDER = /\{\{|\$[{(A-Z]|^\$|^<.*>$/;
 
 // A name that cannot exist would be looked up, not found, and reported as already gone.
 const FORMATS = {
-  apiVersion: [/^(?:[a-z\d.-]+\/)?[a-z\d-]+$/i, 'a version or group/version, such as v1 or apps/v1'],
-  kind: [/^[a-z][a-z\d-]*$/i, 'one word, such as ConfigMap'],
+  apiVersion: [/^(?:[a-z\d.-]{1,253}\/)?[a-z\d-]{1,63}$/i, 'a version or group/version, such as v1 or apps/v1'],
+  kind: [/^[a-z][a-z\d-]{0,62}$/i, 'one word, such as ConfigMap'],
   'metadata.name': [
     /^(?!\.\.?$|[\s"'‘“])[^/%\p{C}]+(?<!\s)$/u,
     'a name without /, %, invisible characters, or spaces or extra quotes around it',

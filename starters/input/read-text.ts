@@ -1,10 +1,8 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { UsageError } from '../../model/errors.js';
 import { unreadable } from '../../model/file-errors.js';
-import { decodeText } from '../../model/decode.js';
+import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/decode.js';
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
 export const STANDARD_INPUT = '-';
 
 export function displayName(path: string): string {
@@ -27,8 +25,6 @@ export async function readText(path: string): Promise<string> {
   } catch (error) {
     throw unreadable(name, error);
   }
-  if (size > MAX_FILE_BYTES) {
-    throw new UsageError(`${name}: larger than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB for one file.`);
-  }
+  if (size > MAX_FILE_BYTES) throw tooLarge(name);
   return decodeText(Buffer.concat(chunks), name);
 }

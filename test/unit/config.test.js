@@ -14,6 +14,17 @@ function load(content) {
   return loadConfig(join(scratch, 'c.yaml'));
 }
 
+test.each([
+  ['guards: {protectedNamespaces: [a, "(a)\\\\1"]}', /:3: guards\.protectedNamespaces\[1\] must be a glob/],
+  [`guards: {protectedObjects: [{name: "${'+('.repeat(20_000)}"}]}`, /protectedObjects\[0\]\.name must be a glob/],
+  [`adopt: [{kinds: [pods], namespaces: [${'a'.repeat(70_000)}]}]`, /adopt\[0\]\.namespaces\[0\] must be a glob/],
+])(
+  'a glob that cannot be matched quickly is an error, and not a pattern that never matches (%#)',
+  async (text, message) => {
+    await expect(load(HEADER + text)).rejects.toThrow(message);
+  },
+);
+
 test('no config and a bare one both give the defaults', async () => {
   expect(await loadConfig(undefined)).toMatchObject({
     guards: { protectedNamespaces: [], protectedObjects: [] },

@@ -1,3 +1,6 @@
+import fc from 'fast-check';
+import picomatch from 'picomatch';
+import { compileGlob } from '../../dist/model/glob.js';
 import { lowestLimit } from '../../dist/model/guards.js';
 import { decideMove } from '../../dist/model/moves.js';
 import { live, planFor, PROTECTED } from './support/worlds.js';
@@ -142,4 +145,28 @@ test('for a Terminating namespace every guard only warns', () => {
 test('a Terminating namespace excuses nothing outside it', () => {
   const others = [live('widget', 'shop/blue'), live('widget', 'other/red', { labels: PROTECTED })];
   expect(guardsOf([dying, crd], others)).toEqual(['protect-marker', 'outside-instances']);
+});
+
+test('a glob matches exactly the names that picomatch matches', () => {
+  const parts = [
+    ...'abA-.**?{},()|!+@[]^/:',
+    '**',
+    '..',
+    '\\.',
+    '[a-b]',
+    '[[:alpha:]]',
+    '{a,b}',
+    '!(a)',
+    '+(a|b)',
+    '*(ab)',
+    '?(b*)',
+  ];
+  const globs = fc.string({ unit: fc.constantFrom(...parts), minLength: 1, maxLength: 6 });
+  const names = fc.array(fc.string({ unit: fc.constantFrom(...'aabbA-.:'), maxLength: 5 }), { minLength: 20 });
+  const options = fc.constantFrom({}, { dot: true, nocase: true });
+  const agree = fc.property(globs, names, options, (glob, some, given) => {
+    const [ours, theirs] = [compileGlob(glob, given), picomatch(glob, given)];
+    return some.every((name) => ours(name) === theirs(name));
+  });
+  fc.assert(agree, { numRuns: 2000, seed: Number(process.env.TEARDOWN_TEST_SEED ?? 1) });
 });

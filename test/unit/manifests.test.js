@@ -138,6 +138,12 @@ test('a file past the size limit is refused', async () => {
   await expect(readManifests([directory])).rejects.toMatchObject(usageError(/limit of 32 MiB/));
 });
 
+test('an alias stands for a list or mapping in every style of writing it', async () => {
+  const anchors = 'a: &a [[1]]\nb: &b\n  - &c {k: 1}\n  - &d\n    k: [2]\ne:\n  &e\n  k: &f []\ng:\n- &g [3]\n';
+  const [{ body }] = await read(yaml('a', `${anchors}all: [*a, *b, *c, *d, *e, *f, *g]`));
+  expect(body.all).toEqual([[[1]], [{ k: 1 }, { k: [2] }], { k: 1 }, { k: [2] }, { k: [] }, [], [3]]);
+});
+
 test('thirty thousand objects are read in a few seconds', async () => {
   const content = Array.from({ length: 30_000 }, (_, index) => yaml(`c${index}`)).join('---\n');
   expect(await read(content)).toHaveLength(30_000);
