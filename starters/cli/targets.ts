@@ -1,7 +1,7 @@
 import { liveQuery, lookUp } from '../../activities/kubernetes/lookup.js';
 import { createReader, joinReadings } from '../../activities/kubernetes/reader.js';
 import type { Address } from '../../clients/kubernetes/reading.js';
-import { declaredType, findType, findTypes, unavailableApi, undeclaredKind } from '../../model/catalog.js';
+import { findType, findTypes } from '../../model/catalog.js';
 import { unique, uniqueBy } from '../../model/collections.js';
 import { UsageError } from '../../model/errors.js';
 import type { Gap } from '../../model/gaps.js';
@@ -9,9 +9,9 @@ import { homeOf } from '../../model/kinds.js';
 import { groupOf, resourceName, slotOf, type LiveObject, type ResourceType } from '../../model/objects.js';
 import { MOST_NAMESPACES } from '../../model/plan.js';
 import { clip, listSome } from '../../model/text.js';
-import { valueAt } from '../../model/yaml/outline.js';
 import type { Manifest } from '../input/manifests.js';
 import type { Cluster } from './cluster.js';
+import { createKindResolver } from './manifest-kinds.js';
 import type { TargetFlags } from './options.js';
 import type { TargetRequest } from './target-syntax.js';
 
@@ -27,6 +27,8 @@ export interface Targets {
   found: LiveObject[];
   missing: Address[];
   unreadable: { wanted: Address; gap: Gap }[];
+  /** About kinds in manifests that the cluster does not serve as they are written. */
+  warnings?: string[];
 }
 
 export const LABEL_LENGTH = 120;
@@ -109,26 +111,20 @@ async function findSelected(
   };
 }
 
-function findInManifests(
+async function findInManifests(
   cluster: Cluster,
   manifests: Manifest[],
   flags: TargetFlags,
   namespace: string,
 ): Promise<Targets> {
-  const { catalog } = cluster;
-  const defined = manifests
-    .filter(({ kind }) => kind.toLowerCase() === 'customresourcedefinition')
-    .map(({ body }) =>
-      [valueAt(body, ['spec', 'group']), valueAt(body, ['spec', 'names', 'kind'])].join('/').toLowerCase(),
-    );
-  const addresses = manifests.flatMap((manifest) => {
-    const { kind, name, where } = manifest;
-    const group = groupOf(manifest.apiVersion);
-    const type = declaredType(catalog, manifest.apiVersion, kind);
-    // The file's own CRD is gone, and its instances went with it.
-    if (!type && defined.includes(`${group}/${kind}`.toLowerCase()) && unavailableApi(catalog, group) === undefined)
-      return [];
-    if (!type) throw undeclaredKind(catalog, manifest.apiVersion, kind, where);
+  const kindOf = createKindResolver(cluster, manifests);
+  const addresses: Address[] = [];
+  const warnings = new Set<string>();
+  for (const manifest of manifests) {
+    const { name, where } = manifest;
+    const { type, warning } = await kindOf(manifest);
+    if (warning) warnings.add(warning);
+    if (!type) continue;
     if (
       type.namespaced &&
       flags.namespace !== undefined &&
@@ -138,16 +134,14 @@ function findInManifests(
         `${where}: the object is in namespace ${manifest.namespace ?? ''}, but --namespace is ${flags.namespace}.`,
       );
     }
-    return [addressOf(type, name, manifest.namespace ?? namespace)];
-  });
+    addresses.push(addressOf(type, name, manifest.namespace ?? namespace));
+  }
   const identity = unique(
     manifests.map((one) => [groupOf(one.apiVersion), one.kind, one.namespace ?? namespace, one.name].join('/')),
   ).sort();
   const label = (flags.filename ?? []).map((source) => (source === '-' ? 'standard input' : source)).join(', ');
-  return findNamed(cluster, addresses, label, identity).then((targets) => ({
-    ...targets,
-    single: identity.length === 1 ? targets.single : undefined,
-  }));
+  const targets = await findNamed(cluster, addresses, label, identity);
+  return { ...targets, single: identity.length === 1 ? targets.single : undefined, warnings: [...warnings] };
 }
 
 export function findTargets(cluster: Cluster, request: TargetRequest, flags: TargetFlags): Promise<Targets> {

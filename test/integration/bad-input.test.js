@@ -13,6 +13,9 @@ const bystander = make.configMap('default', 'settings');
 beforeAll(async () => {
   lab = await startLab({ temporal: false });
   await lab.kube.create(bystander);
+  const hidden = make.crd({ group: 'hidden.test', kind: 'Cog' });
+  hidden.spec.versions[0].served = false;
+  await lab.kube.create(hidden);
   const { ports, release } = await reservePorts(['closed']);
   lab.onStop(release);
   const kubeconfig = readFileSync(lab.kubeconfig, 'utf8');
@@ -25,6 +28,9 @@ beforeAll(async () => {
     'broken.yaml': after('kind: [\n'),
     'misspelt.yaml': after('{apiVersion: v1, kind: Secrett, metadata: {name: a}}'),
     'wrong-group.yaml': after('{apiVersion: v1, kind: Deployment, metadata: {name: a}}'),
+    'misspelt-removed.yaml': after('{apiVersion: policy/v1beta1, kind: PodSecurityPolcy, metadata: {name: a}}'),
+    'misspelt-group.yaml': after('{apiVersion: netwrking.k8s.io/v1, kind: Ingres, metadata: {name: a}}'),
+    'unserved.yaml': after('{apiVersion: hidden.test/v1, kind: Cog, metadata: {name: a}}'),
     'aliases.yaml': after(['a0: &a0 x', ...aliases].join('\n')),
     'good.yaml': stringify(bystander),
     'empty.yaml': '---\n',
@@ -57,6 +63,13 @@ test.concurrent.each(
     ['broken YAML', ['-f', 'broken.yaml'], /broken\.yaml:\d+: /],
     ['an unknown kind in a file', ['-f', 'misspelt.yaml'], /misspelt\.yaml:9: .*"Secrett"\. Did you mean "secret/],
     ['a kind in the wrong group', ['-f', 'wrong-group.yaml'], /wrong-group\.yaml:9: .*Deployment in apps\/v1\?/],
+    ['a misspelt removed kind', ['-f', 'misspelt-removed.yaml'], /:9: .*no kind "PodSecurityPolcy\.policy"/],
+    ['a misspelt group and kind', ['-f', 'misspelt-group.yaml'], /:9: .*no kind "Ingres\.netwrking/],
+    [
+      'a kind whose CRD serves no version',
+      ['-f', 'unserved.yaml'],
+      /:9: The CRD cogs\.hidden\.test .* may still exist/,
+    ],
     ['a file for another namespace', ['-f', 'good.yaml', '-n', 'shop'], /good\.yaml:1: .*--namespace is shop/],
     ['aliases that explode', ['-f', 'aliases.yaml'], /aliases\.yaml:\d+: YAML aliases .* limit of 8 MiB/],
     ['a misspelt guard', ['cm/settings', '--config', 'config.yaml'], /config\.yaml:4: .*"protectedNamespaces"/],

@@ -33,7 +33,7 @@ async function explainTargets(
   request: TargetRequest,
   flags: Flags,
 ): Promise<Explanation> {
-  const { found, missing, unreadable, label } = await findTargets(cluster, request, flags);
+  const { found, missing, unreadable, label, warnings = [] } = await findTargets(cluster, request, flags);
   const { findings, notes } = await explainObjects(inspector, found, { ...cluster.config.guards, overrideKeep: false });
   inspector.gaps.push(...unreadable.map(({ gap }) => gap));
   const hidden = await Promise.all(
@@ -49,7 +49,7 @@ async function explainTargets(
     request.form === 'selection' && found.length + unreadable.length === 0 ? [`Nothing matches ${label}.`] : [];
   return {
     findings: mergeFindings([...hidden.flat(), ...findings]),
-    notes: [...absent, ...missing.map((address) => `${describe(address)} does not exist.`), ...notes],
+    notes: [...absent, ...warnings, ...missing.map((address) => `${describe(address)} does not exist.`), ...notes],
   };
 }
 
