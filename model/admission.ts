@@ -9,7 +9,13 @@ export type Operation = 'DELETE' | 'UPDATE' | 'CREATE';
 
 /** Which requests a webhook or an admission policy is asked about. */
 export interface Reach {
-  rules: { apiGroups?: string[]; resources?: string[]; operations?: string[]; scope?: string }[];
+  rules: {
+    apiGroups?: string[];
+    apiVersions?: string[];
+    resources?: string[];
+    operations?: string[];
+    scope?: string;
+  }[];
   namespaceSelector?: LabelSelector;
   objectSelector?: LabelSelector;
 }
@@ -36,6 +42,12 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelect
     );
   };
   return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
+}
+
+/** The webhook with only those of its rules that name `version`. The others apply only as `matchPolicy` decides. */
+export function atVersion(webhook: Webhook, version: string): Webhook {
+  const rules = webhook.rules.filter(({ apiVersions = [] }) => apiVersions.some((one) => ['*', version].includes(one)));
+  return { ...webhook, rules };
 }
 
 /** `namespaceLabels` is unset for a cluster-scoped object, which every namespace selector admits. */

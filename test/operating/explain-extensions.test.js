@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { newNamespace } from '../lab/namespaces.js';
 import { paste } from '../lab/pasting.js';
+import { applied, writeManifests } from '../lab/pruning.js';
 import * as stuck from '../lab/stuck.js';
 import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 
@@ -95,6 +97,79 @@ test.concurrent(
 );
 
 test.concurrent(
+  'a refusal that is older than the webhook configuration claims nothing that is no longer so',
+  async () => {
+    const { namespace, object } = await configMapIn('stale');
+    const configuration = await lab.kube.create(stuck.webhookFor(namespace, { service: MISSING_SERVICE }));
+    await stuck.untilDeleteIsRefused(lab, object);
+    const refusal = await lab.kube.request('DELETE', `/api/v1/namespaces/${namespace}/configmaps/a`);
+    // A live webhook gives `explain` its reason to try a dry run, whatever becomes of the dead one.
+    const live = stuck.webhookFor(namespace, (await lab.startWebhook(() => ({ allowed: true }))).clientConfig, {
+      name: 'live.example.com',
+    });
+    await lab.kube.create({ ...live, metadata: { name: `${namespace}-live` } });
+    // The cache of admission lags for too short a time to be caught, so the proxy repeats its answer.
+    const proxy = await lab.startProxy();
+    proxy.intercept(
+      ({ method }) => method === 'DELETE',
+      (_, { reply }) => reply(refusal.status, refusal.body),
+    );
+    const blockerNow = async () =>
+      (await explain(lab, ['configmap/a', '-n', namespace, '--kubeconfig', proxy.kubeconfig])).blockers[0];
+    const change = (fields) =>
+      lab.kube.patch(configuration, { webhooks: [{ ...configuration.webhooks[0], ...fields }] });
+
+    await change({ failurePolicy: 'Ignore' });
+    const ignored = await blockerNow();
+    expect(ignored.message).toMatch(/could not be reached .* failurePolicy is now Ignore/);
+    expect(JSON.stringify(ignored)).not.toMatch(/is Fail|kubectl (patch|delete)/);
+
+    await change({ rules: [{ ...configuration.webhooks[0].rules[0], resources: ['secrets'] }] });
+    const narrowed = await blockerNow();
+    expect(narrowed.message).toMatch(/has failed a request for ConfigMap/);
+    expect(JSON.stringify(narrowed)).not.toMatch(/rules match|must approve/);
+
+    await lab.kube.delete(configuration);
+    expect((await blockerNow()).message).toMatch(/is no longer configured/);
+  },
+);
+
+test.concurrent(
+  'an admission webhook that holds the contents of a namespace is not said to match the namespace',
+  async () => {
+    const namespace = await newNamespace(lab, 'contents');
+    const rootCa = await until('the root CA to be published', () =>
+      lab.kube.get(make.configMap(namespace, 'kube-root-ca.crt')),
+    );
+    // With a condition, and for a reader who may not try a dry run, only the namespace's own status shows the refusal.
+    const matchConditions = [{ name: 'always', expression: 'true' }];
+    await lab.kube.create(stuck.webhookFor(namespace, { service: MISSING_SERVICE }, { matchConditions }));
+    await stuck.untilDeleteIsRefused(lab, rootCa);
+    await lab.kube.delete(make.namespace(namespace));
+    await stuck.untilNamespaceReports(lab, namespace, 'NamespaceDeletionContentFailure');
+    const proxy = await lab.startProxy();
+    proxy.intercept(
+      ({ path }) => path.endsWith('accessreviews'),
+      (_, { reply }) => reply(201, { status: { allowed: false } }),
+    );
+
+    const { blockers } = await explain(lab, ['-n', namespace, '--kubeconfig', proxy.kubeconfig]);
+    expect(blockers).toMatchObject([
+      { cause: 'webhook-unreachable', object: { kind: 'ValidatingWebhookConfiguration' } },
+    ]);
+    expect(JSON.stringify(blockers)).not.toMatch(/DELETE of namespaces|rules match Namespace/);
+    expect(await paste(lab, suggestion(blockers[0], /^kubectl delete/))).toMatchObject({ code: 0 });
+  },
+);
+
+test.concurrent('a dead webhook whose rules name only another version is not reported', async () => {
+  const { namespace } = await configMapIn('version');
+  const rules = [{ apiGroups: [''], apiVersions: ['v2'], resources: ['configmaps'], operations: ['DELETE'] }];
+  await lab.kube.create(stuck.webhookFor(namespace, { service: MISSING_SERVICE }, { rules }));
+  expect(await explain(lab, ['configmap/a', '-n', namespace])).toMatchObject({ code: 0, blockers: [] });
+});
+
+test.concurrent(
   'an admission webhook that blocks the removal of a finalizer is the cause, and no release is offered',
   async () => {
     const { namespace, object } = await configMapIn('update', { finalizers: ['acme.test/hold'] });
@@ -186,6 +261,51 @@ test.concurrent('an admission policy that denies is named', async () => {
     { cause: 'webhook-denied', message: expect.stringContaining(`ValidatingAdmissionPolicy ${namespace} denies`) },
   ]);
 });
+
+test.concurrent(
+  'an old manifest is deleted despite its removed and uninstalled kinds, which prune keeps and replace refuses',
+  async () => {
+    const labels = { app: 'relic' };
+    const namespace = await newNamespace(lab, 'relic');
+    const metadata = { name: 'moved', namespace, labels };
+    const objects = await lab.kube.createAll(
+      [
+        make.configMap(namespace, 'a', { labels }),
+        { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata, spec: { podSelector: {} } },
+        make.configMap(namespace, 'stale', { labels }),
+      ].map(applied),
+    );
+    const manifests = [
+      ['policy/v1beta1', 'PodSecurityPolicy', 'strict'],
+      ['monitoring.coreos.com/v1', 'ServiceMonitor', 'metrics'],
+      ['extensions/v1beta1', 'NetworkPolicy', 'moved'],
+      ['v1', 'ConfigMap', 'a'],
+    ];
+    const file = writeManifests(
+      join(lab.dir, 'old.json'),
+      manifests.map(([apiVersion, kind, name]) => ({ apiVersion, kind, metadata: { name } })),
+    );
+    const run = (command, ...flags) => lab.teardown([command, '-f', file, '-n', namespace, ...flags]);
+    const remaining = async () => (await Promise.all(objects.map(lab.kube.get))).map(Boolean);
+
+    const [plan, replaced] = await Promise.all([run('plan', '-o', 'json'), run('replace', '--yes')]);
+    expect(plan.json.warnings).toEqual([
+      expect.stringMatching(/^PodSecurityPolicy in policy\/v1beta1 was removed in Kubernetes 1\.25/),
+      expect.stringMatching(/^Nothing of monitoring\.coreos\.com is installed/),
+      'NetworkPolicy in extensions/v1beta1 is read as networking.k8s.io/v1.',
+    ]);
+    expect(replaced).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/old\.json:1: .*was removed in .*cannot be created/),
+    });
+    expect(productWrites(lab, namespace)).toEqual([]);
+
+    expect((await run('prune', '-l', 'app=relic', '--kinds', 'configmaps,networkpolicies', '--yes')).code).toBe(0);
+    expect(await remaining()).toEqual([true, true, false]);
+    expect((await run('delete', '--yes')).code).toBe(0);
+    expect(await remaining()).toEqual([false, false, false]);
+  },
+);
 
 // This holds up every namespace of the cluster, so it runs alone.
 test('a dead APIService is named once for all namespaces, and readable kinds are still deleted', async () => {

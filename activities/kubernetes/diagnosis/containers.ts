@@ -82,7 +82,7 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
     !findings.some(({ cause }) => cause.startsWith('webhook'))
   ) {
     const refused = untouched.find(({ type, name }) => refusal.includes(`${resourceName(type)} "${name}"`));
-    findings.push(await diagnoseAdmissionError(inspector, 'DELETE', refused ?? namespace, refusal));
+    findings.push(await diagnoseAdmissionError(inspector, refused && 'DELETE', refused ?? namespace, refusal));
   }
   const foreign = (items[0]?.spec?.finalizers ?? []).filter((finalizer) => !isProtective(finalizer));
   findings.push(...foreign.map((finalizer) => specFinalizer(namespace, finalizer)));

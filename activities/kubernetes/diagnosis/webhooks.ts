@@ -1,5 +1,5 @@
 import type { ClientConfig, RawObject } from '../../../clients/kubernetes/raw.js';
-import { intercepts, type Operation, type Reach, type Webhook } from '../../../model/admission.js';
+import { atVersion, intercepts, type Operation, type Reach, type Webhook } from '../../../model/admission.js';
 import { READ_ONLY, type Finding } from '../../../model/blockers.js';
 import { obstacleIn } from '../../../model/failures.js';
 import { homeOf, TYPES } from '../../../model/kinds.js';
@@ -54,9 +54,13 @@ export function readWebhooks(inspector: Inspector): Promise<{ webhooks: Webhook[
 }
 
 export async function webhooksFor(inspector: Inspector, operation: Operation, object: LiveObject): Promise<Webhook[]> {
-  const candidates = (await readWebhooks(inspector)).webhooks.filter((webhook) =>
-    intercepts(webhook, operation, object),
-  );
+  const candidates = (await readWebhooks(inspector)).webhooks
+    .filter((webhook) => intercepts(webhook, operation, object))
+    .map((webhook) =>
+      intercepts(atVersion(webhook, object.type.version), operation, object)
+        ? webhook
+        : { ...webhook, conditional: true },
+    );
   const home = homeOf(object);
   if (candidates.length === 0 || home === undefined) return candidates;
   const [namespace] = (await inspector.get({ type: TYPES.namespace, name: home })).items;
@@ -68,21 +72,26 @@ export async function webhooksFor(inspector: Inspector, operation: Operation, ob
   );
 }
 
+/** For a webhook that fails closed. `operation` is given only if its rules match that request for `object`. */
 async function unreachable(
   inspector: Inspector,
   webhook: Webhook,
-  operation: Operation,
+  operation: Operation | undefined,
   object: LiveObject,
   evidence: string[],
 ): Promise<Finding> {
   const { configuration, name } = webhook;
   const backend = await inspectBackend(inspector, webhook.service, webhook.origin);
   const failOpen = JSON.stringify({ webhooks: [{ name, failurePolicy: 'Ignore' }] });
+  const role = operation
+    ? `must approve ${operation} of ${resourceName(object.type)}`
+    : `has failed a request for ${describe(object)}`;
+  const reach = operation ? `, and its rules match ${describe(object)}` : '';
   return {
     cause: 'webhook-unreachable',
     subject: configuration,
-    message: `Webhook ${name} of ${describe(configuration)} must approve ${operation} of ${resourceName(object.type)} and cannot be reached: ${backend.state}.`,
-    evidence: [`Its failurePolicy is Fail, and its rules match ${describe(object)}`, ...evidence],
+    message: `Webhook ${name} of ${describe(configuration)} ${role} and cannot be reached: ${backend.state}.`,
+    evidence: [`Its failurePolicy is Fail${reach}`, ...evidence],
     related: [refOf(object)],
     root: `webhook/${configuration.uid}/${name}`,
     remedies: [
@@ -109,30 +118,45 @@ async function unreachable(
   };
 }
 
-/** Turns the API server's refusal into a finding. Its message names the webhook, but not the configuration. */
+/**
+ * Turns the API server's refusal into a finding. Its message names the webhook, but not the configuration, and it may
+ * be older than the configuration: the server's cache lags, and a namespace keeps a condition until its next attempt.
+ * Without an `operation`, the refused request was for something inside `object`.
+ */
 export async function diagnoseAdmissionError(
   inspector: Inspector,
-  operation: Operation,
+  operation: Operation | undefined,
   object: LiveObject,
   message: string,
 ): Promise<Finding> {
   const name = /webhook "([^"]+)"/.exec(message)?.[1];
-  const named = (webhooks: Webhook[]): Webhook | undefined => webhooks.find((webhook) => webhook.name === name);
-  const webhook =
-    named(await webhooksFor(inspector, operation, object)) ?? named((await readWebhooks(inspector)).webhooks);
   const denied = obstacleIn(message) === 'webhook-denied';
-  if (webhook && !denied) return unreachable(inspector, webhook, operation, object, [message]);
+  // A name is unique only within one configuration.
+  const named = (webhooks: Webhook[]): Webhook[] => webhooks.filter((webhook) => webhook.name === name);
+  const { webhooks, complete } = await readWebhooks(inspector);
+  const matching = operation ? named(await webhooksFor(inspector, operation, object)) : [];
+  const suspects = matching.length > 0 ? matching : named(webhooks);
+  const webhook = suspects.find(({ failsClosed }) => denied || failsClosed) ?? suspects[0];
+  if (webhook?.failsClosed && !denied)
+    return unreachable(inspector, webhook, matching.length > 0 ? operation : undefined, object, [message]);
   const policyName = name === undefined ? /ValidatingAdmissionPolicy '([^']+)'/.exec(message)?.[1] : undefined;
   const policy = policyName === undefined ? 'An admission policy' : `ValidatingAdmissionPolicy ${policyName}`;
   const culprit = policyName === undefined ? webhook?.configuration : { type: POLICIES, name: policyName };
   const who = name === undefined ? policy : `Webhook ${name}${webhook ? ` of ${describe(webhook.configuration)}` : ''}`;
   const all = 'validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies';
+  const request = operation
+    ? `${operation} of ${describe(object)}`
+    : `a request for the contents of ${describe(object)}`;
+  const since = webhook ? 'Its failurePolicy is now Ignore' : 'It is no longer configured';
+  const outlook = complete
+    ? `${since}, so a later attempt should get past it.`
+    : 'Its configuration could not be read.';
   return {
     cause: denied ? 'webhook-denied' : 'webhook-unreachable',
     subject: object,
     message: denied
-      ? `${who} denies ${operation} of ${describe(object)}. That is a decision, not an outage: meet its condition, or ask whoever runs it.`
-      : `${who} must approve ${operation} of ${describe(object)} and cannot be reached. Its configuration could not be read.`,
+      ? `${who} denies ${request}. That is a decision, not an outage: meet its condition, or ask whoever runs it.`
+      : `${who} could not be reached for ${request}. ${outlook}`,
     evidence: [message],
     related: webhook && [refOf(webhook.configuration)],
     root: `admission/${who}`,
