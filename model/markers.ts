@@ -6,12 +6,17 @@ export const WAVE = `${PREFIX}wave`;
 export const SERVICE_ACCOUNT_TOKEN = 'kubernetes.io/service-account.name';
 
 const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
+const FLUX = 'kustomize.toolkit.fluxcd.io/';
+const FLUX_FORCE = `${FLUX}force`;
+const DISABLED = /^\s*disabled\s*$/i;
 
 /** What other tools write on an object that must outlive its release or application. */
 const KEEP_MARKERS: Record<string, RegExp> = {
   'helm.sh/resource-policy': /^\s*keep\s*$/i,
-  'argocd.argoproj.io/sync-options': /(^|,)\s*(Delete|Prune)=false\s*(,|$)/i,
-  'kustomize.toolkit.fluxcd.io/prune': /^\s*disabled\s*$/i,
+  'argocd.argoproj.io/sync-options': /(^|,)\s*(Delete|Prune)=(false|confirm)\s*(,|$)/i,
+  [`${FLUX}prune`]: DISABLED,
+  [`${FLUX}reconcile`]: DISABLED,
+  [`${FLUX}ssa`]: /^\s*ignore\s*$/i,
   'kapp.k14s.io/delete-strategy': /^\s*orphan\s*$/i,
 };
 
@@ -22,11 +27,14 @@ export function isMarker(annotation: string): boolean {
     Object.hasOwn(KEEP_MARKERS, annotation) ||
     annotation.startsWith('janitor/') ||
     annotation === ARGO_TRACKING ||
+    annotation === FLUX_FORCE ||
     annotation === SERVICE_ACCOUNT_TOKEN
   );
 }
 
-function valuesOf(object: LiveObject, key: string): string[] {
+export type Marked = Pick<LiveObject, 'labels' | 'annotations'>;
+
+function valuesOf(object: Marked, key: string): string[] {
   return [object.labels[key], object.annotations[key]].filter((value) => value !== undefined);
 }
 
@@ -41,6 +49,11 @@ export function keepMarkerOf(object: LiveObject): string | undefined {
     if (value !== undefined) return `${key}: ${value}`;
   }
   return undefined;
+}
+
+/** Flux's word for an object that may be deleted, and must not be recreated to change an immutable field. */
+export function noRecreateMarkerOf(object: Marked): string | undefined {
+  return valuesOf(object, FLUX_FORCE).some((value) => DISABLED.test(value)) ? `${FLUX_FORCE}: disabled` : undefined;
 }
 
 export interface GitOpsSource {
