@@ -1,13 +1,15 @@
 import { findTypes, UnknownKindError, type Catalog } from '../../model/catalog.js';
 import { lowestLimit, type GuardPolicy } from '../../model/guards.js';
-import { isTerminating, resourceName } from '../../model/objects.js';
+import { homeOf } from '../../model/kinds.js';
+import { describe, isTerminating, resourceName } from '../../model/objects.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
-import { findCarriersOfDesired } from '../../model/prune/objects.js';
+import { findCarriersInUse } from '../../model/prune/objects.js';
 import type { Findings, PruneJob } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import type { SettingsOf } from '../../model/prune/settings.js';
+import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
 import { mayBeHiddenBy } from '../../model/rules/installed.js';
+import { listSome } from '../../model/text.js';
 import { planTeardown } from '../kubernetes/planning.js';
 import { createReader } from '../kubernetes/reader.js';
 import { survey } from '../kubernetes/survey.js';
@@ -24,7 +26,7 @@ export interface ObjectsRequest {
 
 type ObjectsJob = ObjectsRequest['job'];
 
-/** What is undesired, less whatever would take a desired object along: that counts as in use. */
+/** What is undesired, less whatever would take along a desired object or another namespace's: that counts as in use. */
 async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<Draft<OwnedObject>> {
   const surveyor = await surveyObjects(context, job.provider, job.desired);
   const mandate = { allowEmpty: job.allowEmpty };
@@ -36,7 +38,7 @@ async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<
     expected: targets,
     beyondNamespaces: true,
   });
-  const uses = findCarriersOfDesired(targets, world, draft.stock.wanted);
+  const uses = findCarriersInUse(targets, world, draft.stock.wanted, onlyNamespace(job.provider));
   if (uses.size === 0) return draft;
   return draftPrune(
     { ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
@@ -66,6 +68,10 @@ export async function draftObjects(
     options,
     includeDependants: false,
   });
+  const namespace = onlyNamespace(job.provider);
+  const shared = doomed.filter(({ live }) => homeOf(live) === undefined).map(({ live }) => describe(live));
+  if (namespace !== undefined && shared.length > 0)
+    plan.warnings.push(`Namespace ${namespace} does not limit cluster-scoped kinds: ${listSome(shared, 3)}.`);
   return { findings: { ...findings, refusals: firstOf(findings.refusals, plan.refusals) }, plan, options };
 }
 

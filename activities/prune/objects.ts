@@ -1,12 +1,13 @@
-import { toLive } from '../../clients/kubernetes/raw.js';
+import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { listAll } from '../../clients/kubernetes/reading.js';
 import { findTypes } from '../../model/catalog.js';
 import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
+import { is, isNamespace, TYPES } from '../../model/kinds.js';
 import { refOf, resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
 import { keyOfManifest, keysOfObject, requiredLabels } from '../../model/prune/objects.js';
 import type { Desire, Listing, Resource } from '../../model/prune/provider.js';
-import { ALL_NAMESPACES, type SettingsOf } from '../../model/prune/settings.js';
+import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
 import { whyNotApplied } from './applied.js';
 import type { Surveyor } from './planning.js';
 import type { ProviderContext } from './providers.js';
@@ -30,15 +31,32 @@ export async function readDesired(
   return desires;
 }
 
+type Listed = RawObject & { spec?: { claimRef?: { namespace?: string } } };
+
+/** Some cluster-scoped objects are one namespace's all the same. Deleting an OpenShift Project deletes its Namespace. */
+function whyOutside(type: ResourceType, { metadata, spec }: Listed, namespace: string | undefined): string | undefined {
+  if (namespace === undefined) return undefined;
+  const limit = `the prune is limited to namespace ${namespace}`;
+  if (isNamespace({ type }) || resourceName(type) === 'projects.project.openshift.io')
+    return metadata.name === namespace ? undefined : limit;
+  const claimant = (is({ type }, TYPES.volume) ? spec?.claimRef?.namespace : undefined) ?? namespace;
+  return claimant === namespace ? undefined : `its claim is in namespace ${claimant}, and ${limit}`;
+}
+
 async function listObjects({ kube, catalog }: ProviderContext, settings: Settings): Promise<Listing<OwnedObject>> {
   const { kinds, selector, fieldManagers } = settings;
-  const namespace = settings.namespace === ALL_NAMESPACES ? undefined : settings.namespace;
+  const namespace = onlyNamespace(settings);
   const authorship = { labels: requiredLabels(selector), fieldManagers };
   const listKind = (type: ResourceType): Promise<{ live: LiveObject; why?: string }[]> =>
-    listAll(kube, { type, namespace, labelSelector: selector }, (raw) => ({
-      live: toLive(type, raw),
-      why: whyNotApplied(type, raw, authorship),
-    })).catch((error: unknown) => {
+    listAll(
+      kube,
+      { type, namespace, labelSelector: selector },
+      (raw: Listed) => ({
+        live: toLive(type, raw),
+        why: whyOutside(type, raw, namespace) ?? whyNotApplied(type, raw, authorship),
+      }),
+      { full: is({ type }, TYPES.volume) },
+    ).catch((error: unknown) => {
       throw new Error(`The list of ${resourceName(type)} could not be read to its end: ${messageOf(error)}`);
     });
   const types = unique(kinds.flatMap((words) => findTypes(catalog, words)));

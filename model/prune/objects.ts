@@ -1,6 +1,7 @@
 import { selects } from '../admission.js';
 import type { Catalog } from '../catalog.js';
 import { reachable } from '../collections.js';
+import { homeOf } from '../kinds.js';
 import { describe, groupOf, isTerminating, type LiveObject, type Pinned } from '../objects.js';
 import type { PlannedObject, PlanOptions } from '../plan.js';
 import { parseSelector } from '../selector.js';
@@ -71,18 +72,29 @@ export function findDisowned(planned: readonly PlannedObject[], world: World, { 
   });
 }
 
-/** By UID, why each target has to stay: a namespace, CRD, owner or claim takes other objects along. */
-export function findCarriersOfDesired(
+/**
+ * By UID, why each target has to stay: a namespace, CRD, owner or claim takes other objects along. Those must not be
+ * desired, nor lie outside `namespace` where the prune is limited to one.
+ */
+export function findCarriersInUse(
   targets: readonly Pinned[],
   world: World,
   { byKey }: Wanted,
+  namespace: string | undefined,
 ): Map<string, string> {
   const uids = new Set(targets.map(({ uid }) => uid));
   const going = takenAlong(uids, world, 'possible');
+  const whyStaying = (object: LiveObject): string | undefined => {
+    if (keysOfObject(object).some((key) => byKey.has(key))) return 'is desired';
+    const isOutside = namespace !== undefined && (homeOf(object) ?? namespace) !== namespace;
+    return isOutside ? `is outside namespace ${namespace}` : undefined;
+  };
   const uses = new Map<string, string>();
-  for (const desired of world.objects.filter((object) => keysOfObject(object).some((key) => byKey.has(key)))) {
-    for (const { uid } of reachable([desired], (object) => carriersOf(object, world, going)))
-      if (uids.has(uid)) uses.set(uid, `deleting it would take along ${describe(desired)}, which is desired`);
+  for (const staying of world.objects) {
+    const why = whyStaying(staying);
+    if (why === undefined) continue;
+    for (const { uid } of reachable([staying], (object) => carriersOf(object, world, going)))
+      if (uids.has(uid)) uses.set(uid, `deleting it would take along ${describe(staying)}, which ${why}`);
   }
   return uses;
 }

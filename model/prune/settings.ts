@@ -35,6 +35,11 @@ const providerSchema = z.discriminatedUnion('type', [kubernetesObjects, neutronF
 export type ProviderSettings = z.infer<typeof providerSchema>;
 export type SettingsOf<Type extends ProviderSettings['type']> = Extract<ProviderSettings, { type: Type }>;
 
+/** The one namespace that a prune is limited to, if it is. */
+export function onlyNamespace({ namespace }: Pick<SettingsOf<'kubernetes'>, 'namespace'>): string | undefined {
+  return namespace === ALL_NAMESPACES ? undefined : namespace;
+}
+
 export const DEFAULT_THRESHOLD = { percent: 50, count: 5 };
 
 export const thresholdSchema = z

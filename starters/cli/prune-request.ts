@@ -1,3 +1,4 @@
+import { findTypes } from '../../model/catalog.js';
 import type { Config } from '../../model/config.js';
 import { UsageError } from '../../model/errors.js';
 import { whyNotNominating } from '../../model/prune/objects.js';
@@ -8,6 +9,7 @@ import {
   type Threshold,
 } from '../../model/prune/settings.js';
 import { didYouMean } from '../../model/suggest.js';
+import type { Cluster } from './cluster.js';
 import type { JobFlags } from './job.js';
 import type { PlanFlags } from './options.js';
 import { checkNamespace } from './target-syntax.js';
@@ -45,7 +47,7 @@ function fromConfig(name: string, flags: PruneFlags, { prune, rules }: Config): 
   throw new UsageError(`The config has no prune, and no rule that prunes, named "${name}".${didYouMean(name, names)}`);
 }
 
-function fromFlags(flags: PruneFlags, defaultNamespace: string): Asked {
+function fromFlags(flags: PruneFlags, { catalog, kube }: Cluster): Asked {
   const { filename: sources, selector, kinds, allNamespaces, fieldManager = [], allowUnverified = false } = flags;
   if (!sources) throw new UsageError('Say what is desired with -f, or name a prune from the config.');
   if (selector === undefined) throw new UsageError('Say which objects are yours with -l, such as -l app=shop.');
@@ -53,9 +55,14 @@ function fromFlags(flags: PruneFlags, defaultNamespace: string): Asked {
   const objection = whyNotNominating(selector);
   if (objection !== undefined) throw new UsageError(`--selector ${objection}.`);
   checkNamespace(flags.namespace, '--namespace');
-  const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? defaultNamespace);
+  const words = kinds.split(',').map((kind) => kind.trim());
+  // The context's namespace says nothing about a prune of cluster-scoped kinds alone.
+  const implied = findTypes(catalog, words.join()).some(({ namespaced }) => namespaced)
+    ? kube.access.defaultNamespace
+    : ALL_NAMESPACES;
+  const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? implied);
   return {
-    label: `${kinds} -l ${selector} ${allNamespaces ? '-A' : `-n ${namespace}`}`,
+    label: `${kinds} -l ${selector} ${namespace === ALL_NAMESPACES ? '-A' : `-n ${namespace}`}`,
     threshold: DEFAULT_THRESHOLD,
     provider: {
       type: 'kubernetes',
@@ -63,14 +70,14 @@ function fromFlags(flags: PruneFlags, defaultNamespace: string): Asked {
       selector,
       namespace,
       allowUnverified,
-      kinds: kinds.split(',').map((kind) => kind.trim()),
+      kinds: words,
       fieldManagers: fieldManager,
     },
   };
 }
 
-export function whatToPrune(name: string | undefined, flags: PruneFlags, config: Config, namespace: string): Asked {
-  const asked = name === undefined ? fromFlags(flags, namespace) : fromConfig(name, flags, config);
+export function whatToPrune(name: string | undefined, flags: PruneFlags, cluster: Cluster): Asked {
+  const asked = name === undefined ? fromFlags(flags, cluster) : fromConfig(name, flags, cluster.config);
   const { thresholdPercent: percent = asked.threshold.percent, thresholdCount: count = asked.threshold.count } = flags;
   return { ...asked, threshold: { percent, count } };
 }

@@ -22,6 +22,21 @@ afterAll(() => lab?.stop());
 
 const guardsOf = ({ json }) => json.refusals.map(({ guard }) => guard);
 
+/** Starts the workflow as a Schedule does. */
+async function startUnattended(provider) {
+  const id = make.uniqueName('prune');
+  const request = {
+    subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
+    job: { provider: { ...provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
+    permits: [],
+    timing: DEFAULT_TIMING,
+    temporalFlags: [],
+  };
+  const taskQueue = `teardown:${lab.clusterId}`;
+  await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+  return id;
+}
+
 test.concurrent(
   'only what no source desires goes, whatever the API version, and no Secret value is stored',
   async () => {
@@ -117,6 +132,80 @@ test.concurrent(
   },
 );
 
+test.concurrent('a prune in one namespace takes nothing of another, and -A does', async () => {
+  const [shop, other, third] = await Promise.all([createShop(lab), createShop(lab), createShop(lab)]);
+  const meta = { labels: { fleet: shop.ns } };
+  const [owner, lone] = await kube.createAll(
+    ['owner', 'lone'].map((name) => applied(make.clusterRole(`${shop.ns}-${name}`, [], meta))),
+  );
+  const { annotations } = applied(make.namespace(other.ns, meta)).metadata;
+  await kube.patch(make.namespace(other.ns), { metadata: { ...meta, annotations } });
+  await kube.patch(third.map('stale'), { metadata: { ownerReferences: [make.ownedBy(owner)] } });
+  const spec = {
+    capacity: { storage: '1Gi' },
+    accessModes: ['ReadWriteOnce'],
+    hostPath: { path: '/data' },
+    claimRef: { namespace: third.ns, name: 'data' },
+  };
+  const volume = await kube.create(
+    applied({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: third.ns, ...meta }, spec }),
+  );
+  const prune = (...flags) =>
+    lab.teardown([
+      'prune',
+      '-f',
+      shop.dir,
+      '-l',
+      `fleet=${shop.ns}`,
+      '--kinds',
+      'ns,clusterroles,pv',
+      '--yes',
+      '-o',
+      'json',
+      ...flags,
+    ]);
+
+  const { json, stderr } = await prune('-n', shop.ns);
+  expect(json).toMatchObject({ outcome: 'clean', receipt: { counts: { planned: 1, deleted: 1 } } });
+  expect(stderr).toContain(`does not limit cluster-scoped kinds: ClusterRole ${lone.metadata.name}.`);
+  expect(whyByName([...json.receipt.ignored, ...json.receipt.leftovers])).toEqual({
+    [other.ns]: `the prune is limited to namespace ${shop.ns}`,
+    [volume.metadata.name]: expect.stringContaining(`its claim is in namespace ${third.ns}`),
+    [owner.metadata.name]: expect.stringContaining(`ConfigMap ${third.ns}/stale, which is outside`),
+  });
+  expect([await other.names(), await third.names(), await kube.get(lone)]).toEqual([
+    ['stale', 'wanted'],
+    ['stale', 'wanted'],
+    undefined,
+  ]);
+  for (const { json } of await Promise.all([prune('--dry-run', '-A'), prune('--dry-run')]))
+    expect(json).toMatchObject({ outcome: 'planned', owned: 3, ignored: [] });
+});
+
+test.concurrent(
+  'an unattended prune in one namespace leaves another, and respects a request for confirmation',
+  async () => {
+    const [shop, other] = await Promise.all([createShop(lab, { stale: [] }), createShop(lab)]);
+    const meta = { labels: { fleet: shop.ns } };
+    const { annotations } = applied(make.namespace(other.ns, meta)).metadata;
+    await kube.patch(make.namespace(other.ns), { metadata: { ...meta, annotations } });
+    const provider = { ...shop.provider, kinds: ['namespaces', 'configmaps'], selector: `fleet=${shop.ns}` };
+    expect(await untilEnded(lab, await startUnattended(provider))).toMatchObject({
+      outcome: 'clean',
+      receipt: { counts: { planned: 0 }, ignored: [{ object: { name: other.ns } }] },
+    });
+
+    await kube.create(
+      applied(shop.map('asks', { ...meta, annotations: { 'argocd.argoproj.io/sync-options': 'Prune=confirm' } })),
+    );
+    expect((await untilEnded(lab, await startUnattended(provider))).refusals).toMatchObject([{ guard: 'keep-marker' }]);
+    expect([await shop.names(), await other.names()]).toEqual([
+      ['asks', 'wanted'],
+      ['stale', 'wanted'],
+    ]);
+  },
+);
+
 test.concurrent('pages are followed to their end or restarted, and a list that fails prunes nothing', async () => {
   const shop = await createShop(lab, { stale: ['stale-a', 'stale-b'] });
   const isOurs = ({ path, query }) => path.endsWith(`${shop.ns}/configmaps`) && query.has('labelSelector');
@@ -165,16 +254,7 @@ test.concurrent('a round that is tried again spares a manifest that was restored
   };
   const isDelete = ({ method, path }) => method === 'DELETE' && path.endsWith(`${shop.ns}/configmaps/restored`);
   proxy.intercept(isDelete, restoreAndFail, { times: 1 });
-  const id = make.uniqueName('prune');
-  const request = {
-    subject: { target: 'prune shop', cluster: lab.clusterId, kinds: [], namespaces: [] },
-    job: { provider: { ...shop.provider, fieldManagers: [] }, threshold: { percent: 50, count: 5 } },
-    permits: [],
-    timing: DEFAULT_TIMING,
-    temporalFlags: [],
-  };
-  const taskQueue = `teardown:${lab.clusterId}`;
-  await lab.temporalClient().workflow.start('prune', { workflowId: id, taskQueue, args: [request] });
+  const id = await startUnattended(shop.provider);
 
   const { outcome, receipt } = await untilEnded(lab, id);
   expect([outcome, await shop.names()]).toEqual(['clean', ['restored', 'wanted']]);

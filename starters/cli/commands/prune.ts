@@ -38,7 +38,7 @@ const LABEL_LENGTH = 120;
 export async function run([name]: string[], flags: PruneFlags): Promise<number> {
   const remote = flags.dryRun ? undefined : remoteSettings(flags);
   const cluster = await openCluster(flags, await readConfig(flags));
-  const { label, provider, threshold } = whatToPrune(name, flags, cluster.config, cluster.kube.access.defaultNamespace);
+  const { label, provider, threshold } = whatToPrune(name, flags, cluster);
   const work: PruneJob = { provider, threshold, allowEmpty: flags.allowEmpty };
   const { identity, kinds } = identify(cluster, work);
   const sources = prunesObjects(work) ? await readSources(cluster, work.provider) : undefined;
