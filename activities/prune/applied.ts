@@ -1,5 +1,6 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { groupOf, type ResourceType } from '../../model/objects.js';
+import { parseJson } from '../../model/replace/managed-fields.js';
 import { valueAt } from '../../model/yaml/outline.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -9,15 +10,6 @@ export interface Authorship {
   labels: readonly string[];
   /** Controllers use server-side apply too, so only these managers and kubectl count. */
   fieldManagers: readonly string[];
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    // The parser's message would quote the annotation, which repeats a Secret's values.
-    return undefined;
-  }
 }
 
 function describesItself(applied: unknown, type: ResourceType, { name, namespace }: RawObject['metadata']): boolean {
@@ -36,7 +28,7 @@ export function whyNotApplied(type: ResourceType, { metadata }: RawObject, autho
   const [owner] = metadata.ownerReferences ?? [];
   if (owner) return `it belongs to ${owner.kind} ${owner.name}`;
   const annotation = metadata.annotations?.[LAST_APPLIED];
-  const applied = annotation === undefined ? undefined : parse(annotation);
+  const applied = parseJson(annotation);
   if (annotation !== undefined && !describesItself(applied, type, metadata))
     return 'its last-applied annotation describes another object, so its metadata was copied';
 

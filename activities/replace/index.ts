@@ -16,6 +16,7 @@ import { attempt, waiting } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { holderOf } from './assessing.js';
+import { discardCopies, type LeftCopy } from './leftovers.js';
 import { discardManifest } from './manifests.js';
 import { planRemoval } from './removal.js';
 import { watchRollouts, type RolloutRequest } from './rollouts.js';
@@ -29,7 +30,11 @@ export interface ReplaceActivities {
   /** Null where nothing has the name. */
   readHolders(addresses: Address[], token: string): Promise<(Holder | null)[]>;
   watchRollouts(request: RolloutRequest): Promise<Rollout[]>;
-  discardManifests(stored: StoredManifest[]): Promise<void>;
+  /** The copies of Secrets in `unfinished` stay where they may be the only ones, and are returned. */
+  discardManifests(
+    stored: StoredManifest[],
+    unfinished?: Pick<ReplaceRequest, 'replacements' | 'token'>,
+  ): Promise<LeftCopy[] | undefined>;
 }
 
 const READS_AT_ONCE = 8;
@@ -63,9 +68,10 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
 
     watchRollouts: (request) => waiting((signal) => watchRollouts(kube, request, signal)),
 
-    discardManifests: (stored) =>
+    discardManifests: (stored, unfinished) =>
       attempt(async () => {
         await Promise.all(stored.map((one) => discardManifest(kube, temporal, one)));
+        return unfinished && discardCopies(kube, unfinished);
       }),
   };
 }

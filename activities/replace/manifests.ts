@@ -61,7 +61,7 @@ export async function unstageManifest(kube: Kube, address: Address): Promise<voi
   if (copy?.metadata.labels?.[STAGED_LABEL]) await deleteCopy(kube, { ...address, uid: copy.metadata.uid });
 }
 
-async function deleteCopy(kube: Kube, copy: Pinned): Promise<void> {
+export async function deleteCopy(kube: Kube, copy: Pinned): Promise<void> {
   try {
     await deletePinned(kube, copy);
   } catch (error) {

@@ -1,8 +1,9 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { Catalog } from '../../model/catalog.js';
-import { lowestLimit } from '../../model/guards.js';
+import { lowestLimit, type Refusal } from '../../model/guards.js';
 import { is, TYPES } from '../../model/kinds.js';
-import { pin, type LiveObject } from '../../model/objects.js';
+import { noRecreateMarkerOf, type Marked } from '../../model/markers.js';
+import { describe, pin, refOf, type LiveObject } from '../../model/objects.js';
 import type { Cascade, PlanOptions } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { countKinds } from '../../model/text.js';
@@ -15,6 +16,14 @@ export interface Removal {
   cascade: Cascade['policy'];
   options: PlanOptions;
   guards: PlanningRequest['policy'];
+}
+
+/** `marked` is the old object itself, or its manifest. */
+export function checkRecreation(old: LiveObject, marked: Marked, { overrideKeep }: PlanOptions): Refusal[] {
+  const marker = overrideKeep ? undefined : noRecreateMarkerOf(marked);
+  if (marker === undefined) return [];
+  const message = `${describe(old)} would be recreated, and is marked "${marker}" (--override-keep-markers overrides this)`;
+  return [{ guard: 'keep-marker', message, object: refOf(old) }];
 }
 
 /** Plans and guards the deletion of an old object, as for any teardown. Changes nothing. */
@@ -33,6 +42,7 @@ export async function planRemoval(kube: Kube, catalog: Catalog, removal: Removal
   });
   // That flag would delete things which no manifest brings back, so this command does not have it.
   for (const refusal of plan.refusals) refusal.message = refusal.message.replace(/ \(--include-dependants .*/, '');
+  plan.refusals.push(...checkRecreation(old, old, options));
   return plan;
 }
 

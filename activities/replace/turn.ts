@@ -10,6 +10,7 @@ import type { Plan } from '../../model/planner.js';
 import { toBlocker } from '../../model/remedies.js';
 import { asCreation } from '../../model/replace/creation.js';
 import { judgeHolder } from '../../model/replace/holders.js';
+import { changedSince, unbundle } from '../../model/replace/keeping.js';
 import type { Body, Turn, TurnResult } from '../../model/replace/protocol.js';
 import { describeRejection } from '../../model/replace/rejections.js';
 import { listSome } from '../../model/text.js';
@@ -18,7 +19,7 @@ import type { Dependencies } from '../dependencies.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseAdmissionError } from '../kubernetes/diagnosis/webhooks.js';
-import { assess, holderOf, readWhole, untilUnraced, type Whole } from './assessing.js';
+import { assess, holderOf, ownershipOf, readWhole, untilUnraced, type Whole } from './assessing.js';
 import { loadManifest } from './manifests.js';
 import { ownersIn, whyOwnerless } from './owners.js';
 import { planRemoval, planWaiting } from './removal.js';
@@ -40,7 +41,8 @@ async function checkOwners(
 }
 
 /** Decides from who has the name now, so it is the same step before the delete, after it, and after a crash. */
-async function act(dependencies: Dependencies, turn: Turn, manifest: Body, live?: Whole): Promise<TurnResult> {
+async function act(dependencies: Dependencies, turn: Turn, stored: Body, live?: Whole): Promise<TurnResult> {
+  const { manifest, carried } = unbundle(stored);
   const { kube, temporal, guards } = dependencies;
   const { address, action, uid: confirmedUid } = turn.replacement;
   const state = confirmedUid === undefined ? 'created' : 'recreated';
@@ -49,7 +51,7 @@ async function act(dependencies: Dependencies, turn: Turn, manifest: Body, live?
     const ownerless = await checkOwners(dependencies, turn, owners);
     if (ownerless) return ownerless;
     await confirmWanted(temporal);
-    const created = await createObject(kube, address, asCreation(turn.replacement, manifest, turn.token));
+    const created = await createObject(kube, address, asCreation(turn.replacement, manifest, turn.token, carried));
     return { next: 'done', state, uid: created.metadata.uid };
   }
 
@@ -76,6 +78,14 @@ async function act(dependencies: Dependencies, turn: Turn, manifest: Body, live?
   if (action !== 'recreate') {
     const fields = listSome(assessment.fields, 3);
     return { next: 'give-up', why: `Its deletion was not confirmed, and an update can no longer change ${fields}.` };
+  }
+  const changed = changedSince(carried, ownershipOf(address, manifest, live).carried);
+  if (changed.length > 0) {
+    const fields = listSome(changed, 3);
+    return {
+      next: 'give-up',
+      why: `A recreation would lose what another manager has since done to ${fields}. Run the command again.`,
+    };
   }
   const plan = await planRemoval(kube, await readCatalog(kube), { ...turn, old, guards });
   if (plan.refusals[0]) return { next: 'give-up', why: `${plan.refusals[0].message}.` };

@@ -2,7 +2,9 @@ import { hashOf } from '../digest.js';
 import { is, TYPES } from '../kinds.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt, withValue } from './fields.js';
+import { withCarried } from './keeping.js';
 import { CREATED_BY, LAST_APPLIED, MADE_FROM, type Address } from './manifest.js';
+import type { Field } from './ownership.js';
 import type { Body, Replacement } from './protocol.js';
 import { lastAppliedOf } from './update.js';
 
@@ -25,9 +27,10 @@ export function asCreation(
   { address, applied }: Pick<Replacement, 'address' | 'applied'>,
   manifest: Body,
   token: string,
+  carried: readonly Field[] = [],
 ): Body {
   const body = withValue(
-    withValue(manifest, [...ANNOTATIONS, CREATED_BY], token),
+    withValue(withCarried(address, manifest, carried), [...ANNOTATIONS, CREATED_BY], token),
     HASH,
     fingerprint(address, manifest),
   );

@@ -10,7 +10,11 @@ import type { Body } from './protocol.js';
 export const CREATED_BY = `${PREFIX}replacement`;
 /** A hash of the manifest that an object was created from, or last updated to. */
 export const MADE_FROM = `${PREFIX}manifest-hash`;
+/** Names the fields that a recreated object has from its predecessor, and their managers. */
+export const KEPT = `${PREFIX}kept-fields`;
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** Annotations about how an object was written, which are no part of its manifest. */
+export const BOOKKEEPING = [LAST_APPLIED, CREATED_BY, MADE_FROM, KEPT];
 
 const SERVER_METADATA = [
   ...['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'selfLink', 'managedFields'],
@@ -23,6 +27,11 @@ export const TEMPLATE_LABELS = ['spec', 'template', 'metadata', 'labels'];
 
 export type Address = Omit<Pinned, 'uid'>;
 
+/** A controller's annotation that would be false on any other object. */
+export function isAboutOneObject(annotation: string): boolean {
+  return CONTROLLER_ANNOTATION.test(annotation) && !annotation.endsWith('/provisioned-by');
+}
+
 export function hasGeneratedSelector({ type }: Address, body: unknown): boolean {
   return resourceName(type) === 'jobs.batch' && valueAt(body, ['spec', 'manualSelector']) !== true;
 }
@@ -32,7 +41,7 @@ export function cleanManifest(address: Address, written: Body): Body {
   const annotations = ['metadata', 'annotations'];
   let body = withValue(withValue(written, ['status'], undefined), ['metadata', 'namespace'], address.namespace);
   body = without(body, ['metadata'], (key) => SERVER_METADATA.includes(key));
-  body = without(body, annotations, (key) => [LAST_APPLIED, CREATED_BY, MADE_FROM].includes(key));
+  body = without(body, annotations, (key) => BOOKKEEPING.includes(key));
   if (valueAt(written, ['metadata', 'uid']) === undefined && valueAt(written, ['status']) === undefined) {
     return withoutGeneratedSelector(address, body);
   }
@@ -41,8 +50,7 @@ export function cleanManifest(address: Address, written: Body): Body {
   if (valueAt(body, [...annotations, 'pv.kubernetes.io/bound-by-controller']) !== undefined) {
     body = withValue(body, ['spec', is(address, TYPES.claim) ? 'volumeName' : 'claimRef'], undefined);
   }
-  const isStale = (key: string): boolean => CONTROLLER_ANNOTATION.test(key) && !key.endsWith('/provisioned-by');
-  return withoutGeneratedSelector(address, without(body, annotations, isStale));
+  return withoutGeneratedSelector(address, without(body, annotations, isAboutOneObject));
 }
 
 /** A Job's selector holds its own UID, so no other Job can have it. */

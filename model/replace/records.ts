@@ -50,6 +50,10 @@ export function howToCreate({ address, source }: Replacement): string {
   return `To create it, run: ${ours ?? ''} (or, once the name is free, ${theirs ?? ''})`;
 }
 
+export function describeOnlyCopy(secret: Replacement['address']): string {
+  return `it may hold the only copy of the data of ${describe(secret)}. The same replace command creates that Secret with it, and removes it`;
+}
+
 /** Where an object stands when its turn ends early. `holder` is null when the cluster could not be asked. */
 export function settle(
   replacement: Replacement,

@@ -3,6 +3,7 @@ import { isMarker } from '../markers.js';
 import { resourceName } from '../objects.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { fillIn, fillInKeys, listAt, mappingAt, without, withValue } from './fields.js';
+import { parseJson } from './managed-fields.js';
 import {
   CONTROLLER_ANNOTATION,
   hasGeneratedSelector,
@@ -54,6 +55,14 @@ function withPodAdditions(body: Body, live: unknown): Body {
   return pod;
 }
 
+/** Admission picks the class, which can never change. Only the record of an apply shows that a manifest dropped it. */
+function withBalancerClass(body: Body, live: unknown): Body {
+  const path = ['spec', 'loadBalancerClass'];
+  const applied = parseJson(valueAt(live, ['metadata', 'annotations', LAST_APPLIED]));
+  const stays = valueAt(body, ['spec', 'type']) === 'LoadBalancer' && valueAt(applied, path) === undefined;
+  return stays ? fillIn(body, live, path) : body;
+}
+
 /** The manifest as a whole new version of `live`. What belongs to the cluster and its controllers carries over. */
 export function asUpdate(address: Address, manifest: Body, live: unknown): Body {
   const assigned = ['status', 'metadata.uid', 'metadata.resourceVersion', 'metadata.ownerReferences'];
@@ -73,6 +82,7 @@ export function asUpdate(address: Address, manifest: Body, live: unknown): Body 
     if (Object.keys(mappingAt(body, ['metadata', 'labels'])).length > 0)
       body = fillInKeys(body, live, ['metadata', 'labels'], isGenerated);
   }
+  if (is(address, TYPES.service)) body = withBalancerClass(body, live);
   if (is(address, TYPES.pod)) body = withPodAdditions(body, live);
   if (is(address, TYPES.secret) && body.type === 'kubernetes.io/service-account-token')
     body = fillInKeys(body, live, ['data'], () => true);

@@ -39,6 +39,14 @@ const uidOf = async (object) => (await lab.kube.get(object))?.metadata.uid;
 const deletesIn = (ns) =>
   proxy.requests.filter(({ method, path, body }) => method === 'DELETE' && path.includes(ns) && !body.dryRun);
 const realWritesIn = (ns) => productWrites(lab, ns).filter(({ dryRun }) => !dryRun);
+const linesOf = ({ stderr }, verb) =>
+  [...stderr.matchAll(new RegExp(`^ +${verb} (.*)$`, 'gm'))].map(([, rest]) => rest);
+const secretsIn = async (namespace) =>
+  (await lab.kube.list('v1', 'Secret', { namespace })).map(({ metadata }) => metadata.name);
+async function patchAs(manager, { kind, metadata: { namespace, name } }, patch) {
+  const args = ['patch', '-n', namespace, kind, name, '--field-manager', manager, '-p', JSON.stringify(patch)];
+  expect(await lab.kubectl(args)).toMatchObject({ code: 0 });
+}
 const template = (labels, spec) => ({
   metadata: { labels },
   spec: { containers: [{ name: 'main', image: 'example.com/app:1' }], ...spec },
@@ -396,19 +404,66 @@ describe('an object that is not recreated', () => {
 });
 
 describe('what the cluster adds', () => {
-  test.concurrent('an applied Pod that admission added to is recreated once, and stays applied', async () => {
-    const ns = await newNamespace(lab, 'admitted');
-    const key = 'kubectl.kubernetes.io/last-applied-configuration';
-    const spec = { limits: [{ type: 'Container', default: { cpu: '1' } }] };
-    await lab.kube.create({ apiVersion: 'v1', kind: 'LimitRange', metadata: { namespace: ns, name: 'cpu' }, spec });
-    const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace: ns, name: 'solo' }, spec: template().spec };
-    const applied = edited(pod, ({ metadata }) => (metadata.annotations = { [key]: JSON.stringify(pod) }));
-    const old = await until('the Pod', () => lab.kube.create(applied).catch(() => undefined));
-    expect(old.spec.containers[0].resources.limits).toEqual({ cpu: '1' });
+  test.concurrent(
+    'an applied Pod that admission added to is recreated only for a change of its own, and stays applied',
+    async () => {
+      const ns = await newNamespace(lab, 'admitted');
+      const key = 'kubectl.kubernetes.io/last-applied-configuration';
+      const spec = { limits: [{ type: 'Container', default: { cpu: '1' } }] };
+      await lab.kube.create({ apiVersion: 'v1', kind: 'LimitRange', metadata: { namespace: ns, name: 'cpu' }, spec });
+      const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace: ns, name: 'solo' }, spec: template().spec };
+      const applied = edited(pod, ({ metadata }) => (metadata.annotations = { [key]: JSON.stringify(pod) }));
+      const old = await until('the Pod', () => lab.kube.create(applied).catch(() => undefined));
+      expect(old.spec.containers[0].resources.limits).toEqual({ cpu: '1' });
 
-    expect(statesOf((await replace(pod, '--no-wait-ready')).json)).toEqual(['solo recreated']);
-    expect(JSON.parse((await lab.kube.get(pod)).metadata.annotations[key])).toEqual(pod);
-    expect(statesOf((await replace(pod, '--no-wait-ready')).json)).toEqual(['solo unchanged']);
+      expect(statesOf((await replace(pod, '--no-wait-ready')).json)).toEqual(['solo unchanged']);
+      const renamed = edited(pod, ({ spec }) => (spec.hostname = 'renamed'));
+      const result = await replace(renamed, '--no-wait-ready');
+      expect([statesOf(result.json), linesOf(result, 'removes')]).toEqual([['solo recreated'], []]);
+      expect(JSON.parse((await lab.kube.get(pod)).metadata.annotations[key])).toEqual(renamed);
+      expect(statesOf((await replace(renamed, '--no-wait-ready')).json)).toEqual(['solo unchanged']);
+    },
+  );
+
+  test.concurrent(
+    'a balancer keeps the class that its manifest never had, and a new class says what is lost',
+    async () => {
+      const ns = await newNamespace(lab, 'balancer');
+      const door = (meta, spec) =>
+        edited(make.service(ns, 'door', { type: 'LoadBalancer', ...meta }), (one) => Object.assign(one.spec, spec));
+      const old = await lab.kube.create(door({ finalizers: [FINALIZER] }, { loadBalancerClass: 'example.com/nlb' }));
+      await lab.kube.patchStatus(old, { status: { loadBalancer: { ingress: [{ ip: '192.0.2.7' }] } } });
+
+      const updated = await replace(door({ labels: { rev: 'two' } }));
+      expect([statesOf(updated.json), updated.stderr]).toEqual([
+        ['door updated'],
+        expect.not.stringContaining('Warnings'),
+      ]);
+      expect(await lab.kube.get(old)).toMatchObject({ metadata: { uid: old.metadata.uid }, spec: old.spec });
+
+      const { code, stderr } = await lab.teardown([
+        'replace',
+        '-f',
+        writeManifests(lab, door({}, { loadBalancerClass: 'example.com/other' })),
+      ]);
+      expect(code).toBe(3);
+      expect(stderr).toContain(
+        `loses its load balancer address 192.0.2.7, cluster IP ${old.spec.clusterIP}, node port ${old.spec.ports[0].nodePort}.`,
+      );
+      expect(stderr).toContain(`Deleting Service ${ns}/door runs the finalizer ${FINALIZER}`);
+      expect(linesOf({ stderr }, 'removes')).toEqual(['metadata.labels.rev']);
+    },
+  );
+
+  test.concurrent('the plan names the address and the finalizer of what goes along', async () => {
+    const ns = await newNamespace(lab, 'along');
+    const owner = await lab.kube.create(frozen(ns, 'owner', '1'));
+    const { spec } = await lab.kube.create(
+      make.service(ns, 'door', { finalizers: [FINALIZER], ownerReferences: [make.ownedBy(owner)] }),
+    );
+    const { stderr } = await lab.teardown(['replace', '-f', writeManifests(lab, frozen(ns, 'owner', '2'))]);
+    expect(stderr).toContain(`Service ${ns}/door loses its cluster IP ${spec.clusterIP}`);
+    expect(stderr).toContain(`Deleting Service ${ns}/door runs the finalizer ${FINALIZER}`);
   });
 
   test.concurrent('an export of an owner that has to be recreated, with what it owns, changes nothing', async () => {
@@ -420,6 +475,182 @@ describe('what the cluster adds', () => {
     const result = await replace([frozen(ns, 'owner', '2'), owned]);
     expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('which this replacement deletes') });
     expect(realWritesIn(ns)).toEqual([]);
+  });
+});
+
+describe('what other managers own', () => {
+  test.concurrent("a Secret's generated keys outlive an update, a recreation and the next update", async () => {
+    const ns = await newNamespace(lab, 'keys');
+    const [generated, dropped] = [make.uniqueName('generated'), make.uniqueName('dropped')];
+    const secret = (stringData, type = 'Opaque') => ({ ...make.secret(ns, 'portal', stringData), type });
+    await lab.kubectl(['apply', '-f', writeManifests(lab, secret({ user: 'a', blank: '', dropped }))]);
+    await patchAs('portal-server', secret(), { stringData: { signing: generated, blank: generated } });
+    const theirs = { signing: btoa(generated), blank: btoa(generated) };
+
+    const updated = await replace(secret({ user: 'a', blank: '' }));
+    expect([statesOf(updated.json), linesOf(updated, 'removes')]).toEqual([['portal updated'], ['data.dropped']]);
+    expect(linesOf(updated, 'keeps')).toEqual(['data.blank (portal-server), data.signing (portal-server)']);
+    const recreated = await replace(secret({ user: 'a', blank: '' }, 'example.com/keys'));
+    expect([statesOf(recreated.json), linesOf(recreated, 'removes')]).toEqual([['portal recreated'], []]);
+    expect((await lab.kube.get(secret())).data).toEqual({ user: btoa('a'), ...theirs });
+    const written = [
+      await historyText(lab, recreated.json.id),
+      ...[updated, recreated].flatMap(({ stdout, stderr }) => [stdout, stderr]),
+    ].join();
+    for (const value of [generated, dropped])
+      for (const form of [value, btoa(value)]) expect(written).not.toContain(form);
+
+    const next = await replace(secret({ blank: 'mine' }, 'example.com/keys'));
+    expect(linesOf(next, 'overwrites')).toEqual(['data.blank (portal-server)']);
+    expect((await lab.kube.get(secret())).data).toEqual({ ...theirs, blank: btoa('mine') });
+    expect(await secretsIn(ns)).toEqual(['portal']);
+  });
+
+  test.concurrent(
+    'a Deployment keeps an injected container and annotation, and loses what its manifest dropped',
+    async () => {
+      const ns = await newNamespace(lab, 'injected');
+      const plain = make.deployment(ns, 'web', { replicas: 0 });
+      const first = edited(plain, ({ spec }) => (spec.template.spec.containers[0].env = [{ name: 'OLD', value: '1' }]));
+      await lab.kubectl(['apply', '--server-side', '-f', writeManifests(lab, first)]);
+      const metadata = { annotations: { 'mesh.example.com/status': 'injected' } };
+      const containers = [
+        { name: 'proxy', image: 'proxy:1' },
+        { name: 'main', env: [{ name: 'MESH', value: 'on' }] },
+      ];
+      await patchAs('mesh', plain, { spec: { template: { metadata, spec: { containers } } } });
+      const injected = { metadata, spec: { containers } };
+
+      // The default rollingUpdate, which no manager owns, does not fit this strategy.
+      const wanted = edited(plain, ({ spec }) => (spec.strategy = { type: 'Recreate' }));
+      const updated = await replace(wanted);
+      expect(linesOf(updated, 'removes')).toEqual([
+        'spec.template.spec.containers[name=main].env[name=OLD]',
+        'spec.strategy.rollingUpdate',
+      ]);
+      expect((await lab.kube.get(plain)).spec.template).toMatchObject(injected);
+      const recreated = await replace(withNewSelector(wanted));
+      expect([statesOf(recreated.json), linesOf(recreated, 'removes')]).toEqual([['web recreated'], []]);
+      expect((await lab.kube.get(plain)).spec.template).toMatchObject(injected);
+      expect(statesOf((await replace(withNewSelector(wanted))).json)).toEqual(['web unchanged']);
+    },
+  );
+
+  test.concurrent('a Secret that goes along with its owner comes back with its generated key', async () => {
+    const ns = await newNamespace(lab, 'follower');
+    const ownerReferences = [make.ownedBy(await lab.kube.create(frozen(ns, 'owner', '1')))];
+    const old = await lab.kube.create(make.secret(ns, 'portal', { user: 'a' }, { ownerReferences }));
+    await patchAs('portal-server', old, { stringData: { signing: 'generated' } });
+
+    const result = await replace([frozen(ns, 'owner', '2'), make.secret(ns, 'portal', { user: 'a' })]);
+    expect([result.code, linesOf(result, 'removes')]).toEqual([0, ['metadata.ownerReferences']]);
+    expect(await uidOf(old)).not.toBe(old.metadata.uid);
+    expect((await lab.kube.get(old)).data).toEqual({ user: btoa('a'), signing: btoa('generated') });
+  });
+
+  test.concurrent('a key that is written after the confirmation stops the recreation', async () => {
+    const ns = await newNamespace(lab, 'late-key');
+    const old = await lab.kube.create(make.secret(ns, 'portal', { user: 'a' }));
+    const write = () => patchAs('portal-server', old, { stringData: { late: 'b' } });
+    proxy.intercept(({ path }) => path.endsWith(`/${ns}/secrets/portal`), write, { times: 1 });
+
+    const { json } = await replace({ ...make.secret(ns, 'portal', { user: 'a' }), type: 'example.com/keys' });
+    expect(json.replacements).toMatchObject([{ state: 'left', detail: expect.stringContaining('data.late') }]);
+    expect([await uidOf(old), await secretsIn(ns)]).toEqual([old.metadata.uid, ['portal']]);
+  });
+
+  test.concurrent("Flux's force: disabled, on the object or in its manifest, refuses only a recreation", async () => {
+    const ns = await newNamespace(lab, 'force');
+    const annotations = { 'kustomize.toolkit.fluxcd.io/force': 'Disabled' };
+    await lab.kube.createAll([
+      frozen(ns, 'live', '1', { annotations }),
+      frozen(ns, 'file', '1'),
+      frozen(ns, 'label', '1', { annotations }),
+    ]);
+    const wanted = [
+      frozen(ns, 'live', '2'),
+      frozen(ns, 'file', '2', { annotations }),
+      frozen(ns, 'label', '1', { labels: { a: 'b' } }),
+    ];
+
+    const { code, json } = await replace(wanted);
+    expect([code, json.refusals]).toMatchObject([
+      3,
+      ['live', 'file'].map((name) => ({ guard: 'keep-marker', object: { name } })),
+    ]);
+    expect(realWritesIn(ns)).toEqual([]);
+    const forced = await replace(wanted, '--override-keep-markers');
+    expect(statesOf(forced.json)).toEqual(['live recreated', 'file recreated', 'label updated']);
+  });
+});
+
+describe("the copy of a Secret's manifest", () => {
+  const terminate = (id) => lab.temporalClient().workflow.getHandle(id).terminate();
+  const denial = { message: 'admission webhook "freeze.example.com" denied the request: change freeze' };
+  const deny = (matches) => proxy.intercept(matches, (_, { reply }) => reply(403, denial));
+  const isUpdateIn =
+    (ns) =>
+    ({ method, path }) =>
+      method === 'PUT' && path.includes(ns);
+
+  /** A replacement that has deleted a Secret with a generated key, and may not create its successor. */
+  async function stopInTheGap() {
+    const ns = await newNamespace(lab, 'gap');
+    const old = await lab.kube.create(make.secret(ns, 'portal', { user: 'a' }));
+    await patchAs('portal-server', old, { stringData: { signing: 'generated' } });
+    const wanted = { ...make.secret(ns, 'portal', { user: 'a' }), type: 'example.com/keys' };
+    const freeze = deny(creationIn(ns, 'secrets'));
+    const id = await startReplacement(lab, wanted);
+    const [{ stagedIn }] = (await untilBlocked(lab, id, 'webhook-denied')).replacements;
+    async function expectRescue() {
+      expect(await secretsIn(ns)).toEqual([stagedIn]);
+      freeze.remove();
+      expect(statesOf((await replace(wanted)).json)).toEqual(['portal created']);
+      expect((await lab.kube.get(old)).data).toEqual({ user: btoa('a'), signing: btoa('generated') });
+      expect(await secretsIn(ns)).toEqual(['portal']);
+    }
+    return { id, stagedIn, expectRescue };
+  }
+
+  test.concurrent(
+    'is removed after a termination, unless it is the only one, which the next run takes up',
+    async () => {
+      const ns = await newNamespace(lab, 'terminated');
+      await lab.kube.create(make.secret(ns, 'login', { password: 'old' }));
+      deny(isUpdateIn(ns));
+      const [gap, id] = await Promise.all([
+        stopInTheGap(),
+        startReplacement(lab, make.secret(ns, 'login', { password: 'new' })),
+      ]);
+      await untilBlocked(lab, id, 'webhook-denied');
+      expect(await secretsIn(ns)).toHaveLength(2);
+      await Promise.all([id, gap.id].map(terminate));
+
+      await until('the copy to go', async () => (await secretsIn(ns)).join() === 'login');
+      await worker.waitForOutput(new RegExp(`${gap.stagedIn}.*the only copy`));
+      await gap.expectRescue();
+    },
+  );
+
+  test.concurrent('stays after an abort in the gap, and the receipt names it', async () => {
+    const { id, stagedIn, expectRescue } = await stopInTheGap();
+    await signal(id, 'abort');
+    expect((await untilEnded(lab, id)).receipt.leftovers).toMatchObject([
+      { object: { name: 'portal' } },
+      { object: { name: stagedIn }, why: expect.stringContaining('the only copy') },
+    ]);
+    await expectRescue();
+  });
+
+  test.concurrent('is gone by the time a command that follows a terminated replacement ends', async () => {
+    const ns = await newNamespace(lab, 'followed');
+    await lab.kube.create(make.secret(ns, 'login', { password: 'old' }));
+    deny(isUpdateIn(ns));
+    const command = lab.spawnTeardown(replaceArgs(lab, make.secret(ns, 'login', { password: 'new' })));
+    await command.waitForOutput(/Started \S+\n/);
+    expect(await secretsIn(ns)).toHaveLength(2);
+    await terminate(/Started (\S+)/.exec(command.stderr())[1]);
+    expect([(await command.exited).code, await secretsIn(ns)]).toEqual([4, ['login']]);
   });
 });
 

@@ -1,13 +1,20 @@
+import { gzipSync } from 'node:zlib';
 import { wasApplied, whyNotApplied } from '../../dist/activities/prune/applied.js';
-import { assess } from '../../dist/activities/replace/assessing.js';
+import { assess, ownershipOf } from '../../dist/activities/replace/assessing.js';
+import { discardCopies } from '../../dist/activities/replace/leftovers.js';
 import { whyOwnerless } from '../../dist/activities/replace/owners.js';
 import { errorFromReply } from '../../dist/clients/kubernetes/reply-error.js';
+import { createJudge } from '../../dist/model/guards.js';
 import { replacementId } from '../../dist/model/ids.js';
 import { TYPES } from '../../dist/model/kinds.js';
+import { isMarker, keepMarkerOf } from '../../dist/model/markers.js';
 import { asAdmitted, asCreation } from '../../dist/model/replace/creation.js';
 import { approvalDigest } from '../../dist/model/replace/digests.js';
 import { judgeHolder } from '../../dist/model/replace/holders.js';
+import { changedSince, withFields } from '../../dist/model/replace/keeping.js';
+import { removedFields } from '../../dist/model/replace/losses.js';
 import { cleanManifest } from '../../dist/model/replace/manifest.js';
+import { describeField } from '../../dist/model/replace/ownership.js';
 import { settle } from '../../dist/model/replace/records.js';
 import {
   describeRejection,
@@ -132,6 +139,189 @@ describe('manifests', () => {
     expect(replacementId('c', [a])).not.toBe(replacementId('c', [at({ ...TYPES.configMap, group: 'example.com' })]));
   });
 });
+
+test.each([
+  ['argocd.argoproj.io/sync-options', 'Delete=confirm', true],
+  ['argocd.argoproj.io/sync-options', 'Validate=false, Prune=confirm', true],
+  ['argocd.argoproj.io/sync-options', 'PruneLast=true', false],
+  ['kustomize.toolkit.fluxcd.io/reconcile', 'Disabled', true],
+  ['kustomize.toolkit.fluxcd.io/reconcile', 'enabled', false],
+  ['kustomize.toolkit.fluxcd.io/ssa', 'Ignore', true],
+  ['kustomize.toolkit.fluxcd.io/ssa', 'IfNotPresent', false],
+  ['kustomize.toolkit.fluxcd.io/force', 'disabled', false],
+])('%s: %s, as a label or an annotation, keeps an object from every deletion: %s', (key, value, keeps) => {
+  expect(isMarker(key)).toBe(true);
+  for (const place of ['labels', 'annotations'])
+    expect(keepMarkerOf({ labels: {}, annotations: {}, [place]: { [key]: value } }) !== undefined).toBe(keeps);
+});
+
+test("each round spares an object that has got Flux's force: disabled, if it goes only to be recreated", () => {
+  const object = {
+    ...at(TYPES.configMap),
+    uid: '1',
+    labels: { 'kustomize.toolkit.fluxcd.io/force': 'disabled' },
+    annotations: {},
+  };
+  const guardOf = (policy) => createJudge({ protectedNamespaces: [], protectedObjects: [], ...policy })(object)?.guard;
+  expect([{ recreating: '1' }, { recreating: '1', overrideKeep: true }, {}].map(guardOf)).toEqual([
+    'keep-marker',
+    undefined,
+    undefined,
+  ]);
+});
+
+describe('who owns a field', () => {
+  const keys = (...names) => ({ 'f:data': Object.fromEntries(names.map((name) => [`f:${name}`, {}])) });
+  const liveWith = (content, managers, annotations = {}) => ({
+    apiVersion: 'v1',
+    metadata: {
+      annotations,
+      managedFields: Object.entries(managers).map(([manager, fieldsV1]) => ({ manager, apiVersion: 'v1', fieldsV1 })),
+    },
+    ...content,
+  });
+  const keptOf = (type, manifest, live) => ownershipOf(at(type), manifest, live).kept.map(describeField);
+
+  test.each([
+    ['its only manager created it', TYPES.configMap, { ci: keys('a', 'b', 'c') }, {}, []],
+    [
+      'a controller generated the Secret',
+      TYPES.secret,
+      { op: keys('a', 'b', 'c') },
+      {},
+      ['a (op)', 'b (op)', 'c (op)'],
+    ],
+    ['the manifest repeats one manager', TYPES.secret, { op: keys('c'), helm: keys('a', 'b') }, { a: '1' }, ['c (op)']],
+    [
+      'it repeats neither',
+      TYPES.configMap,
+      { op: keys('c'), helm: keys('a', 'b') },
+      { a: '2' },
+      ['b (helm)', 'c (op)'],
+    ],
+    [
+      'kubectl created it',
+      TYPES.configMap,
+      { 'kubectl-create': keys('a'), op: keys('b', 'c') },
+      { b: '1' },
+      ['c (op)'],
+    ],
+    [
+      'its creator was superseded',
+      TYPES.configMap,
+      { 'durable-teardown': keys('a', 'b'), op: keys('c') },
+      { a: '1' },
+      ['c (op)'],
+    ],
+    [
+      'a person patched it',
+      TYPES.configMap,
+      { kubectl: keys('a', 'b'), 'kubectl-patch': keys('c') },
+      {},
+      ['c (kubectl-patch)'],
+    ],
+    ['two managers share a key', TYPES.configMap, { kubectl: keys('a', 'b', 'c'), op: keys('c') }, {}, ['c (op)']],
+    ['nothing was tracked', TYPES.configMap, {}, { a: '1', b: '1' }, ['c (an unknown manager)']],
+  ])('keys stay according to their managers when %s', (_, type, managers, data, kept) => {
+    const live = liveWith({ data: { a: '1', b: '1', c: '1' } }, managers);
+    expect(keptOf(type, { data }, live)).toEqual(kept.map((key) => `data.${key}`));
+  });
+
+  const item = (key, fields) => ({ [`k:${JSON.stringify(key)}`]: { '.': {}, ...fields } });
+
+  test('an item goes with its manifest, although another manager has set a field in it', () => {
+    const containers = (fields) => ({ 'f:spec': { 'f:containers': item({ name: 'old' }, fields) } });
+    const managers = { kubectl: containers({ 'f:name': {} }), op: containers({ 'f:image': {} }) };
+    const live = liveWith({ spec: { containers: [{ name: 'old', image: 'a' }] } }, managers);
+    expect(keptOf(TYPES.pod, { spec: { containers: [{ name: 'new' }] } }, live)).toEqual([]);
+  });
+
+  test('a port without a protocol is the TCP one, and the other keeps its place', () => {
+    const [udp, tcp] = ['UDP', 'TCP'].map((protocol) => ({ port: 53, protocol }));
+    const ports = (key) => ({ 'f:spec': { 'f:ports': item(key, { 'f:port': {}, 'f:protocol': {} }) } });
+    const live = liveWith({ spec: { ports: [udp, tcp] } }, { kubectl: ports(tcp), op: ports(udp) });
+    const manifest = { spec: { ports: [{ port: 53 }] } };
+    const { kept } = ownershipOf(at(TYPES.service), manifest, live);
+    expect(withFields(at(TYPES.service), manifest, kept).spec.ports).toEqual([udp, { port: 53 }]);
+  });
+
+  test('what admission added or rewrote stays in an update, and is not carried to a new object', () => {
+    const spec = (image, more) => ({ spec: { containers: [{ name: 'main', image }, ...(more ?? [])] } });
+    const fields = { 'f:spec': { 'f:containers': item({ name: 'main' }, { 'f:name': {}, 'f:image': {} }) } };
+    const content = spec('mirror/app:1', [{ name: 'proxy' }]);
+    const live = liveWith(
+      content,
+      { 'kubectl-client-side-apply': fields },
+      { [LAST_APPLIED]: JSON.stringify(spec('app:1')) },
+    );
+    const { kept, carried } = ownershipOf(at(TYPES.deployment), spec('app:1'), live);
+    expect([withFields(at(TYPES.deployment), spec('app:1'), kept), carried]).toEqual([content, []]);
+    expect(keptOf(TYPES.deployment, spec('app:2'), live)).toEqual(['spec.containers[name=proxy] (admission)']);
+    expect(keptOf(TYPES.deployment, spec('app:2'), { ...live, apiVersion: 'v2' })).toEqual([]);
+  });
+
+  test("a new claim inherits another manager's label, and not the old claim's volume", () => {
+    const managers = {
+      kubectl: {},
+      k3s: { 'f:spec': { 'f:volumeName': {} }, 'f:metadata': { 'f:labels': { 'f:backup': {} } } },
+    };
+    const live = liveWith({ spec: { volumeName: 'pv' } }, managers);
+    live.metadata.labels = { backup: 'daily' };
+    expect(ownershipOf(at(TYPES.claim), { spec: {} }, live).carried.map(describeField)).toEqual([
+      'metadata.labels.backup (k3s)',
+    ]);
+  });
+
+  test("a balancer's class goes only where an applied manifest had it, or the type changes", () => {
+    const spec = { type: 'LoadBalancer', loadBalancerClass: 'a' };
+    const classAfter = (type, annotations) =>
+      asUpdate(at(TYPES.service), { spec: { type } }, { metadata: { annotations }, spec }).spec.loadBalancerClass;
+    expect(classAfter('LoadBalancer')).toBe('a');
+    expect(classAfter('LoadBalancer', { [LAST_APPLIED]: JSON.stringify({ spec }) })).toBeUndefined();
+    expect(classAfter('ClusterIP')).toBeUndefined();
+  });
+
+  test('a new, changed or removed field is news, and an annotation that only changed is not', () => {
+    const field = (path, value) => ({ steps: path.split('.').map((key) => `f:${key}`), value });
+    const before = [field('data.changed', 1), field('data.removed', 1), field('metadata.annotations.seen', 1)];
+    const now = [field('data.changed', 2), field('metadata.annotations.seen', 2), field('metadata.annotations.new', 1)];
+    expect(changedSince(before, now)).toEqual(['data.changed', 'data.removed', 'metadata.annotations.new']);
+  });
+
+  test('removed fields are named by key, name or place, and never by value', () => {
+    const live = { metadata: { uid: '1', labels: { a: 'x' } }, data: { key: 'x' }, args: ['x', 'y'], status: { a: 1 } };
+    expect(removedFields(live, { args: ['y'] })).toEqual(['metadata.labels.a', 'data.key', 'args[0]']);
+  });
+});
+
+test.each([
+  ['the old Secret is intact', { uid: 'old' }, {}, false, true],
+  ['its delete may be on the way', { uid: 'old' }, {}, true, false],
+  ['it is being deleted', { uid: 'old', deletionTimestamp: 'now' }, { key: 'YQ==' }, false, false],
+  [
+    'its successor exists',
+    { uid: 'new', annotations: { 'durable-teardown.dev/replacement': 'token' } },
+    {},
+    true,
+    true,
+  ],
+  ["someone else's Secret has its keys", { uid: 'other' }, { key: 'YQ==' }, false, true],
+  ["someone else's Secret lacks one", { uid: 'other' }, {}, false, false],
+])(
+  'when %s, the copy of its manifest goes only if it is not the last',
+  async (_, metadata, data, mayStillDelete, goes) => {
+    const staged = { ...at(TYPES.secret, 'copy'), uid: 'copy' };
+    const packed = gzipSync(JSON.stringify({ stringData: { key: 'a' } })).toString('base64');
+    const deleted = [];
+    async function request({ method, path }) {
+      if (method === 'DELETE') deleted.push(path);
+      return path.endsWith('/copy') ? { metadata: staged, data: { manifest: packed } } : { metadata, data };
+    }
+    const replacements = [{ address: at(TYPES.secret), action: 'recreate', uid: 'old', manifest: { staged } }];
+    const left = await discardCopies({ request }, { replacements, token: 'token' }, mayStillDelete);
+    expect([deleted.length, left.length]).toEqual(goes ? [1, 0] : [0, 1]);
+  },
+);
 
 describe('owners', () => {
   const catalog = { types: [{ type: TYPES.configMap }] };

@@ -2,7 +2,7 @@ import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temp
 import { approvalBlocker, refusalBlockers } from '../../model/holdups.js';
 import { describe, refOf } from '../../model/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
-import { firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
+import { describeOnlyCopy, firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
 import { MOST_LISTED, outcomeOf, recordDecision, type Report } from '../../model/report.js';
 import { acceptAmendments } from '../amendments.js';
 import { call, reading, writing } from '../calls.js';
@@ -135,14 +135,26 @@ async function discardManifests({ request, desk }: ReplaceRun): Promise<void> {
     manifest && !('inline' in manifest) ? [manifest] : [],
   );
   if (stored.length === 0) return;
+  const replacements = request.replacements.filter(({ manifest }, index) => {
+    const entry = desk.report.replacements?.[index];
+    return manifest && 'staged' in manifest && entry && !isWritten(entry);
+  });
+  const spent = stored.filter((one) => !replacements.some(({ manifest }) => manifest === one));
   const wasAborted = desk.isAborted();
   // Nothing else would ever remove a copy of a Secret, so an outage is sat out. An abort has to end even during one.
   const called = await call(
     () =>
-      writing('remove the stored manifests', wasAborted ? {} : { retry: THROUGH_AN_OUTAGE }).discardManifests(stored),
+      writing('remove the stored manifests', wasAborted ? {} : { retry: THROUGH_AN_OUTAGE }).discardManifests(spent, {
+        replacements,
+        token: request.token,
+      }),
     () => !wasAborted && desk.isAborted(),
   );
-  if (called.status === 'done') return;
+  if (called.status === 'done') {
+    for (const { copy, secret } of called.value ?? [])
+      desk.report.receipt.leftovers.push({ object: refOf(copy), why: describeOnlyCopy(secret) });
+    return;
+  }
   const trouble = called.status === 'failed' ? called.message : 'the replacement was aborted';
   const why = `it holds a copy of a Secret's manifest, and could not be deleted: ${trouble}`;
   for (const one of stored) if ('staged' in one) desk.report.receipt.leftovers.push({ object: refOf(one.staged), why });

@@ -19,6 +19,7 @@ import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Jo
 import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
 import { planOptions } from '../planning.js';
+import { findLeftCopies, handOn, warnOfLeftCopies, withRescued } from '../replace/left-copies.js';
 import { planReplacements, type Intent } from '../replace/planning.js';
 import { hasSameManifests, startReplacement } from '../replace/starting.js';
 import { toWishes, type Wish } from '../replace/wishes.js';
@@ -45,15 +46,21 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const subject = { target, cluster: clusterId, ...summarise(addresses) };
 
   return withJob({ flags, cluster, subject, id: replacementId(clusterId, addresses), remote }, async (job) => {
-    const open = await findOpen(job);
-    if (!open) return start(job, wishes);
-    const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
-    if (await hasSameManifests(job, open.report, wishes)) {
-      if (isWriting || flags.waitReady) return attach(job, open);
-    } else if (isWriting) return refuseSecond(job);
-    // All that the open one still does is wait, perhaps for the very rollout that this manifest mends.
-    return start(job, wishes, open);
+    const code = await startOrAttach(job, wishes);
+    await warnOfLeftCopies(job, wishes);
+    return code;
   });
+}
+
+async function startOrAttach(job: Job<Flags>, wishes: readonly Wish[]): Promise<number> {
+  const open = await findOpen(job);
+  if (!open) return start(job, wishes);
+  const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
+  if (await hasSameManifests(job, open.report, wishes)) {
+    if (isWriting || job.flags.waitReady) return attach(job, open);
+  } else if (isWriting) return refuseSecond(job);
+  // All that the open one still does is wait, perhaps for the very rollout that this manifest mends.
+  return start(job, wishes, open);
 }
 
 async function refuseSecond(job: Job): Promise<number> {
@@ -67,7 +74,12 @@ async function start(job: Job<Flags>, wishes: readonly Wish[], waiting?: Teardow
   const { cascade, waitReady } = flags;
   const options = { ...planOptions(flags, cluster), spareData: !flags.allowDataLoss };
   const guards = { ...cluster.config.guards, ownNamespace: runsHere(job) ? ownNamespace() : undefined };
-  const plan = await planReplacements(cluster, wishes, { cascade, options, guards });
+  const left = await findLeftCopies(job, wishes);
+  const plan = await planReplacements(cluster, await withRescued(cluster.kube, wishes, left), {
+    cascade,
+    options,
+    guards,
+  });
   say(...describeReplacePlan(plan, subject.target));
   const replacements = plan.intents.map((intent) =>
     firstRecord({ address: intent.address, action: intent.action, uid: intent.old?.uid }),
@@ -82,6 +94,7 @@ async function start(job: Job<Flags>, wishes: readonly Wish[], waiting?: Teardow
   const interrupted = watchForInterruption();
   if (waiting) await supersede(job, waiting, interrupted);
   const started = await startReplacement(job, plan.intents, { options, cascade, waitReady });
+  if (started) await handOn(cluster.kube, left, plan.intents);
   const other = started ? undefined : await findOpen(job);
   if (other && !(await hasSameManifests(job, other.report, wishes))) return refuseSecond(job);
   return seeStarted(job, started, interrupted);

@@ -1,23 +1,37 @@
 import pLimit from 'p-limit';
 import { wasApplied } from '../../../activities/prune/applied.js';
-import { assess, readWhole, rehearseCreation, untilUnraced } from '../../../activities/replace/assessing.js';
+import {
+  assess,
+  ownershipOf,
+  readWhole,
+  rehearseCreation,
+  untilUnraced,
+  type Whole,
+} from '../../../activities/replace/assessing.js';
 import { stageManifest, stagingAddress } from '../../../activities/replace/manifests.js';
 import { ownersIn, whyCollected, whyOwnerless } from '../../../activities/replace/owners.js';
-import { planRemoval, type Removal } from '../../../activities/replace/removal.js';
+import { checkRecreation, planRemoval, type Removal } from '../../../activities/replace/removal.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { toLive } from '../../../clients/kubernetes/raw.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
+import { unique, uniqueBy } from '../../../model/collections.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { classify, isWaiting, obstacleOf } from '../../../model/failures.js';
 import type { Refusal } from '../../../model/guards.js';
 import { is, isNamespace, TYPES } from '../../../model/kinds.js';
+import type { Marked } from '../../../model/markers.js';
 import { apiVersionOf, describe, isTerminating, resourceName, type LiveObject } from '../../../model/objects.js';
 import type { Plan } from '../../../model/planner.js';
+import { mappingAt } from '../../../model/replace/fields.js';
+import { bundle, withCarried } from '../../../model/replace/keeping.js';
+import { removedFields } from '../../../model/replace/losses.js';
+import { describeField, type Field } from '../../../model/replace/ownership.js';
 import type { Action } from '../../../model/replace/protocol.js';
 import { describeRejection } from '../../../model/replace/rejections.js';
 import { listSome } from '../../../model/text.js';
 import type { Cluster } from '../cluster.js';
 import { checkCallerRights } from '../planning.js';
+import { previewCreation, warnOfAddresses, warnOfDeletion } from './effects.js';
 import type { Wish } from './wishes.js';
 
 /** What the server's dry runs say that a wish takes. */
@@ -25,6 +39,15 @@ export interface Intent extends Wish {
   action: Action;
   why?: string;
   old?: LiveObject;
+  /** The whole of the old object. It may hold secrets, as may the fields below. */
+  live?: Whole;
+  /** Other managers' fields: those that stay, those of them that a new object is given, and those that change. */
+  kept?: Field[];
+  carried?: Field[];
+  overwritten?: Field[];
+  /** The paths of the fields that go. */
+  removed?: string[];
+  warnings?: string[];
   /** Whether kubectl had applied the old object. */
   applied?: boolean;
   /** The deletion of the old object, unless that has begun already. */
@@ -37,18 +60,42 @@ export interface ReplacePlan extends Pick<Plan, 'objects' | 'refusals' | 'warnin
 
 const AT_ONCE = 8;
 
-async function judge(kube: Kube, wish: Wish): Promise<Intent> {
-  const { address, manifest } = wish;
+/** `seen` is for the message, should the server turn the manifest down. */
+async function judge(kube: Kube, wish: Wish, seen: { kept: Field[] }): Promise<Intent> {
+  const { address, manifest, rescued = [] } = wish;
   const live = await readWhole(kube, address);
-  const old = live && toLive(address.type, live);
-  const found = { ...wish, old, applied: live && wasApplied(address.type, live) };
-  if (!live || !old || isTerminating(old)) {
-    await rehearseCreation(kube, address, manifest, live);
-    return old ? { ...found, action: 'recreate', why: 'it is already being deleted' } : { ...wish, action: 'create' };
+  if (!live) {
+    await rehearseCreation(kube, address, withCarried(address, manifest, rescued));
+    return { ...wish, action: 'create', carried: rescued, kept: rescued };
+  }
+  const old = toLive(address.type, live);
+  const { kept, overwritten, carried } = ownershipOf(address, manifest, live);
+  seen.kept = kept.filter(({ manager }) => manager !== undefined);
+  const found = { ...wish, old, live, overwritten, applied: wasApplied(address.type, live) };
+  if (isTerminating(old)) {
+    await rehearseCreation(kube, address, withCarried(address, manifest, carried), live);
+    return { ...(await asSuccessor(kube, found)), action: 'recreate', why: 'it is already being deleted' };
   }
   const assessment = await assess(kube, address, manifest, live);
-  if (assessment.need !== 'recreate') return { ...found, action: assessment.need === 'update' ? 'update' : 'keep' };
-  return { ...found, action: 'recreate', why: `the server will not change ${listSome(assessment.fields, 3)}` };
+  if (assessment.need === 'recreate') {
+    const why = `the server will not change ${listSome(assessment.fields, 3)}`;
+    return { ...(await asSuccessor(kube, found)), action: 'recreate', why };
+  }
+  // What Kubernetes' own controllers write would be named for every workload.
+  if (assessment.need === 'nothing') return { ...found, action: 'keep', kept: carried, overwritten: [] };
+  const { result } = assessment;
+  const losses = { removed: removedFields(live, result), warnings: warnOfAddresses(address, live, result) };
+  return { ...found, ...losses, action: 'update', kept: carried };
+}
+
+/** What a new object inherits from the live one, and what it does not. */
+async function asSuccessor<Found extends Omit<Intent, 'action'>>(kube: Kube, found: Found): Promise<Found> {
+  const { address, manifest, live } = found;
+  if (!live) return found;
+  const { carried } = ownershipOf(address, manifest, live);
+  const body = withCarried(address, manifest, carried);
+  const removed = removedFields(live, await previewCreation(kube, address, body, live));
+  return { ...found, carried, kept: carried, removed, warnings: warnOfAddresses(address, live, body) };
 }
 
 /** Whether the server lacks the namespace or the kind, and the same files bring it. */
@@ -68,12 +115,13 @@ async function intend(kube: Kube, wish: Wish, wishes: readonly Wish[]): Promise<
   const { address, manifest, where } = wish;
   const subject = `${where}: ${describe(address)}`;
   const isSecret = is(address, TYPES.secret);
+  const seen: { kept: Field[] } = { kept: [] };
   let trouble = 'was turned down';
   try {
-    const intent = await untilUnraced(() => judge(kube, wish));
+    const intent = await untilUnraced(() => judge(kube, wish, seen));
     trouble = 'reaches the worker inside a temporary Secret, which was turned down';
     if (isSecret && intent.action !== 'keep')
-      await stageManifest(kube, stagingAddress(address), manifest, { dryRun: true });
+      await stageManifest(kube, stagingAddress(address), bundle(manifest, intent.carried), { dryRun: true });
     return intent;
   } catch (error) {
     if (needsEarlierWish(wish, wishes, error)) {
@@ -89,15 +137,25 @@ async function intend(kube: Kube, wish: Wish, wishes: readonly Wish[]): Promise<
       throw new UsageError(`${subject}: the cluster does not serve this kind as ${apiVersionOf(address.type)}.`);
     if (obstacleOf(error) === 'invalid' && trouble === 'was turned down') trouble = 'is invalid';
     if (classify(error).class === 'transient') trouble = 'could not be validated';
-    throw new UsageError(`${subject} ${trouble}: ${describeRejection(error).replace(/\.$/, '')}. Nothing was changed.`);
+    const others = listSome(seen.kept.map(describeField), 5);
+    const hint = trouble === 'is invalid' && others ? ` It was tried with what other managers own: ${others}.` : '';
+    throw new UsageError(
+      `${subject} ${trouble}: ${describeRejection(error).replace(/\.$/, '')}.${hint} Nothing was changed.`,
+    );
   }
 }
 
-function warningsFor({ address, old, removal }: Intent, cascade: Removal['cascade']): string[] {
-  const owner = old?.owners.find(({ controller }) => controller);
-  if (!removal) return [];
+async function warningsFor(
+  cluster: Cluster,
+  { address, old, removal, warnings = [] }: Intent,
+  cascade: Removal['cascade'],
+): Promise<string[]> {
+  if (!old || !removal) return warnings;
+  const owner = old.owners.find(({ controller }) => controller);
   const orphaned = `What ${describe(address)} owns stays. The new object adopts only what its selector matches.`;
   return [
+    ...warnings,
+    ...(await warnOfDeletion(cluster, old, removal.objects)),
     ...(owner ? [`${owner.kind} ${owner.name} controls ${describe(address)}, and may create it again first.`] : []),
     ...(cascade === 'orphan' ? [orphaned] : []),
     ...removal.warnings,
@@ -133,6 +191,17 @@ async function checkSurvival(
   );
 }
 
+/** Flux reads its policy for recreation from the manifest as well as from the live object. */
+function checkMarkers(
+  { old, manifest }: Intent,
+  doomed: ReadonlySet<string>,
+  { options }: Omit<Removal, 'old'>,
+): Refusal[] {
+  if (!old || !doomed.has(old.uid)) return [];
+  const [labels, annotations] = ['labels', 'annotations'].map((key) => mappingAt(manifest, ['metadata', key]));
+  return [old, { labels, annotations } as Marked].flatMap((marked) => checkRecreation(old, marked, options));
+}
+
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
   cluster: Cluster,
@@ -155,20 +224,24 @@ export async function planReplacements(
   // What goes along with another object would be lost if its own turn came first.
   const takenAlong = new Set(objects.filter(({ via }) => via !== 'target').map(({ uid }) => uid));
   const goesAlong = ({ old }: Intent): boolean => takenAlong.has(old?.uid ?? '');
-  const followers = intents
-    .filter(goesAlong)
-    .map((one): Intent => (one.removal ? one : { ...one, action: 'create', why: 'it goes along with another object' }));
+  const followers = await pLimit(AT_ONCE).map(intents.filter(goesAlong), async (one): Promise<Intent> =>
+    one.removal
+      ? one
+      : { ...(await asSuccessor(kube, one)), action: 'create', why: 'it goes along with another object' },
+  );
   const ordered = [...intents.filter((one) => !goesAlong(one)), ...followers];
   const doomed = new Set(objects.map(({ uid }) => uid));
   for (const intent of ordered) {
     await checkOwners(cluster, intent, doomed);
     await checkSurvival(cluster, intent);
+    refusals.push(...checkMarkers(intent, doomed, terms));
   }
+  const warnings = await pLimit(AT_ONCE).map(ordered, (intent) => warningsFor(cluster, intent, terms.cascade));
   return {
     intents: ordered,
     objects,
-    refusals,
-    warnings: intents.flatMap((intent) => warningsFor(intent, terms.cascade)),
+    refusals: uniqueBy(refusals, ({ message }) => message),
+    warnings: unique(warnings.flat()),
     unverified: removals.flatMap(({ unverified }) => unverified),
   };
 }

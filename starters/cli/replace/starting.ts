@@ -6,6 +6,7 @@ import { startOptions, startWithReport } from '../../../clients/temporal/startin
 import { is, TYPES } from '../../../model/kinds.js';
 import { describe } from '../../../model/objects.js';
 import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.js';
+import { bundle, unbundle } from '../../../model/replace/keeping.js';
 import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../../model/replace/protocol.js';
 import { firstReport } from '../../../model/replace/records.js';
 import type { Report } from '../../../model/report.js';
@@ -26,7 +27,7 @@ export async function hasSameManifests({ cluster }: Job, report: Report, wishes:
   const verdicts = secrets.map(async ({ address, manifest }) => {
     const name = report.replacements?.find(({ object }) => describe(object) === describe(address))?.stagedIn;
     const staged = name === undefined ? undefined : await readStaged(kube, { ...address, name });
-    if (staged) return isDeepStrictEqual(staged, JSON.parse(JSON.stringify(manifest)));
+    if (staged) return isDeepStrictEqual(unbundle(staged).manifest, JSON.parse(JSON.stringify(manifest)));
     const live = await readWhole(kube, address);
     return !!live && (await assess(kube, address, manifest, live)).need === 'nothing';
   });
@@ -44,7 +45,8 @@ export async function startReplacement(
   const desired = manifestsDigest(intents);
   const confirmed = { ...terms, ...termsOf(job.flags) };
   let room = ALL_INLINE_BYTES;
-  async function store({ manifest }: Intent, heldFor: string): Promise<Replacement['manifest']> {
+  async function store(intent: Intent, heldFor: string): Promise<Replacement['manifest']> {
+    const manifest = bundle(intent.manifest, intent.carried);
     const bytes = Buffer.byteLength(JSON.stringify(manifest));
     if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...destinationOf(job), heldFor }, manifest);
     room -= bytes;
@@ -57,9 +59,9 @@ export async function startReplacement(
   let digest: string;
   try {
     for (const intent of intents) {
-      const { address, action, old, applied, manifest } = intent;
+      const { address, action, old, applied, manifest, carried } = intent;
       const isStaged = action !== 'keep' && is(address, TYPES.secret);
-      const staged = isStaged ? await copies.stage(address, manifest) : undefined;
+      const staged = isStaged ? await copies.stage(address, bundle(manifest, carried)) : undefined;
       replacements.push({ address, action, uid: old?.uid, applied, source: sourceOf(intent), manifest: staged });
     }
     // The digest covers the staged Secrets, and pages are held for the digest.

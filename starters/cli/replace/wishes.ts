@@ -4,6 +4,7 @@ import { UsageError } from '../../../model/errors.js';
 import { is, isNamespace, TYPES } from '../../../model/kinds.js';
 import { describe, groupOf, slotOf, type ResourceType } from '../../../model/objects.js';
 import { cleanManifest } from '../../../model/replace/manifest.js';
+import type { Field } from '../../../model/replace/ownership.js';
 import { MOST_REPLACEMENTS, type Body } from '../../../model/replace/protocol.js';
 import { valueAt } from '../../../model/yaml/outline.js';
 import type { Manifest } from '../../input/manifests.js';
@@ -14,6 +15,8 @@ export interface Wish {
   manifest: Body;
   /** "file:line" */
   where: string;
+  /** What other managers had written into a Secret that an earlier replacement deleted, and did not create. */
+  rescued?: Field[];
 }
 
 /** The kind that a CRD among the manifests defines. */

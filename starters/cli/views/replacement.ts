@@ -1,14 +1,31 @@
 import { describe } from '../../../model/objects.js';
-import { countKinds, describeCounts, plural } from '../../../model/text.js';
+import { describeField } from '../../../model/replace/ownership.js';
+import { countKinds, describeCounts, listSome, plural } from '../../../model/text.js';
 import { indent } from '../output.js';
 import type { Intent, ReplacePlan } from '../replace/planning.js';
 import { describeUnverified, section } from './blockers.js';
 
-function describeIntent({ action, address, why, removal }: Intent): string[] {
+function describeIntent({
+  action,
+  address,
+  why,
+  removal,
+  removed = [],
+  overwritten = [],
+  kept = [],
+}: Intent): string[] {
   const along = describeCounts(countKinds(removal?.objects.filter(({ via }) => via !== 'target') ?? []), 8);
   return [
     `${action.padEnd(8)} ${describe(address)}${why ? `: ${why}` : ''}`,
-    ...indent(along ? [`deletes with it: ${along}`] : [], 9),
+    ...indent(
+      [
+        ...(along ? [`deletes with it: ${along}`] : []),
+        ...removed.map((path) => `removes ${path}`),
+        ...overwritten.map((field) => `overwrites ${describeField(field)}`),
+        ...(kept.length > 0 ? [`keeps ${listSome(kept.map(describeField), 8)}`] : []),
+      ],
+      9,
+    ),
   ];
 }
 
