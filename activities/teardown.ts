@@ -54,11 +54,12 @@ export function createTeardownActivities({
   temporalFlags,
 }: Dependencies): TeardownActivities {
   const plans = createPlanStore(temporal);
-  const policyFor = ({ overrideKeep, expiring, spareData }: PlanOptions): GuardPolicy => ({
+  const policyFor = ({ overrideKeep, expiring, spareData, cascade }: PlanOptions): GuardPolicy => ({
     ...guards,
     overrideKeep,
     expiring,
     spareData,
+    recreating: cascade?.uid,
   });
 
   async function findRefusals(plan: SealedPlan, options: PlanOptions): Promise<Refusal[]> {

@@ -2,7 +2,7 @@ import { reachable } from './collections.js';
 import { hasExpired } from './expiry.js';
 import { compileGlob } from './glob.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
-import { isMarkedProtected, keepMarkerOf, PROTECT } from './markers.js';
+import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from './markers.js';
 import { describe, isTerminating, refOf, type LiveObject, type ObjectRef } from './objects.js';
 import type { PlanOptions } from './plan.js';
 import { clip } from './text.js';
@@ -18,6 +18,8 @@ export interface GuardPolicy {
   /** Objects that are to go only for as long as they are still expired. */
   expiring?: PlanOptions['expiring'];
   spareData?: boolean;
+  /** The UID of the object that is deleted in order to be created again. */
+  recreating?: string;
 }
 
 export type GuardName =
@@ -100,7 +102,8 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
     if (policy.spareData && holdsData(object)) {
       return { guard: 'holds-data', why: 'loses its data when it is deleted (--allow-data-loss accepts this)' };
     }
-    const marker = policy.overrideKeep ? undefined : keepMarkerOf(object);
+    if (policy.overrideKeep) return undefined;
+    const marker = keepMarkerOf(object) ?? (object.uid === policy.recreating ? noRecreateMarkerOf(object) : undefined);
     if (marker === undefined) return undefined;
     return { guard: 'keep-marker', why: `is marked "${clip(marker, 120)}" (--override-keep-markers overrides this)` };
   };

@@ -37,6 +37,7 @@ export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFl
     message: `A target could not be read, so it can be neither pinned nor taken as gone: ${what} (${why})`,
   }));
   plan.refusals.unshift(...unknown);
+  plan.warnings.unshift(...(targets.warnings ?? []));
   if (targets.missing.length > 0) plan.warnings.unshift(`Not found: ${listSome(targets.missing.map(describe), 5)}.`);
   return plan;
 }

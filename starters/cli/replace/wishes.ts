@@ -6,6 +6,7 @@ import { describe, groupOf, slotOf, type ResourceType } from '../../../model/obj
 import { cleanManifest } from '../../../model/replace/manifest.js';
 import type { Field } from '../../../model/replace/ownership.js';
 import { MOST_REPLACEMENTS, type Body } from '../../../model/replace/protocol.js';
+import { whyRemoved } from '../../../model/unserved-kinds.js';
 import { valueAt } from '../../../model/yaml/outline.js';
 import type { Manifest } from '../../input/manifests.js';
 
@@ -42,6 +43,8 @@ export function toWishes(
   const wishes = manifests.map(({ apiVersion, kind, name, namespace: own, where, body }): Wish => {
     const group = groupOf(apiVersion);
     const known = types.find((type) => type.group === group && type.kind === kind);
+    const removed = known ? undefined : whyRemoved(apiVersion, kind);
+    if (removed) throw new UsageError(`${where}: ${removed}, so it cannot be created. Take it out of the file.`);
     if (!known) throw unknownKind(catalog, group === '' ? kind : `${kind}.${group}`, `${where}: `);
     const { given, fallback } = namespaces;
     if (known.namespaced && given !== undefined && own !== undefined && own !== given)
