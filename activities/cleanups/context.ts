@@ -1,8 +1,8 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { Catalog } from '../../model/catalog.js';
-import { installedType, mayBeHiddenBy } from '../../model/rules/installed.js';
+import { installedType } from '../../model/rules/installed.js';
+import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/failures.js';
 import { createJudge, type GuardPolicy } from '../../model/guards.js';
@@ -11,6 +11,7 @@ import { MOST_LISTED, type Change } from '../../model/report.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
 import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
+import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../kubernetes/served.js';
 import type { ThrottleLog } from '../throttle-log.js';
 
 /** The object no longer calls for this job. */
@@ -31,7 +32,7 @@ export interface CleanupContext {
   guards: GuardPolicy;
   throttling: ThrottleLog;
   catalog(fresh?: boolean): Promise<Catalog>;
-  /** Undefined for a kind that is not installed, and so has no objects. */
+  /** Undefined for an optional kind that is not installed, and so has no objects. Any other that is not served throws. */
   typeOf(kind: string): Promise<ResourceType | undefined>;
   /** Throws unless the job is still wanted. It comes before every write. */
   beforeWrite(): Promise<void>;
@@ -50,11 +51,13 @@ export function triggerIn({ rule, object }: Omit<CleanupJob, 'trigger'>, raw: Ra
 }
 
 export async function readTrigger(kube: Kube, job: Omit<CleanupJob, 'trigger'>): Promise<Trigger | Lapse> {
-  const raw = await getRaw(kube, job.object, false).catch((error: unknown) => {
-    if (!isWaiting(error, 'kind-not-served')) throw error;
-    return undefined;
-  });
-  return triggerIn(job, raw);
+  return triggerIn(job, (await readPinned(kube, job.object))?.raw);
+}
+
+/** A kind that cannot be read says nothing about whether the cleanup would fail, so no rule releases over it. */
+export function holdIfUnserved(tally: Tally, error: unknown): void {
+  if (!(error instanceof UnservedKindError) && !isWaiting(error, 'kind-not-served')) return;
+  tally.verdict = { release: 'by-hand', ...tally.verdict, ...(error instanceof MissingKindError && { final: true }) };
 }
 
 type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'throttling' | 'catalog'>;
@@ -71,17 +74,18 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
   return {
     ...essentials,
     async typeOf(kind) {
-      const cached = installedType(await essentials.catalog(), kind);
-      if (cached) return cached;
-      // "Not installed" lets a finalizer go, so it must come from a fresh and complete discovery.
-      const catalog = await essentials.catalog(true);
+      let catalog = await essentials.catalog();
+      // "Not installed" lets a finalizer go, so it must come from a fresh discovery.
+      if (!installedType(catalog, kind)) catalog = await essentials.catalog(true);
       const type = installedType(catalog, kind);
-      const doubt = type ? undefined : mayBeHiddenBy(catalog, kind);
-      if (doubt !== undefined) throw new Error(`The API ${doubt} is unavailable, and may serve ${kind}`);
-      // It may as well be misspelt, so the receipt says so.
-      if (!type && !tally.unverified.some(({ what }) => what === kind))
+      if (type) {
+        tally.served = unique([...(tally.served ?? []), kind]);
+        return type;
+      }
+      await excuseKind(kube, catalog, kind, [job.rule.optionalKinds, tally.served].flat().includes(kind));
+      if (!tally.unverified.some(({ what }) => what === kind))
         tally.unverified.push({ what: kind, why: 'the cluster serves no such kind' });
-      return type;
+      return undefined;
     },
     async beforeWrite() {
       await (confirmed ??= confirm());
@@ -103,6 +107,7 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
         if (error instanceof Lapsed || signal.aborted) throw error;
         await confirmed;
         throttling.note(error);
+        holdIfUnserved(tally, error);
         tally.failures++;
         add(tally.failed, {
           object: refOf(object),

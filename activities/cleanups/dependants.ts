@@ -4,8 +4,9 @@ import { describe, refOf, type LiveObject } from '../../model/objects.js';
 import type { Plan } from '../../model/planner.js';
 import { MOST_LISTED } from '../../model/report.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
-import { dependantsSelector } from '../../model/rules/triggers.js';
+import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
 import { isLabelValue } from '../../model/selector.js';
+import { findNamesake } from '../kubernetes/behind.js';
 import { planTeardown } from '../kubernetes/planning.js';
 import { createReader } from '../kubernetes/reader.js';
 import type { CleanupContext } from './context.js';
@@ -23,13 +24,8 @@ async function findDependants(context: CleanupContext, cleanup: Dependants): Pro
 }
 
 /** A name alone does not say whose a dependant is while a namesake lives in another namespace. */
-async function checkNamesakes(
-  { kube, job: { object: owner } }: CleanupContext,
-  { value, namespaceLabel, label }: Dependants,
-): Promise<void> {
-  if (value === 'uid' || namespaceLabel !== undefined || !owner.type.namespaced) return;
-  const named = await listLive(kube, { type: owner.type, fieldSelector: `metadata.name=${owner.name}` });
-  const namesake = named.find(({ uid, deletedAt }) => uid !== owner.uid && deletedAt === undefined);
+async function checkNamesakes({ kube, job: { rule, object } }: CleanupContext, { label }: Dependants): Promise<void> {
+  const namesake = isByNameAlone(rule, object) && (await findNamesake(kube, object));
   if (namesake)
     throw new Error(
       `The label ${label} could also name ${describe(namesake)}. Give the rule a namespaceLabel, or label by UID`,

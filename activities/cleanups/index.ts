@@ -5,7 +5,7 @@ import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { postEvent } from '../../clients/kubernetes/writing.js';
 import { sealPlan } from '../../clients/temporal/starting.js';
 import type { Blocker } from '../../model/blockers.js';
-import type { Catalog } from '../../model/catalog.js';
+import { findTypes, UnknownKindError, type Catalog } from '../../model/catalog.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { classify } from '../../model/failures.js';
@@ -13,23 +13,26 @@ import { refOf } from '../../model/objects.js';
 import type { SealedPlan } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import { toBlocker } from '../../model/remedies.js';
+import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { abortMark, addedMark } from '../../model/rules/marks.js';
 import { noteCutShort, type CleanupJob, type CleanupResult, type Tally } from '../../model/rules/protocol.js';
-import { jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
+import { isByNameAlone, jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text.js';
 import { findPayerHolds } from '../aws/accounts.js';
 import { cleanAccount } from '../aws/cleanup.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../draining.js';
+import { findNamesake } from '../kubernetes/behind.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
 import { annotate } from '../kubernetes/editing.js';
 import { removeFinalizer } from '../kubernetes/releasing.js';
+import { atServedVersion, readPinned, UnservedKindError } from '../kubernetes/served.js';
 import { createThrottleLog } from '../throttle-log.js';
 import { setCondition } from './conditions.js';
-import { createContext, Lapsed, readTrigger, triggerIn, type CleanupContext } from './context.js';
+import { createContext, holdIfUnserved, Lapsed, triggerIn, type CleanupContext } from './context.js';
 import { planDependants } from './dependants.js';
 import { unbindNamespaces } from './namespace-binding.js';
 import { detachPolicies } from './policy-attachment.js';
@@ -37,7 +40,8 @@ import { detachPolicies } from './policy-attachment.js';
 export type RuleRelease = { released: true } | { found: Trigger | Lapse } | { blocker: Blocker };
 
 export interface CleanupActivities {
-  readTrigger(job: CleanupJob): Promise<Trigger | Lapse>;
+  /** With `beforeDependants`, it also says when a namesake has made their label ambiguous. */
+  readTrigger(job: CleanupJob, beforeDependants?: boolean): Promise<Trigger | Lapse | 'namesake'>;
   /** One attempt. It fails, with its tally as the details, if anything is still to do. `plan` is for the workflow to run. */
   runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan; handedOver?: true }>;
   releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease>;
@@ -46,6 +50,19 @@ export interface CleanupActivities {
 }
 
 const CATALOG_FRESH_MS = 10 * SECOND;
+
+/** Planning would fail too, and a rule may release over that. */
+async function checkKindsToPrune(context: CleanupContext, { provider }: CleanupOf<'prune'>): Promise<void> {
+  const catalog = await context.catalog();
+  const kinds = provider.type === 'kubernetes' ? provider.kinds.flatMap((words) => words.split(',')) : [provider.kind];
+  for (const kind of kinds) {
+    try {
+      findTypes(catalog, kind);
+    } catch (error) {
+      throw error instanceof UnknownKindError ? new UnservedKindError(error.message) : error;
+    }
+  }
+}
 
 function clean(context: CleanupContext, aws: Gateway): Promise<Plan | undefined> | Promise<void> {
   const { cleanup } = context.job.rule;
@@ -59,6 +76,7 @@ function clean(context: CleanupContext, aws: Gateway): Promise<Plan | undefined>
     case 'aws-account':
       return cleanAccount(context, aws, cleanup);
     case 'prune':
+      return checkKindsToPrune(context, cleanup);
     case 'workflow':
       return Promise.resolve();
   }
@@ -94,13 +112,15 @@ export function createCleanupActivities({
     confirm: () => Promise<void>,
   ): ReturnType<CleanupActivities['runCleanup']> {
     const throttling = createThrottleLog(tally);
-    const context = createContext(
-      { kube, job, tally, signal, catalog, throttling, guards: { ...guards, overrideKeep: false } },
-      confirm,
-    );
     try {
-      const found = await readTrigger(kube, job);
-      if (found !== job.trigger) return { found, tally };
+      const read = await readPinned(kube, job.object);
+      const found = triggerIn(job, read?.raw);
+      if (!read || found !== job.trigger) return { found, tally };
+      const served = { ...job, object: read.object };
+      const context = createContext(
+        { kube, job: served, tally, signal, catalog, throttling, guards: { ...guards, overrideKeep: false } },
+        confirm,
+      );
       tally.sawFinalizer = true;
       if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
       const plan = await clean(context, aws);
@@ -115,6 +135,7 @@ export function createCleanupActivities({
       if (!isWorkerStopping() && (signal.aborted || error instanceof ApplicationFailure)) throw error;
       known = undefined;
       throttling.note(error);
+      holdIfUnserved(tally, error);
       tally.failures++;
       tally.failed.push({ object: refOf(job.object), why: `its cleanup could not go on: ${messageOf(error)}` });
     }
@@ -172,7 +193,13 @@ export function createCleanupActivities({
   }
 
   return {
-    readTrigger: (job) => attempt(() => readTrigger(kube, job)),
+    readTrigger: (job, beforeDependants) =>
+      attempt(async () => {
+        const read = await readPinned(kube, job.object);
+        const found = triggerIn(job, read?.raw);
+        const mayBeAmbiguous = beforeDependants && found === job.trigger && isByNameAlone(job.rule, job.object);
+        return read && mayBeAmbiguous && (await findNamesake(kube, read.object)) ? 'namesake' : found;
+      }),
     runCleanup(job, carried) {
       const earlier = (activityInfo().heartbeatDetails as Tally | undefined) ?? {
         ...carried,
@@ -209,11 +236,14 @@ export function createCleanupActivities({
       attempt(async () => {
         if (activityInfo().attempt === 1)
           await tell(job, 'Warning', 'CleanupBlocked', `${message} See teardown status ${callingWorkflowId()}`);
-        if (type !== undefined) await setCondition(kube, job.object, { type, status: 'True', reason: type, message });
+        if (type === undefined) return;
+        const condition = { type, status: 'True', reason: type, message };
+        await atServedVersion(kube, job.object, (object) => setCondition(kube, object, condition));
       }),
     markAborted: (job) =>
       attempt(async () => {
-        await annotate(kube, job.object, { [abortMark(jobName(job.rule, job.trigger))]: new Date().toISOString() });
+        const mark = { [abortMark(jobName(job.rule, job.trigger))]: new Date().toISOString() };
+        await atServedVersion(kube, job.object, (object) => annotate(kube, object, mark));
         await tell(job, 'Warning', 'CleanupAborted', `the cleanup was given up, and ${job.rule.finalizer} stays`);
       }),
   };

@@ -49,15 +49,17 @@ async function clearStatuses(
     await context.beforeWrite();
     return path.reduceRight<MergePatch | null>((inner, key) => ({ [key]: inner }), null) ?? undefined;
   };
+  // A kind without the subresource answers as if the object were gone, and keeps its status in the object itself.
+  const clear = async (object: Pinned): Promise<boolean> =>
+    (await editPinned(kube, object, edit, { full: true, subresource: 'status' })) ||
+    editPinned(kube, object, edit, { full: true });
   for (const object of (await listAll(kube, { type, namespace: namespace.name }, keep, { full: true })).flat()) {
-    const cleared = await editPinned(kube, object, edit, { full: true, subresource: 'status' }).catch(
-      (error: unknown) => {
-        // The reply stays with it, since that says what kind of failure this is.
-        throw error instanceof RequestError
-          ? new RequestError(`${describe(object)}: ${error.message}`, error.reply)
-          : error;
-      },
-    );
+    const cleared = await clear(object).catch((error: unknown) => {
+      // The reply stays with it, since that says what kind of failure this is.
+      throw error instanceof RequestError
+        ? new RequestError(`${describe(object)}: ${error.message}`, error.reply)
+        : error;
+    });
     if (cleared) context.did('cleared', object);
   }
 }

@@ -7,7 +7,8 @@ import { classify, isWaiting } from '../../model/failures.js';
 import { whyNotReleasable } from '../../model/finalizers.js';
 import { describe, isTerminating, type Pinned } from '../../model/objects.js';
 import { forEachSettled } from './batch.js';
-import { editPinned } from './editing.js';
+import { editPinned, type Edit } from './editing.js';
+import { atServedVersion, UnservedKindError } from './served.js';
 
 export interface ReleaseResult {
   released: string[];
@@ -35,7 +36,7 @@ export async function removeFinalizer(
 ): Promise<boolean> {
   const objection = whyNotReleasable(finalizer);
   if (objection !== undefined) throw new UsageError(objection);
-  return editPinned(kube, object, (fresh) => {
+  const edit: Edit<RawObject> = (fresh) => {
     const { finalizers = [], annotations: present = {} } = fresh.metadata;
     if (onlyIf?.(fresh) === false || !finalizers.includes(finalizer)) return undefined;
     const going = annotations.filter((key) => key in present).map((key) => [key, null] as const);
@@ -45,7 +46,8 @@ export async function removeFinalizer(
         ...(going.length > 0 && { annotations: Object.fromEntries(going) }),
       },
     };
-  });
+  };
+  return (await atServedVersion(kube, object, (served) => editPinned(kube, served, edit))) ?? false;
 }
 
 /** Drops a pod from the API without word from its kubelet. Its finalizers still apply. */
@@ -72,8 +74,8 @@ export async function releaseEach(
       result[(await release(object)) ? 'released' : 'absent'].push(object.uid);
     } catch (error) {
       const failure = classify(error);
-      if (failure.class === 'done' || isWaiting(error, 'kind-not-served')) result.absent.push(object.uid);
-      else if (failure.class !== 'permanent') throw error;
+      if (failure.class === 'done') result.absent.push(object.uid);
+      else if (failure.class !== 'permanent' && !(error instanceof UnservedKindError)) throw error;
       else if (result.refused.length < MOST_REFUSALS) result.refused.push(`${describe(object)}: ${messageOf(error)}`);
     }
   });

@@ -15,3 +15,11 @@ export function installedType(catalog: Catalog, kind: string): ResourceType | un
 export function mayBeHiddenBy(catalog: Catalog, kind: string): string | undefined {
   return kind.includes('.') ? unavailableApi(catalog, kind.slice(kind.indexOf('.') + 1)) : catalog.unavailable[0];
 }
+
+/** Whether the CRD of this name could be that of a kind. A kind has many spellings, so only its group can say no. */
+export function mayDefine(crd: string, kind: string): boolean {
+  const [, ...qualifier] = kind.toLowerCase().split('.');
+  const group = `${crd.slice(crd.indexOf('.') + 1)}.`;
+  const spellings = [qualifier, ...(/^v\d/.test(qualifier[0] ?? '') ? [qualifier.slice(1)] : [])];
+  return spellings.some((parts) => group.startsWith(parts.map((part) => `${part}.`).join('')));
+}

@@ -17,6 +17,12 @@ export function wasAborted({ annotations }: LiveObject, job: string): boolean {
   return mark !== undefined && mark !== RESTART;
 }
 
+/** What a cleanup has found a payer to be, `listed` or `management`, for those who lack its config or credentials. */
+export const PAYER_MARK = `${PREFIX}payer`;
+
+/** When the last terminated sweep that has been marked on the object ended. A later restart overrules that sweep. */
+export const TERMINATED_SWEEP_MARK = `${PREFIX}terminated-sweep`;
+
 /** Its value is the finalizer that the rule added. */
 export function addedMark(rule: string): string {
   return `${ADDED}${rule}`;

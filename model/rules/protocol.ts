@@ -1,5 +1,6 @@
 import type { Unverified } from '../gaps.js';
 import type { ObjectRef, Pinned } from '../objects.js';
+import type { PlanOptions } from '../plan.js';
 import type { Timing } from '../protocol.js';
 import type { Change, Leftover, Subject } from '../report.js';
 import type { Rule } from './rule.js';
@@ -19,6 +20,9 @@ export interface CleanupRequest extends CleanupJob {
   temporalFlags: string[];
 }
 
+/** `byNameAlone`: the planned objects say whose they are by a name that another namespace can hold too. */
+export type Behind = NonNullable<PlanOptions['behind']> & { byNameAlone?: boolean };
+
 /** What a cleanup has done over all its attempts, and what its last attempt could not do. */
 export interface Tally {
   changes: Change[];
@@ -31,6 +35,8 @@ export interface Tally {
   failures: number;
   unverified: Unverified[];
   verdict?: Verdict;
+  /** Kinds that the cluster has served to this cleanup. They are not misspelt, so they may go with their CRD. */
+  served?: string[];
   /** What a probe found. The attempts of one budget share it. */
   probed?: string;
   /** The attempt that left this tally when it failed. One that is killed leaves none. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
-import { duration, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
+import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
 import { whyNotReleasable } from '../finalizers.js';
 import { understackOverrides } from '../openstack/settings.js';
 import { thresholdSchema } from '../prune/settings.js';
@@ -47,6 +47,12 @@ const behaviour = {
   ...scopeFields,
   retry: retryWith(6, '2s', '1m'),
   headStart: duration.optional().describe('How long to let an operator that still runs go first.'),
+  optionalKinds: z
+    .array(kind)
+    .optional()
+    .describe(
+      "Kinds of the cleanup that need not be installed. Any other that is missing blocks. In a preset, by default the preset's own.",
+    ),
   addFinalizer: z
     .boolean()
     .default(false)
@@ -109,21 +115,48 @@ const presetRule = z.discriminatedUnion('preset', [
 // Naming the key lets a misspelt "preset" get a suggestion.
 const withoutPreset = customRule.extend({ preset: z.never().optional() });
 
+/** The kinds whose objects a rule lists, and could do without. */
+function listedKinds({ kinds: own, cleanup }: Pick<Rule, 'kinds' | 'cleanup'>): string[] {
+  switch (cleanup.type) {
+    case 'dependants':
+      return cleanup.kinds;
+    case 'policy-attachment':
+      return [cleanup.policyKind];
+    case 'namespace-binding':
+      return cleanup.clearStatus ? [cleanup.clearStatus.kind] : [];
+    case 'aws-account':
+      return own;
+    case 'prune':
+    case 'workflow':
+      return [];
+  }
+}
+
 function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Rule {
   if (written.preset === undefined) return written;
   const { preset, with: parameters, ...rest } = written;
   const { cleanup, ...names } = PRESETS[preset];
-  return { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } as Cleanup };
+  const rule = { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } as Cleanup };
+  // A preset's own kinds cannot be misspelt. Those that replace them can.
+  const optionalKinds = listedKinds(PRESETS[preset]).filter((own) => listedKinds(rule).includes(own));
+  return { optionalKinds, ...rule };
 }
 
 export const rulesSchema = z
   .array(z.union([presetRule, withoutPreset]).transform(resolve))
   .superRefine((rules, context) => {
+    // A preset with a mistake of its own has not been filled in.
+    if (context.issues.length > 0) return;
     for (const [index, rule] of rules.entries()) {
       const earlier = rules.slice(0, index);
       const complain = (message: string): void => {
         context.addIssue({ code: 'custom', path: [index], message });
       };
+      const listed = listedKinds(rule);
+      for (const optional of rule.optionalKinds?.filter((one) => !listed.includes(one)) ?? []) {
+        const message = `has "${optional}", which is not among the kinds that can be optional here: ${listed.join(', ') || 'none'}`;
+        context.addIssue({ code: 'custom', path: [index, 'optionalKinds'], message });
+      }
       if (earlier.some((other) => other.name === rule.name))
         complain('has the name of an earlier rule. Give it its own');
       // Whichever finished first would release before the other's cleanup.

@@ -37,3 +37,9 @@ export function dependantsSelector({ label, value, namespaceLabel }: CleanupOf<'
   const place = namespaceLabel !== undefined && owner.namespace ? `,${namespaceLabel}=${owner.namespace}` : '';
   return `${label}=${owner[value]}${place}`;
 }
+
+/** Whether an owner's dependants cannot be told from those of a namesake in another namespace. */
+export function isByNameAlone({ cleanup }: Rule, owner: Pinned): boolean {
+  if (cleanup.type !== 'dependants') return false;
+  return cleanup.value === 'name' && cleanup.namespaceLabel === undefined && owner.type.namespaced;
+}

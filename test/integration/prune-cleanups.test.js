@@ -28,6 +28,9 @@ beforeAll(async () => {
     retry: { attempts: 1 },
     cleanup: { type: 'prune', provider: { ...provider, kinds: ['configmaps', 'deployments'] } },
   }));
+  shops.misspelt = await createShop(lab);
+  const cleanup = { type: 'prune', provider: { ...shops.misspelt.provider, kinds: ['confimaps'] } };
+  rules.push({ ...rules[0], name: 'misspelt', finalizer: finalizerOf('misspelt'), cleanup, onExhausted: 'release' });
   const config = writeConfig(lab, { rules });
   await Promise.all([startWatcher(lab, config), lab.startWorker(['--kubeconfig', proxy.kubeconfig])]);
 });
@@ -65,6 +68,12 @@ test.concurrent.each([
     receipt: { decisions: [{ action, reason: 'do not prune', uids: [owner.metadata.uid] }] },
   });
   expect([await shop.names(), await kube.get(owner)]).toEqual([before, undefined]);
+});
+
+test.concurrent('a misspelt kind blocks, even where the rule releases when its retries run out', async () => {
+  const { owner, id } = await deleteOwner('misspelt');
+  expect((await untilBlocked(lab, id, 'cleanup-failing')).blockers[0].evidence[0]).toContain('no kind "confimaps"');
+  expect((await kube.get(owner)).metadata.finalizers).toEqual([finalizerOf('misspelt')]);
 });
 
 describe('once someone else has released the owner', () => {

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { selects } from '../../dist/model/admission.js';
 import { configJsonSchema } from '../../dist/model/config.js';
 import { judgePolicy } from '../../dist/model/rules/attachment.js';
+import { mayDefine } from '../../dist/model/rules/installed.js';
 import { parseSelector } from '../../dist/model/selector.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { scratch } from './support/scratch.js';
@@ -36,6 +37,19 @@ describe('the config', () => {
   });
 
   test.each([
+    ['{ preset: vitistack-security-policy }', ['securitypolicies.gateway.envoyproxy.io']],
+    ['{ preset: vitistack-security-policy, with: { policyKind: mypolicies } }', []],
+    ['{ preset: k3k-policy, optionalKinds: [] }', []],
+    ['{ preset: aws-account-operator, kinds: [acounts] }', []],
+  ])("calls only a preset's own kinds optional: %s", async (rule, optional) => {
+    expect((await load(`rules: [${rule}]`)).rules[0].optionalKinds).toEqual(optional);
+  });
+
+  test.each([
+    [
+      custom('{ type: dependants, kinds: [cm], label: a }', '    optionalKinds: [configmaps]'),
+      /:9: rules\[0\].optionalKinds has "configmaps", which is not among .*: cm/,
+    ],
     ['rules:\n  - preset: k3k-polcy', /:4: rules\[0\].preset .*Did you mean "k3k-policy"/],
     ['rules:\n  - prest: k3k-policy', /:4: rules\[0\].prest .*Did you mean "preset"/],
     ['rules:\n  - preset: k3k-policy\n    headstart: 1m', /:5: .*Did you mean "headStart"/],
@@ -142,4 +156,15 @@ test('a policy is deleted only if it is the own one with no other target, and a 
     numRuns: 2000,
   });
   expect([...seen].sort()).toEqual(['delete', 'detach', 'leave', 'none']);
+});
+
+test.each([
+  ['widgets.example.com', true],
+  ['Widget', true],
+  ['wd.example', true],
+  ['widgets.v1beta1.example.com', true],
+  ['widgets.example.org', false],
+  ['widgets.exam', false],
+])('the CRD widgets.example.com may define the kind %s: %s', (kind, expected) => {
+  expect(mayDefine('widgets.example.com', kind)).toBe(expected);
 });

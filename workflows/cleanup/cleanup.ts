@@ -125,7 +125,8 @@ async function letOperatorGoFirst(run: CleanupRun): Promise<void> {
     () => reading('see whether the operator has finished').readTrigger(state.job),
     () => desk.isAborted(),
   );
-  if (read.status === 'done' && read.value !== state.job.trigger) changeCourse(run, read.value);
+  if (read.status === 'done' && read.value !== state.job.trigger && read.value !== 'namesake')
+    changeCourse(run, read.value);
 }
 
 async function release(run: CleanupRun): Promise<void> {

@@ -5,10 +5,21 @@ import { call, reading } from '../calls.js';
 import { isByRule } from './attempts.js';
 import type { CleanupRun } from './run.js';
 
-/** What the object calls for now, if that is no longer the job. A read that fails proves nothing. */
-export async function readLapse({ state: { job } }: CleanupRun): Promise<Trigger | Lapse | undefined> {
-  const read = await call(() => reading('see whether the object still needs its cleanup').readTrigger(job));
+/** Why the job cannot go on as it began, if it cannot. A read that fails proves nothing. */
+export async function readChange(
+  { state: { job } }: CleanupRun,
+  beforeDependants: boolean,
+): Promise<Trigger | Lapse | 'namesake' | undefined> {
+  const read = await call(() =>
+    reading('see whether the object still needs its cleanup').readTrigger(job, beforeDependants),
+  );
   return read.status === 'done' && read.value !== job.trigger ? read.value : undefined;
+}
+
+/** What the object calls for now, if that is no longer the job. */
+export async function readLapse(run: CleanupRun): Promise<Trigger | Lapse | undefined> {
+  const found = await readChange(run, false);
+  return found === 'namesake' ? undefined : found;
 }
 
 /** The finalizer is off by our own doing. If that was forced, the receipt says by whom. */

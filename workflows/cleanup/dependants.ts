@@ -1,10 +1,10 @@
 import { shortDigest, type SealedPlan } from '../../model/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
-import { dependantsSelector } from '../../model/rules/triggers.js';
+import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
 import { engineState, takeStep } from '../engine.js';
 import { carryOutDecisions } from '../unblocking.js';
 import { failWith, giveUpForNow, MOST_PASSES } from './attempts.js';
-import { readLapse } from './course.js';
+import { readChange } from './course.js';
 import type { CleanupRun } from './run.js';
 
 export async function takeOnDependants(
@@ -25,7 +25,7 @@ export async function takeOnDependants(
     overrideKeep: false,
     allowUnverified: cleanup.allowUnverified,
     pruning: { selector: dependantsSelector(cleanup, object), mayHaveOwners: true },
-    behind: { object, finalizer: rule.finalizer },
+    behind: { object, finalizer: rule.finalizer, byNameAlone: isByNameAlone(rule, object) },
   };
   state.dependants = { subject, plan, timing, permits: [], options };
   Object.assign(state.tally, { failed: [], failures: 0 });
@@ -42,13 +42,17 @@ export async function deleteDependants(run: CleanupRun): Promise<void> {
   if (state.dependants && state.stage !== 'ended') {
     const engine = { request: state.dependants, state, desk };
     await carryOutDecisions(engine);
-    if (desk.isAborted() || (state.stage === 'deleting' && (await readLapse(run)))) state.stage = 'verifying';
+    const wasAborted = desk.isAborted();
+    const change = !wasAborted && state.stage === 'deleting' && (await readChange(run, true));
+    if (change === 'namesake') state.metNamesake = true;
+    if (wasAborted || change) state.stage = 'verifying';
     return takeStep(engine);
   }
   const { report } = desk;
   const { counts, leftovers, decisions } = report.receipt;
   const [refusal] = report.refusals.splice(0);
-  Object.assign(state, { dependants: undefined, step: 'cleaning' });
+  const { metNamesake } = state;
+  Object.assign(state, { dependants: undefined, metNamesake: undefined, step: 'cleaning' });
   report.progress = [];
   if (refusal) {
     failWith(run, `was refused: ${refusal.message}`);
@@ -59,7 +63,7 @@ export async function deleteDependants(run: CleanupRun): Promise<void> {
   const { skipped, skippedWaves } = state.exclusions;
   const skip = skipped.length + skippedWaves.length > 0 && decisions.findLast(({ action }) => action === 'skip');
   Object.assign(state.tally, { failed: leftovers, failures: counts.left });
-  if (counts.left > 0 && skip)
+  if (counts.left > 0 && skip && !metNamesake)
     Object.assign(state, {
       step: 'releasing',
       forcedBy: { action: 'release', by: skip.by, at: skip.at, reason: skip.reason },

@@ -1,7 +1,9 @@
+import { patched } from '@temporalio/workflow';
 import { uniqueBy } from '../../model/collections.js';
 import { refOf } from '../../model/objects.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { Leftover } from '../../model/report.js';
+import { plural } from '../../model/text.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
@@ -52,12 +54,18 @@ async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
   else pruning.stage = 'ended';
 }
 
-function findHolds({ state }: CleanupRun, { pruning }: PruneRun, { refusals, failed }: PruneOutcome): Leftover[] {
+function findHolds(
+  { state }: CleanupRun,
+  { pruning }: PruneRun,
+  { refusals, failed, counts }: PruneOutcome,
+): Leftover[] {
   const { plan, engine, progress, failure, lapsed } = pruning;
   const self = refOf(state.job.object);
   const stoppedBy = (why: string): Leftover => ({ object: self, why: `its cleanup could not go on: ${why}` });
   if (refusals.length > 0)
     return refusals.map(({ object, message }) => (object ? { object, why: message } : stoppedBy(message)));
+  if (engine && failed.length === 0 && counts.unverified > 0 && patched('hold-behind-unverified-prune'))
+    return [stoppedBy(`${plural(counts.unverified, 'object')} could not be seen to be gone`)];
   // Manifests do not say which objects were the trigger's, so all of the prune has to succeed.
   if (plan && 'sealed' in plan.work && (engine ?? plan.work.sealed.total === 0)) return failed;
   if (!progress?.holds)

@@ -26,8 +26,12 @@ export interface CleanupState extends TeardownState {
   pruning?: Pruning;
   /** What earlier prunes have learnt to be this object's own. */
   own?: OwnResources;
-  /** Plans of dependants that have been run on this budget. */
+  /** Plans that have been run on this budget, or failed runs of a user's workflow. */
   passes: number;
+  /** When the first of those runs began. */
+  passesSince?: number;
+  /** A namesake stopped the plan of dependants, so what it left is nobody's choice. */
+  metNamesake?: boolean;
   /** Who chose to release without the cleanup. It is recorded when the release has happened. */
   forcedBy?: Omit<DecisionRecord, 'uids' | 'count'>;
   /** A release ended without an answer, and may have taken effect: no read has shown the finalizer since. */
