@@ -7,15 +7,19 @@ import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { serveOnly } from '../lab/serving.js';
 import { eventsOf } from '../lab/signalling.js';
 import { untilTerminating } from '../lab/stuck.js';
-import { productWrites, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
+import { productWrites, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { endOf, logOf, runsFor, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const example = (file) => fileURLToPath(new URL(`../../examples/own-workflow/${file}`, import.meta.url));
 const tenantCrd = make.crd({ group: 'example.com', kind: 'Tenant' });
 const TENANT = 'example.com/tenant';
+const GADGETS = 'gadgets.optional.example.org';
 const HOLD = 'example.com/hold';
+// COMMAND_TYPE_FAIL_WORKFLOW_EXECUTION, in Temporal's protocol.
+const FAIL_WORKFLOW = 5;
 const finalizerOf = (rule) => `example.com/${rule}`;
 let lab, kube, proxy, watcher, config, scratch;
 
@@ -43,6 +47,8 @@ beforeAll(async () => {
       rule('patient', dependants, { headStart: '1h' }),
       rule('brief', dependants, { headStart: '1s' }),
       rule('failing', unserved),
+      rule('misspelt', { ...dependants, kinds: ['configmaps', 'secerts'] }, { onExhausted: 'release' }),
+      rule('optional', { ...dependants, kinds: ['configmaps', GADGETS] }, { optionalKinds: [GADGETS] }),
       rule('added', dependants, { addFinalizer: true, selector: 'managed=yes' }),
       ...parse(readFileSync(example('teardown.yaml'), 'utf8')).rules,
     ],
@@ -68,17 +74,18 @@ const untilHolds = (object, finalizer) =>
   until(`${finalizer} to be added`, async () => (await kube.get(object)).metadata.finalizers?.includes(finalizer));
 
 /** Deletes `tenant`. The test starts its cleanup, since the watcher's are stuck only after a minute. */
-async function unwatchedCleanup(tenant, itsRule) {
+async function unwatchedCleanup(tenant, itsRule, { crd = tenantCrd, timing } = {}) {
+  const { group, names } = crd.spec;
   const { rules } = await loadConfig(writeConfig(lab, { rules: [itsRule] }));
   await kube.delete(tenant);
   const { namespace, name, uid } = tenant.metadata;
-  const type = { group: 'example.com', version: 'v1', kind: 'Tenant', plural: 'tenants', namespaced: true };
+  const type = { group, version: 'v1', kind: names.kind, plural: names.plural, namespaced: true };
   const request = {
     rule: rules[0],
     object: { type, namespace, name, uid },
     trigger: 'deleted',
     subject: { target: name, cluster: lab.clusterId, kinds: [], namespaces: [] },
-    timing: { ...DEFAULT_TIMING, stuckAfterMs: 200 },
+    timing: { ...DEFAULT_TIMING, stuckAfterMs: 200, ...timing },
     temporalFlags: [],
   };
   const { workflow } = lab.temporalClient();
@@ -87,6 +94,8 @@ async function unwatchedCleanup(tenant, itsRule) {
     workflow.start('cleanup', { workflowId: id, taskQueue: `teardown:${lab.clusterId}`, args: [request] });
   return { id, start, handle: workflow.getHandle(id) };
 }
+
+const retry = (id) => lab.temporalClient().workflow.getHandle(id).signal('retry');
 
 describe('dependants', () => {
   test.concurrent('go in order across namespaces before the release, and nothing else does', async () => {
@@ -163,6 +172,58 @@ describe('dependants', () => {
       receipt: { leftovers: [{ object: { name: 'later' } }] },
     });
     expect(await kube.get(map)).toBeDefined();
+  });
+
+  test.concurrent('no more go once a namesake has appeared, and the rest go when it has gone', async () => {
+    const { tenant, map, unstick } = await stuckInFirstWave();
+    const namesake = await kube.create(make.custom(tenantCrd, await newNamespace(), tenant.metadata.name));
+    await unstick();
+    const { id, blockers } = await untilBlocked(lab, await workflowFor(lab, tenant), 'cleanup-failing');
+    expect([blockers[0].evidence[0], await kube.get(map)]).toEqual([
+      expect.stringContaining(namesake.metadata.namespace),
+      map,
+    ]);
+
+    await kube.delete(namesake);
+    await retry(id);
+    expect([(await untilEnded(lab, id)).outcome, await kube.get(map)]).toEqual(['clean', undefined]);
+  });
+
+  test.concurrent('a round that has begun deletes nothing once a namesake has appeared', async () => {
+    const { tenant, ns, labels } = await newTenant('dependants');
+    const map = await kube.create(make.configMap(ns, 'whose', { labels }));
+    const arrival = proxy.intercept(
+      ({ path }) => path.includes(`/${ns}/configmaps`),
+      async () => {
+        const handle = lab.temporalClient().workflow.getHandle(await workflowFor(lab, tenant));
+        if ((await handle.describe()).raw.pendingActivities[0]?.activityType.name !== 'deleteWave') return;
+        arrival.remove();
+        await kube.create(make.custom(tenantCrd, await newNamespace(), tenant.metadata.name));
+      },
+    );
+    await kube.delete(tenant);
+    await untilBlocked(lab, await workflowFor(lab, tenant), 'cleanup-failing');
+    expect(await kube.get(map)).toEqual(map);
+  });
+
+  test.concurrent('a misspelt kind blocks, even where the rule releases when its retries run out', async () => {
+    const { tenant, ns, labels } = await newTenant('misspelt');
+    const map = await kube.create(make.configMap(ns, 'waiting', { labels }));
+    await kube.delete(tenant);
+    const { blockers } = await untilBlocked(lab, await workflowFor(lab, tenant), 'cleanup-failing');
+    expect(blockers[0].evidence[0]).toMatch(/no kind "secerts". Did you mean "secrets".*optionalKinds/);
+    expect([(await kube.get(tenant)).metadata.finalizers, await kube.get(map)]).toEqual([
+      [finalizerOf('misspelt')],
+      map,
+    ]);
+  });
+
+  test.concurrent('an optional kind need not be installed, and the receipt names it', async () => {
+    const { tenant, ns, labels } = await newTenant('optional');
+    const map = await kube.create(make.configMap(ns, 'going', { labels }));
+    await kube.delete(tenant);
+    expect(await endOf(lab, tenant)).toMatchObject({ outcome: 'clean', receipt: { unverified: [{ what: GADGETS }] } });
+    expect([await kube.get(tenant), await kube.get(map)]).toEqual([undefined, undefined]);
   });
 
   test.concurrent('a protected one holds back all, and a skip ends forced with them listed', async () => {
@@ -311,16 +372,27 @@ describe("a user's own workflow", () => {
   });
 
   /** A cleanup whose workflow nobody runs. */
-  async function slowCleanup({ timeout = '1h', ...settings } = {}) {
+  async function slowCleanup({ timeout = '1h', taskQueue = 'nobody', timing, ...settings } = {}) {
     const { tenant } = await newTenant('slow');
-    const { id, handle, start } = await unwatchedCleanup(tenant, rule('slow', { ...unserved, timeout }, settings));
+    const { id, handle, start } = await unwatchedCleanup(
+      tenant,
+      rule('slow', { ...unserved, timeout, taskQueue }, settings),
+      { timing },
+    );
     async function startAndBlock() {
       await start();
       return (await untilBlocked(lab, id, 'cleanup-failing')).blockers[0];
     }
     const child = lab.temporalClient().workflow.getHandle(`custom:${tenant.metadata.name}`);
-    return { tenant, id, startAndBlock, handle, child };
+    return { tenant, id, start, startAndBlock, handle, child };
   }
+
+  const NO_RECHECK = { firstRecheckMs: 3_600_000 };
+  const untilAskedToCancel = (child) =>
+    until(
+      'the child to be asked to cancel',
+      async () => eventsOf(await child.fetchHistory(), 'workflowExecutionCancelRequested').length > 0,
+    );
 
   test.concurrent('that is slow shows as a blocker, and a release cancels it without waiting', async () => {
     const { tenant, id, startAndBlock, handle, child } = await slowCleanup();
@@ -328,8 +400,7 @@ describe("a user's own workflow", () => {
 
     await handle.signal('release', { finalizer: finalizerOf('slow'), reason: 'nobody runs it' });
     expect([(await untilEnded(lab, id)).outcome, await kube.get(tenant)]).toEqual(['forced', undefined]);
-    const isAsked = async () => eventsOf(await child.fetchHistory(), 'workflowExecutionCancelRequested').length > 0;
-    await until('the child to be asked to cancel', isAsked);
+    await untilAskedToCancel(child);
   });
 
   test.concurrent('that is still open after an abort is no reason for a restarted cleanup to release', async () => {
@@ -366,7 +437,7 @@ describe("a user's own workflow", () => {
   });
 
   test.concurrent('whose finalizer has gone answers a release with a rejection', async () => {
-    const { tenant, id, startAndBlock, handle } = await slowCleanup();
+    const { tenant, id, startAndBlock, handle } = await slowCleanup({ timing: NO_RECHECK });
     await startAndBlock();
     await kube.patch(tenant, { metadata: { finalizers: null } });
     await handle.signal('release', { finalizer: finalizerOf('slow'), reason: 'too late' });
@@ -374,6 +445,40 @@ describe("a user's own workflow", () => {
       receipt: { decisions: [] },
       rejections: [{ signal: 'release', why: expect.stringContaining('Nothing was forced') }],
     });
+  });
+
+  test.concurrent('that has failed does not run again once its finalizer has gone', async () => {
+    const { tenant, id, handle, child, start } = await slowCleanup({
+      taskQueue: 'by-hand',
+      timing: NO_RECHECK,
+      retry: { attempts: 5, interval: '1h' },
+    });
+    const client = lab.temporalClient();
+    const { workflowService } = client;
+    const { namespace } = client.options;
+    const poll = () => workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: 'by-hand' } });
+    async function failRun(applicationFailureInfo, meanwhile) {
+      const { taskToken } = await client.withDeadline(Date.now() + 60_000, poll);
+      await meanwhile?.();
+      const failure = { message: 'not yet', applicationFailureInfo };
+      const commands = [{ commandType: FAIL_WORKFLOW, failWorkflowExecutionCommandAttributes: { failure } }];
+      await workflowService.respondWorkflowTaskCompleted({ namespace, taskToken, commands });
+    }
+    await start();
+    await failRun({ nextRetryDelay: { nanos: 1e6 } });
+    await failRun({ nextRetryDelay: { seconds: 1 } }, () => kube.patch(tenant, { metadata: { finalizers: null } }));
+
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'forced', note: expect.stringContaining('released') });
+    expect((await child.describe()).status.name).toBe('FAILED');
+    expect(eventsOf(await handle.fetchHistory(), 'childWorkflowExecutionStarted')).toHaveLength(2);
+  });
+
+  test.concurrent('that still waits for its worker is cancelled once its finalizer has gone', async () => {
+    const { tenant, id, startAndBlock, child } = await slowCleanup({ timing: { firstRecheckMs: 200 } });
+    await startAndBlock();
+    await kube.patch(tenant, { metadata: { finalizers: null } });
+    expect((await untilEnded(lab, id)).outcome).toBe('forced');
+    await untilAskedToCancel(child);
   });
 
   test.concurrent('that was terminated is marked by the watcher, and not started again', async () => {
@@ -387,6 +492,78 @@ describe("a user's own workflow", () => {
     );
     expect(await runsFor(lab, tenant)).toHaveLength(1);
   });
+});
+
+describe('a CRD that stops serving its version', () => {
+  test('holds the owner of its objects, although their kind is optional', async () => {
+    const crd = make.crd({ group: 'optional.example.org', kind: 'Gadget' });
+    await kube.installCrd(crd);
+    const { tenant, ns, labels } = await newTenant('optional');
+    const gadget = await kube.create(make.custom(crd, ns, 'hidden', { labels }));
+    await serveOnly(lab, crd);
+    await kube.delete(tenant);
+    const { id, blockers } = await untilBlocked(lab, await workflowFor(lab, tenant), 'cleanup-failing');
+    expect(blockers[0].evidence[0]).toContain(`the CRD ${GADGETS} may still hold its objects`);
+
+    await serveOnly(lab, crd, 'v1');
+    await retry(id);
+    expect([(await untilEnded(lab, id)).outcome, await kube.get(gadget)]).toEqual(['clean', undefined]);
+  });
+
+  test('turns down a release, which would otherwise take the object for gone', async () => {
+    const crd = make.crd({ group: 'hidden.example.org', kind: 'Vault' });
+    await kube.installCrd(crd);
+    const vault = await kube.create(make.custom(crd, await newNamespace(), 'vault', { finalizers: [HOLD] }));
+    const id = await startTeardown(lab, [`vault/${vault.metadata.namespace}/vault`, '--stuck-after', '100ms']);
+    await untilBlocked(lab, id);
+    const isPatch = ({ method, path }) => method === 'PATCH' && path.endsWith('/vaults/vault');
+    proxy.intercept(isPatch, () => serveOnly(lab, crd), { times: 1 });
+    const handle = lab.temporalClient().workflow.getHandle(id);
+    await handle.signal('release', { finalizer: HOLD, reason: 'impatient' });
+    const { rejections, receipt } = await until('the rejection', async () => {
+      const report = await readReport(lab, id);
+      return report.rejections.length > 0 && report;
+    });
+    expect([rejections[0].why, receipt.counts.released]).toEqual([expect.stringContaining('does not serve'), 0]);
+    await serveOnly(lab, crd, 'v1');
+    expect((await kube.get(vault)).metadata.finalizers).toEqual([HOLD]);
+    await kube.patch(vault, { metadata: { finalizers: null } });
+  });
+
+  test("blocks the cleanup of a rule's own object, which goes on at the next version", async () => {
+    const crd = make.crd({ group: 'moving.example.org', kind: 'Site' });
+    await kube.installCrd(crd);
+    const ns = await newNamespace();
+    const site = await kube.create(make.custom(crd, ns, 'site', { finalizers: [finalizerOf('sites')] }));
+    const map = await kube.create(make.configMap(ns, 'of-the-site', { labels: { [TENANT]: 'site' } }));
+    const { id, start } = await unwatchedCleanup(site, rule('sites', dependants, { onExhausted: 'release' }), { crd });
+    await serveOnly(lab, crd);
+    await start();
+    await untilBlocked(lab, id, 'cleanup-failing');
+
+    await serveOnly(lab, crd, 'v2');
+    await retry(id);
+    expect((await untilEnded(lab, id)).outcome).toBe('clean');
+    expect([await kube.list('moving.example.org/v2', 'Site'), await kube.get(map)]).toEqual([[], undefined]);
+  });
+});
+
+test('a status is cleared although its kind has no status subresource', async () => {
+  const crd = make.crd({ group: 'plain.example.org', kind: 'Member' });
+  delete crd.spec.versions[0].subresources;
+  await kube.installCrd(crd);
+  const { tenant, labels } = await newTenant('binding');
+  const member = await kube.create({
+    ...make.custom(crd, await newNamespace({ labels }), 'a'),
+    status: { tenant: 'a' },
+  });
+  const clearStatus = { kind: crd.metadata.name, field: 'tenant' };
+  const { id, start } = await unwatchedCleanup(
+    tenant,
+    rule('binding', { type: 'namespace-binding', label: TENANT, clearStatus }),
+  );
+  await start();
+  expect([(await untilEnded(lab, id)).outcome, (await kube.get(member)).status]).toEqual(['clean', {}]);
 });
 
 test('config check names the permissions that an identity lacks', async () => {

@@ -1,26 +1,35 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import {
+  ApplicationFailure,
+  CancelledFailure,
   ChildWorkflowCancellationType,
   ChildWorkflowFailure,
   condition,
   executeChild,
   ParentClosePolicy,
+  patched,
+  sleep,
+  TerminatedFailure,
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { formatDuration } from '../../model/duration.js';
+import { formatDuration, SECOND } from '../../model/duration.js';
 import { refOf } from '../../model/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker } from '../../model/rules/receipt.js';
+import type { Lapse, Trigger } from '../../model/rules/triggers.js';
 import { call } from '../calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
+import { changeCourse, readLapse } from './course.js';
 import type { CleanupRun } from './run.js';
 
 interface Failure {
   why: string;
   /** The workflow may not have run at all. */
   inconclusive?: true;
+  /** The rule's retries have not run out, and the pause before the next is over. */
+  runsAgain?: true;
 }
 
 function describeFailure(error: unknown, taskQueue: string): Failure {
@@ -32,42 +41,85 @@ function describeFailure(error: unknown, taskQueue: string): Failure {
   return { why: `failed: ${cause instanceof Error ? cause.message : 'no reason was given'}` };
 }
 
-export async function runUserWorkflow(
+/** What Temporal's retry policy would do after this failure: the pause before the next run, if there is one. */
+function pauseAfter(error: unknown, { state }: CleanupRun): number | undefined {
+  const { attempts, interval, backoff, maxInterval } = state.job.rule.retry;
+  if (!(error instanceof ChildWorkflowFailure) || state.budget === 'once' || state.passes + 1 >= attempts)
+    return undefined;
+  const { cause } = error;
+  if (cause instanceof TerminatedFailure || cause instanceof CancelledFailure) return undefined;
+  const pause = Math.min(interval * backoff ** state.passes, Math.max(interval, maxInterval));
+  if (!(cause instanceof ApplicationFailure)) return pause;
+  if (cause.nonRetryable) return undefined;
+  // The SDK sends this field, and does not read it back.
+  const asked = cause.failure?.applicationFailureInfo?.nextRetryDelay;
+  return asked ? Number(asked.seconds ?? 0) * SECOND + Math.ceil((asked.nanos ?? 0) / 1e6) : pause;
+}
+
+/** `retriesItself`: the workflow decides on the next run, and not Temporal, which would not read the object first. */
+async function runChild(
   run: CleanupRun,
   { workflowType, taskQueue, timeout, parameters }: CleanupOf<'workflow'>,
-): Promise<void> {
-  const { request, state, desk } = run;
-  const { rule, object } = state.job;
+  retriesItself: boolean,
+): Promise<Failure | undefined> {
+  const { rule, object } = run.state.job;
   const input: UserCleanupInput = {
     object: refOf(object),
-    cluster: request.subject.cluster,
+    cluster: run.request.subject.cluster,
     rule: rule.name,
     finalizer: rule.finalizer,
     parameters,
   };
-  const child = async (): Promise<Failure | undefined> => {
-    try {
-      await executeChild(workflowType, {
-        workflowId: workflowInfo().workflowId.replace(/^cleanup/, 'custom'),
-        taskQueue,
-        args: [input],
-        retry: retryPolicy(run),
-        workflowRunTimeout: timeout,
-        // With no worker on the user's queue, a cancellation would never complete. WAIT_CANCELLATION_REQUESTED waits for that too.
-        cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
-        parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
-      });
-      return undefined;
-    } catch (error) {
-      return describeFailure(error, taskQueue);
-    }
-  };
+  try {
+    await executeChild(workflowType, {
+      workflowId: workflowInfo().workflowId.replace(/^cleanup/, 'custom'),
+      taskQueue,
+      args: [input],
+      retry: retriesItself ? undefined : retryPolicy(run),
+      workflowRunTimeout: timeout,
+      // With no worker on the user's queue, a cancellation would never complete. WAIT_CANCELLATION_REQUESTED waits for that too.
+      cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
+      parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+    });
+    return undefined;
+  } catch (error) {
+    const failure = describeFailure(error, taskQueue);
+    const pause = retriesItself ? pauseAfter(error, run) : undefined;
+    if (pause === undefined) return failure;
+    await sleep(pause, { summary: 'pause before the cleanup workflow runs again' });
+    return { ...failure, runsAgain: true };
+  }
+}
+
+/** A child can wait long for its worker, and must not begin its work on an object that has been released meanwhile. */
+async function watchForLapse(run: CleanupRun, hasEnded: () => boolean): Promise<Trigger | Lapse | undefined> {
+  const { firstRecheckMs, longestRecheckMs } = run.request.timing;
+  for (let pause = firstRecheckMs; ; pause = Math.min(2 * pause, longestRecheckMs)) {
+    if (await condition(hasEnded, pause, { summary: 'read the object again' })) return undefined;
+    const found = await readLapse(run);
+    if (found) return found;
+  }
+}
+
+/** One run of a user's workflow. Every run comes after the cleanup's step has read the object. */
+export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workflow'>): Promise<void> {
+  const { request, state, desk } = run;
+  const { workflowType, taskQueue } = cleanup;
+  const retriesItself = patched('read-object-before-each-user-workflow');
+  if (state.passes === 0) state.passesSince = Date.now();
   const isOverruled = (): boolean => desk.isAborted() || desk.hasDecisionPending();
-  let ended = false;
-  const running = call(child, isOverruled).finally(() => (ended = true));
+  const seen: { ended?: true; lapse?: Trigger | Lapse } = {};
+  const hasEnded = (): boolean => !!seen.ended;
+  const running = call(
+    () => runChild(run, cleanup, retriesItself),
+    () => isOverruled() || !!seen.lapse,
+  ).finally(() => (seen.ended = true));
+  const watching = retriesItself && watchForLapse(run, hasEnded).then((found) => (seen.lapse = found));
+
   const { stuckAfterMs } = request.timing;
+  const patience = Math.max(1, stuckAfterMs - (Date.now() - (state.passesSince ?? Date.now())));
   if (
-    !(await condition(() => ended, stuckAfterMs, { summary: 'wait for the cleanup workflow' })) &&
+    !(await condition(hasEnded, patience, { summary: 'wait for the cleanup workflow' })) &&
     desk.report.outcome !== 'blocked'
   ) {
     failWith(
@@ -80,12 +132,17 @@ export async function runUserWorkflow(
     desk.publish();
   }
   const called = await running;
-  if (called.status !== 'done') return;
-  if (called.value === undefined) {
+  if (watching) await watching;
+  const failure = called.status === 'done' ? called.value : undefined;
+  state.passes = failure?.runsAgain ? state.passes + 1 : 0;
+  if (called.status === 'done' && !failure) {
     succeed(run);
-    return;
+  } else if (seen.lapse && !isOverruled()) {
+    // A child that was cut short has not cleaned up.
+    failWith(run, `workflow ${workflowType} had not finished`);
+    changeCourse(run, seen.lapse);
+  } else if (failure && !isOverruled()) {
+    failWith(run, `workflow ${workflowType} ${failure.why}`);
+    if (!failure.runsAgain) await giveUpForNow(run, failure.inconclusive);
   }
-  if (isOverruled()) return;
-  failWith(run, `workflow ${workflowType} ${called.value.why}`);
-  await giveUpForNow(run, called.value.inconclusive);
 }
