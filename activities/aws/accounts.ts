@@ -1,15 +1,25 @@
+import pLimit from 'p-limit';
+import type { Gateway } from '../../clients/aws/gateway.js';
+import type { Probe } from '../../clients/aws/organizations.js';
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import { getRaw } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { parsePayers, readAccount, type Account } from '../../model/aws/account.js';
+import { isAccountId, parsePayers, readAccount, type Account } from '../../model/aws/account.js';
 import { maskAws } from '../../model/aws/masking.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
-import { isAccountRule } from '../../model/aws/sweep.js';
+import { isAccountRule, type AccountRule } from '../../model/aws/sweep.js';
 import { unique } from '../../model/collections.js';
+import { MINUTE } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
+import { obstacleOf } from '../../model/failures.js';
 import { TYPES } from '../../model/kinds.js';
-import { describe, type Pinned, type ResourceType } from '../../model/objects.js';
+import { describe, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
+import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Rule } from '../../model/rules/rule.js';
+import { CONCURRENCY } from '../kubernetes/reader.js';
+import { readPinned, UnservedKindError } from '../kubernetes/served.js';
+
+const PROBE_MS = MINUTE;
 
 interface RawConfigMap extends RawObject {
   data?: Record<string, string>;
@@ -33,7 +43,7 @@ export async function payerHold(
   kube: Kube,
   { payers }: AwsAccount,
   { id, object }: Account,
-): Promise<{ why: string; isPayer: boolean } | undefined> {
+): Promise<PayerHold | undefined> {
   if (id === '') return undefined;
   let hasList = false;
   for (const namespace of unique([payers.namespace, object.namespace ?? payers.namespace])) {
@@ -55,20 +65,79 @@ export async function payerHold(
   return { why, isPayer: false };
 }
 
+export interface PayerHold {
+  why: string;
+  /** False when nobody can tell. */
+  isPayer: boolean;
+}
+
+export function markedPayerHold({ annotations }: LiveObject): PayerHold | undefined {
+  if (annotations[PAYER_MARK] === undefined) return undefined;
+  return {
+    why: `Its cleanup found that it is a payer account, and gave it the annotation ${PAYER_MARK}`,
+    isPayer: true,
+  };
+}
+
+/** Probes the accounts that their cleanup would. */
+async function managementHold(
+  gateway: Gateway,
+  { partition }: AwsAccount,
+  { id, byoc, manualSts }: Account,
+): Promise<PayerHold | undefined> {
+  if (!isAccountId(id) || byoc || manualSts) return undefined;
+  const { probeAccount } = await import('../../clients/aws/organizations.js');
+  const probe = await probeAccount(gateway, partition, id, AbortSignal.timeout(PROBE_MS)).catch(
+    (error: unknown): Probe => ({ isPayer: false, unanswered: true, problem: messageOf(error) }),
+  );
+  if (probe.isPayer) return { why: describePayer(id), isPayer: true };
+  if (!probe.unanswered) return undefined;
+  const why = `AWS does not say whether account ${maskAws(id)} manages the organization. ${probe.problem ?? ''}`;
+  return { why, isPayer: false };
+}
+
+/** Why an account object must keep its finalizer under any of these rules. Without a `gateway`, AWS is not asked. */
+export async function findPayerHold(
+  kube: Kube,
+  rules: readonly AccountRule[],
+  object: Pinned,
+  gateway?: Gateway,
+): Promise<PayerHold | undefined> {
+  const read = rules.length > 0 ? await readPinned(kube, object, true) : undefined;
+  if (!read) return undefined;
+  const probed = new Set<string>();
+  let doubt: PayerHold | undefined;
+  for (const { cleanup } of rules) {
+    const account = toAccount(cleanup, read.object.type, read.raw);
+    const listed = await payerHold(kube, cleanup, account);
+    const known = listed?.isPayer ? listed : markedPayerHold(account.object);
+    if (known) return known;
+    const question = `${cleanup.partition}/${account.id}`;
+    const answer = gateway && !probed.has(question) ? await managementHold(gateway, cleanup, account) : undefined;
+    if (answer?.isPayer) return answer;
+    probed.add(question);
+    doubt ??= listed ?? answer;
+  }
+  return doubt;
+}
+
 /** The objects among these that must keep an account rule's finalizer, whoever asks, each with the reason. */
 export async function findPayerHolds(
   kube: Kube,
   rules: readonly Rule[],
   finalizer: string,
   objects: readonly Pinned[],
+  gateway?: Gateway,
 ): Promise<Map<Pinned, string>> {
   const holds = new Map<Pinned, string>();
-  for (const { cleanup } of rules.filter(isAccountRule).filter((rule) => rule.finalizer === finalizer)) {
-    for (const object of objects) {
-      const account = await getAccount(kube, cleanup, object);
-      const hold = account && (await payerHold(kube, cleanup, account));
-      if (hold) holds.set(object, `${describe(object)}: ${hold.why}.`);
-    }
-  }
+  const applying = rules.filter(isAccountRule).filter((rule) => rule.finalizer === finalizer);
+  await pLimit(CONCURRENCY).map(objects, async (object) => {
+    const hold = await findPayerHold(kube, applying, object, gateway).catch((error: unknown) => {
+      // If this failed the activity, its receipt would have to say that the release may have happened.
+      if (error instanceof UnservedKindError || obstacleOf(error)) return { why: messageOf(error) };
+      throw error;
+    });
+    if (hold) holds.set(object, `${describe(object)}: ${hold.why}.`);
+  });
   return holds;
 }

@@ -3,8 +3,10 @@ import { isAccountId, judgeStanding, mayBeInCreation, roleFor, type Account } fr
 import { maskAws } from '../../model/aws/masking.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
 import { refOf } from '../../model/objects.js';
+import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Tally } from '../../model/rules/protocol.js';
 import { Lapsed, type CleanupContext } from '../cleanups/context.js';
+import { annotate } from '../kubernetes/editing.js';
 import { describePayer, getAccount, payerHold } from './accounts.js';
 
 function fail({ tally, job }: CleanupContext, why: string, verdict: Tally['verdict'], guarded = false): void {
@@ -17,10 +19,22 @@ function leaveUnverified({ tally }: CleanupContext, why: string): void {
   tally.unverified = [{ what: 'the IAM users and roles of the account', why }];
 }
 
+/** Tells other teardowns and commands. If that fails, the next recheck tries again, and this cleanup holds it anyway. */
+async function markPayer({ kube }: CleanupContext, { object }: Account, as: 'listed' | 'management'): Promise<void> {
+  if (![as, 'management'].includes(object.annotations[PAYER_MARK] ?? ''))
+    await annotate(kube, object, { [PAYER_MARK]: as }).catch(() => undefined);
+}
+
+async function unmarkPayer({ kube }: CleanupContext, { object }: Account, as: 'listed' | 'management'): Promise<void> {
+  if (object.annotations[PAYER_MARK] === as) await annotate(kube, object, { [PAYER_MARK]: null });
+}
+
 /** What can be decided from Kubernetes alone. Says whether that settles it. */
 async function settleLocally(context: CleanupContext, parameters: AwsAccount, account: Account): Promise<boolean> {
   const { id, manualSts } = account;
   const hold = await payerHold(context.kube, parameters, account);
+  if (hold?.isPayer) await markPayer(context, account, 'listed');
+  if (!hold) await unmarkPayer(context, account, 'listed');
   if (hold) {
     fail(context, hold.why, { release: 'never', final: true }, hold.isPayer);
   } else if (manualSts) {
@@ -50,18 +64,21 @@ async function settleByProbe(
   context: CleanupContext,
   gateway: Gateway,
   parameters: AwsAccount,
-  { id }: Account,
+  subject: Account,
 ): Promise<boolean> {
   const { tally, signal } = context;
+  const { id, object } = subject;
   const { probeAccount } = await import('../../clients/aws/organizations.js');
   const { standing, isPayer, problem } = await probeAccount(gateway, parameters.partition, id, signal);
   const account = `AWS account ${maskAws(id)}`;
   // Only a probe that succeeds can say that it is not the payer after all.
-  if (isPayer || (!standing && tally.known === 'payer')) {
+  if (isPayer || (!standing && (tally.known === 'payer' || object.annotations[PAYER_MARK] === 'management'))) {
     tally.known = 'payer';
+    await markPayer(context, subject, 'management');
     fail(context, describePayer(id), { release: 'never', final: true, recheckMs: parameters.recheckEvery }, true);
     return true;
   }
+  await unmarkPayer(context, subject, 'management');
   if (tally.known === 'payer')
     Object.assign(tally, { known: undefined, verdict: { recheckMs: parameters.recheckEvery } });
   const found = standing

@@ -1,8 +1,17 @@
 import { DescribeAccountCommand, OrganizationsClient } from '@aws-sdk/client-organizations';
 import type { Standing } from '../../model/aws/account.js';
-import { AwsError, perPartition, type Gateway, type Partition } from './gateway.js';
+import { AwsError, hasCode, perPartition, type Gateway, type Partition } from './gateway.js';
 
-export type Probe = { standing?: Standing; isPayer: boolean; problem?: string };
+export interface Probe {
+  standing?: Standing;
+  isPayer: boolean;
+  problem?: string;
+  /** AWS might have said that it is the management account, and gave no answer. */
+  unanswered?: boolean;
+}
+
+// Asking again would change nothing: the account is in no organization of the caller's, or there is no caller.
+const OUT_OF_REACH = ['AccountNotFound', 'AWSOrganizationsNotInUse', 'CredentialsProviderError'];
 
 const clientFor = perPartition((settings) => new OrganizationsClient(settings));
 
@@ -25,6 +34,6 @@ export async function probeAccount(
     return { isPayer, problem: 'DescribeAccount gave no state' };
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;
-    return { isPayer: false, problem: error.message };
+    return { isPayer: false, problem: error.message, unanswered: !hasCode(error, ...OUT_OF_REACH) };
   }
 }

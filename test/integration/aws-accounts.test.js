@@ -7,6 +7,8 @@ import { historyText, startTeardown, untilBlocked, untilEnded, untilReport } fro
 import { endOf, installPresetCrds, startWatcher, workflowFor, writeConfig } from '../lab/watching.js';
 
 const PAYER = '999988887777';
+// No rule covers this namespace.
+const UNWATCHED = 'unwatched';
 const BYOC_ROLE = 'ManagedOpenShift-Support-abc123';
 let lab, kube, aws, proxy, config, watcher;
 const workers = [];
@@ -29,7 +31,7 @@ beforeAll(async () => {
   lab = await startLab();
   kube = lab.kube;
   [aws, proxy] = await Promise.all([lab.startAws(), lab.startProxy(), installPresetCrds(lab, /^aws/)]);
-  await kube.createAll(Object.keys(RULES).map((name) => make.namespace(name)));
+  await kube.createAll([...Object.keys(RULES), UNWATCHED].map((name) => make.namespace(name)));
   await kube.create(payerList(OPERATOR, `111122223333, ${PAYER}\n`));
   const rules = Object.entries(RULES).map(([name, rest]) => ({
     preset: 'aws-account-operator',
@@ -193,19 +195,93 @@ test.concurrent('a payer is never cleaned or released, by a rule or by a person'
     code: 3,
     stdout: expect.stringContaining('is a payer account'),
   });
-  const target = [`account/${object.metadata.name}`, '-n', 'releasing', '--release-finalizer', ACCOUNT_FINALIZER];
-  const other = await startTeardown(lab, [...target, '--stuck-after', '100ms']);
-  const { rejections } = await untilReport(lab, other, 'the refusal', (report) => report.rejections.length > 0);
-  expect(rejections[0].why).toContain('is a payer account');
-  await signal(other, 'abort');
+  const other = await refusedRelease(object);
+  expect(other.why).toContain('is a payer account');
+  await signal(other.id, 'abort');
   await signal(id, 'skip', { reason: 'impatient' });
   expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
   expect([aws.calls(PAYER), (await kube.get(object)).metadata.finalizers]).toEqual([[], [ACCOUNT_FINALIZER]]);
 });
 
-test.concurrent("the organization's management account is a payer, listed or not", async () => {
-  await blockerOf(await deleteObject(aws.managementId), 'protected');
-  expect(stsCalls(aws.managementId)).toBe(0);
+/** Starts a teardown that may release an account, and returns its ID and why it could not. */
+async function refusedRelease({ metadata: { namespace, name } }) {
+  const flags = ['--release-finalizer', ACCOUNT_FINALIZER, '--stuck-after', '100ms'];
+  const id = await startTeardown(lab, [`account/${namespace}/${name}`, ...flags]);
+  const { rejections } = await untilReport(lab, id, 'the refusal', (report) => report.rejections.length > 0);
+  return { id, why: rejections[0].why };
+}
+
+const denyProbes = (id) =>
+  aws.intercept((request) =>
+    request.account === id && request.action === 'DescribeAccount'
+      ? awsError(request, 'AccessDeniedException')
+      : undefined,
+  );
+
+test.concurrent("the organization's management account is a payer, listed or not, and stays one", async () => {
+  const id = unusedId();
+  aws.standings.set(id, { State: 'ACTIVE', Arn: `arn:aws:organizations::${id}:account/o-lab/${id}` });
+  const objects = await Promise.all([aws.managementId, id].map((one) => deleteObject(one)));
+  await Promise.all(objects.map((object) => blockerOf(object, 'protected')));
+  denyProbes(id);
+  const refusal = await refusedRelease(objects[1]);
+  expect(refusal.why).toContain('is a payer account');
+  await signal(refusal.id, 'abort');
+  expect([stsCalls(aws.managementId), stsCalls(id)]).toEqual([0, 0]);
+  expect((await kube.get(objects[1])).metadata.finalizers).toEqual([ACCOUNT_FINALIZER]);
+});
+
+test.concurrent('a teardown does not release a management account that no cleanup has seen', async () => {
+  const object = await deleteObject(aws.managementId, { namespace: UNWATCHED });
+  const { id, why } = await refusedRelease(object);
+  expect(why).toContain('is a payer account');
+  await signal(id, 'abort');
+  expect((await kube.get(object)).metadata.finalizers).toEqual([ACCOUNT_FINALIZER]);
+});
+
+test.concurrent('a teardown releases an account only once AWS has said that it is a member', async () => {
+  const { id: accountId } = await member();
+  const allowProbes = denyProbes(accountId);
+  const object = await deleteObject(accountId, { namespace: UNWATCHED });
+  const { id, why } = await refusedRelease(object);
+  expect(why).toMatch(/manages the organization.*AccessDenied/);
+  allowProbes();
+  await signal(id, 'retry');
+  expect([(await untilEnded(lab, id)).outcome, await kube.get(object)]).toEqual(['forced', undefined]);
+});
+
+test.concurrent('remove-finalizers leaves payers their finalizer, with no config to name it', async () => {
+  const finalizer = 'example.com/accounts';
+  const meta = { finalizers: [finalizer], annotations: { 'durable-teardown.dev/added.mine': finalizer } };
+  const ids = { listed: PAYER, live: PAYER, management: aws.managementId, ordinary: (await member()).id };
+  const objects = await kube.createAll(
+    Object.entries(ids).map(([name, awsAccountID]) => account(UNWATCHED, name, { awsAccountID }, meta)),
+  );
+  await Promise.all(objects.filter(({ metadata }) => metadata.name !== 'live').map((object) => kube.delete(object)));
+  const { code, json } = await lab.teardown(['remove-finalizers', '--kinds', 'accounts', '--yes', '-o', 'json']);
+
+  expect([code, json.outcome]).toEqual([4, 'incomplete']);
+  const held = { removed: false, error: expect.stringContaining('is a payer account') };
+  expect(json.finalizers).toMatchObject([held, held, held, { removed: true }]);
+  const after = await Promise.all(objects.map(kube.get));
+  expect(after.map((object) => object?.metadata.finalizers)).toEqual([
+    [finalizer],
+    [finalizer],
+    [finalizer],
+    undefined,
+  ]);
+});
+
+test.concurrent('an account that is taken off the payer list loses its mark, and goes', async () => {
+  const id = unusedId();
+  aws.standings.set(id, { State: 'SUSPENDED' });
+  const list = await kube.create(payerList('rechecking', id));
+  const object = await deleteObject(id, { namespace: 'rechecking' });
+  const blocked = await blockerOf(object, 'protected');
+  expect((await kube.get(object)).metadata.annotations).toEqual({ 'durable-teardown.dev/payer': 'listed' });
+  await kube.delete(list);
+  await signal(blocked.id, 'retry');
+  expect([(await untilEnded(lab, blocked.id)).outcome, await kube.get(object)]).toEqual(['forced', undefined]);
 });
 
 test.concurrent('a missing payer list holds the account until there is one', async () => {

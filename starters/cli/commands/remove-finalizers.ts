@@ -1,16 +1,22 @@
+import { findPayerHold, markedPayerHold } from '../../../activities/aws/accounts.js';
 import { forEachSettled } from '../../../activities/kubernetes/batch.js';
 import { annotate } from '../../../activities/kubernetes/editing.js';
 import { createReader, joinReadings } from '../../../activities/kubernetes/reader.js';
 import { removeFinalizer } from '../../../activities/kubernetes/releasing.js';
+import { createGateway, type Gateway } from '../../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
+import { getLive } from '../../../clients/kubernetes/reading.js';
+import { accountRules } from '../../../model/aws/rules.js';
 import { findTypes, storedTypes, unavailableGaps } from '../../../model/catalog.js';
 import { messageOf } from '../../../model/errors.js';
 import { describeGaps } from '../../../model/gaps.js';
+import { is } from '../../../model/kinds.js';
 import { describe, isTerminating, refOf, type LiveObject, type ResourceType } from '../../../model/objects.js';
 import { EXIT_CODES, type Outcome } from '../../../model/report.js';
+import { installedType } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';
 import { plural } from '../../../model/text.js';
-import { openCluster, readConfig } from '../cluster.js';
+import { openCluster, readConfig, type Cluster } from '../cluster.js';
 import { confirm } from '../confirming.js';
 import type { CommonFlags } from '../options.js';
 import { print, say } from '../output.js';
@@ -29,7 +35,28 @@ interface Added {
   mark: string;
   finalizer: string;
   removed?: boolean;
+  /** Why it has to stay, or could not be removed. */
   error?: string;
+}
+
+/** Without the config, a rule's finalizer can have any name, so the kind counts too. */
+async function whyHeld(
+  { kube, catalog, config }: Cluster,
+  gateway: Gateway,
+  { object, finalizer }: Added,
+): Promise<string | undefined> {
+  const rules = accountRules(config).filter(
+    (rule) =>
+      rule.finalizer === finalizer ||
+      rule.kinds.flatMap((kind) => installedType(catalog, kind) ?? []).some((type) => is(object, type)),
+  );
+  const hold = (await findPayerHold(kube, rules, object, gateway)) ?? markedPayerHold(object);
+  // A doubt matters only where the removal would let the object go.
+  return hold && (hold.isPayer || isTerminating(object)) ? hold.why : undefined;
+}
+
+function describeFailure({ object, error = '' }: Added): string {
+  return `${describe(object)}: ${error}`;
 }
 
 function describeAdded({ object, finalizer }: Added): string {
@@ -38,7 +65,8 @@ function describeAdded({ object, finalizer }: Added): string {
 
 /** Goes by the marks on the objects and not by the config, so it also finds what a rule added that has since been removed. */
 export async function run(_words: string[], flags: Flags): Promise<number> {
-  const { kube, catalog } = await openCluster(flags, await readConfig(flags));
+  const cluster = await openCluster(flags, await readConfig(flags));
+  const { kube, catalog, config } = cluster;
   const { namespace, kinds, rule } = flags;
   const types = (kinds ? findTypes(catalog, kinds) : storedTypes(catalog)).filter(
     ({ namespaced }) => namespaced || !namespace,
@@ -59,17 +87,31 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   );
   const found = reading.items.flat();
   const unverified = describeGaps([...reading.gaps, ...(kinds ? [] : unavailableGaps(catalog))]);
+  const { signal } = new AbortController();
+  const gateway = createGateway(config.aws);
+  await forEachSettled(found, signal, async (added) => {
+    added.error = await whyHeld(cluster, gateway, added).catch(messageOf);
+  });
+  const removable = found.filter(({ error }) => error === undefined);
   say(
     `Found ${plural(found.length, 'finalizer')} that a rule added.`,
-    ...section('To remove', found.map(describeAdded)),
+    ...section('To remove', removable.map(describeAdded)),
+    ...section('To keep', found.filter(({ error }) => error !== undefined).map(describeFailure)),
   );
 
-  const asks = found.length > 0 && !flags.dryRun && !flags.yes;
+  const asks = removable.length > 0 && !flags.dryRun && !flags.yes;
   if (asks) say('', 'Stop the watcher first, or it adds them again.');
   const [refusal] = asks ? await confirm(`Remove them in cluster "${kube.access.context}"?`, false) : [];
-  await forEachSettled(refusal || flags.dryRun ? [] : found, new AbortController().signal, async (added) => {
+  await forEachSettled(refusal || flags.dryRun ? [] : removable, signal, async (added) => {
     const { object, finalizer, mark } = added;
     try {
+      // The object may have been deleted, or listed as a payer, while the question waited.
+      if (asks) {
+        const fresh = await getLive(kube, object);
+        if (fresh?.uid === object.uid) added.object = fresh;
+        added.error = await whyHeld(cluster, gateway, added);
+      }
+      if (added.error !== undefined) return;
       added.removed = await removeFinalizer(kube, object, finalizer, { annotations: [mark] });
       if (!added.removed) await annotate(kube, object, { [mark]: null });
     } catch (error) {
@@ -94,10 +136,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
       : flags.dryRun
         ? 'Dry run. Nothing was changed.'
         : `${outcome}: ${plural(removed.length, 'finalizer')} removed.`,
-    ...section(
-      'Failed',
-      failed.map(({ object, error = '' }) => `${describe(object)}: ${error}`),
-    ),
+    ...section('Not removed', failed.map(describeFailure)),
     ...describeUnverified(unverified),
   ]);
   return EXIT_CODES[outcome];
