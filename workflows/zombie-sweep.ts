@@ -6,6 +6,7 @@ import { shortDigest } from '../model/plan.js';
 import type { TeardownRequest } from '../model/protocol.js';
 import { MOST_LISTED, outcomeOf, recordUnverified, type Leftover, type Report } from '../model/report.js';
 import { plural } from '../model/text.js';
+import { acceptAmendments } from './amendments.js';
 import { call, reading, writing } from './calls.js';
 import { openDesk, type Desk } from './desk.js';
 import { engineState, forgetWatches, startState, takeStep } from './engine.js';
@@ -41,6 +42,10 @@ export async function zombieSweep(request: SweepRequest, carried?: SweepState): 
   };
   const desk = openDesk(state, request.timing);
   const sweep = { request, state, desk };
+  // Amendments change the request's timing, of which a new run's state holds only a copy.
+  if (state.going) state.going.timing = request.timing;
+  // What may be left unread is for the rule to say, so there is nothing to loosen.
+  acceptAmendments({ request: { timing: request.timing, options: { allowUnverified: true } }, state, desk });
 
   return CancellationScope.nonCancellable(async () => {
     while (state.step !== 'ended') {
@@ -89,7 +94,7 @@ async function find({ request, state, desk }: Sweep): Promise<void> {
   const { report } = desk;
   const found = confirmed
     ? { ...confirmed, spared: [] }
-    : await callOrPark(desk, () => reading('find zombies').findZombies(rule));
+    : await callOrPark(desk, () => reading('find zombies').findZombies(rule, request.subject.cluster));
   if (!found) return;
   const { zombies, spared, plan } = found;
   Object.assign(state, { zombies, spared, step: zombies.length > 0 ? 'deleting' : 'ended' });

@@ -1,5 +1,6 @@
 import { activityInfo } from '@temporalio/activity';
 import { sealPlan } from '../../clients/temporal/starting.js';
+import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
 import { watchingPlan, type SealedPlan } from '../../model/plan.js';
 import { MOST_LISTED } from '../../model/report.js';
@@ -9,10 +10,12 @@ import type { Dependencies } from '../dependencies.js';
 import { forEachSettled } from '../kubernetes/batch.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { annotate } from '../kubernetes/editing.js';
-import { deleteZombies, findZombies, type Sorted } from './zombies.js';
+import { atServedVersion } from '../kubernetes/served.js';
+import { deleteZombies, findZombies, markGivenUp, type Sorted } from './zombies.js';
 
 export interface SweepActivities {
-  findZombies(rule: AccountRule): Promise<Sorted & { plan: string }>;
+  /** Without a `cluster`, it honours the terminated sweeps of all. */
+  findZombies(rule: AccountRule, cluster?: string): Promise<Sorted & { plan: string }>;
   /** `going` is a plan of those that were deleted, for the workflow to wait on. */
   deleteZombies(rule: AccountRule, zombies: Zombie[]): Promise<Omit<Sorted, 'zombies'> & { going?: SealedPlan }>;
   spareZombies(rule: AccountRule, zombies: Zombie[]): Promise<void>;
@@ -26,15 +29,18 @@ export function createSweepActivities({ kube, temporal, guards }: Dependencies):
     guards: { ...guards, overrideKeep: false },
   });
   return {
-    findZombies: (rule) =>
-      attempt(async () => {
-        const found = await findZombies(await surroundings(rule));
+    findZombies: (rule, cluster = '') =>
+      attempt(async (signal) => {
+        const givenUp = await readGivenUp(temporal, rule, cluster);
+        await markGivenUp(kube, rule, givenUp, signal);
+        const found = await findZombies(await surroundings(rule), givenUp);
         return { ...found, spared: found.spared.slice(0, MOST_LISTED) };
       }),
     spareZombies: (rule, zombies) =>
       attempt((signal) =>
         forEachSettled(zombies, signal, async (zombie) => {
-          await annotate(kube, zombie, { [abortMark(sweepJob(rule))]: new Date().toISOString() });
+          const mark = { [abortMark(sweepJob(rule))]: new Date().toISOString() };
+          await atServedVersion(kube, zombie, (served) => annotate(kube, served, mark));
         }),
       ),
     deleteZombies: (rule, judged) =>

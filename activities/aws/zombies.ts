@@ -1,25 +1,35 @@
-import { getLive, listAll } from '../../clients/kubernetes/reading.js';
+import type { RawObject } from '../../clients/kubernetes/raw.js';
+import { listAll } from '../../clients/kubernetes/reading.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { deletePinned, postEvent } from '../../clients/kubernetes/writing.js';
 import { isZombie } from '../../model/aws/account.js';
 import { maskAws } from '../../model/aws/masking.js';
-import { MOST_ZOMBIES, sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
+import {
+  MOST_ZOMBIES,
+  needsMark,
+  sweepJob,
+  type AccountRule,
+  type GivenUp,
+  type Zombie,
+} from '../../model/aws/sweep.js';
 import type { Catalog } from '../../model/catalog.js';
-import { compareText } from '../../model/collections.js';
+import { compareText, groupBy } from '../../model/collections.js';
 import { hashOf } from '../../model/digest.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/failures.js';
 import { describeGaps, type Unverified } from '../../model/gaps.js';
 import { findObjections, type GuardPolicy } from '../../model/guards.js';
-import { isTerminating, pin, refOf, slotOf } from '../../model/objects.js';
+import { pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/objects.js';
 import { shortDigest } from '../../model/plan.js';
 import type { Leftover } from '../../model/report.js';
 import { installedType } from '../../model/rules/installed.js';
-import { wasAborted } from '../../model/rules/marks.js';
+import { abortMark, RESTART, TERMINATED_SWEEP_MARK, wasAborted } from '../../model/rules/marks.js';
 import { createScopeTest, plainNamespaces } from '../../model/watch-config.js';
 import { takenAlong } from '../../model/world.js';
 import { forEachSettled } from '../kubernetes/batch.js';
+import { editPinned } from '../kubernetes/editing.js';
 import { createReader } from '../kubernetes/reader.js';
+import { atServedVersion, excuseKind, readPinned } from '../kubernetes/served.js';
 import { survey } from '../kubernetes/survey.js';
 import { toAccount } from './accounts.js';
 
@@ -71,29 +81,46 @@ async function applyGuards({ kube, catalog, guards, rule }: Surroundings, candid
   };
 }
 
-/** Changes nothing. `plan` is the short digest that an approval is bound to. */
-export async function findZombies(surroundings: Surroundings): Promise<Sorted & { plan: string }> {
-  const { kube, catalog, rule } = surroundings;
-  const inScope = createScopeTest(rule);
-  const now = Date.now();
-  const lists = rule.kinds
-    .flatMap((kind) => installedType(catalog, kind) ?? [])
-    .flatMap((type) =>
-      (plainNamespaces(rule) ?? [undefined]).map((namespace) =>
-        listAll(
-          kube,
-          { type, namespace },
-          (raw): Zombie[] => {
-            const account = toAccount(rule.cleanup, type, raw);
-            const { object } = account;
-            return inScope(object) && !wasAborted(object, sweepJob(rule)) && isZombie(rule.cleanup, account, now)
-              ? [{ ...pin(object), resourceVersion: object.resourceVersion }]
-              : [];
-          },
-          { full: true },
-        ),
+/** A rule's kinds. One that is not served has no zombies only if it is optional and not installed. */
+async function typesOf({ kube, catalog, rule }: Surroundings): Promise<ResourceType[]> {
+  for (const kind of rule.kinds.filter((one) => !installedType(catalog, one)))
+    await excuseKind(kube, catalog, kind, rule.optionalKinds?.includes(kind) ?? false);
+  return rule.kinds.flatMap((kind) => installedType(catalog, kind) ?? []);
+}
+
+/** Gives the zombies of terminated sweeps the mark that an abort would have left, before their histories expire. */
+export function markGivenUp(kube: Kube, rule: AccountRule, givenUp: GivenUp[], signal: AbortSignal): Promise<void> {
+  return forEachSettled(givenUp, signal, async (one) => {
+    const annotations = { [abortMark(sweepJob(rule))]: one.at, [TERMINATED_SWEEP_MARK]: one.at };
+    await atServedVersion(kube, one.zombie, (zombie) =>
+      editPinned(kube, zombie, ({ metadata }) =>
+        needsMark(rule, one, metadata.annotations) ? { metadata: { annotations } } : undefined,
       ),
     );
+  });
+}
+
+/** Changes nothing. `plan` is the short digest that an approval is bound to. */
+export async function findZombies(surroundings: Surroundings, givenUp: GivenUp[]): Promise<Sorted & { plan: string }> {
+  const { kube, rule } = surroundings;
+  const inScope = createScopeTest(rule);
+  const now = Date.now();
+  const terminations = groupBy(givenUp, ({ zombie }) => zombie.uid);
+  const isLeftOut = (object: LiveObject): boolean =>
+    wasAborted(object, sweepJob(rule)) ||
+    !!terminations.get(object.uid)?.some((one) => needsMark(rule, one, object.annotations));
+  const judge = (type: ResourceType, raw: RawObject): Zombie[] => {
+    const account = toAccount(rule.cleanup, type, raw);
+    const { object } = account;
+    if (!inScope(object) || isLeftOut(object) || !isZombie(rule.cleanup, account, now)) return [];
+    const restarted = object.annotations[abortMark(sweepJob(rule))] === RESTART;
+    return [{ ...pin(object), resourceVersion: object.resourceVersion, ...(restarted && { restarted }) }];
+  };
+  const lists = (await typesOf(surroundings)).flatMap((type) =>
+    (plainNamespaces(rule) ?? [undefined]).map((namespace) =>
+      listAll(kube, { type, namespace }, (raw) => judge(type, raw), { full: true }),
+    ),
+  );
   const candidates = (await Promise.all(lists)).flat(2).sort((a, b) => compareText(slotOf(a), slotOf(b)));
   const sorted = await applyGuards(surroundings, candidates);
   const zombies = sorted.zombies.slice(0, MOST_ZOMBIES);
@@ -116,7 +143,8 @@ export async function deleteZombies(
   let failures = 0;
   await forEachSettled(zombies, signal, async (zombie) => {
     try {
-      await deletePinned(kube, zombie, { resourceVersion: zombie.resourceVersion });
+      const { resourceVersion } = zombie;
+      await atServedVersion(kube, zombie, (served) => deletePinned(kube, served, { resourceVersion }));
       await postEvent(kube, zombie, {
         type: 'Normal',
         reason: 'ZombieCollected',
@@ -132,8 +160,8 @@ export async function deleteZombies(
       }
       if (!isWaiting(error, 'conflict')) throw error;
       // The change may be its deletion, by an earlier attempt whose reply was lost.
-      const fresh = await getLive(kube, zombie);
-      if (fresh?.uid === zombie.uid && !isTerminating(fresh)) staying.set(zombie, 'it has changed since it was judged');
+      const fresh = await readPinned(kube, zombie);
+      if (fresh && !fresh.raw.metadata.deletionTimestamp) staying.set(zombie, 'it has changed since it was judged');
     }
   });
   return {

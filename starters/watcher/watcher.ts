@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { markGivenUp } from '../../activities/aws/zombies.js';
 import { readCatalog } from '../../activities/kubernetes/catalog.js';
+import { readGivenUp } from '../../clients/temporal/sweeps.js';
+import { isAccountRule } from '../../model/aws/sweep.js';
 import type { Catalog } from '../../model/catalog.js';
 import type { Config } from '../../model/config.js';
 import { formatDuration } from '../../model/duration.js';
@@ -62,6 +65,20 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
       log.warn({ error: messageOf(error) }, 'cannot align the schedules yet, and will try again');
     }
   }
+  /** The next sweep does this too, but may come after the history has expired. */
+  async function markTerminatedSweeps(): Promise<void> {
+    const { temporal, cluster } = context;
+    if (!temporal) return;
+    for (const rule of config.rules.filter(isAccountRule)) {
+      try {
+        const givenUp = await withDeadline(temporal, () => readGivenUp(temporal.client, rule, cluster));
+        await markGivenUp(kube, rule, givenUp, signal);
+      } catch (error) {
+        if (!signal.aborted)
+          log.warn({ job: rule.name, error: messageOf(error) }, 'cannot mark the zombies of terminated sweeps yet');
+      }
+    }
+  }
   let announced = false;
   function tick(): void {
     const synced = sources.lagging().length === 0;
@@ -74,6 +91,7 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
   const stopped = Promise.all([
     every(TICK_MS, tick),
     every(config.watcher.discoverEvery, rediscover),
+    markTerminatedSweeps().then(() => every(config.watcher.relistEvery, markTerminatedSweeps)),
     schedule().then(() => every(config.watcher.discoverEvery, () => (scheduled ? undefined : schedule()))),
   ]).then(async () => {
     await sources.stop();

@@ -1,6 +1,7 @@
 import { account } from '../lab/accounts.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { untilTerminating } from '../lab/stuck.js';
 import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, installPresetCrds, startWatcher, writeConfig } from '../lab/watching.js';
 
@@ -142,10 +143,79 @@ test('an aborted sweep that cannot mark its zombies says so', async () => {
   expect(await namesIn(ns)).toEqual(['unmarked']);
 });
 
+const MARK = 'durable-teardown.dev/aborted.aws-account-operator.zombies';
+
+async function startAndTerminate(ns) {
+  const { id } = (await collect(configFor(ns, { maxPerSweep: 0 }), '--yes', '--no-wait')).json;
+  await untilBlocked(lab, id, 'approval-needed');
+  await lab.temporalClient().workflow.getHandle(id).terminate();
+}
+
+test('the zombies of a terminated sweep are left out too, until a person restarts them', async () => {
+  const ns = await newNamespace();
+  const zombie = await kube.create(account(ns, 'wanted', POOLED));
+  const restart = () => kube.patch(zombie, { metadata: { annotations: { [MARK]: 'restart' } } });
+
+  await startAndTerminate(ns);
+  expect((await collect(configFor(ns), '--dry-run')).json.zombies).toEqual([]);
+  await restart();
+  await startAndTerminate(ns);
+  await collect(configFor(ns), '--yes');
+  expect(Date.parse((await kube.get(zombie)).metadata.annotations[MARK])).not.toBeNaN();
+
+  await restart();
+  expect([(await collect(configFor(ns), '--yes')).json.outcome, await namesIn(ns)]).toEqual(['clean', []]);
+});
+
+test('the watcher marks them where no later sweep comes', async () => {
+  const ns = await newNamespace();
+  const zombie = await kube.create(account(ns, 'wanted', POOLED));
+  await Promise.all([startAndTerminate(ns), watcher.kill('SIGTERM')]);
+  watcher = await startWatcher(lab, configFor('pool-*'));
+  await until('the mark', async () => (await kube.get(zombie)).metadata.annotations?.[MARK]);
+});
+
+test('a command that attaches to a sweep brings its --stuck-after', async () => {
+  const ns = await newNamespace();
+  const zombie = await kube.create(account(ns, 'held', POOLED, { finalizers: ['example.com/hold'] }));
+  const { id } = (await collect(configFor(ns), '--yes', '--no-wait', '--stuck-after', '1h')).json;
+  await untilTerminating(lab, zombie);
+  expect((await collect(configFor(ns), '--yes', '--no-wait', '--stuck-after', '100ms')).code).toBe(0);
+  await untilBlocked(lab, id);
+  await kube.patch(zombie, { metadata: { finalizers: null } });
+  await lab
+    .temporalClient()
+    .workflow.getHandle(id)
+    .signal('retry')
+    .catch(() => undefined);
+  expect((await untilEnded(lab, id)).outcome).toBe('clean');
+});
+
+const scheduleOf = (rule) =>
+  lab.temporalClient().schedule.getHandle(`teardown-schedule:${lab.clusterId}:zombies:${rule}`);
+const runningOn = (schedule) =>
+  until('a sweep', async () => (await schedule.describe()).info.runningActions[0]?.workflow.workflowId);
+
+test('a schedule leaves out the zombies of a terminated sweep, and blocks on a misspelt kind', async () => {
+  const ns = await newNamespace();
+  await kube.createAll(['a', 'b'].map((name) => account(ns, name, POOLED)));
+  const rule = ruleFor(ns, { enabled: true, every: '1s', maxPerSweep: 1 });
+  const misspelt = { ...rule, name: 'misspelt', kinds: ['acounts'], finalizer: 'example.com/misspelt' };
+  await watcher.kill('SIGTERM');
+  watcher = await startWatcher(lab, writeConfig(lab, { rules: [{ ...rule, name: 'pool' }, misspelt] }));
+  const { id } = await untilBlocked(lab, await runningOn(scheduleOf('pool')), 'approval-needed');
+  await kube.create(account(ns, 'later', POOLED));
+  await lab.temporalClient().workflow.getHandle(id).terminate();
+
+  await until('a later sweep to take the later zombie', async () => (await namesIn(ns)).length === 2);
+  expect(await namesIn(ns)).toEqual(['a', 'b']);
+  const { blockers } = await untilBlocked(lab, await runningOn(scheduleOf('misspelt')));
+  expect(blockers[0].evidence[0]).toContain('no kind "acounts"');
+});
+
 test('a schedule follows the config, and a sweep above the cap waits for approval and holds back later ones', async () => {
   const ns = await newNamespace();
-  const client = lab.temporalClient();
-  const schedule = client.schedule.getHandle(`teardown-schedule:${lab.clusterId}:zombies:aws-account-operator`);
+  const schedule = scheduleOf('aws-account-operator');
   const restartWith = async (zombies) => {
     await watcher.kill('SIGTERM');
     watcher = await startWatcher(lab, configFor(ns, zombies));
@@ -154,10 +224,7 @@ test('a schedule follows the config, and a sweep above the cap waits for approva
   await restartWith({ enabled: true, every: '1h' });
   await until('the schedule', () => schedule.describe());
   await restartWith({ enabled: true, every: '1s', maxPerSweep: 2 });
-  const id = await until(
-    'a sweep',
-    async () => (await schedule.describe()).info.runningActions[0]?.workflow.workflowId,
-  );
+  const id = await runningOn(schedule);
   const { plan } = await untilBlocked(lab, id, 'approval-needed');
   await kube.create(account(ns, 'replacement', POOLED));
   await until('a later sweep to be skipped', async () => (await schedule.describe()).info.numActionsSkippedOverlap > 0);

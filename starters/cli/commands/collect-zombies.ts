@@ -1,10 +1,11 @@
-import { findZombies } from '../../../activities/aws/zombies.js';
+import { findZombies, markGivenUp } from '../../../activities/aws/zombies.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { startOptions, startWithReport } from '../../../clients/temporal/starting.js';
+import { readGivenUp } from '../../../clients/temporal/sweeps.js';
 import { accountRules } from '../../../model/aws/rules.js';
-import { sweepSubject, type AccountRule, type SweepRequest } from '../../../model/aws/sweep.js';
+import { sweepId, sweepSubject, type AccountRule, type GivenUp, type SweepRequest } from '../../../model/aws/sweep.js';
 import { unknownKind } from '../../../model/catalog.js';
-import { UsageError } from '../../../model/errors.js';
+import { messageOf, UsageError } from '../../../model/errors.js';
 import { describe, refOf } from '../../../model/objects.js';
 import { watchingPlan } from '../../../model/plan.js';
 import { SWEEP_WORKFLOW } from '../../../model/protocol.js';
@@ -27,7 +28,7 @@ import {
 } from '../job.js';
 import { print, say } from '../output.js';
 import { checkCallerRights } from '../planning.js';
-import { remoteSettings } from '../session.js';
+import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
 import { termsOf } from '../terms.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
@@ -48,8 +49,21 @@ function chooseRule({ config, catalog }: Cluster, name: string | undefined): Acc
   return rule;
 }
 
-function find({ kube, catalog, config }: Cluster, rule: AccountRule): Promise<Found> {
-  return findZombies({ kube, catalog, rule, guards: { ...config.guards, overrideKeep: false } });
+function find({ kube, catalog, config }: Cluster, rule: AccountRule, givenUp: GivenUp[]): Promise<Found> {
+  return findZombies({ kube, catalog, rule, guards: { ...config.guards, overrideKeep: false } }, givenUp);
+}
+
+/** A dry run works without Temporal, and then says what it could not learn. */
+async function previewGivenUp(flags: Flags, { config }: Cluster, rule: AccountRule): Promise<GivenUp[]> {
+  try {
+    const remote = remoteSettings(flags);
+    if (!mayHaveTeardowns(remote)) return [];
+    const session = await openSession(remote, config);
+    return await readGivenUp(session.temporal.client, rule, '').finally(() => session.close());
+  } catch (error) {
+    say(`warning: The list may hold zombies of a terminated sweep, which a real run leaves out. ${messageOf(error)}`);
+    return [];
+  }
 }
 
 function describeFound({ zombies, spared, unverified, plan }: Found, { cleanup }: AccountRule): string[] {
@@ -72,13 +86,13 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const cluster = await openCluster(flags, await readConfig(flags));
   const rule = chooseRule(cluster, flags.rule);
   if (flags.dryRun) {
-    const found = await find(cluster, rule);
+    const found = await find(cluster, rule, await previewGivenUp(flags, cluster, rule));
     await print(flags.output, { ...found, zombies: found.zombies.map(refOf) }, () => describeFound(found, rule));
     return 0;
   }
   const remote = remoteSettings(flags);
   const subject = sweepSubject(await clusterIdOf(cluster.kube, flags.clusterId, !remote), rule);
-  return withJob({ flags, cluster, subject, remote, id: `zombies:${rule.name}:${subject.cluster}` }, async (job) => {
+  return withJob({ flags, cluster, subject, remote, id: sweepId(rule, subject.cluster) }, async (job) => {
     const open = await findOpen(job);
     return open ? attach(job, open) : start(job, rule);
   });
@@ -86,7 +100,14 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
 
 async function start(job: Job, rule: AccountRule): Promise<number> {
   const { cluster, subject, id } = job;
-  const found = await find(cluster, rule);
+  const givenUp = mayHaveTeardowns(job.remote)
+    ? await readGivenUp((await job.session()).temporal.client, rule, subject.cluster)
+    : [];
+  // They are left out all the same while the history lasts.
+  await markGivenUp(cluster.kube, rule, givenUp, new AbortController().signal).catch((error: unknown) => {
+    say(`warning: The zombies of a terminated sweep cannot be marked. ${messageOf(error)}`);
+  });
+  const found = await find(cluster, rule, givenUp);
   const { zombies, plan, unverified } = found;
   say(...describeFound(found, rule));
   const { objects } = watchingPlan(zombies);
