@@ -1,4 +1,4 @@
-import { activityInfo } from '@temporalio/activity';
+import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { sealPlan } from '../../clients/temporal/starting.js';
 import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
@@ -10,7 +10,7 @@ import type { Dependencies } from '../dependencies.js';
 import { forEachSettled } from '../kubernetes/batch.js';
 import { readCatalog } from '../kubernetes/catalog.js';
 import { annotate } from '../kubernetes/editing.js';
-import { atServedVersion } from '../kubernetes/served.js';
+import { atServedVersion, MissingKindError } from '../kubernetes/served.js';
 import { deleteZombies, findZombies, markGivenUp, type Sorted } from './zombies.js';
 
 export interface SweepActivities {
@@ -33,7 +33,9 @@ export function createSweepActivities({ kube, temporal, guards }: Dependencies):
       attempt(async (signal) => {
         const givenUp = await readGivenUp(temporal, rule, cluster);
         await markGivenUp(kube, rule, givenUp, signal);
-        const found = await findZombies(await surroundings(rule), givenUp);
+        const found = await findZombies(await surroundings(rule), givenUp).catch((error: unknown) => {
+          throw error instanceof MissingKindError ? ApplicationFailure.nonRetryable(error.message) : error;
+        });
         return { ...found, spared: found.spared.slice(0, MOST_LISTED) };
       }),
     spareZombies: (rule, zombies) =>
