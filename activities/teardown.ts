@@ -47,6 +47,7 @@ const ISOLATE_FROM_ATTEMPT = 3;
 export function createTeardownActivities({
   kube,
   temporal,
+  aws,
   guards,
   accountRules,
   mappings,
@@ -158,7 +159,7 @@ export function createTeardownActivities({
 
     releaseFinalizer: (finalizer, objects) =>
       attempt(async (signal) => {
-        const payers = await findPayerHolds(kube, accountRules, finalizer, objects);
+        const payers = await findPayerHolds(kube, accountRules, finalizer, objects, aws);
         const others = objects.filter((object) => !payers.has(object));
         const result = owningUp(
           await releaseEach(others, signal, (object) => removeFinalizer(kube, object, finalizer)),

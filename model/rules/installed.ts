@@ -11,9 +11,10 @@ export function installedType(catalog: Catalog, kind: string): ResourceType | un
   }
 }
 
-/** An unavailable API that a kind could belong to. */
+/** An unavailable API, or a CRD that serves no version, that a kind could belong to. */
 export function mayBeHiddenBy(catalog: Catalog, kind: string): string | undefined {
-  return kind.includes('.') ? unavailableApi(catalog, kind.slice(kind.indexOf('.') + 1)) : catalog.unavailable[0];
+  const api = kind.includes('.') ? unavailableApi(catalog, kind.slice(kind.indexOf('.') + 1)) : catalog.unavailable[0];
+  return api ?? catalog.unserved?.find((crd) => mayDefine(crd, kind));
 }
 
 /** Whether the CRD of this name could be that of a kind. A kind has many spellings, so only its group can say no. */

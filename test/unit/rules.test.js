@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { selects } from '../../dist/model/admission.js';
 import { configJsonSchema } from '../../dist/model/config.js';
 import { judgePolicy } from '../../dist/model/rules/attachment.js';
-import { mayDefine } from '../../dist/model/rules/installed.js';
+import { mayBeHiddenBy } from '../../dist/model/rules/installed.js';
 import { parseSelector } from '../../dist/model/selector.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { scratch } from './support/scratch.js';
@@ -165,6 +165,7 @@ test.each([
   ['widgets.v1beta1.example.com', true],
   ['widgets.example.org', false],
   ['widgets.exam', false],
-])('the CRD widgets.example.com may define the kind %s: %s', (kind, expected) => {
-  expect(mayDefine('widgets.example.com', kind)).toBe(expected);
+])('the unserved CRD widgets.example.com may hide the kind %s: %s', (kind, expected) => {
+  const catalog = { types: [], unavailable: [], unserved: ['widgets.example.com'] };
+  expect(mayBeHiddenBy(catalog, kind) !== undefined).toBe(expected);
 });
