@@ -1,4 +1,5 @@
 import { isSkippable, type Blocker } from './blockers.js';
+import { isDecisionCommand, type LocalMode } from './local-mode.js';
 import { describe } from './objects.js';
 import { REASON_PLACEHOLDER } from './remedies.js';
 import { describeRecord } from './replace/records.js';
@@ -50,26 +51,32 @@ function offer(lead: string, signal: DecisionName, input: object): string {
   return paragraphs(`${lead}, send the signal **${signal}** with:`, markdownBlock(lines));
 }
 
-function waysOut(blocker: Blocker, plan: string): string {
+const GOES_ON =
+  'Once the cause is fixed, the teardown goes on by itself. The signal **retry** makes it look now, and **abort** ends it.';
+const OWNER_ONLY =
+  'To release, skip or approve, use a terminal. Those signals are rejected here, unless the worker is `teardown up --allow-plain-signals`.';
+
+function waysOut(blocker: Blocker, plan: string, local: LocalMode | undefined): string {
   const { cause, finalizer, mayLeak, object } = blocker;
   const reason = REASON_PLACEHOLDER;
+  if (local?.allowPlainSignals === false) return paragraphs(cause !== 'approval-needed' && GOES_ON, OWNER_ONLY);
   if (cause === 'approval-needed') return offer('To run this plan', 'approve', { plan });
   const target = cause === 'node-unreachable' ? { podUid: object.uid } : { finalizer, uid: object.uid };
   return paragraphs(
-    'Once the cause is fixed, the teardown goes on by itself. The signal **retry** makes it look now, and **abort** ends it.',
+    GOES_ON,
     isSkippable(blocker) && offer('To leave this behind', 'skip', { uid: object.uid || undefined, reason }),
     mayLeak !== undefined && paragraphs(offer('As a last resort', 'release', { ...target, reason }), prose(mayLeak)),
   );
 }
 
-function blockerSection(blocker: Blocker, { plan, outcome }: Report): string {
+function blockerSection(blocker: Blocker, { plan, outcome }: Report, local: LocalMode | undefined): string {
   const { cause, object, message, evidence, next, risks } = blocker;
-  const commands = next.flatMap((command, index) => [`# ${risks[index] ?? ''}`, command]);
+  const commands = next.flatMap((command, index) => [`# ${risks[index] ?? ''}`, local && isDecisionCommand(command) ? `${command} --local` : command]);
   return paragraphs(
     `### ${cause}: ${prose(describe(object))}`,
     prose(message),
     bullets(evidence),
-    isOpen(outcome) && waysOut(blocker, plan),
+    isOpen(outcome) && waysOut(blocker, plan, local),
     commands.length > 0 && paragraphs('From a terminal, safest first:', markdownBlock(commands)),
   );
 }
@@ -95,7 +102,7 @@ function bytesIn(text: string): number {
 }
 
 /** The workflow's "current details" in the Web UI. */
-export function renderDetails(report: Report): string {
+export function renderDetails(report: Report, local?: LocalMode): string {
   const { progress, blockers, rejections, receipt } = report;
   const fits = (text: string): boolean => bytesIn(text) <= DETAILS_BYTES;
   const news = [
@@ -111,7 +118,7 @@ export function renderDetails(report: Report): string {
   let details = paragraphs(headline(report), bullets(news));
   let shown = 0;
   for (const blocker of blockers) {
-    const longer = paragraphs(details, blockerSection(blocker, report));
+    const longer = paragraphs(details, blockerSection(blocker, report, local));
     if (!fits(longer)) break;
     [details, shown] = [longer, shown + 1];
   }

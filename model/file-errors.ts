@@ -9,6 +9,7 @@ const CAUSES: Record<string, string> = {
   EPERM: 'permission denied',
   EROFS: 'the file system is read-only',
   ENOSPC: 'the disk is full',
+  EDQUOT: 'your disk quota is used up',
   ELOOP: 'symbolic links point at each other',
   ENAMETOOLONG: 'the name is too long',
 };
@@ -18,9 +19,18 @@ export function codeOf(error: unknown): string | undefined {
   return typeof code === 'string' ? code : undefined;
 }
 
+/** Node 20 has no name for this error, and gives its number on Linux or macOS. */
+function isOverQuota(error: unknown): boolean {
+  return /^(EDQUOT|Unknown system error -(122|69))$/.test(codeOf(error) ?? '');
+}
+
+export function isOutOfSpace(error: unknown): boolean {
+  return codeOf(error) === 'ENOSPC' || isOverQuota(error);
+}
+
 /** Why a file operation failed, in words. */
 export function fileErrorCause(error: unknown): string {
-  const code = codeOf(error) ?? 'unknown error';
+  const code = (isOverQuota(error) ? 'EDQUOT' : codeOf(error)) ?? 'unknown error';
   return CAUSES[code] ?? code;
 }
 

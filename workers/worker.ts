@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import {
-  NativeConnection,
   Runtime,
   Worker,
   type ActivityInterceptors,
@@ -14,22 +13,30 @@ import { withDrainNotice } from '../activities/draining.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, withoutKey, type Temporal } from '../clients/temporal/connection.js';
 import type { Config } from '../model/config.js';
-import { messageOf, UsageError } from '../model/errors.js';
+import { messageOf } from '../model/errors.js';
+import type { LocalMode } from '../model/local-mode.js';
 import { notifyQueue } from '../model/monitoring/protocol.js';
 import { awsQueue } from '../model/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import { workerIdentity, type Standing } from '../model/standing.js';
 import { activityOptions, workflowOptions } from './assembly.js';
+import { connectWorker } from './connection.js';
+import { guardActivities } from './local/owner/activities.js';
+import type { Owner } from './local/owner/key.js';
+import { guardWorkflows } from './local/owner/workflows.js';
 import type { Logger } from './logging.js';
 import type { Monitor } from './monitoring/monitor.js';
 import { logEvents } from './monitoring/sinks.js';
+import { createWorker } from './sandbox.js';
 
-export interface WorkerOptions {
+export interface WorkerOptions extends Partial<LocalMode> {
   kube: Kube;
   temporal: Temporal;
   config: Config;
   log: Logger;
   readSource: SourceReader;
+  /** Set in local mode, where the worker acts for nobody else. */
+  owner: Owner | undefined;
   monitor?: Monitor;
   /** Shown to callers, who can then tell that it reaches their cluster. */
   standing?: Standing;
@@ -71,11 +78,13 @@ function sdkLogger(log: Logger, conceal: (text: string) => string): SdkLogger {
 }
 
 export async function startWorker(
-  { kube, temporal, config, log, readSource, singleThreaded, monitor, standing, drainMs = 0 }: WorkerOptions,
+  options: WorkerOptions,
   taskQueue: string,
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
 ): Promise<RunningWorker> {
+  const { kube, temporal, config, log, readSource, singleThreaded, monitor, standing, drainMs = 0 } = options;
+  const { owner, allowPlainSignals = false } = options;
   if (!runtimeInstalled) {
     Runtime.install({
       logger: sdkLogger(log, (text) => withoutKey(text, temporal.settings)),
@@ -85,11 +94,7 @@ export async function startWorker(
     runtimeInstalled = true;
   }
   const { settings, client } = temporal;
-  const connection = await NativeConnection.connect(settings.connection).catch((error: unknown) => {
-    throw new UsageError(
-      withoutKey(`The worker cannot reach Temporal at ${settings.address}: ${messageOf(error)}`, settings),
-    );
-  });
+  const connection = await connectWorker(settings);
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const giveNotice = (): ActivityInterceptors => ({
@@ -99,17 +104,17 @@ export async function startWorker(
     connection,
     ...activityOptions({ kube, client, config, readSource, temporalFlags: temporalFlags(settings) }),
     identity: workerIdentity({ name: `${process.pid}@${hostname()}`, onTrust: false, ...standing }),
-    interceptors: { activity: [giveNotice] },
+    interceptors: { activity: [...(owner ? [guardActivities(owner)] : []), giveNotice] },
     shutdownGraceTime: drainMs,
   };
   const workers = [
-    await Worker.create({
+    await createWorker({
       ...shared,
       taskQueue,
       workflowBundle: { codePath: BUNDLE },
       ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
       debugMode: singleThreaded,
-    }),
+    }, { guard: owner && ((sandbox) => guardWorkflows(sandbox, owner, { allowPlainSignals }, client)) }),
     ...(servesRules
       ? [
           await Worker.create({

@@ -4,6 +4,7 @@ import {
   defineQuery,
   defineSignal,
   defineUpdate,
+  inWorkflowContext,
   setDefaultSignalHandler,
   setHandler,
   workflowInfo,
@@ -12,12 +13,14 @@ import { blockerKey, type Blocker } from '../model/blockers.js';
 import { summaryLine } from '../model/dashboard.js';
 import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../model/decisions.js';
 import { formatDuration } from '../model/duration.js';
+import { OWNER_DECISIONS, refusedName, whyRefused } from '../model/local-mode.js';
 import { dateCauses, type Told } from '../model/monitoring/events.js';
-import { INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
+import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
 import { clip } from '../model/text.js';
 import { announce } from './announcing.js';
 import { createPublisher } from './publishing.js';
+import { unbatch } from './signal-batches.js';
 
 /** What a desk carries from one run of a workflow to the next. */
 export interface DeskState<Basis> {
@@ -67,6 +70,7 @@ const HISTORY_BYTES = 4_000_000;
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
 export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<Basis> {
   const { report } = state;
+  const { runId } = workflowInfo();
   const publish = createPublisher(report, () => {
     announce(state);
   });
@@ -92,7 +96,8 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     publishing = true;
     void Promise.resolve().then(() => {
       publishing = false;
-      publish();
+      // If the SDK cut the task off for taking too long, this runs as no workflow, or as another.
+      if (inWorkflowContext() && workflowInfo().runId === runId) publish();
     });
   }
 
@@ -116,6 +121,12 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     report.outcome = report.blockers.length + more > 0 ? 'blocked' : 'running';
   }
 
+  function turnDown(name: string, message: string): Answer {
+    reject(name, message);
+    nudge();
+    return { accepted: false, message };
+  }
+
   function decide(name: DecisionName, args: readonly unknown[]): Answer {
     const decision = judgeDecision(name, args, {
       blockers: report.blockers,
@@ -123,11 +134,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
       ending: aborted || closed,
       now: now(),
     });
-    if (typeof decision === 'string') {
-      reject(name, decision);
-      nudge();
-      return { accepted: false, message: decision };
-    }
+    if (typeof decision === 'string') return turnDown(name, decision);
     const { action, by, at, reason } = decision;
     // Releases and skips are recorded when they are carried out, with the UIDs that they reached.
     if (!('blockers' in decision)) {
@@ -149,18 +156,25 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     return { accepted: true, message: describeAcceptance(decision) };
   }
 
+  function receive(name: string, args: readonly unknown[]): void {
+    const known = DECISIONS.find((decision) => decision === name);
+    const refused = OWNER_DECISIONS.find((decision) => refusedName(decision) === name);
+    if (known) decide(known, args);
+    else if (refused) turnDown(refused, whyRefused(refused, report.id));
+    else turnDown(name, `There is no such signal. The signals are ${DECISIONS.join(', ')}.`);
+  }
+
   // This comes first, so that the signals that were waiting for the run are read in the order they were sent.
   setDefaultSignalHandler((name, ...args) => {
-    const known = DECISIONS.find((decision) => decision === name);
-    if (known) return void decide(known, args);
-    reject(name, `There is no such signal. The signals are ${DECISIONS.join(', ')}.`);
-    nudge();
+    for (const signal of unbatch(name, args)) receive(...signal);
   });
   // Updates have no validator: a rejection has to reach the history to show in the status.
   for (const name of DECISIONS) {
     setHandler(defineSignal<unknown[]>(name), (...args) => void decide(name, args));
     setHandler(defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
   }
+  for (const name of [...OWNER_DECISIONS, AMEND_UPDATE])
+    setHandler(defineUpdate<Answer>(refusedName(name)), () => turnDown(name, whyRefused(name, report.id)));
   const hasDecisionPending = (): boolean => inbox.some((decision) => 'blockers' in decision);
   const isInterrupted = (): boolean => aborted || inbox.some(({ action }) => action === 'skip');
   setHandler(defineQuery<Report>(REPORT_QUERY), () => report);

@@ -1,4 +1,5 @@
 import { workflowInfo, type WorkflowInterceptors } from '@temporalio/workflow';
+import { batchSignals } from './signal-batches.js';
 
 const RESERVED_PREFIX = /^__temporal_/;
 
@@ -12,6 +13,7 @@ export function interceptors(): WorkflowInterceptors {
           for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
             if (signal?.signalName) signal.signalName = signal.signalName.replace(RESERVED_PREFIX, 'temporal_');
           }
+          input.activation.jobs = batchSignals(input.activation.jobs ?? []);
           next(input);
         },
       },

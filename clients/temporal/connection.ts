@@ -1,8 +1,11 @@
-import { Client, Connection } from '@temporalio/client';
+import { Client, Connection, type ClientInterceptors } from '@temporalio/client';
 import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import { explainHandshake } from './handshake.js';
 import type { TemporalSettings } from './settings.js';
+
+/** How long each attempt to connect may take. One connection that hangs says little about the next. */
+export const CONNECT_TIMEOUTS_MS = [5 * SECOND, 10 * SECOND, 15 * SECOND];
 
 export const GRPC = {
   invalidArgument: 3,
@@ -33,8 +36,9 @@ export function withoutKey(message: string, { connection: { apiKey } }: Temporal
   return apiKey ? message.replaceAll(apiKey, '(the API key)') : message;
 }
 
-async function explainFailure({ address, namespace, connection }: TemporalSettings, error: unknown): Promise<string> {
-  const { code, details = 'no answer' } = grpcFailure(error) ?? {};
+/** Undefined if the server may only be slow. */
+async function explainFailure({ address, namespace, connection }: TemporalSettings, error: unknown): Promise<string | undefined> {
+  const { code, details = '' } = grpcFailure(error) ?? {};
   if (code === GRPC.notFound) return `Temporal at ${address} has no namespace "${namespace}".`;
   if (code === GRPC.unauthenticated || code === GRPC.permissionDenied) {
     const advice = connection.apiKey
@@ -43,28 +47,45 @@ async function explainFailure({ address, namespace, connection }: TemporalSettin
     return `Temporal at ${address} denies access: ${details.replace(/\.$/, '')}. ${advice}`;
   }
   const cause = await explainHandshake(connection);
-  return `Cannot reach Temporal at ${address}: ${cause ?? `${details}. Check the address, or use --local`}.`;
+  return cause && `Cannot reach Temporal at ${address}: ${cause}.`;
+}
+
+interface Connecting {
+  interceptors?: ClientInterceptors;
+  /** Called before a second attempt. */
+  onSlow?: () => void;
 }
 
 /** Connects, and checks that the namespace exists. */
-export async function connectTemporal(settings: TemporalSettings): Promise<Temporal> {
+export async function connectTemporal(settings: TemporalSettings, { interceptors, onSlow }: Connecting = {}): Promise<Temporal> {
   const { address, namespace } = settings;
   const channelArgs = {
     // A restarted server should be found again in seconds, and loopback never goes through a proxy.
     'grpc.max_reconnect_backoff_ms': 2 * SECOND,
     ...(/^(127\.|localhost)/.test(address) && { 'grpc.enable_http_proxy': 0 }),
+    // Each attempt gets a socket of its own.
+    'grpc.use_local_subchannel_pool': 1,
   };
-  const connection = Connection.lazy({ ...settings.connection, channelArgs, connectTimeout: 5 * SECOND });
-  try {
-    await connection.ensureConnected();
-    await connection.withDeadline(Date.now() + 10 * SECOND, () =>
-      connection.workflowService.describeNamespace({ namespace }),
-    );
-  } catch (error) {
-    await connection.close();
-    throw new UsageError(withoutKey(await explainFailure(settings, error), settings));
+  let details = 'no answer';
+  for (const [attempt, connectTimeout] of CONNECT_TIMEOUTS_MS.entries()) {
+    if (attempt === 1) onSlow?.();
+    const connection = Connection.lazy({ ...settings.connection, channelArgs, connectTimeout });
+    try {
+      await connection.ensureConnected();
+      await connection.withDeadline(Date.now() + connectTimeout, () =>
+        connection.workflowService.describeNamespace({ namespace }),
+      );
+      return { settings, connection, client: new Client({ connection, namespace, interceptors }) };
+    } catch (error) {
+      await connection.close();
+      const explanation = await explainFailure(settings, error);
+      if (explanation) throw new UsageError(withoutKey(explanation, settings));
+      details = grpcFailure(error)?.details ?? 'no answer';
+    }
   }
-  return { settings, connection, client: new Client({ connection, namespace }) };
+  throw new UsageError(
+    withoutKey(`Cannot reach Temporal at ${address}: ${details}. Check the address, or use --local.`, settings),
+  );
 }
 
 /** What the temporal CLI needs on its command line to reach the same place. */

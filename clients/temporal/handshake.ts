@@ -47,6 +47,8 @@ function shakeHands(address: string, tls: TLSConfig, verify: boolean): Promise<{
 export async function explainHandshake({ address, tls }: ConnectionOptions): Promise<string | undefined> {
   const own = typeof tls === 'object' && tls !== null ? tls : {};
   const { secure, code = '' } = await shakeHands(address, own, !!tls);
+  if (code === 'ECONNREFUSED') return 'the connection is refused. Check the address, or use --local';
+  if (code === 'ENOTFOUND') return 'there is no such host. Check the address, or use --local';
   if (!tls) return secure || /ALERT/.test(code) ? 'it expects TLS. Set TEMPORAL_TLS=true' : undefined;
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH/.test(code)) return 'it does not speak TLS. Set TEMPORAL_TLS=false';
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')

@@ -6,7 +6,10 @@ import { UsageError } from '../../model/errors.js';
 import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { isOpen } from '../../model/report.js';
 import { isPaused } from '../../workers/local/hosting.js';
+import { proveRequests } from '../../workers/local/owner/client.js';
+import type { Owner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
+import { checkStateSpace } from '../../workers/local/state-directory.js';
 import { checkNamedCluster } from './named-cluster.js';
 import type { TemporalFlags } from './options.js';
 import { say } from './output.js';
@@ -14,6 +17,8 @@ import { say } from './output.js';
 export interface Session {
   temporal: Temporal;
   isLocal: boolean;
+  /** Set in local mode. The client proves its starts and updates with it. */
+  owner?: Owner;
   /** What another command needs on its line to reach the same Temporal. */
   flags: string[];
   uiUrl?: string;
@@ -59,10 +64,22 @@ export async function openSession(
     : await joinLocalServer({ searchAttributes: SEARCH_ATTRIBUTES, log: say, meanwhile });
   const { address = '', namespace = '' } = local ?? {};
   const settings = remote ?? { address, namespace, connection: { address } };
-  const temporal = await connectTemporal(settings).catch(async (error: unknown) => {
+  const temporal = await connectTemporal(settings, {
+    interceptors: local && { workflow: [proveRequests(local.owner)] },
+    onSlow() {
+      say(`warning: Temporal at ${settings.address} is slow to answer. Trying again.`);
+    },
+  }).catch(async (error: unknown) => {
     await local?.leave();
     throw error;
   });
+  await local?.owner
+    .retireOldRuns(async (time) => {
+      const query = `ExecutionStatus = 'Running' AND StartTime <= '${time.toISOString()}'`;
+      return (await temporal.client.workflow.count(query)).count;
+    })
+    // The next command tries again.
+    .catch(() => undefined);
   const uiUrl = (
     local?.uiUrl ??
     (process.env.TEARDOWN_UI_URL || config.temporal.uiUrl) ??
@@ -71,6 +88,7 @@ export async function openSession(
   return {
     temporal,
     isLocal: !remote,
+    owner: local?.owner,
     flags: remote ? (remote.flags ?? []) : ['--local'],
     uiUrl,
     linkTo: (id) =>
@@ -78,7 +96,13 @@ export async function openSession(
     isPaused: ({ report, taskQueue }) => !remote && isOpen(report.outcome) && isPaused(taskQueue),
     async close(): Promise<void> {
       await temporal.connection.close();
-      await local?.leave();
+      // Whatever went wrong in this session, its error would not say so.
+      const full = local && checkStateSpace();
+      if (full) say(`warning: ${full.message}`);
+      // Without room for the lock it cannot leave, and the supervisor sees for itself that it has gone.
+      await local?.leave().catch((error: unknown) => {
+        if (!full) throw error;
+      });
     },
   };
 }

@@ -5,6 +5,7 @@ import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import { takeWebhook } from '../../clients/webhook.js';
 import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
+import type { LocalMode } from '../../model/local-mode.js';
 import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { openHealth, type Health, type HealthFlags } from '../../workers/health.js';
 import { hostRequestedTeardowns } from '../../workers/local/host.js';
@@ -32,7 +33,7 @@ interface Running {
 
 /** Serves one cluster until the process is asked to stop. */
 export async function runWorker(
-  flags: TemporalFlags & HealthFlags,
+  flags: TemporalFlags & HealthFlags & Partial<LocalMode>,
   remote: TemporalSettings | undefined,
   /** Runs beside the worker, and returns what settles when it has stopped. */
   beside?: (running: Running) => Promise<{ stopped?: Promise<void> }>,
@@ -61,6 +62,8 @@ export async function runWorker(
   const options = {
     ...cluster,
     temporal,
+    owner: session.owner,
+    allowPlainSignals: flags.allowPlainSignals,
     log,
     readSource,
     monitor,

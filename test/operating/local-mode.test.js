@@ -1,9 +1,13 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
 import { isAlive } from '../../dist/workers/local/processes.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
-import { announcedId } from '../lab/teardowns.js';
+import { paste } from '../lab/pasting.js';
+import { createHeld, currentDetails, eventsOf, finalizersOf, HOLD } from '../lab/signalling.js';
+import { announcedId, histories, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
+import { writeConfig } from '../lab/watching.js';
 
 const FINALIZER = 'example.com/cleanup';
 const NS = 'local';
@@ -104,4 +108,149 @@ test('a command that is killed leaves no server behind, and retry resumes its te
   const { code, json } = await lab.teardown(['retry', id, '-o', 'json']);
   expect([code, json.outcome]).toEqual([0, 'clean']);
   expect(await lab.kube.get(second)).toBeUndefined();
+});
+
+describe('a client without the key of the state directory', () => {
+  const namespace = 'default';
+  const release = { finalizer: HOLD, reason: 'test' };
+  let up, address, client;
+  const outside = { temporalClient: () => client };
+
+  async function startUp(...flags) {
+    await up?.kill('SIGINT');
+    await client?.connection.close();
+    up = lab.spawnTeardown(['up', ...flags]);
+    [, address] = await up.waitForOutput(/Temporal: (\S+)/);
+    await up.waitForOutput(/worker ready/);
+    client = new Client({ connection: await Connection.connect({ address }) });
+  }
+  afterAll(() => Promise.all([up?.kill('SIGINT'), client?.connection.close()]));
+
+  async function startHeld(options, ...flags) {
+    const { ns, objects } = await createHeld(lab, options);
+    const id = await startTeardown(lab, ['cm/held-0', '-n', ns, '--stuck-after', '300ms', ...flags]);
+    await untilBlocked(outside, id);
+    return { id, held: objects[0], handle: client.workflow.getHandle(id) };
+  }
+
+  async function whyTerminated(id, runId) {
+    const handle = client.workflow.getHandle(id, runId);
+    await until(`${id} to be terminated`, async () => (await handle.describe()).status.name === 'TERMINATED');
+    const { events } = await handle.fetchHistory();
+    return events.at(-1).workflowExecutionTerminatedEventAttributes.reason;
+  }
+
+  describe('by default', () => {
+    beforeAll(async () => {
+      const desired = join(lab.dir, 'desired.yaml');
+      const labels = { pruned: 'yes' };
+      writeFileSync(desired, JSON.stringify(await lab.kube.create(make.configMap(NS, 'desired', { labels }))));
+      const provider = { type: 'kubernetes', sources: [desired], selector: 'pruned=yes', kinds: ['configmaps'], namespace: NS };
+      await startUp('--config', writeConfig(lab, { prune: [{ name: 'often', every: '3s', provider }] }));
+    });
+
+    test.concurrent('forces nothing, in the first run or the next, and the printed command does', async () => {
+      const { id, held, handle } = await startHeld();
+      for (const name of ['release', 'skip', 'approve']) await handle.signal(name, release);
+      const amendment = { by: 'someone', releaseFinalizers: [HOLD], allowUnverified: false };
+      expect(await handle.executeUpdate('amend', { args: [amendment] })).toMatchObject({ accepted: false });
+      // Enough history for a new run.
+      for (let i = 0; i < 5; i++) await handle.signal('retry', 'x'.repeat(900_000));
+      await until('a second run', async () => (await histories(outside, id)).length > 1);
+      expect(await handle.executeUpdate('release', { args: [release] })).toEqual({
+        accepted: false,
+        message: expect.stringMatching(/teardown release \S+ --local.*teardown up --allow-plain-signals/),
+      });
+      const { rejections } = await untilBlocked(outside, id);
+      expect(rejections.map(({ signal, why }) => [signal, /only the owner/.test(why)])).toEqual(
+        ['release', 'skip', 'approve', 'amend', 'release'].map((name) => [name, true]),
+      );
+      expect(await finalizersOf(lab, held)).toEqual([HOLD]);
+
+      const details = await currentDetails(outside, id);
+      const { stdout } = await lab.teardown(['status', id]);
+      expect(details + stdout).not.toMatch(/temporal workflow signal|send the signal/);
+      const [command] = /^teardown release .*/m.exec(details);
+      expect(stdout).toContain(command);
+      expect(await paste(lab, command)).toMatchObject({ code: 0 });
+      expect((await untilEnded(outside, id)).outcome).toBe('forced');
+    });
+
+    test.concurrent('may abort, and cannot start the teardown again with a copy of its proof', async () => {
+      const { id, handle } = await startHeld();
+      await handle.signal('abort');
+      expect((await untilEnded(outside, id)).outcome).toBe('incomplete');
+      const history = await handle.fetchHistory();
+      const { workflowType, taskQueue, input, header } = history.events[0].workflowExecutionStartedEventAttributes;
+      // The queue of the teardown itself has a worker only for a moment longer.
+      const shared = { name: taskQueue.name.replace(/:\w+$/, '') };
+      const copy = { namespace, workflowId: id, workflowType, taskQueue: shared, input, header, requestId: 'copy' };
+      const { runId } = await client.workflowService.startWorkflowExecution(copy);
+      expect(await whyTerminated(id, runId)).toMatch(/only the owner/);
+    });
+
+    test.concurrent('starts no workflow of any type, while a Schedule of the config does', async () => {
+      const types = ['teardown', 'cleanup', 'prune', 'replace', 'zombieSweep', 'planPage', 'notify'];
+      const taskQueue = `teardown:${lab.clusterId}`;
+      for (const type of types) await client.workflow.start(type, { workflowId: type, taskQueue, args: [{}] });
+      for (const type of types) expect(await whyTerminated(type)).toMatch(/only the owner/);
+
+      const query = "WorkflowType = 'prune' AND ExecutionStatus = 'Completed'";
+      const { workflowId, runId } = await until('a scheduled prune to complete', async () => {
+        for await (const run of client.workflow.list({ query })) return run;
+      });
+      const history = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+      const reset = await client.workflowService.resetWorkflowExecution({
+        namespace,
+        workflowExecution: { workflowId, runId },
+        workflowTaskFinishEventId: eventsOf(history, 'workflowTaskCompleted')[0].eventId,
+        requestId: 'reset',
+      });
+      expect(await whyTerminated(workflowId, reset.runId)).toMatch(/cannot be reset/);
+    });
+  });
+
+  test('releases under up --allow-plain-signals, and a worker without the flag replays that', async () => {
+    await startUp('--allow-plain-signals');
+    const other = 'other.example.org/hold';
+    const { id, held, handle } = await startHeld({ finalizers: [HOLD, other] });
+    expect(await currentDetails(outside, id)).toContain('send the signal **release**');
+    await handle.signal('release', release);
+    await untilReport(outside, id, 'the release', ({ receipt }) => receipt.counts.released === 1);
+    expect(await finalizersOf(lab, held)).toEqual([other]);
+    await untilBlocked(outside, id);
+    await up.kill('SIGINT');
+
+    const { json } = await lab.teardown(['release', id, '--finalizer', other, '--reason', 'test', '-o', 'json']);
+    expect([json.outcome, json.receipt.counts.released]).toEqual(['forced', 2]);
+  });
+
+  test('is trusted for what it did before there was a key, so the teardowns of 0.1.0 go on', async () => {
+    await startUp();
+    // With an address, a command and a worker know of no key, like those of 0.1.0.
+    const options = { env: { TEMPORAL_ADDRESS: address } };
+    const { ns, objects } = await createHeld(lab, { finalizers: [HOLD, FINALIZER] });
+    const keeper = lab.spawnTeardown(['watch', '--config', writeConfig(lab, { expire: { kinds: ['secrets'] } })]);
+    await keeper.waitForOutput(/watcher ready/);
+    await up.kill('SIGINT');
+    const worker = await lab.startWorker([], options);
+    const id = await startTeardown(lab, ['cm/held-0', '-n', ns, '--stuck-after', '300ms'], options);
+    await untilBlocked(outside, id);
+    await client.workflow.getHandle(id).signal('release', release);
+    await untilReport(outside, id, 'the release', ({ receipt }) => receipt.counts.released === 1);
+    await untilBlocked(outside, id);
+    await worker.kill();
+    const state = join(lab.env.XDG_STATE_HOME, 'durable-teardown');
+    rmSync(join(state, 'owner'), { recursive: true });
+    writeFileSync(join(state, 'format'), '1\n');
+    expect(await lab.teardown(['list'])).toMatchObject({ code: 1, stderr: expect.stringMatching(/earlier release/) });
+    await keeper.kill();
+
+    await startUp();
+    const answer = await client.workflow.getHandle(id).executeUpdate('release', { args: [{ ...release, finalizer: FINALIZER }] });
+    expect(answer.accepted).toBe(false);
+    await lab.teardown(['release', id, '--finalizer', FINALIZER, '--reason', 'test']);
+    expect((await untilEnded(outside, id)).outcome).toBe('forced');
+    expect(await lab.kube.get(objects[0])).toBeUndefined();
+  });
 });

@@ -66,7 +66,11 @@ function logTo(file: string): (line: string) => void {
   let size = 0;
   return (line) => {
     size += line.length;
-    if (size <= MAX_LOG_BYTES) appendFileSync(file, `${line}\n`, { mode: 0o600 });
+    try {
+      if (size <= MAX_LOG_BYTES) appendFileSync(file, `${line}\n`, { mode: 0o600 });
+    } catch {
+      // A full disk costs this line, and not the server. The commands report it.
+    }
   };
 }
 

@@ -23,7 +23,13 @@ export async function hostRequestedTeardowns(options: WorkerOptions, signal: Abo
       const worker = workers.get(taskQueue);
       try {
         if (!worker) {
-          workers.set(taskQueue, await startWorker(options, taskQueue));
+          const started = await startWorker(options, taskQueue);
+          workers.set(taskQueue, started);
+          // The other teardowns go on, and this one gets a new worker.
+          started.stopped.catch((error: unknown) => {
+            workers.delete(taskQueue);
+            log.error({ workflowId: id, error: messageOf(error) }, "a teardown's worker failed");
+          });
           log.info({ workflowId: id }, 'running a teardown');
         } else if (polls % CHECK_EVERY_POLLS === 0 && (await hasEnded(id))) {
           request.forget();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '@temporalio/client';
 import { probeQuery, registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
-import { DAY, SECOND } from '../../model/duration.js';
+import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 
 export type SearchAttributes = Record<string, 'Keyword' | 'KeywordList'>;
@@ -9,7 +9,7 @@ export type SearchAttributes = Record<string, 'Keyword' | 'KeywordList'>;
 export const NAMESPACE = 'default';
 
 const RETENTION_SECONDS = (30 * DAY) / SECOND;
-const PATIENCE = 20 * SECOND;
+const PATIENCE = MINUTE;
 
 type Update = Parameters<Connection['workflowService']['updateNamespace']>[0];
 type Retention = NonNullable<Update['config']>['workflowExecutionRetentionTtl'];
@@ -24,7 +24,7 @@ export async function prepareNamespace(address: string, attributes: SearchAttrib
     // Commands that join together race to make the same changes, so a failure is followed by a fresh look.
     for (;;) {
       try {
-        await connection.withDeadline(deadline, async () => {
+        await connection.withDeadline(Math.min(deadline, Date.now() + 10 * SECOND), async () => {
           await raiseRetention(connection);
           await addSearchAttributes(connection, attributes);
         });

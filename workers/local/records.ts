@@ -1,12 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { codeOf } from '../../model/file-errors.js';
 
 /** Readers see the old content or the new, even when the writer is killed. */
-export function writeAtomically(file: string, content: string): void {
+export function writeAtomically(file: string, content: string, flush = false): void {
   const draft = `${file}.${randomUUID()}.tmp`;
-  writeFileSync(draft, content, { mode: 0o600 });
-  renameSync(draft, file);
+  try {
+    writeFileSync(draft, content, { mode: 0o600, flush });
+    renameSync(draft, file);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
 }
 
 export function writeRecord(file: string, record: object): void {

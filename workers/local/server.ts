@@ -8,13 +8,16 @@ import { SECOND } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { START_TIMEOUT } from './dev-server.js';
 import { NAMESPACE, prepareNamespace, type SearchAttributes } from './namespace.js';
+import { hasKey, openOwner, type Owner } from './owner/key.js';
 import { LOOPBACK } from './ports.js';
 import { currentProcess, endProcess, isAlive, recordProcess } from './processes.js';
 import { writeRecord } from './records.js';
 import { liveMembers, readStatus, readSupervisor, serverFiles, withServerLock } from './server-files.js';
 import type { Ports, ServerFiles } from './server-files.js';
-import { stateDirectory, stateDirectoryPath } from './state-directory.js';
+import { checkStateSpace, markFormat, stateDirectory, stateDirectoryPath } from './state-directory.js';
 import { findTemporalBinary } from './temporal-binary.js';
+
+const CHECK_SPACE_EVERY = 5 * SECOND;
 
 export interface LocalServerOptions {
   searchAttributes: SearchAttributes;
@@ -27,6 +30,7 @@ export interface LocalServer {
   address: string;
   namespace: string;
   uiUrl: string;
+  owner: Owner;
   /** The last member to leave stops the server. Close your connections first. */
   leave(): Promise<void>;
 }
@@ -40,6 +44,8 @@ export function hasLocalHistory(): boolean {
 /** Starts this user's local Temporal server, or shares the one that is running. */
 export async function joinLocalServer(options: LocalServerOptions): Promise<LocalServer> {
   const state = stateDirectory();
+  const full = checkStateSpace();
+  if (full) throw full;
   const files = serverFiles(state);
   const memberFile = join(files.members, `${process.pid}-${randomUUID()}.json`);
   const supervise = (): Promise<void> => ensureSupervisor(state, memberFile, options);
@@ -47,6 +53,7 @@ export async function joinLocalServer(options: LocalServerOptions): Promise<Loca
   let leaving: Promise<void> | undefined;
   const leave = (): Promise<void> => {
     clearTimeout(watchdog);
+    clearInterval(spaceWatch);
     return (leaving ??= leaveServer(files, memberFile));
   };
   // The supervisor restarts the server, and the members restart the supervisor.
@@ -58,12 +65,20 @@ export async function joinLocalServer(options: LocalServerOptions): Promise<Loca
       });
     watchdog = setTimeout(() => void check().then(watch), SECOND).unref();
   };
+  let wasFull = false;
+  const spaceWatch = setInterval(() => {
+    const problem = checkStateSpace();
+    if (problem && !wasFull) options.log(`warning: ${problem.message}`);
+    wasFull = problem !== undefined;
+  }, CHECK_SPACE_EVERY).unref();
 
-  mkdirSync(files.members, { recursive: true, mode: 0o700 });
-  await withServerLock(files, () => {
-    writeRecord(memberFile, { ...currentProcess(), connected: false });
-  });
   try {
+    mkdirSync(files.members, { recursive: true, mode: 0o700 });
+    const owner = await withServerLock(files, () => {
+      const opened = takeOwnership(state, files);
+      writeRecord(memberFile, { ...currentProcess(), connected: false });
+      return opened;
+    });
     await supervise();
     options.meanwhile?.();
     const ports = await waitUntilReady(files, supervise);
@@ -71,11 +86,23 @@ export async function joinLocalServer(options: LocalServerOptions): Promise<Loca
     watch();
     const address = `${LOOPBACK}:${ports.grpc}`;
     await prepareNamespace(address, options.searchAttributes);
-    return { address, namespace: NAMESPACE, uiUrl: `http://${LOOPBACK}:${ports.ui}`, leave };
+    return { address, namespace: NAMESPACE, uiUrl: `http://${LOOPBACK}:${ports.ui}`, owner, leave };
   } catch (error) {
-    await leave();
-    throw error;
+    const cause = checkStateSpace() ?? error;
+    await leave().catch(() => undefined);
+    throw cause;
   }
+}
+
+function takeOwnership(state: string, files: ServerFiles): Owner {
+  // What their workers did from now on would have no proof, and could not be replayed.
+  const [earlier] = hasKey(state) ? [] : liveMembers(files);
+  if (earlier)
+    throw new UsageError(
+      `A command of an earlier release (process ${earlier.pid}) is using the state directory ${state}. Stop it first: its teardowns are paused, and this release resumes them.`,
+    );
+  markFormat(state);
+  return openOwner(state, hasLocalHistory());
 }
 
 async function ensureSupervisor(state: string, memberFile: string, options: LocalServerOptions): Promise<void> {
@@ -123,6 +150,8 @@ async function waitUntilReady(files: ServerFiles, supervise: () => Promise<void>
         break;
       }
     }
+    // A supervisor with no room for its report ends without one.
+    if (!supervised && checkStateSpace()) break;
     if (!supervised) await supervise();
     await sleep(20);
   }

@@ -1,14 +1,19 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { chmodSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { UsageError } from '../../model/errors.js';
-import { codeOf, fileErrorCause } from '../../model/file-errors.js';
+import { codeOf, fileErrorCause, isOutOfSpace } from '../../model/file-errors.js';
 import { writeAtomically } from './records.js';
 
 const NAME = 'durable-teardown';
 
 /** The layout of the state directory. Raise it when an older release could no longer share the directory safely. */
-const STATE_FORMAT = 1;
+const STATE_FORMAT = 2;
+
+// More than the server needs for one write, or than a command frees when it leaves.
+const PROBE_BYTES = 256 * 1024;
+const STICKY = 0o1000;
 
 /** Where the state directory is, whether or not it exists. */
 export function stateDirectoryPath(): string {
@@ -23,16 +28,49 @@ export function stateDirectory(): string {
   let format: string;
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
+    closeToOthers(directory);
     format = readOrMarkFormat(join(directory, 'format'));
   } catch (error) {
-    throw unusable('state', directory, error);
+    throw error instanceof UsageError ? error : unusable('state', directory, error);
   }
-  if (format === String(STATE_FORMAT)) return directory;
+  if (['1', String(STATE_FORMAT)].includes(format)) return directory;
   const cause =
     Number(format) > STATE_FORMAT
       ? `was written by a newer release (format ${Number(format)}; this one reads ${STATE_FORMAT}). Upgrade ${NAME}, or set`
       : 'has a "format" file that is damaged or is not ours. Set';
   throw new UsageError(`The state directory ${directory} ${cause} TEARDOWN_STATE_DIR to another directory.`);
+}
+
+/** Keeps out the releases whose workers act for anyone. */
+export function markFormat(directory: string): void {
+  const file = join(directory, 'format');
+  if (readOrMarkFormat(file) !== String(STATE_FORMAT)) writeAtomically(file, `${STATE_FORMAT}\n`);
+}
+
+/** Whoever may write to the directory can swap the key, or the database. */
+function closeToOthers(directory: string): void {
+  if (!process.getuid) return;
+  const { uid, mode } = statSync(directory);
+  if (uid !== process.getuid())
+    throw new UsageError(
+      `The state directory ${directory} belongs to another user. Set TEARDOWN_STATE_DIR to a directory of your own.`,
+    );
+  if (mode & 0o022 && !(mode & STICKY)) chmodSync(directory, mode & 0o7755);
+}
+
+/** The server's errors do not say that its disk is full, and its log has no room for them. A write of our own does. */
+export function checkStateSpace(): UsageError | undefined {
+  const directory = stateDirectoryPath();
+  const probe = join(directory, `${randomUUID()}.tmp`);
+  try {
+    writeFileSync(probe, randomBytes(PROBE_BYTES), { mode: 0o600, flag: 'wx' });
+    rmSync(probe);
+    return undefined;
+  } catch (error) {
+    if (!isOutOfSpace(error)) return undefined;
+    rmSync(probe, { force: true });
+    return unusable('state', directory, error);
+  }
 }
 
 /** Where the cache is, whether or not it exists. All of it can be downloaded again. */
@@ -71,8 +109,7 @@ function readOrMarkFormat(file: string): string {
 }
 
 function unusable(purpose: 'state' | 'cache', directory: string, error: unknown): UsageError {
-  return new UsageError(
-    `Cannot use the ${purpose} directory ${directory}: ${fileErrorCause(error)}. ` +
-      `Set TEARDOWN_${purpose.toUpperCase()}_DIR to a directory that you can write to.`,
-  );
+  const variable = `TEARDOWN_${purpose.toUpperCase()}_DIR`;
+  const advice = isOutOfSpace(error) ? `Free some space there, or move it and set ${variable}` : `Set ${variable} to a directory that you can write to`;
+  return new UsageError(`Cannot use the ${purpose} directory ${directory}: ${fileErrorCause(error)}. ${advice}.`);
 }

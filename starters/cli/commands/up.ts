@@ -1,8 +1,11 @@
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
+import type { LocalMode } from '../../../model/local-mode.js';
 import { shellCommand } from '../../../model/text.js';
 import type { HealthFlags } from '../../../workers/health.js';
+import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
+import { recurrencesOf } from '../../watcher/recurrences.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { configPath } from '../cluster.js';
 import type { CommonFlags } from '../options.js';
@@ -12,7 +15,7 @@ import { runWorker } from '../working.js';
 
 const MOST_LISTED = 200;
 
-export function run(_words: string[], flags: CommonFlags & HealthFlags): Promise<number> {
+export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial<LocalMode>): Promise<number> {
   return runWorker(flags, undefined, async ({ session, cluster, clusterId, log, health, interrupted }) => {
     const { kube, config, catalog } = cluster;
     const { client, settings } = session.temporal;
@@ -33,10 +36,12 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags): Promise
       `Web UI:   ${session.uiUrl ?? ''}`,
       ...section('Paused teardowns, which stay paused until you resume them', lines, MOST_LISTED),
       '',
+      ...(flags.allowPlainSignals ? ['Every user of this machine can now release, skip and approve, with your credentials.'] : []),
       'Commands on this machine now run their teardowns here. Press Ctrl-C to stop.',
     ]);
     if (configPath(flags) === undefined) return {};
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
+    if (session.owner) allowSchedules(session.owner, clusterId, recurrencesOf(config, clusterId, context.temporal.flags));
     const watcher = startWatcher(context, catalog, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     return watcher;

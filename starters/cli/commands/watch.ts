@@ -6,8 +6,10 @@ import { UsageError } from '../../../model/errors.js';
 import { clusterQueue } from '../../../model/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
 import { openHealth, type HealthFlags } from '../../../workers/health.js';
+import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { createLogger, logProcessWarnings } from '../../../workers/logging.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
+import { recurrencesOf } from '../../watcher/recurrences.js';
 import { startWatcher } from '../../watcher/watcher.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
 import { drain } from '../draining.js';
@@ -51,6 +53,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
         log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
     }
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
+    if (session?.owner && temporal) allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
     const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     await drain(watcher.stopped, interrupted, config, log);
