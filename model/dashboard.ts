@@ -71,7 +71,10 @@ function waysOut(blocker: Blocker, plan: string, local: LocalMode | undefined): 
 
 function blockerSection(blocker: Blocker, { plan, outcome }: Report, local: LocalMode | undefined): string {
   const { cause, object, message, evidence, next, risks } = blocker;
-  const commands = next.flatMap((command, index) => [`# ${risks[index] ?? ''}`, local && isDecisionCommand(command) ? `${command} --local` : command]);
+  const commands = next.flatMap((command, index) => [
+    `# ${risks[index] ?? ''}`,
+    local && isDecisionCommand(command) ? `${command} --local` : command,
+  ]);
   return paragraphs(
     `### ${cause}: ${prose(describe(object))}`,
     prose(message),

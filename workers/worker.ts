@@ -108,13 +108,16 @@ export async function startWorker(
     shutdownGraceTime: drainMs,
   };
   const workers = [
-    await createWorker({
-      ...shared,
-      taskQueue,
-      workflowBundle: { codePath: BUNDLE },
-      ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
-      debugMode: singleThreaded,
-    }, { guard: owner && ((sandbox) => guardWorkflows(sandbox, owner, { allowPlainSignals }, client)) }),
+    await createWorker(
+      {
+        ...shared,
+        taskQueue,
+        workflowBundle: { codePath: BUNDLE },
+        ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
+        debugMode: singleThreaded,
+      },
+      { guard: owner && ((sandbox) => guardWorkflows(sandbox, owner, { allowPlainSignals }, client)) },
+    ),
     ...(servesRules
       ? [
           await Worker.create({

@@ -37,7 +37,10 @@ export function withoutKey(message: string, { connection: { apiKey } }: Temporal
 }
 
 /** Undefined if the server may only be slow. */
-async function explainFailure({ address, namespace, connection }: TemporalSettings, error: unknown): Promise<string | undefined> {
+async function explainFailure(
+  { address, namespace, connection }: TemporalSettings,
+  error: unknown,
+): Promise<string | undefined> {
   const { code, details = '' } = grpcFailure(error) ?? {};
   if (code === GRPC.notFound) return `Temporal at ${address} has no namespace "${namespace}".`;
   if (code === GRPC.unauthenticated || code === GRPC.permissionDenied) {
@@ -57,12 +60,17 @@ interface Connecting {
 }
 
 /** Connects, and checks that the namespace exists. */
-export async function connectTemporal(settings: TemporalSettings, { interceptors, onSlow }: Connecting = {}): Promise<Temporal> {
+export async function connectTemporal(
+  settings: TemporalSettings,
+  { interceptors, onSlow }: Connecting = {},
+): Promise<Temporal> {
   const { address, namespace } = settings;
   const channelArgs = {
     // A restarted server should be found again in seconds, and loopback never goes through a proxy.
     'grpc.max_reconnect_backoff_ms': 2 * SECOND,
     ...(/^(127\.|localhost)/.test(address) && { 'grpc.enable_http_proxy': 0 }),
+    // A run hands over once its history has passed gRPC's default, and the server sends that in one page.
+    'grpc.max_receive_message_length': 64 * 1024 * 1024,
     // Each attempt gets a socket of its own.
     'grpc.use_local_subchannel_pool': 1,
   };

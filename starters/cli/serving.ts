@@ -48,7 +48,15 @@ export function serve(session: Session, { report, taskQueue }: Teardown, openClu
       withdraw = announcePolling(taskQueue);
       const singleThreaded = report.receipt.counts.planned <= MOST_OBJECTS_ON_ONE_THREAD;
       worker = await startWorker(
-        { kube, config, temporal: session.temporal, owner: session.owner, log: createLogger('silent'), readSource, singleThreaded },
+        {
+          kube,
+          config,
+          temporal: session.temporal,
+          owner: session.owner,
+          log: createLogger('silent'),
+          readSource,
+          singleThreaded,
+        },
         taskQueue,
       );
     },

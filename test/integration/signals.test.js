@@ -1,17 +1,29 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { fileURLToPath } from 'node:url';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { installWidgetOperator, WIDGET_FINALIZER, widgetCrd } from '../lab/operator.js';
-import { createHeld, finalizersOf, HOLD, replayAll, signal, startBlocked, startDirectly } from '../lab/signalling.js';
+import {
+  createHeld,
+  eventsOf,
+  finalizersOf,
+  HOLD,
+  replayAll,
+  signal,
+  startBlocked,
+  startDirectly,
+} from '../lab/signalling.js';
 import { paste } from '../lab/pasting.js';
 import { productWrites, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 
 const OTHER = 'other.example.org/keep';
 const reason = 'checked by a test';
-let lab;
+let lab, worker;
 
 beforeAll(async () => {
   lab = await startLab();
-  await lab.startWorker();
+  worker = await lab.startWorker();
 });
 afterAll(() => lab?.stop());
 
@@ -339,10 +351,73 @@ test.concurrent('a cause that comes back after progress is dated anew', async ()
   expect(sinceOf(after)).toBeGreaterThan(sinceOf(before));
 });
 
+test.concurrent('a command and a worker go on when a connection to Temporal hangs', async () => {
+  // The first connection is the command's. The third is the worker's own.
+  let count = 0;
+  const sockets = [];
+  const front = createServer((socket) => {
+    sockets.push(socket.on('error', () => {}));
+    socket.once('data', (first) => {
+      // The command's check for TLS is no attempt to connect.
+      if (!first.toString().startsWith('PRI')) return socket.destroy();
+      if ([1, 3].includes(++count)) return;
+      const upstream = connect(lab.temporalAddress.split(':')[1], '127.0.0.1').on('error', () => {});
+      sockets.push(upstream);
+      upstream.write(first);
+      socket.pipe(upstream).pipe(socket);
+    });
+  });
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  lab.onStop(() => (front.close(), sockets.forEach((socket) => socket.destroy())));
+  const second = await lab.startWorker([], { env: { TEMPORAL_ADDRESS: `127.0.0.1:${front.address().port}` } });
+  expect(await second.kill()).toMatchObject({ code: 0, stderr: expect.stringContaining('slow to answer') });
+  expect(count).toBe(4);
+});
+
 describe('afterwards', () => {
+  test('a flood of signals in one task is read in order, with the decision in its midst', async () => {
+    const { id, handle, objects } = await startBlocked(lab);
+    await worker.kill();
+    const flood = (name) => Promise.all(Array.from({ length: 100 }, () => handle.signal(name)));
+    for (const name of ['retry', 'retry', 'skip']) await flood(name);
+    await handle.signal('release', { finalizer: HOLD, reason });
+    for (const name of ['retry', 'batch of signals']) await flood(name);
+    await handle.signal('last');
+    await lab.startWorker();
+
+    const { outcome, receipt, rejections } = await untilEnded(lab, id);
+    expect([outcome, await lab.kube.get(objects[0])]).toEqual(['forced', undefined]);
+    expect(receipt.decisions.map(({ action }) => action)).toEqual([...Array(10).fill('retry'), 'release']);
+    expect(rejections.map(({ signal }) => signal)).toEqual([...Array(19).fill('batch of signals'), 'last']);
+  });
+
   test('no workflow task has failed, and every history replays', async () => {
     const { runs, failures } = await replayAll(lab);
     expect(failures).toEqual([]);
     expect(runs).toBeGreaterThan(0);
+  });
+
+  test('a worker outlives workflows that spin, leave a rejection unhandled or call a broken sink', async () => {
+    const unruly = lab.spawn(process.execPath, [fileURLToPath(new URL('../lab/unruly-worker.js', import.meta.url))]);
+    await unruly.waitForOutput(/worker ready/);
+    const start = (type) => lab.temporalClient().workflow.start(type, { workflowId: type, taskQueue: 'unruly' });
+    const bystander = await start('bystander');
+    for (const [type, message] of [
+      ['rejects', /unhandled/],
+      ['strays', /being replaced.*stray/s],
+      ['spins', /being replaced/],
+    ]) {
+      const handle = await start(type);
+      const failed = await until(
+        `a task of ${type} to fail`,
+        async () => eventsOf(await handle.fetchHistory(), 'workflowTaskFailed')[0],
+      );
+      await handle.terminate();
+      expect(failed.workflowTaskFailedEventAttributes.failure.message).toMatch(message);
+    }
+    await (await start('callsBrokenSink')).result();
+    await bystander.signal('end');
+    expect(await bystander.result()).toBe('ended');
+    expect((await unruly.kill()).code).toBe(0);
   });
 });

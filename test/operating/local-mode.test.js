@@ -6,7 +6,7 @@ import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { paste } from '../lab/pasting.js';
 import { createHeld, currentDetails, eventsOf, finalizersOf, HOLD } from '../lab/signalling.js';
-import { announcedId, histories, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
+import { announcedId, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 import { writeConfig } from '../lab/watching.js';
 
 const FINALIZER = 'example.com/cleanup';
@@ -144,8 +144,14 @@ describe('a client without the key of the state directory', () => {
     beforeAll(async () => {
       const desired = join(lab.dir, 'desired.yaml');
       const labels = { pruned: 'yes' };
-      writeFileSync(desired, JSON.stringify(await lab.kube.create(make.configMap(NS, 'desired', { labels }))));
-      const provider = { type: 'kubernetes', sources: [desired], selector: 'pruned=yes', kinds: ['configmaps'], namespace: NS };
+      writeFileSync(desired, JSON.stringify(make.configMap(NS, 'desired', { labels })));
+      const provider = {
+        type: 'kubernetes',
+        sources: [desired],
+        selector: 'pruned=yes',
+        kinds: ['configmaps'],
+        namespace: NS,
+      };
       await startUp('--config', writeConfig(lab, { prune: [{ name: 'often', every: '3s', provider }] }));
     });
 
@@ -154,9 +160,10 @@ describe('a client without the key of the state directory', () => {
       for (const name of ['release', 'skip', 'approve']) await handle.signal(name, release);
       const amendment = { by: 'someone', releaseFinalizers: [HOLD], allowUnverified: false };
       expect(await handle.executeUpdate('amend', { args: [amendment] })).toMatchObject({ accepted: false });
+      const { runId } = await handle.describe();
       // Enough history for a new run.
       for (let i = 0; i < 5; i++) await handle.signal('retry', 'x'.repeat(900_000));
-      await until('a second run', async () => (await histories(outside, id)).length > 1);
+      await until('a second run', async () => (await handle.describe()).runId !== runId);
       expect(await handle.executeUpdate('release', { args: [release] })).toEqual({
         accepted: false,
         message: expect.stringMatching(/teardown release \S+ --local.*teardown up --allow-plain-signals/),
@@ -230,7 +237,7 @@ describe('a client without the key of the state directory', () => {
     // With an address, a command and a worker know of no key, like those of 0.1.0.
     const options = { env: { TEMPORAL_ADDRESS: address } };
     const { ns, objects } = await createHeld(lab, { finalizers: [HOLD, FINALIZER] });
-    const keeper = lab.spawnTeardown(['watch', '--config', writeConfig(lab, { expire: { kinds: ['secrets'] } })]);
+    const keeper = lab.spawnTeardown(['watch', '--config', writeConfig(lab, { expire: [{ kinds: ['secrets'] }] })]);
     await keeper.waitForOutput(/watcher ready/);
     await up.kill('SIGINT');
     const worker = await lab.startWorker([], options);
@@ -247,10 +254,26 @@ describe('a client without the key of the state directory', () => {
     await keeper.kill();
 
     await startUp();
-    const answer = await client.workflow.getHandle(id).executeUpdate('release', { args: [{ ...release, finalizer: FINALIZER }] });
+    const answer = await client.workflow
+      .getHandle(id)
+      .executeUpdate('release', { args: [{ ...release, finalizer: FINALIZER }] });
     expect(answer.accepted).toBe(false);
     await lab.teardown(['release', id, '--finalizer', FINALIZER, '--reason', 'test']);
     expect((await untilEnded(outside, id)).outcome).toBe('forced');
     expect(await lab.kube.get(objects[0])).toBeUndefined();
   });
+});
+
+test('a full state directory is named, with the cause', async () => {
+  // Every write below the state directory meets the error of a full disk.
+  const preload = join(lab.dir, 'full-disk.cjs');
+  writeFileSync(
+    preload,
+    `const fs = require('node:fs'), write = fs.writeFileSync;
+    fs.writeFileSync = (file, ...rest) => write(String(file).startsWith(process.env.XDG_STATE_HOME) ? '/dev/full' : file, rest[0]);
+    require('node:module').syncBuiltinESMExports();`,
+  );
+  const { code, stderr } = await lab.teardown(['list'], { env: { NODE_OPTIONS: `--require ${preload}` } });
+  expect(code).toBe(1);
+  expect(stderr).toContain(`state directory ${join(lab.env.XDG_STATE_HOME, 'durable-teardown')}: the disk is full`);
 });

@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { currentProcess, endProcess, isAlive, recordProcess } from '../../dist/workers/local/processes.js';
+import { fileErrorCause, isOutOfSpace } from '../../dist/model/file-errors.js';
 import { hasLocalHistory } from '../../dist/workers/local/server.js';
 import { stateDirectory } from '../../dist/workers/local/state-directory.js';
 import { findTemporalBinary } from '../../dist/workers/local/temporal-binary.js';
@@ -27,8 +28,21 @@ test('the state directory is private, and TEARDOWN_STATE_DIR comes before XDG_ST
 });
 
 test('a state directory from a newer release is refused', () => {
-  writeFileSync(join(stateDirectory(), 'format'), '2\n');
-  expect(stateDirectory).toThrow(/newer release \(format 2/);
+  writeFileSync(join(stateDirectory(), 'format'), '3\n');
+  expect(stateDirectory).toThrow(/newer release \(format 3/);
+});
+
+test('a state directory that others could write to is closed to them', () => {
+  chmodSync(stateDirectory(), 0o777);
+  expect(statSync(stateDirectory()).mode & 0o777).toBe(0o755);
+});
+
+test.each([
+  ['ENOSPC', 'the disk is full'],
+  ['EDQUOT', 'your disk quota is used up'],
+  ['Unknown system error -122', 'your disk quota is used up'],
+])('%s is a lack of space, and says so', (code, words) => {
+  expect([isOutOfSpace({ code }), fileErrorCause({ code })]).toEqual([true, words]);
 });
 
 test('asking for local history creates nothing', () => {

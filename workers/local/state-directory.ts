@@ -110,6 +110,8 @@ function readOrMarkFormat(file: string): string {
 
 function unusable(purpose: 'state' | 'cache', directory: string, error: unknown): UsageError {
   const variable = `TEARDOWN_${purpose.toUpperCase()}_DIR`;
-  const advice = isOutOfSpace(error) ? `Free some space there, or move it and set ${variable}` : `Set ${variable} to a directory that you can write to`;
+  const advice = isOutOfSpace(error)
+    ? `Free some space there, or move it and set ${variable}`
+    : `Set ${variable} to a directory that you can write to`;
   return new UsageError(`Cannot use the ${purpose} directory ${directory}: ${fileErrorCause(error)}. ${advice}.`);
 }

@@ -36,12 +36,15 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial
       `Web UI:   ${session.uiUrl ?? ''}`,
       ...section('Paused teardowns, which stay paused until you resume them', lines, MOST_LISTED),
       '',
-      ...(flags.allowPlainSignals ? ['Every user of this machine can now release, skip and approve, with your credentials.'] : []),
+      ...(flags.allowPlainSignals
+        ? ['Every user of this machine can now release, skip and approve, with your credentials.']
+        : []),
       'Commands on this machine now run their teardowns here. Press Ctrl-C to stop.',
     ]);
     if (configPath(flags) === undefined) return {};
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
-    if (session.owner) allowSchedules(session.owner, clusterId, recurrencesOf(config, clusterId, context.temporal.flags));
+    if (session.owner)
+      allowSchedules(session.owner, clusterId, recurrencesOf(config, clusterId, context.temporal.flags));
     const watcher = startWatcher(context, catalog, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     return watcher;

@@ -53,7 +53,8 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
         log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
     }
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
-    if (session?.owner && temporal) allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
+    if (session?.owner && temporal)
+      allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
     const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     await drain(watcher.stopped, interrupted, config, log);

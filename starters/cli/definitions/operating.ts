@@ -30,7 +30,10 @@ export function defineProcesses(define: Define): void {
         'Run local Temporal with its Web UI, a worker and the watcher, in the foreground.',
         () => import('../commands/up.js'),
         ['', '--config teardown.yaml'],
-      ).option('--allow-plain-signals', 'accept release, skip and approve from the Web UI, and so from every user of this machine'),
+      ).option(
+        '--allow-plain-signals',
+        'accept release, skip and approve from the Web UI, and so from every user of this machine',
+      ),
     ),
   );
 

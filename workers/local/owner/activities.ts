@@ -21,7 +21,10 @@ export function guardActivities(owner: Owner): ActivityInterceptorsFactory {
         try {
           const payloads = encode([await next(input)]);
           const proof = Buffer.from(owner.prove(answerClaim('result', runId, info.activityId, payloads)));
-          return RawValue.fromPayload({ data: payloads[0]?.data, metadata: { ...payloads[0]?.metadata, [PROOF]: proof } });
+          return RawValue.fromPayload({
+            data: payloads[0]?.data,
+            metadata: { ...payloads[0]?.metadata, [PROOF]: proof },
+          });
         } catch (error) {
           if (error instanceof CancelledFailure) throw error;
           const failure = ensureApplicationFailure(error);
