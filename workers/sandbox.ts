@@ -74,6 +74,7 @@ function watch(sandbox: Sandbox, patienceMs: number, onLost: () => void): Sandbo
     try {
       return await call();
     } catch (error) {
+      // eslint-disable-next-line @typescript-eslint/no-deprecated -- the SDK's own mark of a lost thread
       if (!(error instanceof UnexpectedError)) throw error;
       onLost();
       throw new Error(`The thread for workflows is being replaced: ${error.message}`, { cause: error });
