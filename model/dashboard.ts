@@ -60,7 +60,8 @@ function waysOut(blocker: Blocker, plan: string, local: LocalMode | undefined): 
   const { cause, finalizer, mayLeak, object } = blocker;
   const reason = REASON_PLACEHOLDER;
   if (local?.allowPlainSignals === false) return paragraphs(cause !== 'approval-needed' && GOES_ON, OWNER_ONLY);
-  if (cause === 'approval-needed') return offer('To run this plan', 'approve', { plan });
+  if (cause === 'approval-needed')
+    return offer(blocker.plan ? 'To delete these too' : 'To run this plan', 'approve', { plan: blocker.plan ?? plan });
   const target = cause === 'node-unreachable' ? { podUid: object.uid } : { finalizer, uid: object.uid };
   return paragraphs(
     GOES_ON,

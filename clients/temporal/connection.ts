@@ -3,6 +3,7 @@ import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import { explainHandshake } from './handshake.js';
 import type { TemporalSettings } from './settings.js';
+import { trustingIntermediates } from './trust.js';
 
 /** How long each attempt to connect may take. One connection that hangs says little about the next. */
 export const CONNECT_TIMEOUTS_MS = [5 * SECOND, 10 * SECOND, 15 * SECOND];
@@ -49,7 +50,7 @@ async function explainFailure(
       : `No API key was given (TEMPORAL_API_KEY), and the namespace is "${namespace}".`;
     return `Temporal at ${address} denies access: ${details.replace(/\.$/, '')}. ${advice}`;
   }
-  const cause = await explainHandshake(connection);
+  const cause = await explainHandshake(trustingIntermediates(connection));
   return cause && `Cannot reach Temporal at ${address}: ${cause}.`;
 }
 
@@ -77,7 +78,7 @@ export async function connectTemporal(
   let details = 'no answer';
   for (const [attempt, connectTimeout] of CONNECT_TIMEOUTS_MS.entries()) {
     if (attempt === 1) onSlow?.();
-    const connection = Connection.lazy({ ...settings.connection, channelArgs, connectTimeout });
+    const connection = Connection.lazy({ ...trustingIntermediates(settings.connection), channelArgs, connectTimeout });
     try {
       await connection.ensureConnected();
       await connection.withDeadline(Date.now() + connectTimeout, () =>

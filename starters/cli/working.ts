@@ -13,6 +13,7 @@ import { announcePolling } from '../../workers/local/hosting.js';
 import { createLogger, logProcessWarnings, type Logger } from '../../workers/logging.js';
 import { createMonitor } from '../../workers/monitoring/monitor.js';
 import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
+import { collectStagedCopies } from '../../workers/staged-copies.js';
 import { startWorker } from '../../workers/worker.js';
 import { readSource } from '../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
@@ -81,6 +82,7 @@ export async function runWorker(
     const withdraw = remote ? undefined : announcePolling(taskQueue);
     const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
     const companion = await beside?.({ session, cluster, clusterId, log, health, interrupted });
+    void collectStagedCopies({ kube, client: temporal.client, clusterId, log }, interrupted);
     if (health.isServed) reportWorkerHealth(health, { temporal, clusterId, log }, interrupted);
     log.info(
       { cluster: clusterId, taskQueue, temporal: temporal.settings.address, webhook: !!webhook },
