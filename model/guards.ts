@@ -3,7 +3,7 @@ import { hasExpired } from './expiry.js';
 import { compileGlob } from './glob.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from './kinds.js';
 import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from './markers.js';
-import { describe, isTerminating, refOf, type LiveObject, type ObjectRef } from './objects.js';
+import { describe, isTerminating, refOf, serverUid, type LiveObject, type ObjectRef } from './objects.js';
 import type { PlanOptions } from './plan.js';
 import { clip } from './text.js';
 import { carriersOf, takenAlong, type World } from './world.js';
@@ -95,7 +95,7 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
     );
     if (pattern) return { guard: 'configured', why: `matches the configured pattern ${pattern.text}` };
     const { uids = [], spellings = [] } = policy.expiring ?? {};
-    if (uids.includes(object.uid) && !isTerminating(object) && !hasExpired(object, spellings, Date.now())) {
+    if (uids.includes(serverUid(object)) && !isTerminating(object) && !hasExpired(object, spellings, Date.now())) {
       return { guard: 'not-expired', why: 'is no longer marked as expired' };
     }
     if (isMarkedProtected(object)) return { guard: 'protect-marker', why: `is marked ${PROTECT}` };

@@ -53,6 +53,18 @@ export function teardowns(lab, keep) {
     await ended('teardown-approval', id, 'clean');
   }
 
+  async function arrivalApproved() {
+    const { ns, objects } = await createHeld(lab);
+    const id = await start('delete', `namespace/${ns}`, '--stuck-after', '1s');
+    await untilBlocked(lab, id);
+    await kube.create(make.claim(ns, 'late'));
+    await kube.patch(objects[0], { metadata: { finalizers: [] } });
+    await untilBlocked(lab, id, 'approval-needed');
+    const { blockers } = await parked('teardown-arrival', id, 'approval-needed');
+    await decide(id, 'approve', { plan: blockers[0].plan });
+    await ended('teardown-arrival', id, 'clean');
+  }
+
   async function mendedInALaterRun() {
     const timing = { eventsPerRun: 30, firstRecheckMs: 2000 };
     const { id, objects } = await startBlocked(lab, { timing });
@@ -81,6 +93,7 @@ export function teardowns(lab, keep) {
     strayThenSkipped,
     cancelled,
     lateAndApproved,
+    arrivalApproved,
     mendedInALaterRun,
     amended,
     refusedByTheWorker,

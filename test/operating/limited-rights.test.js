@@ -86,7 +86,8 @@ test.concurrent('a paused teardown is not resumed over new objects without a yes
   const args = ['delete', `ns/${ns}`, '--local', '-o', 'json'];
   const first = lab.spawnTeardown([...args, '--yes', '--release-finalizer', 'example.com/standing']);
   await until('it to begin', async () => (await lab.kube.get(held)).metadata.deletionTimestamp);
-  expect((await first.kill('SIGINT')).json.paused).toBe(true);
+  const { paused, id } = (await first.kill('SIGINT')).json;
+  expect(paused).toBe(true);
   await lab.kube.patch(held, { metadata: { finalizers: null } });
   const arrivals = await lab.kube.createAll([
     make.claim(ns, 'data'),
@@ -101,6 +102,8 @@ test.concurrent('a paused teardown is not resumed over new objects without a yes
     expect([code, ...refusalsIn(json)]).toEqual([3, guard]);
     expect(stderr).toMatch(/40 ConfigMaps, 1 PersistentVolumeClaim[^]*example.com\/standing[^]*paused/);
   }
+  const retried = await lab.teardown(['retry', id, '--local']);
+  expect(retried).toMatchObject({ code: 3, stderr: expect.stringContaining('example.com/standing') });
   expect(await areUntouched(lab, arrivals)).toBe(true);
 
   const { code, stdout } = await lab.teardown([...args.slice(0, -2), '--yes']);

@@ -1,4 +1,5 @@
 import type { InjectedSinks } from '@temporalio/worker';
+import { waitingPlans } from '../../model/decisions.js';
 import { hashOf } from '../../model/digest.js';
 import type { LifecycleEvent, Occurrence } from '../../model/monitoring/events.js';
 import type { Report } from '../../model/report.js';
@@ -14,9 +15,10 @@ export interface Observer {
 const MOST_REMEMBERED = 10_000;
 
 /** What sets an event apart from the others of its teardown. */
-function identityOf(event: LifecycleEvent, { outcome, plan }: Report): unknown {
-  if (event.name === 'blocked') return event.causes.includes('approval-needed') ? plan : event.causes.toSorted();
-  return event.name === 'released' ? event.total : outcome;
+function identityOf(event: LifecycleEvent, report: Report): unknown {
+  if (event.name === 'blocked')
+    return event.causes.includes('approval-needed') ? waitingPlans(report)[0] : event.causes.toSorted();
+  return event.name === 'released' ? event.total : report.outcome;
 }
 
 export function createSinks(observers: readonly Observer[]): InjectedSinks<LifecycleSinks> {

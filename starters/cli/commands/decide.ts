@@ -2,11 +2,13 @@ import { hasPollers, readTeardown, type Teardown } from '../../../clients/tempor
 import type { Config } from '../../../model/config.js';
 import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../../model/decisions.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
-import { EXIT_CODES, isOpen, type DecisionName } from '../../../model/report.js';
+import type { Refusal } from '../../../model/guards.js';
+import { EXIT_CODES, isOpen, type DecisionName, type Report } from '../../../model/report.js';
 import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../cluster.js';
-import { whoAmI } from '../confirming.js';
+import { confirm, whoAmI } from '../confirming.js';
 import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow, warnOfNoWorker } from '../following.js';
 import { watchForInterruption } from '../interruption.js';
+import { describeNews, readNews } from '../news.js';
 import type { FollowFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
 import { hasHost, serve } from '../serving.js';
@@ -59,6 +61,21 @@ async function answerWith(session: Session, teardown: Teardown, flags: Flags, de
   return decision.accepted ? 0 : EXIT_CODES.refused;
 }
 
+/** A decision on a paused teardown also resumes it, so whatever else that would do is shown and asked for. */
+async function confirmResuming(
+  session: Session,
+  cluster: Cluster,
+  report: Report,
+  { yes }: Flags,
+): Promise<Refusal | undefined> {
+  const news = await readNews(session.temporal.client, cluster, report);
+  if (news.arrivals.length + news.releases.length === 0) return undefined;
+  say(`This resumes ${report.id}`, ...describeNews(news), '');
+  return yes
+    ? undefined
+    : (await confirm(`Resume the teardown in cluster "${cluster.kube.access.context}"?`, false))[0];
+}
+
 async function decide(
   name: DecisionName,
   flags: Flags,
@@ -96,6 +113,15 @@ async function decide(
     // The abort holds without the cluster. Only its receipt has to wait.
     say(`warning: ${messageOf(error)}`, 'Run this command again with access to the cluster to get the receipt.');
     return answerWith(session, teardown, flags, stored);
+  }
+  if (paused && name !== 'abort') {
+    const declined = await confirmResuming(
+      session,
+      cluster ?? (await openSameCluster(flags, config, teardown)),
+      report,
+      flags,
+    );
+    if (declined) return answerWith(session, teardown, flags, { accepted: false, message: `${declined.message}.` });
   }
   const serving = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
   const interrupted = watchForInterruption();
