@@ -11,10 +11,10 @@ import {
 import { homeOf, is, isNamespace, TYPES } from './kinds.js';
 import { findServices, layOutLanes } from './lanes.js';
 import { gitOpsSourceOf, WAVE } from './markers.js';
+import { isLeftToNamespace } from './membership.js';
 import { describe, isTerminating, pin, refOf, slotOf, type LiveObject } from './objects.js';
 import { ancestorsOf, annotatedWave, assignWaves } from './order.js';
 import { MOST_NAMESPACES, type Inclusion, type Lane, type PlannedObject, type PlanOptions } from './plan.js';
-import { isLeftToNamespace } from './membership.js';
 import { clip, countKinds } from './text.js';
 import { WAVE_NAMES, WAVES } from './waves.js';
 import type { Controllers } from './workloads.js';

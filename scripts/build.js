@@ -36,8 +36,8 @@ function compile() {
 async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: inRoot('dist/workflows/index.js'),
-    payloadConverterPath: inRoot('dist/workflows/payload-converter.js'),
-    workflowInterceptorModules: [inRoot('dist/workflows/interceptors.js')],
+    payloadConverterPath: inRoot('dist/workflows/runtime/payload-converter.js'),
+    workflowInterceptorModules: [inRoot('dist/workflows/runtime/interceptors.js')],
     logger: new DefaultLogger('WARN'),
   });
   writeWhole(workflowBundle, code);

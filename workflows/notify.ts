@@ -3,7 +3,7 @@ import type { NotifyActivities } from '../activities/notifying.js';
 import { messageOf } from '../model/errors.js';
 import type { Notice } from '../model/monitoring/notice.js';
 import { notifyQueue, type DeliveryRetry } from '../model/monitoring/protocol.js';
-import { lifecycle } from './announcing.js';
+import { lifecycle } from './runtime/lifecycle-events.js';
 
 /** Delivers one notice to the webhook. No teardown waits for it, and only the activity knows the URL. */
 export async function notify(notice: Notice, retry: DeliveryRetry): Promise<void> {

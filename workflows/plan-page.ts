@@ -1,7 +1,7 @@
 import { condition, defineSignal, setHandler } from '@temporalio/workflow';
 import { DAY } from '../model/duration.js';
 import { CLOSE_SIGNAL, type PageInput } from '../model/protocol.js';
-import { call, reading } from './calls.js';
+import { call, reading } from './runtime/calls.js';
 
 const CHECK_EVERY_MS = 7 * DAY;
 

@@ -6,16 +6,15 @@ import { shortDigest } from '../model/plan.js';
 import type { TeardownRequest } from '../model/protocol.js';
 import { MOST_LISTED, outcomeOf, recordUnverified, type Leftover, type Report } from '../model/report.js';
 import { plural } from '../model/text.js';
-import { acceptAmendments } from './amendments.js';
-import { call, reading, writing } from './calls.js';
-import { openDesk, type Desk } from './desk.js';
-import { engineState, forgetWatches, startState, takeStep } from './engine.js';
-import type { Basis, TeardownState } from './run.js';
-import { whyTooLate } from './lateness.js';
-import { callOrPark } from './outages.js';
-import { carryOutDecisions } from './unblocking.js';
+import { acceptAmendments } from './deletion/amendments.js';
+import { applySignals } from './deletion/apply-signals.js';
+import { engineState, forgetWatches, startState, takeStep } from './deletion/deletion.js';
+import { whyTooLate } from './runtime/approval.js';
+import { call, callOrPark, reading, writing } from './runtime/calls.js';
+import { openControl, type WorkflowControl } from './runtime/control.js';
+import type { BlockerSnapshot, WorkflowState } from './runtime/state.js';
 
-interface SweepState extends TeardownState {
+interface SweepState extends WorkflowState {
   step: 'finding' | 'awaiting-approval' | 'deleting' | 'waiting' | 'ended';
   zombies: Zombie[];
   spared: Leftover[];
@@ -28,7 +27,7 @@ interface SweepState extends TeardownState {
 interface Sweep {
   request: SweepRequest;
   state: SweepState;
-  desk: Desk<Basis>;
+  control: WorkflowControl<BlockerSnapshot>;
 }
 
 /** Collects pool objects that never got an account: find them, ask if they are many, delete them, and see them go. */
@@ -40,38 +39,38 @@ export async function zombieSweep(request: SweepRequest, carried?: SweepState): 
     spared: [],
     failures: 0,
   };
-  const desk = openDesk(state, request.timing);
-  const sweep = { request, state, desk };
+  const control = openControl(state, request.timing);
+  const sweep = { request, state, control };
   // Amendments change the request's timing, of which a new run's state holds only a copy.
   if (state.going) state.going.timing = request.timing;
   // What may be left unread is for the rule to say, so there is nothing to loosen.
-  acceptAmendments({ request: { timing: request.timing, options: { allowUnverified: true } }, state, desk });
+  acceptAmendments({ request: { timing: request.timing, options: { allowUnverified: true } }, state, control });
 
   return CancellationScope.nonCancellable(async () => {
     while (state.step !== 'ended') {
-      if (state.going) await carryOutDecisions({ request: state.going, state, desk });
-      else if (desk.takeDecisions().some(({ action }) => action === 'approve')) state.step = 'deleting';
-      if (desk.isTimeToHandOver()) return continueAsNew<typeof zombieSweep>(request, forgetWatches(state));
+      if (state.going) await applySignals({ request: state.going, state, control });
+      else if (control.takeDecisions().some(({ action }) => action === 'approve')) state.step = 'deleting';
+      if (control.shouldContinueAsNew()) return continueAsNew<typeof zombieSweep>(request, forgetWatches(state));
       await takeSweepStep(sweep);
     }
-    const { receipt } = desk.report;
+    const { receipt } = control.report;
     // An object that was spared on purpose is no failure: the next sweep judges it again.
     receipt.counts.planned += state.failures;
     receipt.counts.left += state.failures;
-    const outcome = outcomeOf(receipt, desk.isAborted());
+    const outcome = outcomeOf(receipt, control.isAborted());
     receipt.leftovers = [...receipt.leftovers, ...state.spared].slice(0, MOST_LISTED);
-    return desk.close(outcome);
+    return control.close(outcome);
   });
 }
 
 async function takeSweepStep(sweep: Sweep): Promise<void> {
-  const { state, desk } = sweep;
+  const { state, control } = sweep;
   if (state.going) {
-    if (desk.isAborted()) state.stage = 'verifying';
-    await takeStep({ request: state.going, state, desk });
+    if (control.isAborted()) state.stage = 'verifying';
+    await takeStep({ request: state.going, state, control });
     if (state.stage === 'ended') state.step = 'ended';
-  } else if (desk.isAborted()) {
-    const { receipt } = desk.report;
+  } else if (control.isAborted()) {
+    const { receipt } = control.report;
     const marked = await call(() =>
       writing('mark the zombies, so that no later sweep takes them').spareZombies(sweep.request.rule, state.zombies),
     );
@@ -85,16 +84,16 @@ async function takeSweepStep(sweep: Sweep): Promise<void> {
   } else if (state.step === 'finding') {
     await find(sweep);
   } else {
-    await (state.step === 'deleting' ? collect(sweep) : condition(() => desk.needsAttention()));
+    await (state.step === 'deleting' ? collect(sweep) : condition(() => control.needsAttention()));
   }
 }
 
-async function find({ request, state, desk }: Sweep): Promise<void> {
+async function find({ request, state, control }: Sweep): Promise<void> {
   const { rule, confirmed, timing, temporalFlags } = request;
-  const { report } = desk;
+  const { report } = control;
   const found = confirmed
     ? { ...confirmed, spared: [] }
-    : await callOrPark(desk, () => reading('find zombies').findZombies(rule, request.subject.cluster));
+    : await callOrPark(control, () => reading('find zombies').findZombies(rule, request.subject.cluster));
   if (!found) return;
   const { zombies, spared, plan } = found;
   Object.assign(state, { zombies, spared, step: zombies.length > 0 ? 'deleting' : 'ended' });
@@ -109,26 +108,26 @@ async function find({ request, state, desk }: Sweep): Promise<void> {
       : whyTooLate(state.requestedAt, timing);
   if (why === undefined) return;
   const blocker = approvalBlocker(report, why, temporalFlags);
-  desk.showBlockers([
+  control.showBlockers([
     {
       ...blocker,
       evidence: [...blocker.evidence, ...zombies.slice(0, 7).map(describe)],
       related: zombies.slice(0, MOST_LISTED).map(refOf),
     },
   ]);
-  desk.publish();
+  control.publish();
   state.step = 'awaiting-approval';
 }
 
-async function collect({ request, state, desk }: Sweep): Promise<void> {
+async function collect({ request, state, control }: Sweep): Promise<void> {
   const { rule, subject, timing } = request;
-  const deleted = await callOrPark(desk, () =>
+  const deleted = await callOrPark(control, () =>
     writing(`delete ${plural(state.zombies.length, 'zombie')}`).deleteZombies(rule, state.zombies),
   );
   if (!deleted) return;
   const { going: plan, spared, unverified, failures = 0 } = deleted;
-  recordUnverified(desk.report.receipt, unverified);
-  desk.report.receipt.counts.planned = plan?.total ?? 0;
+  recordUnverified(control.report.receipt, unverified);
+  control.report.receipt.counts.planned = plan?.total ?? 0;
   Object.assign(state, {
     zombies: [],
     failures,
@@ -144,5 +143,5 @@ async function collect({ request, state, desk }: Sweep): Promise<void> {
     options: { overrideKeep: false, allowUnverified: false, observeOnly: true },
   };
   Object.assign(state, engineState(plan), { stage: 'deleting' });
-  desk.report.plan = shortDigest(plan.digest);
+  control.report.plan = shortDigest(plan.digest);
 }

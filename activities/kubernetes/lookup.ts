@@ -3,8 +3,8 @@ import type { Address } from '../../clients/kubernetes/reading.js';
 import { servedAs, unavailableApi, type Catalog } from '../../model/catalog.js';
 import { groupBy, unique } from '../../model/collections.js';
 import type { Gap } from '../../model/gaps.js';
-import { resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
 import { is, isExtension, TYPES } from '../../model/kinds.js';
+import { resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
 import type { Query, Reader } from './reader.js';
 
 export interface Lookup<Wanted> {

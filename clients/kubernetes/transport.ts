@@ -6,9 +6,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/failures.js';
+import { createPacer } from '../pacer.js';
 import { closeIdleConnections } from './agent.js';
 import type { KubeAccess } from './kubeconfig.js';
-import { createPacer } from '../pacer.js';
 import { errorFromReply } from './reply-error.js';
 import { createEmbargoes, LONGEST_HOLD_MS } from './throttling.js';
 

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client, type WorkflowStartOptions } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { unique } from '../../model/collections.js';
 import { summaryLine } from '../../model/dashboard.js';
 import { planDigest } from '../../model/digest.js';
 import { MINUTE } from '../../model/duration.js';
-import { unique } from '../../model/collections.js';
 import { fitsInline, pageId, shortDigest, toPages, type SealedPlan } from '../../model/plan.js';
 import type { Plan } from '../../model/planner.js';
 import {

@@ -1,5 +1,5 @@
 import type { WorkflowInterceptors } from '@temporalio/workflow';
-import { interceptors as ours } from '../../workflows/interceptors.js';
+import { interceptors as ours } from '../../workflows/runtime/interceptors.js';
 import { isInOurWorkflow } from './scope.js';
 
 export function interceptors(): WorkflowInterceptors {

@@ -1,5 +1,5 @@
 import { defaultPayloadConverter, type PayloadConverter } from '@temporalio/workflow';
-import { payloadConverter as ours } from '../../workflows/payload-converter.js';
+import { payloadConverter as ours } from '../../workflows/runtime/payload-converter.js';
 import { isInOurWorkflow } from './scope.js';
 
 const current = (): PayloadConverter => (isInOurWorkflow() ? ours : defaultPayloadConverter);

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { unreadable } from '../../model/file-errors.js';
 import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/decode.js';
+import { unreadable } from '../../model/file-errors.js';
 
 export const STANDARD_INPUT = '-';
 

@@ -12,8 +12,15 @@ import { hasKey, openOwner, type Owner } from './owner/key.js';
 import { LOOPBACK } from './ports.js';
 import { currentProcess, endProcess, isAlive, recordProcess } from './processes.js';
 import { writeRecord } from './records.js';
-import { liveMembers, readStatus, readSupervisor, serverFiles, withServerLock } from './server-files.js';
-import type { Ports, ServerFiles } from './server-files.js';
+import {
+  liveMembers,
+  readStatus,
+  readSupervisor,
+  serverFiles,
+  withServerLock,
+  type Ports,
+  type ServerFiles,
+} from './server-files.js';
 import { checkStateSpace, markFormat, stateDirectory, stateDirectoryPath } from './state-directory.js';
 import { findTemporalBinary } from './temporal-binary.js';
 

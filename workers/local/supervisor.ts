@@ -8,8 +8,15 @@ import { lastWords, startDevServer, type DevServer } from './dev-server.js';
 import { choosePorts } from './ports.js';
 import { endProcess, recordProcess } from './processes.js';
 import { writeRecord } from './records.js';
-import { liveMembers, readStatus, readSupervisor, serverFiles, withServerLock } from './server-files.js';
-import type { Orders, ServerStatus } from './server-files.js';
+import {
+  liveMembers,
+  readStatus,
+  readSupervisor,
+  serverFiles,
+  withServerLock,
+  type Orders,
+  type ServerStatus,
+} from './server-files.js';
 
 /** Another process can take a port between our check and the server's start. */
 const ATTEMPTS = 3;

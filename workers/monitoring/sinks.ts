@@ -3,7 +3,7 @@ import { waitingPlans } from '../../model/decisions.js';
 import { hashOf } from '../../model/digest.js';
 import type { LifecycleEvent, Occurrence } from '../../model/monitoring/events.js';
 import type { Report } from '../../model/report.js';
-import type { LifecycleSinks } from '../../workflows/announcing.js';
+import type { LifecycleSinks } from '../../workflows/runtime/lifecycle-events.js';
 import type { Logger } from '../logging.js';
 
 /** Hears what happens to teardowns. The workflow's task completes only when every observer has settled. */

@@ -3,7 +3,7 @@ import { refOf } from '../../model/objects.js';
 import type { CleanupJob } from '../../model/rules/protocol.js';
 import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
 import { clip } from '../../model/text.js';
-import { call, writing } from '../calls.js';
+import { call, writing } from '../runtime/calls.js';
 import type { CleanupRun } from './run.js';
 
 export const MOST_PASSES = 3;
@@ -33,11 +33,11 @@ export function isByRule(job: CleanupJob, { by }: { by: string }): boolean {
   return by === byRule(job).by;
 }
 
-export function succeed({ state, desk }: CleanupRun): void {
+export function succeed({ state, control }: CleanupRun): void {
   Object.assign(state.tally, { failed: [], failures: 0 });
   const { forced } = state.tally.verdict ?? {};
   if (forced) state.forcedBy = { ...byRule(state.job), ...forced };
-  desk.showBlockers([]);
+  control.showBlockers([]);
   state.step = 'releasing';
 }
 
@@ -46,14 +46,14 @@ export function succeed({ state, desk }: CleanupRun): void {
  * were `inconclusive`: one was throttled, or the last never got to an answer. The next recheck then has the same budget.
  * A `retry` that came during the last attempt goes before a release too.
  */
-export async function giveUpForNow({ request, state, desk }: CleanupRun, inconclusive = false): Promise<void> {
+export async function giveUpForNow({ request, state, control }: CleanupRun, inconclusive = false): Promise<void> {
   const { job, tally } = state;
-  writeTally(desk.report.receipt, job, tally);
+  writeTally(control.report.receipt, job, tally);
   // An account is released by its rule only when the attempt itself says so: any other failure may hide an IAM error.
   const byDefault =
     job.rule.onExhausted === 'release' && job.rule.cleanup.type !== 'aws-account' ? 'by-rule' : 'by-hand';
   const { release = byDefault, condition, final } = tally.verdict ?? {};
-  const isPutOff = (inconclusive || desk.hasRetryPending()) && release === 'by-rule';
+  const isPutOff = (inconclusive || control.hasRetryPending()) && release === 'by-rule';
   // An attempt that could not begin has spent nothing.
   if (!final && !isPutOff) state.budget = 'once';
   if (release === 'by-rule' && !isPutOff) {
@@ -61,10 +61,10 @@ export async function giveUpForNow({ request, state, desk }: CleanupRun, inconcl
     state.step = 'releasing';
     return;
   }
-  const blocker = failingBlocker(job, tally, desk.report.id, request.temporalFlags);
+  const blocker = failingBlocker(job, tally, control.report.id, request.temporalFlags);
   const news = `${blocker.cause}/${condition ?? ''}`;
-  desk.showBlockers([blocker]);
-  desk.publish();
+  control.showBlockers([blocker]);
+  control.publish();
   state.step = 'failing';
   if (news === state.announced) return;
   const message = `${blocker.evidence[0] ?? blocker.message}.`;

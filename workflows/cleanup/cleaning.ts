@@ -2,16 +2,16 @@ import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } fro
 import { awsQueue } from '../../model/protocol.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { withdrawSettled } from '../../model/rules/receipt.js';
-import { call, isInconclusive, writing } from '../calls.js';
+import { call, isInconclusive, writing } from '../runtime/calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
-import { changeCourse } from './course.js';
 import { takeOnDependants } from './dependants.js';
 import type { CleanupRun } from './run.js';
+import { followTriggerChange } from './trigger-change.js';
 import { runUserWorkflow } from './user-workflow.js';
 
 /** Runs the cleanup under the rule's retry policy. */
 export async function clean(run: CleanupRun): Promise<void> {
-  const { state, desk } = run;
+  const { state, control } = run;
   const { job } = state;
   const { cleanup } = job.rule;
   let lastTally: Tally | undefined;
@@ -29,13 +29,13 @@ export async function clean(run: CleanupRun): Promise<void> {
         if (cause instanceof TimeoutFailure) lastPulse = cause.lastHeartbeatDetails as Tally | undefined;
         throw error;
       }),
-    () => desk.isAborted() || desk.hasDecisionPending(),
+    () => control.isAborted() || control.hasDecisionPending(),
   );
   const reported = called.status === 'done' ? called.value.tally : lastTally;
   const latest = reported ?? lastPulse;
   // So the release that got no answer did not happen, and whoever removes the finalizer now is someone else.
   if (latest?.sawFinalizer) state.releaseInDoubt = undefined;
-  if (reported) withdrawSettled(desk.report.receipt, state.tally, reported);
+  if (reported) withdrawSettled(control.report.receipt, state.tally, reported);
   if (lastTally) state.tally = lastTally;
   else if (called.status !== 'done') noteCutShort(state.tally);
   if (called.status === 'interrupted') return;
@@ -49,10 +49,10 @@ export async function clean(run: CleanupRun): Promise<void> {
   state.tally = { ...tally, failed, failures, ...(handedOver && { verdict }) };
   if (handedOver) return;
   const goesOn = plan !== undefined || cleanup.type === 'workflow' || cleanup.type === 'prune';
-  if (found !== job.trigger) changeCourse(run, found);
+  if (found !== job.trigger) followTriggerChange(run, found);
   else if (!goesOn) succeed(run);
   // A decision on the blocker that is still showing belongs to the cleanup, not to the work that would follow.
-  else if (desk.hasDecisionPending()) return;
+  else if (control.hasDecisionPending()) return;
   else if (plan && cleanup.type === 'dependants') await takeOnDependants(run, plan, cleanup);
   else if (cleanup.type === 'workflow') await runUserWorkflow(run, cleanup);
   else state.step = 'pruning';

@@ -1,18 +1,18 @@
 import { shortDigest, type SealedPlan } from '../../model/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
-import { engineState, takeStep } from '../engine.js';
-import { carryOutDecisions } from '../unblocking.js';
+import { applySignals } from '../deletion/apply-signals.js';
+import { engineState, takeStep } from '../deletion/deletion.js';
 import { failWith, giveUpForNow, MOST_PASSES } from './attempts.js';
-import { readChange } from './course.js';
 import type { CleanupRun } from './run.js';
+import { readChange } from './trigger-change.js';
 
 export async function takeOnDependants(
   run: CleanupRun,
   plan: SealedPlan,
   cleanup: CleanupOf<'dependants'>,
 ): Promise<void> {
-  const { request, state, desk } = run;
+  const { request, state, control } = run;
   // The plan's pages find no teardown with their digest, and expire.
   if (state.passes >= MOST_PASSES) {
     state.passes--;
@@ -30,25 +30,25 @@ export async function takeOnDependants(
   state.dependants = { subject, plan, timing, permits: [], options };
   Object.assign(state.tally, { failed: [], failures: 0 });
   Object.assign(state, engineState(plan), { step: 'deleting-dependants', passes: state.passes + 1 });
-  Object.assign(desk.report, { plan: shortDigest(plan.digest), waves: [] });
+  Object.assign(control.report, { plan: shortDigest(plan.digest), waves: [] });
   // The tally has the earlier passes, and is added to from these counts even if this pass cannot be verified.
-  Object.assign(desk.report.receipt.counts, { deleted: 0, replaced: 0 });
-  desk.showBlockers([]);
+  Object.assign(control.report.receipt.counts, { deleted: 0, replaced: 0 });
+  control.showBlockers([]);
 }
 
 /** Dependants go through the same engine as any teardown: its order, guards, diagnosis and signals. */
 export async function deleteDependants(run: CleanupRun): Promise<void> {
-  const { state, desk } = run;
+  const { state, control } = run;
   if (state.dependants && state.stage !== 'ended') {
-    const engine = { request: state.dependants, state, desk };
-    await carryOutDecisions(engine);
-    const wasAborted = desk.isAborted();
+    const engine = { request: state.dependants, state, control };
+    await applySignals(engine);
+    const wasAborted = control.isAborted();
     const change = !wasAborted && state.stage === 'deleting' && (await readChange(run, true));
     if (change === 'namesake') state.metNamesake = true;
     if (wasAborted || change) state.stage = 'verifying';
     return takeStep(engine);
   }
-  const { report } = desk;
+  const { report } = control;
   const { counts, leftovers, decisions } = report.receipt;
   const [refusal] = report.refusals.splice(0);
   const { metNamesake } = state;

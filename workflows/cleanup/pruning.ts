@@ -8,19 +8,19 @@ import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
 import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './attempts.js';
-import { changeCourse, readLapse } from './course.js';
 import type { CleanupRun } from './run.js';
+import { followTriggerChange, readLapse } from './trigger-change.js';
 
 /** Runs a prune as a rule's cleanup. The finalizer goes only once the object's own resources are accounted for. */
 export async function pruneForRule(run: CleanupRun): Promise<void> {
-  const { request, state, desk } = run;
+  const { request, state, control } = run;
   const { rule, object } = state.job;
   if (rule.cleanup.type !== 'prune') throw new Error(`Rule ${rule.name} does not prune`);
   const { provider, threshold } = rule.cleanup;
   const behind = { object, finalizer: rule.finalizer };
   state.pruning ??= startPruning({ provider, threshold, trigger: { uid: object.uid, own: state.own }, behind });
   await stopIfLapsed(run, state.pruning);
-  const pruneRun = { request, state, desk, pruning: state.pruning, retry: retryPolicy(run) };
+  const pruneRun = { request, state, control, pruning: state.pruning, retry: retryPolicy(run) };
   if (state.pruning.stage !== 'ended') return takePruneStep(pruneRun);
 
   const { plan, progress, inconclusive, lapsed } = state.pruning;
@@ -28,12 +28,12 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   const holds = findHolds(run, pruneRun, outcome);
   addToTally(run, outcome, holds);
   Object.assign(state, { pruning: undefined, own: progress?.own ?? plan?.own ?? state.own, step: 'cleaning' });
-  Object.assign(desk.report, { refusals: [], progress: [] });
-  if (desk.isAborted()) return;
+  Object.assign(control.report, { refusals: [], progress: [] });
+  if (control.isAborted()) return;
 
-  const skip = desk.report.receipt.decisions.findLast(({ action }) => action === 'skip');
+  const skip = control.report.receipt.decisions.findLast(({ action }) => action === 'skip');
   if (lapsed) {
-    changeCourse(run, 'released');
+    followTriggerChange(run, 'released');
   } else if (holds.length === 0) {
     succeed(run);
   } else if (skip && plan && 'sealed' in plan.work && outcome.failed.length > 0) {
@@ -46,9 +46,9 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
 
 /** A prune can wait for days, and someone else may release its object meanwhile. */
 async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
-  const { state, desk } = run;
+  const { state, control } = run;
   const isOver = pruning.stage === 'ended' || (!!pruning.engine && state.stage === 'verifying');
-  if (isOver || pruning.stage === 'planning' || desk.isAborted() || !(await readLapse(run))) return;
+  if (isOver || pruning.stage === 'planning' || control.isAborted() || !(await readLapse(run))) return;
   pruning.lapsed = true;
   if (pruning.engine) state.stage = 'verifying';
   else pruning.stage = 'ended';
@@ -93,6 +93,6 @@ function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, hol
 /** A prune also fails when its object has gone from among the sources, because someone else released it. */
 async function giveUpUnlessLapsed(run: CleanupRun, inconclusive?: boolean): Promise<void> {
   const found = await readLapse(run);
-  if (found) changeCourse(run, found);
+  if (found) followTriggerChange(run, found);
   else await giveUpForNow(run, inconclusive);
 }

@@ -2,12 +2,12 @@ import type { TeardownRequest } from '../../model/protocol.js';
 import type { OwnResources } from '../../model/prune/protocol.js';
 import type { DecisionRecord } from '../../model/report.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
-import type { Desk } from '../desk.js';
 import type { Pruning } from '../prune/run.js';
-import type { Basis, TeardownState } from '../run.js';
+import type { WorkflowControl } from '../runtime/control.js';
+import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
 
 /** A cleanup may have a plan of dependants to run, so it holds all that a teardown does. */
-export interface CleanupState extends TeardownState {
+export interface CleanupState extends WorkflowState {
   step:
     | 'head-start'
     | 'cleaning'
@@ -45,5 +45,5 @@ export interface CleanupState extends TeardownState {
 export interface CleanupRun {
   request: CleanupRequest;
   state: CleanupState;
-  desk: Desk<Basis>;
+  control: WorkflowControl<BlockerSnapshot>;
 }

@@ -19,10 +19,10 @@ import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
-import { call } from '../calls.js';
+import { call } from '../runtime/calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
-import { changeCourse, readLapse } from './course.js';
 import type { CleanupRun } from './run.js';
+import { followTriggerChange, readLapse } from './trigger-change.js';
 
 interface Failure {
   why: string;
@@ -103,11 +103,11 @@ async function watchForLapse(run: CleanupRun, hasEnded: () => boolean): Promise<
 
 /** One run of a user's workflow. Every run comes after the cleanup's step has read the object. */
 export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workflow'>): Promise<void> {
-  const { request, state, desk } = run;
+  const { request, state, control } = run;
   const { workflowType, taskQueue } = cleanup;
   const retriesItself = patched('read-object-before-each-user-workflow');
   if (state.passes === 0) state.passesSince = Date.now();
-  const isOverruled = (): boolean => desk.isAborted() || desk.hasDecisionPending();
+  const isOverruled = (): boolean => control.isAborted() || control.hasDecisionPending();
   const seen: { ended?: true; lapse?: Trigger | Lapse } = {};
   const hasEnded = (): boolean => !!seen.ended;
   const running = call(
@@ -120,16 +120,16 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   const patience = Math.max(1, stuckAfterMs - (Date.now() - (state.passesSince ?? Date.now())));
   if (
     !(await condition(hasEnded, patience, { summary: 'wait for the cleanup workflow' })) &&
-    desk.report.outcome !== 'blocked'
+    control.report.outcome !== 'blocked'
   ) {
     failWith(
       run,
       `workflow ${workflowType} has run for ${formatDuration(stuckAfterMs)}. Does a worker poll the task queue ${taskQueue}?`,
     );
-    desk.showBlockers([
-      failingBlocker(state.job, state.tally, desk.report.id, request.temporalFlags, 'has not finished'),
+    control.showBlockers([
+      failingBlocker(state.job, state.tally, control.report.id, request.temporalFlags, 'has not finished'),
     ]);
-    desk.publish();
+    control.publish();
   }
   const called = await running;
   if (watching) await watching;
@@ -140,7 +140,7 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   } else if (seen.lapse && !isOverruled()) {
     // A child that was cut short has not cleaned up.
     failWith(run, `workflow ${workflowType} had not finished`);
-    changeCourse(run, seen.lapse);
+    followTriggerChange(run, seen.lapse);
   } else if (failure && !isOverruled()) {
     failWith(run, `workflow ${workflowType} ${failure.why}`);
     if (!failure.runsAgain) await giveUpForNow(run, failure.inconclusive);

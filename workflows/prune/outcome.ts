@@ -19,9 +19,9 @@ export interface PruneOutcome {
 const SPARED = 'it was desired again, or had another owner, when its turn came';
 const NOTHING = { planned: 0, deleted: 0, replaced: 0, left: 0, unverified: 0 };
 
-export function outcomeOfPruning({ pruning, desk }: PruneRun): PruneOutcome {
+export function outcomeOfPruning({ pruning, control }: PruneRun): PruneOutcome {
   const { plan, engine, progress, failure } = pruning;
-  const { receipt, refusals } = desk.report;
+  const { receipt, refusals } = control.report;
   const none = { refusals: [], counts: NOTHING, changes: [], kept: [], failed: [], unverified: [] };
   if (!plan)
     return { ...none, refusals: failure === undefined ? [] : [{ guard: 'unreadable-source', message: failure }] };
@@ -48,7 +48,7 @@ export function outcomeOfPruning({ pruning, desk }: PruneRun): PruneOutcome {
   const { total } = plan.work.sealed;
   if (!engine) return { ...found, counts: { ...NOTHING, planned: total, left: total } };
   // Unless it was stopped or a person stepped in, the engine ends only when all is gone that no recheck has spared.
-  const byChoice = desk.isAborted() || !!pruning.lapsed || receipt.decisions.some(({ action }) => action === 'skip');
+  const byChoice = control.isAborted() || !!pruning.lapsed || receipt.decisions.some(({ action }) => action === 'skip');
   const spared = byChoice ? [] : receipt.leftovers.map((leftover) => ({ ...leftover, why: SPARED }));
   const { planned, deleted, replaced, left, unverified } = receipt.counts;
   return {

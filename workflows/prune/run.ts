@@ -1,8 +1,8 @@
 import type { RetryPolicy } from '@temporalio/workflow';
 import type { TeardownRequest } from '../../model/protocol.js';
 import type { Progress, PruneJob, PrunePlan, PruneRequest } from '../../model/prune/protocol.js';
-import type { Desk } from '../desk.js';
-import type { Basis, TeardownState } from '../run.js';
+import type { WorkflowControl } from '../runtime/control.js';
+import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
 
 /** Where one prune stands. It lives in the state of the workflow that runs it: `prune`, or a rule's `cleanup`. */
 export interface Pruning {
@@ -27,8 +27,8 @@ export interface Pruning {
 
 export interface PruneRun {
   request: Pick<PruneRequest, 'subject' | 'timing' | 'temporalFlags'>;
-  state: TeardownState;
-  desk: Desk<Basis>;
+  state: WorkflowState;
+  control: WorkflowControl<BlockerSnapshot>;
   pruning: Pruning;
   retry: RetryPolicy;
 }

@@ -2,42 +2,47 @@ import { approvalBlocker } from '../../model/holdups.js';
 import { shortDigest } from '../../model/plan.js';
 import type { PrunePlan } from '../../model/prune/protocol.js';
 import { listSome, plural } from '../../model/text.js';
-import { call, isInconclusive, reading, writing } from '../calls.js';
+import { whyTooLate } from '../runtime/approval.js';
+import { call, isInconclusive, reading, writing } from '../runtime/calls.js';
 import { deleteObjects } from './objects.js';
-import { whyTooLate } from '../lateness.js';
 import type { PruneRun } from './run.js';
 
 const MOST_NAMED = 50;
 
 /** Takes a prune one step further: plan, wait for approval, delete with rechecks. */
 export async function takePruneStep(run: PruneRun): Promise<void> {
-  const { pruning, desk } = run;
+  const { pruning, control } = run;
   const work = pruning.plan?.work;
   // Until the engine has the plan, a release or skip is meant for the cleanup that runs this prune, and waits for it.
-  if (!pruning.engine && desk.hasDecisionPending()) pruning.stage = 'ended';
-  if (pruning.stage === 'awaiting-approval') carryOutDecisions(run);
+  if (!pruning.engine && control.hasDecisionPending()) pruning.stage = 'ended';
+  if (pruning.stage === 'awaiting-approval') applySignals(run);
   if (pruning.stage === 'deleting' && work && 'sealed' in work) return deleteObjects(run, work);
 
-  if (desk.isAborted()) pruning.stage = 'ended';
+  if (control.isAborted()) pruning.stage = 'ended';
   if (pruning.stage === 'planning') await makePlan(run);
   else if (pruning.stage === 'awaiting-approval') await awaitApproval(run);
   else if (pruning.stage === 'deleting' && work && 'resources' in work) await deleteResources(run, work);
 }
 
-function carryOutDecisions({ pruning, desk }: PruneRun): void {
-  for (const decision of desk.takeDecisions()) {
-    if (decision.action === 'approve' && decision.plan === desk.report.plan) pruning.stage = 'deleting';
-    else if (decision.action !== 'retry') desk.reject(decision.action, 'A new plan came before this was carried out.');
+function applySignals({ pruning, control }: PruneRun): void {
+  for (const decision of control.takeDecisions()) {
+    if (decision.action === 'approve' && decision.plan === control.report.plan) pruning.stage = 'deleting';
+    else if (decision.action !== 'retry')
+      control.reject(decision.action, 'A new plan came before this was carried out.');
     else if (!pruning.confirmed && pruning.stage === 'awaiting-approval') pruning.stage = 'planning';
   }
 }
 
 /** `approval` says why the plan has to wait, if it has to. */
-export function adoptPlan({ request, pruning, desk }: PruneRun, plan: PrunePlan, approval: string | undefined): void {
-  const { report } = desk;
+export function adoptPlan(
+  { request, pruning, control }: PruneRun,
+  plan: PrunePlan,
+  approval: string | undefined,
+): void {
+  const { report } = control;
   const { work, names, doomed } = plan;
   const planned = 'sealed' in work ? work.sealed.total : work.resources.length;
-  if (pruning.approval !== undefined) desk.showBlockers([]);
+  if (pruning.approval !== undefined) control.showBlockers([]);
   Object.assign(pruning, { plan, approval, stage: 'deleting' });
   report.plan = shortDigest(plan.digest);
   report.receipt.counts.planned = planned;
@@ -49,10 +54,10 @@ export function adoptPlan({ request, pruning, desk }: PruneRun, plan: PrunePlan,
     const shown = names.slice(0, MOST_NAMED);
     const rest = doomed > shown.length ? ` and ${doomed - shown.length} more` : '';
     blocker.evidence.push(`It would delete ${listSome(shown, MOST_NAMED)}${rest}`);
-    desk.showBlockers([blocker]);
+    control.showBlockers([blocker]);
     pruning.stage = 'awaiting-approval';
   }
-  desk.publish();
+  control.publish();
 }
 
 /** The engine checks this itself for a plan of Kubernetes objects. */
@@ -61,13 +66,13 @@ export function whyLate({ request, state }: PruneRun, { work }: PrunePlan): stri
 }
 
 async function makePlan(run: PruneRun): Promise<void> {
-  const { pruning, desk, retry } = run;
+  const { pruning, control, retry } = run;
   // The plan that waited is withdrawn, so nobody can approve it while the next is made.
-  if (pruning.approval !== undefined) desk.showBlockers([]);
-  desk.publish();
+  if (pruning.approval !== undefined) control.showBlockers([]);
+  control.publish();
   const called = await call(
     () => writing('compare what is owned with what is desired', { retry }).planPrune(pruning.job, false),
-    () => desk.isAborted(),
+    () => control.isAborted(),
   );
   if (isInconclusive(called)) pruning.inconclusive = true;
   if (called.status === 'failed') Object.assign(pruning, { stage: 'ended', plan: undefined, failure: called.message });
@@ -76,25 +81,25 @@ async function makePlan(run: PruneRun): Promise<void> {
 
 /** The waiting plan stays as it is, so that its digest holds, unless the need for approval has passed. */
 async function awaitApproval(run: PruneRun): Promise<void> {
-  const { pruning, desk } = run;
-  await desk.park();
+  const { pruning, control } = run;
+  await control.park();
   // What a person confirmed is never swapped for a plan that they have not seen.
-  if (desk.needsAttention() || pruning.confirmed) return;
+  if (control.needsAttention() || pruning.confirmed) return;
   const called = await call(
     () => reading('see whether approval is still needed').planPrune(pruning.job, true),
-    () => desk.needsAttention(),
+    () => control.needsAttention(),
   );
   const plan = called.status === 'done' ? called.value : undefined;
-  if (plan && !desk.needsAttention()) adoptPlan(run, plan, undefined);
+  if (plan && !control.needsAttention()) adoptPlan(run, plan, undefined);
 }
 
 async function deleteResources(
-  { pruning, desk, retry }: PruneRun,
+  { pruning, control, retry }: PruneRun,
   { resources }: Extract<PrunePlan['work'], { resources: unknown }>,
 ): Promise<void> {
   const { job, plan, progress = { fates: {}, deleted: 0 } } = pruning;
   const summary = resources.length > 0 ? `recheck and delete ${plural(resources.length, 'resource')}` : 'prove absence';
-  desk.publish();
+  control.publish();
   const called = await call(
     () =>
       writing(summary, { retry }).deleteResources(
@@ -103,7 +108,7 @@ async function deleteResources(
         { own: plan?.own, realms: plan?.realms, ...progress },
         retry.maximumAttempts ?? 1,
       ),
-    () => desk.isAborted(),
+    () => control.isAborted(),
   );
   pruning.progress = called.status === 'done' ? called.value.progress : undefined;
   if (isInconclusive(called)) pruning.inconclusive = true;

@@ -8,7 +8,7 @@ import { howToCreate, isWritten, takenBy } from '../../model/replace/records.js'
 import { hasRollout } from '../../model/replace/rollout.js';
 import { MOST_BLOCKERS } from '../../model/rounds.js';
 import { countKinds, describeCounts } from '../../model/text.js';
-import { call, reading } from '../calls.js';
+import { call, reading } from '../runtime/calls.js';
 import { entryAt, record, type ReplaceRun } from './run.js';
 
 const LONGEST_WATCH_MS = 300_000;
@@ -20,8 +20,8 @@ function pinnedAt(run: ReplaceRun, index: number): Pinned {
 
 /** Rollouts are awaited once all is written: a workload may need an object that comes later in its file. */
 export function beginRollouts(run: ReplaceRun): void {
-  const { request, state, desk } = run;
-  const written = (desk.report.replacements ?? []).flatMap((entry, index) => (isWritten(entry) ? [index] : []));
+  const { request, state, control } = run;
+  const written = (control.report.replacements ?? []).flatMap((entry, index) => (isWritten(entry) ? [index] : []));
   state.awaited = written
     .filter((index) => request.waitReady && hasRollout(pinnedAt(run, index)))
     .map((index) => ({ index, progressAt: Date.now() }));
@@ -48,21 +48,21 @@ function notReady({ state }: ReplaceRun, subject: Pinned, rollout: Extract<Rollo
 
 /** Watches inside an activity while any rollout moves, and parks when none has for `--stuck-after`. */
 export async function awaitRollouts(run: ReplaceRun): Promise<void> {
-  const { request, state, desk } = run;
+  const { request, state, control } = run;
   const stuckIn = (progressAt: number): number => progressAt + request.timing.stuckAfterMs - Date.now();
   const moving = state.awaited.map(({ progressAt }) => stuckIn(progressAt)).filter((left) => left > 0);
   const objects = state.awaited.map(({ index, progress }) => ({ object: pinnedAt(run, index), progress }));
   const summary = `wait for the rollout of ${describeCounts(countKinds(objects.map(({ object }) => object)))}`;
   const timeoutMs = moving.length > 0 ? Math.min(LONGEST_WATCH_MS, ...moving) : 0;
-  desk.publish();
+  control.publish();
   const called = await call(
     () => reading(summary).watchRollouts({ objects, timeoutMs }),
-    () => desk.needsAttention(),
+    () => control.needsAttention(),
   );
   if (called.status === 'interrupted') return;
   if (called.status === 'failed') {
-    desk.showBlockers([outageBlocker(desk.report, called)]);
-    return desk.park();
+    control.showBlockers([outageBlocker(control.report, called)]);
+    return control.park();
   }
 
   const blockers: Blocker[] = [];
@@ -82,8 +82,8 @@ export async function awaitRollouts(run: ReplaceRun): Promise<void> {
     else noteLoss(run, index, rollout?.takenBy);
     return false;
   });
-  desk.showBlockers(blockers.slice(0, MOST_BLOCKERS), Math.max(0, blockers.length - MOST_BLOCKERS));
-  if (blockers.length > 0 && blockers.length === state.awaited.length) await desk.park();
+  control.showBlockers(blockers.slice(0, MOST_BLOCKERS), Math.max(0, blockers.length - MOST_BLOCKERS));
+  if (blockers.length > 0 && blockers.length === state.awaited.length) await control.park();
 }
 
 function noteLoss(run: ReplaceRun, index: number, newUid: string | undefined): void {

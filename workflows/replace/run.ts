@@ -1,11 +1,11 @@
 import type { Replacement, ReplacementRecord, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
 import { summariseRecords } from '../../model/replace/records.js';
 import type { Receipt } from '../../model/report.js';
-import type { Desk } from '../desk.js';
-import type { Basis, TeardownState } from '../run.js';
+import type { WorkflowControl } from '../runtime/control.js';
+import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
 
 /** The old object goes through the engine, so a replacement holds all that a teardown does. */
-export interface ReplaceState extends TeardownState {
+export interface ReplaceState extends WorkflowState {
   step: 'checking' | 'awaiting-approval' | 'writing' | 'deleting' | 'rolling-out' | 'ended';
   /** Whose turn it is. */
   index: number;
@@ -21,11 +21,11 @@ export interface ReplaceState extends TeardownState {
 export interface ReplaceRun {
   request: ReplaceRequest;
   state: ReplaceState;
-  desk: Desk<Basis>;
+  control: WorkflowControl<BlockerSnapshot>;
 }
 
-export function entryAt({ request, desk }: ReplaceRun, index: number): [Replacement, ReplacementRecord] {
-  const [replacement, record] = [request.replacements[index], desk.report.replacements?.[index]];
+export function entryAt({ request, control }: ReplaceRun, index: number): [Replacement, ReplacementRecord] {
+  const [replacement, record] = [request.replacements[index], control.report.replacements?.[index]];
   if (!replacement || !record) throw new RangeError(`The request has no object ${index}`);
   return [replacement, record];
 }
@@ -35,7 +35,7 @@ export function record(
   index: number,
   { uid, ...change }: Partial<ReplacementRecord> & { uid?: string },
 ): void {
-  const { report } = run.desk;
+  const { report } = run.control;
   const [, entry] = entryAt(run, index);
   Object.assign(entry, change);
   entry.object.uid = uid ?? entry.object.uid;

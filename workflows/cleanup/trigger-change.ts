@@ -1,7 +1,7 @@
 import { recordDecision, recordUnverified } from '../../model/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
-import { call, reading } from '../calls.js';
+import { call, reading } from '../runtime/calls.js';
 import { isByRule } from './attempts.js';
 import type { CleanupRun } from './run.js';
 
@@ -23,9 +23,9 @@ export async function readLapse(run: CleanupRun): Promise<Trigger | Lapse | unde
 }
 
 /** The finalizer is off by our own doing. If that was forced, the receipt says by whom. */
-export function endReleased({ state, desk }: CleanupRun): void {
+export function endReleased({ state, control }: CleanupRun): void {
   const { job, forcedBy, tally } = state;
-  const { receipt } = desk.report;
+  const { receipt } = control.report;
   if (forcedBy) {
     recordDecision(receipt, {
       mayLeak: leakOfCleanup(job, tally),
@@ -40,10 +40,10 @@ export function endReleased({ state, desk }: CleanupRun): void {
 }
 
 /** The object no longer calls for the job that was begun. */
-export function changeCourse(run: CleanupRun, found: Trigger | Lapse): void {
-  const { state, desk } = run;
-  const { report } = desk;
-  desk.showBlockers([]);
+export function followTriggerChange(run: CleanupRun, found: Trigger | Lapse): void {
+  const { state, control } = run;
+  const { report } = control;
+  control.showBlockers([]);
   if (found === 'released' && state.releaseInDoubt) {
     // The cleanup had succeeded. What has failed since then is only the reading of its object.
     if (!state.forcedBy) Object.assign(state.tally, { failed: [], failures: 0 });
@@ -52,7 +52,7 @@ export function changeCourse(run: CleanupRun, found: Trigger | Lapse): void {
   }
   const wasForced = state.forcedBy !== undefined;
   if (state.forcedBy && !isByRule(state.job, state.forcedBy))
-    desk.reject(state.forcedBy.action, 'Nothing was forced: the object had changed or gone meanwhile.');
+    control.reject(state.forcedBy.action, 'Nothing was forced: the object had changed or gone meanwhile.');
   state.forcedBy = undefined;
   state.releaseInDoubt = undefined;
   switch (found) {

@@ -10,8 +10,10 @@ import {
   type ActivityInterfaceFor,
   type ActivityOptions,
 } from '@temporalio/workflow';
-import type { Activities } from '../activities/index.js';
-import { summaryLine } from '../model/dashboard.js';
+import type { Activities } from '../../activities/index.js';
+import { summaryLine } from '../../model/dashboard.js';
+import { outageBlocker } from '../../model/holdups.js';
+import type { WorkflowControl } from './control.js';
 
 const OPTIONS: ActivityOptions = {
   // A dead worker shows in its heartbeats, so the overall limit only has to exceed the largest wave.
@@ -72,4 +74,15 @@ export async function call<Value>(
   } finally {
     settled = true;
   }
+}
+
+/** Runs an activity that an abort cancels, and parks if its retries run out. Undefined: take the step again. */
+export async function callOrPark<Value, BlockerSnapshot>(
+  control: WorkflowControl<BlockerSnapshot>,
+  activity: () => Promise<Value>,
+): Promise<Value | undefined> {
+  const called = await call(activity, () => control.isAborted());
+  control.showBlockers(called.status === 'failed' ? [outageBlocker(control.report, called)] : []);
+  if (called.status === 'failed') await control.park();
+  return called.status === 'done' ? called.value : undefined;
 }

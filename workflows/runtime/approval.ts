@@ -1,5 +1,5 @@
-import { formatDuration } from '../model/duration.js';
-import type { Timing } from '../model/protocol.js';
+import { formatDuration } from '../../model/duration.js';
+import type { Timing } from '../../model/protocol.js';
 
 /** A confirmed plan must not lie armed. One that is only now about to begin, long after, needs approval for this reason. */
 export function whyTooLate(requestedAt: number, { approveAfterMs = Infinity }: Timing): string | undefined {

@@ -1,8 +1,8 @@
 import { patched } from '@temporalio/workflow';
-import { blockerKey } from '../model/blockers.js';
-import { describeWork } from '../model/dashboard.js';
-import type { Unverified } from '../model/gaps.js';
-import { laneOutageBlocker, outageBlocker } from '../model/holdups.js';
+import { blockerKey } from '../../model/blockers.js';
+import { describeWork } from '../../model/dashboard.js';
+import type { Unverified } from '../../model/gaps.js';
+import { laneOutageBlocker, outageBlocker } from '../../model/holdups.js';
 import {
   applyRound,
   applyWatch,
@@ -12,50 +12,50 @@ import {
   summariseWaves,
   wakeParked,
   type LaneState,
-} from '../model/progress.js';
-import { recordUnverified, type Receipt } from '../model/report.js';
-import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../model/rounds.js';
+} from '../../model/progress.js';
+import { recordUnverified, type Receipt } from '../../model/report.js';
+import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../../model/rounds.js';
+import { call, reading, writing } from '../runtime/calls.js';
+import type { Deletion } from '../runtime/state.js';
+import { autoRelease } from './apply-signals.js';
 import { noteArrivals, roundRequest } from './arrivals.js';
-import { call, reading, writing } from './calls.js';
-import type { Run } from './run.js';
-import { usePermits } from './unblocking.js';
 
 const AFTER_FAILURE_MS = 1_000;
 const LONGEST_WATCH_MS = 300_000;
 
 /** One turn: delete what is due if anything is, and otherwise wait. */
-export async function workOnWaves(run: Run): Promise<void> {
-  const { request, state, desk } = run;
+export async function deleteInWaves(run: Deletion): Promise<void> {
+  const { request, state, control } = run;
   const { plan, timing } = request;
   const now = Date.now();
   if (state.recheckAt !== undefined && state.recheckAt <= now) {
     wakeParked(state.lanes, now, 1);
     state.recheckAt = undefined;
   }
-  const { report } = desk;
+  const { report } = control;
   report.progress = summariseWaves(
     plan,
     readyLanes(plan, state.lanes).map(([, lane]) => lane),
   );
   report.waves.push(...report.progress.filter(({ name }) => !report.waves.some((begun) => begun.name === name)));
-  desk.publish();
+  control.publish();
   const positions = duePositions(plan, state.lanes, now, timing);
   await (positions.length > 0 ? deleteDue(run, positions) : waitForChange(run));
 }
 
-function summaryOf({ request }: Run, verb: string, lanes: readonly LaneState[]): string {
+function summaryOf({ request }: Deletion, verb: string, lanes: readonly LaneState[]): string {
   return describeWork(verb, summariseWaves(request.plan, lanes));
 }
 
-async function deleteDue(run: Run, positions: RoundRequest['positions']): Promise<void> {
-  const { request, state, desk, prune } = run;
+async function deleteDue(run: Deletion, positions: RoundRequest['positions']): Promise<void> {
+  const { request, state, control, prune } = run;
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
   const round = { ...roundRequest(run, positions), prune };
   const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
   const calledAt = Date.now();
   const called = await call(
     () => writing(summary).deleteWave(round),
-    () => desk.isInterrupted(),
+    () => control.isInterrupted(),
   );
   if (called.status === 'done') {
     const { arrivals = [], failing = [] } = called.value;
@@ -64,11 +64,11 @@ async function deleteDue(run: Run, positions: RoundRequest['positions']): Promis
     noteArrivals(state, arrivals, deferred);
     if (deferred) return;
     noteRound(run, called.value, calledAt);
-    await usePermits(run);
+    await autoRelease(run);
   } else if (called.status === 'failed') {
     state.failingSince ??= Math.min(calledAt, ...lanes.map(({ failingSince = calledAt }) => failingSince));
     const givenUp = called.type === 'unauthorized' || Date.now() - state.failingSince >= request.timing.stuckAfterMs;
-    if (givenUp) desk.showBlockers([outageBlocker(desk.report, called)]);
+    if (givenUp) control.showBlockers([outageBlocker(control.report, called)]);
     for (const lane of lanes) putOff(lane, givenUp);
   }
 }
@@ -79,14 +79,14 @@ function putOff(lane: LaneState, givenUp: boolean): void {
 }
 
 /** Like an outage, a lane that fails is tried again for `--stuck-after` before it is reported. */
-function noteFailing({ request, state, desk }: Run, { failing = [] }: RoundResult): Hold[] {
+function noteFailing({ request, state, control }: Deletion, { failing = [] }: RoundResult): Hold[] {
   return failing.flatMap(({ lane: index, message }) => {
     const lane = state.lanes[index];
     if (!lane) return [];
     lane.failingSince ??= state.failingSince ?? Date.now();
     const givenUp = lane.parked || Date.now() - lane.failingSince >= request.timing.stuckAfterMs;
     putOff(lane, givenUp);
-    const blocker = laneOutageBlocker(desk.report, request.plan.lanes[index]?.namespace?.name, message);
+    const blocker = laneOutageBlocker(control.report, request.plan.lanes[index]?.namespace?.name, message);
     return givenUp ? [{ blocker, lanes: [index], holdsUp: [] }] : [];
   });
 }
@@ -105,8 +105,8 @@ function noteUnverified(receipt: Receipt, entries: readonly Unverified[]): void 
   }
 }
 
-function noteRound(run: Run, round: RoundResult, calledAt: number): void {
-  const { request, state, desk } = run;
+function noteRound(run: Deletion, round: RoundResult, calledAt: number): void {
+  const { request, state, control } = run;
   const outages = noteFailing(run, round);
   const now = Date.now();
   for (const result of round.lanes) {
@@ -127,10 +127,10 @@ function noteRound(run: Run, round: RoundResult, calledAt: number): void {
       Object.assign(state, { rechecks: 0, recheckAt: undefined });
   }
   state.failingSince = undefined;
-  noteUnverified(desk.report.receipt, round.unverified);
+  noteUnverified(control.report.receipt, round.unverified);
 
   const looked = new Set([...round.lanes, ...(round.failing ?? [])].map(({ lane }) => lane));
-  const standing = desk.report.blockers.flatMap((blocker) => {
+  const standing = control.report.blockers.flatMap((blocker) => {
     const hold = state.basis.holds[blockerKey(blocker)];
     return hold?.lanes.every((lane) => !looked.has(lane) && state.lanes[lane]?.parked) ? [{ ...hold, blocker }] : [];
   });
@@ -145,26 +145,26 @@ function noteRound(run: Run, round: RoundResult, calledAt: number): void {
     ],
     newestDeletion: round.newestDeletion,
   };
-  desk.showBlockers(
+  control.showBlockers(
     holds.map(({ blocker }) => blocker),
     round.moreBlockers,
   );
   // A cause that comes back after real progress is a new hold-up.
   if (holds.length === 0 && state.lanes.some(({ progressAt }) => progressAt === now))
-    desk.report.blockedSince = undefined;
+    control.report.blockedSince = undefined;
 }
 
 /** Watches inside an activity while a lane is moving. With only parked lanes left, a durable timer does the waiting. */
-async function waitForChange(run: Run): Promise<void> {
-  const { request, state, desk } = run;
+async function waitForChange(run: Deletion): Promise<void> {
+  const { request, state, control } = run;
   const ready = readyLanes(request.plan, state.lanes);
   const parked = ready.some(([, lane]) => lane.parked && lane.lookAt === undefined);
-  state.recheckAt = parked ? (state.recheckAt ?? Date.now() + desk.nextRecheckMs()) : undefined;
+  state.recheckAt = parked ? (state.recheckAt ?? Date.now() + control.nextRecheckMs()) : undefined;
   const waitMs =
     Math.min(state.recheckAt ?? Infinity, ...ready.map(([, { lookAt = Infinity }]) => lookAt)) - Date.now();
   const watched = ready.filter(([, { watch }]) => watch.length > 0);
   if (watched.length === 0)
-    return parked ? desk.park(waitMs) : desk.sleep(waitMs, 'pause, to see whether anything comes back');
+    return parked ? control.park(waitMs) : control.sleep(waitMs, 'pause, to see whether anything comes back');
 
   const question = {
     lanes: watched.map(([lane, { watch }]) => ({ lane, objects: watch })),
@@ -177,7 +177,7 @@ async function waitForChange(run: Run): Promise<void> {
   );
   const called = await call(
     () => reading(summary).waitUntilGone(question),
-    () => desk.needsAttention(),
+    () => control.needsAttention(),
   );
   if (called.status === 'failed') {
     if (called.type === 'transient') state.failingSince ??= Date.now();

@@ -1,28 +1,28 @@
-import { blockerKey, subjectOf, type Blocker } from '../model/blockers.js';
-import { unique, uniqueBy } from '../model/collections.js';
-import { isReleasable, type Decision } from '../model/decisions.js';
-import type { Pinned } from '../model/objects.js';
-import { isQuiet, positionOf, SWEEPS, wakeParked } from '../model/progress.js';
-import { recordDecision, type Claim } from '../model/report.js';
-import { plural } from '../model/text.js';
-import { WAVES } from '../model/waves.js';
-import { leakOf } from '../model/well-known.js';
+import { blockerKey, subjectOf, type Blocker } from '../../model/blockers.js';
+import { unique, uniqueBy } from '../../model/collections.js';
+import { isReleasable, type Decision } from '../../model/decisions.js';
+import type { Pinned } from '../../model/objects.js';
+import { isQuiet, positionOf, SWEEPS, wakeParked } from '../../model/progress.js';
+import { recordDecision, type Claim } from '../../model/report.js';
+import { plural } from '../../model/text.js';
+import { WAVES } from '../../model/waves.js';
+import { leakOf } from '../../model/well-known.js';
+import { call, reading, writing } from '../runtime/calls.js';
+import type { BlockerSnapshot, Deletion } from '../runtime/state.js';
 import { approveArrivals, roundRequest } from './arrivals.js';
-import { call, reading, writing } from './calls.js';
-import type { Basis, Run } from './run.js';
 
 interface Release extends Claim {
   /** Unset to force-delete pods. */
   finalizer?: string;
   blockers: readonly Blocker[];
-  basis: Basis;
+  basis: BlockerSnapshot;
   /** Set once a rejection says why it was not carried out in full. */
   troubled?: boolean;
 }
 
-export async function carryOutDecisions(run: Run): Promise<void> {
-  const { state, desk } = run;
-  for (const decision of desk.takeDecisions()) {
+export async function applySignals(run: Deletion): Promise<void> {
+  const { state, control } = run;
+  for (const decision of control.takeDecisions()) {
     if (decision.action === 'skip') skip(run, decision);
     if (decision.action === 'release') await releaseAsDecided(run, decision);
     if (decision.action === 'approve') approve(run, decision.plan, decision.basis);
@@ -30,7 +30,7 @@ export async function carryOutDecisions(run: Run): Promise<void> {
   }
 }
 
-function approve({ state }: Run, plan: string, { holds }: Basis): void {
+function approve({ state }: Deletion, plan: string, { holds }: BlockerSnapshot): void {
   const approvals = Object.values(holds).flatMap(({ approval }) => (approval?.plan === plan ? [approval] : []));
   // What was true when the plan was checked may not be true any more. Rounds check for themselves.
   if (approvals.length === 0) state.stage = 'checking';
@@ -43,14 +43,15 @@ function approve({ state }: Run, plan: string, { holds }: Basis): void {
 }
 
 /** An accepted release always leaves a trace: in the receipt, or among the rejections. */
-async function releaseAsDecided(run: Run, decision: Release & { narrowed: boolean }): Promise<void> {
+async function releaseAsDecided(run: Deletion, decision: Release & { narrowed: boolean }): Promise<void> {
   const order = { ...decision, troubled: false };
   const released = await release(run, order, decision.narrowed ? [] : decision.basis.blocked);
-  if (!released && !order.troubled) run.desk.reject('release', 'Nothing was forced: it had gone by itself meanwhile.');
+  if (!released && !order.troubled)
+    run.control.reject('release', 'Nothing was forced: it had gone by itself meanwhile.');
 }
 
 /** The objects beside which all workloads and credentials stay, so that what is skipped can still be cleaned up. */
-function sparedFor(blocker: Blocker, { holds, blocked }: Basis): string[] {
+function sparedFor(blocker: Blocker, { holds, blocked }: BlockerSnapshot): string[] {
   const { controller } = blocker;
   if (controller) return controller.workload && controller.state !== 'gone' ? [controller.workload.uid] : [];
   // Its deletion never began, so nobody looked for its controller. An early wave says that it has one.
@@ -64,7 +65,10 @@ function isUnattributed({ controller }: Blocker): boolean {
   return controller?.state === 'unknown' && controller.confidence !== 'certain';
 }
 
-function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip' }> & { basis: Basis }): void {
+function skip(
+  { state, control }: Deletion,
+  decision: Extract<Decision, { action: 'skip' }> & { basis: BlockerSnapshot },
+): void {
   const { by, at, reason, blockers, basis, narrowed } = decision;
   const holds = blockers.flatMap((blocker) => basis.holds[blockerKey(blocker)] ?? []);
   const uids = unique([...blockers.map(({ object }) => object.uid), ...holds.flatMap(({ holdsUp }) => holdsUp)]).filter(
@@ -81,21 +85,21 @@ function skip({ state, desk }: Run, decision: Extract<Decision, { action: 'skip'
   exclusions.unattributed = unique([...(exclusions.unattributed ?? []), ...unattributed]);
   exclusions.skippedWaves.push(...waves.map(({ lane, wave }): [number, number] => [lane, wave]));
   const mayLeak = 'The skipped objects stay, with all that they hold outside the cluster.';
-  recordDecision(desk.report.receipt, { action: 'skip', by, at, reason, uids, count: uids.length, mayLeak });
+  recordDecision(control.report.receipt, { action: 'skip', by, at, reason, uids, count: uids.length, mayLeak });
 }
 
 /** `--release-finalizer` acts only on lanes that have made no progress for the whole of `--stuck-after`. */
-export async function usePermits(run: Run): Promise<void> {
-  const { request, state, desk } = run;
+export async function autoRelease(run: Deletion): Promise<void> {
+  const { request, state, control } = run;
   // A skip that has just come in may cover the very objects that a permit would reach.
-  if (desk.isInterrupted()) return;
+  if (control.isInterrupted()) return;
   const { basis } = state;
   const now = Date.now();
   const quiet = basis.blocked.filter(
     ({ lane }) => state.lanes[lane]?.stuck && isQuiet(state.lanes[lane], now, request.timing),
   );
   const isQuietLane = (index: number): boolean => quiet.some(({ lane }) => lane === index);
-  const stuck = desk.report.blockers.filter((blocker) => basis.holds[blockerKey(blocker)]?.lanes.some(isQuietLane));
+  const stuck = control.report.blockers.filter((blocker) => basis.holds[blockerKey(blocker)]?.lanes.some(isQuietLane));
   for (const permit of quiet.length > 0 ? state.permits : []) {
     const blockers = stuck.filter((blocker) => isReleasable(blocker, permit.finalizer));
     const released = await release(run, { ...permit, at: new Date(now).toISOString(), blockers, basis }, quiet);
@@ -104,7 +108,7 @@ export async function usePermits(run: Run): Promise<void> {
 }
 
 /** Releases the listed blockers, and in `lanes` also those that the report had no room for. */
-async function release(run: Run, order: Release, lanes: Basis['blocked']): Promise<boolean> {
+async function release(run: Deletion, order: Release, lanes: BlockerSnapshot['blocked']): Promise<boolean> {
   const { state } = run;
   const { finalizer, blockers, basis } = order;
   const listed = await releaseBatch(
@@ -124,22 +128,22 @@ async function release(run: Run, order: Release, lanes: Basis['blocked']): Promi
       reading(`find what else ${finalizer} blocks`).findHeld(round, finalizer, basis.newestDeletion),
     );
     if (held.status === 'failed')
-      noteTrouble(run.desk, order, `Only the listed blockers were released: ${held.message}`);
+      noteTrouble(run.control, order, `Only the listed blockers were released: ${held.message}`);
     if (held.status !== 'done' || !(await releaseBatch(run, order, held.value))) return any;
   }
 }
 
-function noteTrouble(desk: Run['desk'], order: Release, why: string): void {
+function noteTrouble(control: Deletion['control'], order: Release, why: string): void {
   order.troubled = true;
-  desk.reject('release', why);
+  control.reject('release', why);
 }
 
 /** Never cancelled: the receipt has to learn what it did. Says whether it released anything. */
-async function releaseBatch({ desk }: Run, order: Release, objects: Pinned[]): Promise<boolean> {
+async function releaseBatch({ control }: Deletion, order: Release, objects: Pinned[]): Promise<boolean> {
   const { finalizer, blockers, by, at, reason } = order;
   if (objects.length === 0) return false;
-  if (desk.isAborted()) {
-    noteTrouble(desk, order, 'The teardown was aborted before this was carried out.');
+  if (control.isAborted()) {
+    noteTrouble(control, order, 'The teardown was aborted before this was carried out.');
     return false;
   }
   const called = await call(() =>
@@ -153,15 +157,15 @@ async function releaseBatch({ desk }: Run, order: Release, objects: Pinned[]): P
     called.status === 'done'
       ? called.value.refused[0]
       : 'The API server did not confirm it, and it may have taken effect.';
-  if (trouble !== undefined) noteTrouble(desk, order, trouble);
+  if (trouble !== undefined) noteTrouble(control, order, trouble);
   if (uids.length === 0) return false;
-  const { receipt } = desk.report;
+  const { receipt } = control.report;
   const mayLeak = finalizer === undefined ? blockers[0]?.mayLeak : leakOf(finalizer);
   recordDecision(receipt, { action: 'release', by, at, reason, finalizer, uids, count: uids.length, mayLeak });
   receipt.counts.released += uids.length;
-  desk.showBlockers(
-    desk.report.blockers.filter((one) => !uids.includes(one.object.uid) || one.finalizer !== finalizer),
-    desk.report.moreBlockers,
+  control.showBlockers(
+    control.report.blockers.filter((one) => !uids.includes(one.object.uid) || one.finalizer !== finalizer),
+    control.report.moreBlockers,
   );
   return called.status === 'done';
 }

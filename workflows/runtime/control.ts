@@ -9,26 +9,26 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { blockerKey, type Blocker } from '../model/blockers.js';
-import { summaryLine } from '../model/dashboard.js';
-import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../model/decisions.js';
-import { formatDuration } from '../model/duration.js';
-import { OWNER_DECISIONS, refusedName, whyRefused } from '../model/local-mode.js';
-import { dateCauses, type Told } from '../model/monitoring/events.js';
-import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../model/protocol.js';
-import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../model/report.js';
-import { clip } from '../model/text.js';
-import { announce } from './announcing.js';
+import { blockerKey, type Blocker } from '../../model/blockers.js';
+import { summaryLine } from '../../model/dashboard.js';
+import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../../model/decisions.js';
+import { formatDuration } from '../../model/duration.js';
+import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/local-mode.js';
+import { dateCauses, type Told } from '../../model/monitoring/events.js';
+import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../../model/protocol.js';
+import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report.js';
+import { clip } from '../../model/text.js';
+import { announce } from './lifecycle-events.js';
 import { createPublisher } from './publishing.js';
 import { unbatch } from './signal-batches.js';
 
-/** What a desk carries from one run of a workflow to the next. */
-export interface DeskState<Basis> {
+/** What a control carries from one run of a workflow to the next. */
+export interface ControlState<BlockerSnapshot> {
   report: Report;
   requestedAt: number;
   told?: Told;
   /** What the workflow knew when it last reported blockers. It is replaced, never changed, and each decision keeps its own. */
-  basis: Basis;
+  basis: BlockerSnapshot;
   /** Rechecks since the last signal or progress. */
   rechecks: number;
   /** Set by a workflow that has other things to wait for while part of it is parked. */
@@ -36,7 +36,7 @@ export interface DeskState<Basis> {
 }
 
 /** Where people meet a workflow: it shows the report, takes decisions, and parks. Every workflow has one. */
-export interface Desk<Basis> {
+export interface WorkflowControl<BlockerSnapshot> {
   report: Report;
   isAborted(): boolean;
   /** An abort, or a skip that a deletion in flight could overtake. */
@@ -47,9 +47,9 @@ export interface Desk<Basis> {
   /** Something came in that the workflow has not looked at, or it is time for a new run. */
   needsAttention(): boolean;
   /** The history is long, and no decision is waiting to be carried out. */
-  isTimeToHandOver(): boolean;
+  shouldContinueAsNew(): boolean;
   /** Accepted decisions, in order. Each is already bound to the blockers that it was meant for. */
-  takeDecisions(): (Decision & { basis: Basis })[];
+  takeDecisions(): (Decision & { basis: BlockerSnapshot })[];
   /** For handlers of the workflow's own. */
   nudge(): void;
   /** Shows in the status that a decision was turned down, or could not be carried out. */
@@ -68,14 +68,17 @@ const MOST_REJECTIONS = 20;
 const HISTORY_BYTES = 4_000_000;
 
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
-export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<Basis> {
+export function openControl<BlockerSnapshot>(
+  state: ControlState<BlockerSnapshot>,
+  timing: Timing,
+): WorkflowControl<BlockerSnapshot> {
   const { report } = state;
   const { runId } = workflowInfo();
   const publish = createPublisher(report, () => {
     announce(state);
   });
   const now = (): string => new Date().toISOString();
-  const inbox: (Decision & { basis: Basis })[] = [];
+  const inbox: (Decision & { basis: BlockerSnapshot })[] = [];
   let aborted = false;
   let closed = false;
   let nudged = false;
@@ -197,7 +200,7 @@ export function openDesk<Basis>(state: DeskState<Basis>, timing: Timing): Desk<B
     hasRetryPending: () => inbox.some(({ action }) => action === 'retry'),
     hasDecisionPending,
     needsAttention,
-    isTimeToHandOver: () => isHistoryFull() && inbox.length === 0 && !aborted,
+    shouldContinueAsNew: () => isHistoryFull() && inbox.length === 0 && !aborted,
     takeDecisions() {
       nudged = false;
       return inbox.splice(0);

@@ -1,16 +1,16 @@
 import { defineUpdate, setHandler } from '@temporalio/workflow';
-import { MOST_ARRIVALS } from '../model/arrivals.js';
-import type { Answer } from '../model/decisions.js';
-import { whyNotReleasable } from '../model/finalizers.js';
-import type { PlanOptions } from '../model/plan.js';
-import { wakeParked } from '../model/progress.js';
-import { AMEND_UPDATE, type Amendment, type Timing } from '../model/protocol.js';
-import { recordDecision } from '../model/report.js';
-import { clip } from '../model/text.js';
+import { MOST_ARRIVALS } from '../../model/arrivals.js';
+import type { Answer } from '../../model/decisions.js';
+import { whyNotReleasable } from '../../model/finalizers.js';
+import type { PlanOptions } from '../../model/plan.js';
+import { wakeParked } from '../../model/progress.js';
+import { AMEND_UPDATE, type Amendment, type Timing } from '../../model/protocol.js';
+import { recordDecision } from '../../model/report.js';
+import { clip } from '../../model/text.js';
+import type { Deletion } from '../runtime/state.js';
 import { approveArrivals } from './arrivals.js';
-import type { Run } from './run.js';
 
-type Amendable = Omit<Run, 'request'> & {
+type Amendable = Omit<Deletion, 'request'> & {
   request: { timing: Timing; options: Pick<PlanOptions, 'allowUnverified' | 'maxObjects'> };
 };
 
@@ -27,28 +27,28 @@ function validate(amendment: Partial<Amendment> | null | undefined): void {
 }
 
 /** Lets a command that attaches bring new flags. Each that loosens something is recorded as a decision. */
-export function acceptAmendments({ request, state, desk }: Amendable): void {
+export function acceptAmendments({ request, state, control }: Amendable): void {
   function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs, maxObjects, arrivals }: Amendment): Answer {
     const claim = { by: clip(by, 120), at: new Date().toISOString() };
     const record = { ...claim, uids: [], count: 0 };
     for (const finalizer of releaseFinalizers) {
       if (state.permits.some((permit) => permit.finalizer === finalizer)) continue;
       state.permits.push({ ...claim, finalizer, reason: '--release-finalizer' });
-      recordDecision(desk.report.receipt, { ...record, action: 'allow-release', finalizer });
+      recordDecision(control.report.receipt, { ...record, action: 'allow-release', finalizer });
     }
     if (allowUnverified && !request.options.allowUnverified) {
       request.options.allowUnverified = true;
-      recordDecision(desk.report.receipt, { ...record, action: 'allow-unverified' });
+      recordDecision(control.report.receipt, { ...record, action: 'allow-unverified' });
     }
     const uids = approveArrivals(state, arrivals ?? []);
     if (uids.length > 0)
-      recordDecision(desk.report.receipt, { ...claim, action: 'allow-arrivals', uids, count: uids.length });
+      recordDecision(control.report.receipt, { ...claim, action: 'allow-arrivals', uids, count: uids.length });
     if (maxObjects !== undefined)
       request.options.maxObjects = Math.min(maxObjects, request.options.maxObjects ?? Infinity);
     if (stuckAfterMs !== undefined) request.timing.stuckAfterMs = stuckAfterMs;
     for (const lane of state.lanes.filter(({ watch }) => watch.length > 0)) lane.lookAt = Date.now();
     wakeParked(state.lanes, Date.now(), 1);
-    desk.nudge();
+    control.nudge();
     return { accepted: true, message: 'Applied.' };
   }
   setHandler(defineUpdate<Answer, [Amendment]>(AMEND_UPDATE), amend, { validator: validate });

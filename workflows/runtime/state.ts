@@ -1,13 +1,13 @@
-import type { ArrivalLog } from '../model/arrivals.js';
-import type { Exclusions } from '../model/membership.js';
-import type { LaneState } from '../model/progress.js';
-import type { Permit, TeardownRequest } from '../model/protocol.js';
-import type { PruneJob } from '../model/prune/protocol.js';
-import type { Hold } from '../model/rounds.js';
-import type { Desk, DeskState } from './desk.js';
+import type { ArrivalLog } from '../../model/arrivals.js';
+import type { Exclusions } from '../../model/membership.js';
+import type { LaneState } from '../../model/progress.js';
+import type { Permit, TeardownRequest } from '../../model/protocol.js';
+import type { PruneJob } from '../../model/prune/protocol.js';
+import type { Hold } from '../../model/rounds.js';
+import type { WorkflowControl, ControlState } from './control.js';
 
 /** What lies behind the reported blockers. */
-export interface Basis {
+export interface BlockerSnapshot {
   /** For each blocker, by its key: the lanes and objects that it holds up. */
   holds: Record<string, Omit<Hold, 'blocker'>>;
   /** Each blocked lane, at the wave in which it is blocked. */
@@ -16,7 +16,7 @@ export interface Basis {
 }
 
 /** All that a teardown has learnt. It is handed whole to the next run. */
-export interface TeardownState extends DeskState<Basis> {
+export interface WorkflowState extends ControlState<BlockerSnapshot> {
   stage: 'checking' | 'awaiting-approval' | 'deleting' | 'verifying' | 'ended';
   lanes: LaneState[];
   exclusions: Exclusions;
@@ -27,10 +27,10 @@ export interface TeardownState extends DeskState<Basis> {
   fates?: string;
 }
 
-export interface Run {
+export interface Deletion {
   request: TeardownRequest;
-  state: TeardownState;
-  desk: Desk<Basis>;
+  state: WorkflowState;
+  control: WorkflowControl<BlockerSnapshot>;
   /** Set when the plan is a prune's. */
   prune?: PruneJob;
 }

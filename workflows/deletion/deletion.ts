@@ -1,18 +1,17 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import { approvalBlocker, outageBlocker } from '../model/holdups.js';
-import { shortDigest, type SealedPlan } from '../model/plan.js';
-import { standstillSince, startLanes } from '../model/progress.js';
-import { newReport, recordUnverified, type Subject } from '../model/report.js';
-import { call, reading } from './calls.js';
-import type { Run, TeardownState } from './run.js';
-import { whyTooLate } from './lateness.js';
-import { callOrPark } from './outages.js';
-import { workOnWaves } from './waves.js';
+import { approvalBlocker, outageBlocker } from '../../model/holdups.js';
+import { shortDigest, type SealedPlan } from '../../model/plan.js';
+import { standstillSince, startLanes } from '../../model/progress.js';
+import { newReport, recordUnverified, type Subject } from '../../model/report.js';
+import { whyTooLate } from '../runtime/approval.js';
+import { call, callOrPark, reading } from '../runtime/calls.js';
+import type { Deletion, WorkflowState } from '../runtime/state.js';
+import { deleteInWaves } from './waves.js';
 
 /** Where a plan stands before anything has been done about it. */
 export function engineState(
   plan?: SealedPlan,
-): Pick<TeardownState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'arrivals'> {
+): Pick<WorkflowState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'arrivals'> {
   return {
     stage: 'checking',
     lanes: plan ? startLanes(plan, Date.now()) : [],
@@ -22,29 +21,29 @@ export function engineState(
   };
 }
 
-export function startState(subject: Subject, plan?: SealedPlan): TeardownState {
+export function startState(subject: Subject, plan?: SealedPlan): WorkflowState {
   const { workflowId, startTime } = workflowInfo();
   const report = newReport(workflowId, subject, shortDigest(plan?.digest ?? ''), plan?.total ?? 0);
   return { ...engineState(plan), report, rechecks: 0, requestedAt: startTime.getTime(), permits: [] };
 }
 
 /** Before a new run. What is being watched is only a sample, and the next round takes a new one. */
-export function forgetWatches<State extends TeardownState>(state: State): State {
+export function forgetWatches<State extends WorkflowState>(state: State): State {
   for (const lane of state.lanes.filter(({ watch }) => watch.length > 0))
     Object.assign(lane, { watch: [], lookAt: Date.now() });
   return state;
 }
 
 /** Takes a plan one step further: guard, wait for approval, act in waves, verify. */
-export async function takeStep(run: Run): Promise<void> {
-  const { state, desk } = run;
+export async function takeStep(run: Deletion): Promise<void> {
+  const { state, control } = run;
   switch (state.stage) {
     case 'checking':
       return checkGuards(run);
     case 'awaiting-approval':
-      return condition(() => desk.needsAttention());
+      return condition(() => control.needsAttention());
     case 'deleting':
-      if (state.lanes.some(({ finished }) => !finished)) return workOnWaves(run);
+      if (state.lanes.some(({ finished }) => !finished)) return deleteInWaves(run);
       state.stage = 'verifying';
       return;
     case 'verifying':
@@ -55,21 +54,21 @@ export async function takeStep(run: Run): Promise<void> {
 }
 
 /** The worker's guards have the last word, and speak before anything is deleted. */
-async function checkGuards({ request, state, desk }: Run): Promise<void> {
+async function checkGuards({ request, state, control }: Deletion): Promise<void> {
   const { plan, options, timing } = request;
-  const checked = await callOrPark(desk, () => reading('check the guards').checkPlan(plan, options));
-  if (!checked || desk.isAborted()) return;
+  const checked = await callOrPark(control, () => reading('check the guards').checkPlan(plan, options));
+  if (!checked || control.isAborted()) return;
 
   const { refusals, temporalFlags } = checked;
-  const approved = desk.report.receipt.decisions.some(({ action }) => action === 'approve');
+  const approved = control.report.receipt.decisions.some(({ action }) => action === 'approve');
   const why = whyTooLate(state.requestedAt, timing) ?? request.approval;
-  desk.report.refusals = refusals;
+  control.report.refusals = refusals;
   if (refusals.length > 0) {
     state.stage = 'ended';
   } else if (why !== undefined && !approved) {
     state.stage = 'awaiting-approval';
-    desk.showBlockers([approvalBlocker(desk.report, why, temporalFlags)]);
-    desk.publish();
+    control.showBlockers([approvalBlocker(control.report, why, temporalFlags)]);
+    control.publish();
   } else {
     state.stage = 'deleting';
     // An approval is for the plan as it was made, and not for what has arrived while it waited.
@@ -78,10 +77,10 @@ async function checkGuards({ request, state, desk }: Run): Promise<void> {
   }
 }
 
-async function verify({ request, state, desk }: Run): Promise<void> {
-  const { receipt } = desk.report;
-  const aborted = desk.isAborted();
-  desk.showBlockers([]);
+async function verify({ request, state, control }: Deletion): Promise<void> {
+  const { receipt } = control.report;
+  const aborted = control.isAborted();
+  control.showBlockers([]);
   const skipping = receipt.decisions.some(({ action }) => action === 'skip');
   const question = {
     skipped: state.exclusions.skipped,
@@ -102,7 +101,7 @@ async function verify({ request, state, desk }: Run): Promise<void> {
     recordUnverified(receipt, [{ what: 'which of the planned objects are gone', why: verified.message }]);
     state.stage = 'ended';
   } else if (verified.status === 'failed') {
-    desk.showBlockers([outageBlocker(desk.report, verified)]);
-    await desk.park();
+    control.showBlockers([outageBlocker(control.report, verified)]);
+    await control.park();
   }
 }
