@@ -173,14 +173,23 @@ export function recordUnverified(receipt: Receipt, entries: readonly Unverified[
   }
 }
 
-/** What cannot be read and was skipped may well be there. */
-export function isSkippedUnseen({ counts, decisions }: Receipt): boolean {
-  return counts.unverified > 0 && decisions.some(({ action }) => action === 'skip');
+/** What a workflow knows of its end that its receipt does not say. */
+export interface Ending {
+  refusals?: Refusal[];
+  /** Something that should have gone, or been done, was not. */
+  unfinished?: boolean;
+  /** Someone else skipped a cleanup. */
+  forced?: boolean;
+  /** For a plan without pages, one letter for each object. */
+  fates?: string;
 }
 
-export function outcomeOf(receipt: Receipt, aborted: boolean): Outcome {
-  if (aborted || receipt.counts.left > 0 || isSkippedUnseen(receipt)) return 'incomplete';
-  return receipt.counts.released > 0 ? 'forced' : 'clean';
+export function outcomeOf({ counts, decisions }: Receipt, { refusals = [], unfinished, forced }: Ending): Outcome {
+  if (refusals.length > 0) return 'refused';
+  // What was skipped and cannot be read may well be there.
+  const isSkippedUnseen = counts.unverified > 0 && decisions.some(({ action }) => action === 'skip');
+  if (unfinished || isSkippedUnseen) return 'incomplete';
+  return forced || counts.released > 0 ? 'forced' : 'clean';
 }
 
 const MOST_UIDS = 1500;

@@ -1,18 +1,18 @@
-import { CancellationScope, condition, continueAsNew } from '@temporalio/workflow';
+import { condition } from '@temporalio/workflow';
 import type { SweepRequest, Zombie } from '../model/aws/sweep.js';
-import { approvalBlocker } from '../model/holdups.js';
 import { describe, refOf } from '../model/objects.js';
 import { shortDigest } from '../model/plan.js';
 import type { TeardownRequest } from '../model/protocol.js';
-import { MOST_LISTED, outcomeOf, recordUnverified, type Leftover, type Report } from '../model/report.js';
+import { MOST_LISTED, recordUnverified, type Ending, type Leftover, type Report } from '../model/report.js';
 import { plural } from '../model/text.js';
-import { acceptAmendments } from './deletion/amendments.js';
 import { applySignals } from './deletion/apply-signals.js';
-import { engineState, forgetWatches, startState, takeStep } from './deletion/deletion.js';
-import { whyTooLate } from './runtime/approval.js';
+import { advanceDeletion, mergeResult, startDeletion } from './deletion/deletion.js';
+import type { Deletion } from './deletion/stage.js';
+import { askForApproval } from './runtime/approval.js';
 import { call, callOrPark, reading, writing } from './runtime/calls.js';
-import { openControl, type WorkflowControl } from './runtime/control.js';
-import type { BlockerSnapshot, WorkflowState } from './runtime/state.js';
+import type { Run } from './runtime/control.js';
+import { runWorkflow, type WorkflowDefinition } from './runtime/runner.js';
+import { newState, type WorkflowState } from './runtime/state.js';
 
 interface SweepState extends WorkflowState {
   step: 'finding' | 'awaiting-approval' | 'deleting' | 'waiting' | 'ended';
@@ -20,76 +20,81 @@ interface SweepState extends WorkflowState {
   spared: Leftover[];
   /** Zombies whose deletion was refused. */
   failures: number;
-  /** The deleted objects, which the engine watches until their finalizers are released. */
+  /** The deleted objects, which are watched until their finalizers are released. */
   going?: TeardownRequest;
 }
 
-interface Sweep {
-  request: SweepRequest;
-  state: SweepState;
-  control: WorkflowControl<BlockerSnapshot>;
-}
+type Sweep = Run<SweepRequest, SweepState>;
 
-/** Collects pool objects that never got an account: find them, ask if they are many, delete them, and see them go. */
-export async function zombieSweep(request: SweepRequest, carried?: SweepState): Promise<Report> {
-  const state: SweepState = carried ?? {
-    ...startState(request.subject),
+const definition: WorkflowDefinition<SweepRequest, SweepState> = {
+  start: ({ subject, confirmed }) => ({
+    ...newState(subject),
     step: 'finding',
-    zombies: request.confirmed?.zombies ?? [],
+    zombies: confirmed?.zombies ?? [],
     spared: [],
     failures: 0,
-  };
-  const control = openControl(state, request.timing);
-  const sweep = { request, state, control };
-  // Amendments change the request's timing, of which a new run's state holds only a copy.
-  if (state.going) state.going.timing = request.timing;
+  }),
   // What may be left unread is for the rule to say, so there is nothing to loosen.
-  acceptAmendments({ request: { timing: request.timing, options: { allowUnverified: true } }, state, control });
+  options: () => ({ allowUnverified: true }),
+  applySignals(sweep) {
+    const { state, control } = sweep;
+    if (state.going) return applySignals(deletionOf(sweep, state.going));
+    if (control.takeDecisions().some(({ action }) => action === 'approve')) state.step = 'deleting';
+    return undefined;
+  },
+  async step(sweep) {
+    const { state, control } = sweep;
+    if (state.going) await seeThemGo(sweep, state.going);
+    else if (control.isAborted()) await abort(sweep);
+    else if (state.step === 'finding') await find(sweep);
+    else if (state.step === 'deleting') await collect(sweep);
+    else await condition(() => control.needsAttention());
+    return state.step === 'ended' ? end(sweep) : undefined;
+  },
+};
 
-  return CancellationScope.nonCancellable(async () => {
-    while (state.step !== 'ended') {
-      if (state.going) await applySignals({ request: state.going, state, control });
-      else if (control.takeDecisions().some(({ action }) => action === 'approve')) state.step = 'deleting';
-      if (control.shouldContinueAsNew()) return continueAsNew<typeof zombieSweep>(request, forgetWatches(state));
-      await takeSweepStep(sweep);
-    }
-    const { receipt } = control.report;
-    // An object that was spared on purpose is no failure: the next sweep judges it again.
-    receipt.counts.planned += state.failures;
-    receipt.counts.left += state.failures;
-    const outcome = outcomeOf(receipt, control.isAborted());
-    receipt.leftovers = [...receipt.leftovers, ...state.spared].slice(0, MOST_LISTED);
-    return control.close(outcome);
-  });
+/** Collects pool objects that never got an account: find them, ask if they are many, delete them, and see them go. */
+export function zombieSweep(request: SweepRequest, carried?: SweepState): Promise<Report> {
+  return runWorkflow(definition, request, carried);
 }
 
-async function takeSweepStep(sweep: Sweep): Promise<void> {
-  const { state, control } = sweep;
-  if (state.going) {
-    if (control.isAborted()) state.stage = 'verifying';
-    await takeStep({ request: state.going, state, control });
-    if (state.stage === 'ended') state.step = 'ended';
-  } else if (control.isAborted()) {
-    const { receipt } = control.report;
-    const marked = await call(() =>
-      writing('mark the zombies, so that no later sweep takes them').spareZombies(sweep.request.rule, state.zombies),
-    );
-    if (marked.status === 'failed')
-      recordUnverified(receipt, [{ what: 'that later sweeps leave these zombies out', why: marked.message }]);
-    receipt.counts.planned = state.zombies.length;
-    // An abort during the deletes leaves it open which of them were sent.
-    receipt.counts[state.step === 'deleting' ? 'unverified' : 'left'] = state.zombies.length;
-    receipt.leftovers = state.zombies.map((zombie) => ({ object: refOf(zombie), why: 'the sweep was aborted' }));
-    state.step = 'ended';
-  } else if (state.step === 'finding') {
-    await find(sweep);
-  } else {
-    await (state.step === 'deleting' ? collect(sweep) : condition(() => control.needsAttention()));
-  }
+function deletionOf(sweep: Sweep, going: TeardownRequest): Deletion {
+  return { ...sweep, request: { ...going, timing: sweep.request.timing } };
 }
 
-async function find({ request, state, control }: Sweep): Promise<void> {
-  const { rule, confirmed, timing, temporalFlags } = request;
+async function seeThemGo(sweep: Sweep, going: TeardownRequest): Promise<void> {
+  const result = await advanceDeletion(deletionOf(sweep, going));
+  if (!result) return;
+  mergeResult(sweep.control.report.receipt, result);
+  sweep.state.step = 'ended';
+}
+
+async function abort({ request, state, control }: Sweep): Promise<void> {
+  const { receipt } = control.report;
+  const marked = await call(() =>
+    writing('mark the zombies, so that no later sweep takes them').spareZombies(request.rule, state.zombies),
+  );
+  if (marked.status === 'failed')
+    recordUnverified(receipt, [{ what: 'that later sweeps leave these zombies out', why: marked.message }]);
+  receipt.counts.planned = state.zombies.length;
+  // An abort during the deletes leaves it open which of them were sent.
+  receipt.counts[state.step === 'deleting' ? 'unverified' : 'left'] = state.zombies.length;
+  receipt.leftovers = state.zombies.map((zombie) => ({ object: refOf(zombie), why: 'the sweep was aborted' }));
+  state.step = 'ended';
+}
+
+function end({ state, control }: Sweep): Ending {
+  const { receipt } = control.report;
+  receipt.counts.planned += state.failures;
+  receipt.counts.left += state.failures;
+  // An object that was spared on purpose is no failure: the next sweep judges it again.
+  receipt.leftovers = [...receipt.leftovers, ...state.spared].slice(0, MOST_LISTED);
+  return { unfinished: control.isAborted() || receipt.counts.left > 0 };
+}
+
+async function find(sweep: Sweep): Promise<void> {
+  const { request, state, control } = sweep;
+  const { rule, confirmed, temporalFlags } = request;
   const { report } = control;
   const found = confirmed
     ? { ...confirmed, spared: [] }
@@ -105,21 +110,13 @@ async function find({ request, state, control }: Sweep): Promise<void> {
   const why =
     zombies.length > maxPerSweep
       ? `it would delete ${plural(zombies.length, 'zombie')}, and the cap is ${maxPerSweep}`
-      : whyTooLate(state.requestedAt, timing);
-  if (why === undefined) return;
-  const blocker = approvalBlocker(report, why, temporalFlags);
-  control.showBlockers([
-    {
-      ...blocker,
-      evidence: [...blocker.evidence, ...zombies.slice(0, 7).map(describe)],
-      related: zombies.slice(0, MOST_LISTED).map(refOf),
-    },
-  ]);
-  control.publish();
-  state.step = 'awaiting-approval';
+      : undefined;
+  const details = { evidence: zombies.slice(0, 7).map(describe), related: zombies.slice(0, MOST_LISTED).map(refOf) };
+  if (askForApproval(sweep, { why, expires: true, temporalFlags, details })) state.step = 'awaiting-approval';
 }
 
-async function collect({ request, state, control }: Sweep): Promise<void> {
+async function collect(sweep: Sweep): Promise<void> {
+  const { request, state, control } = sweep;
   const { rule, subject, timing } = request;
   const deleted = await callOrPark(control, () =>
     writing(`delete ${plural(state.zombies.length, 'zombie')}`).deleteZombies(rule, state.zombies),
@@ -142,6 +139,6 @@ async function collect({ request, state, control }: Sweep): Promise<void> {
     permits: [],
     options: { overrideKeep: false, allowUnverified: false, observeOnly: true },
   };
-  Object.assign(state, engineState(plan), { stage: 'deleting' });
+  startDeletion(sweep, plan, true);
   control.report.plan = shortDigest(plan.digest);
 }

@@ -22,5 +22,5 @@ test('skipping what cannot be read is not clean', () => {
   const receipt = receiptWith();
   receipt.counts.unverified = 1;
   receipt.decisions.push({ action: 'skip' });
-  expect(outcomeOf(receipt, false)).toBe('incomplete');
+  expect(outcomeOf(receipt, {})).toBe('incomplete');
 });

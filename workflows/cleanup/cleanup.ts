@@ -1,12 +1,11 @@
-import { CancellationScope, continueAsNew } from '@temporalio/workflow';
 import { formatDuration, SECOND } from '../../model/duration.js';
 import { outageBlocker } from '../../model/holdups.js';
 import { recordDecision, recordUnverified, type Report } from '../../model/report.js';
 import { emptyTally, type CleanupRequest } from '../../model/rules/protocol.js';
 import { writeTally } from '../../model/rules/receipt.js';
-import { forgetWatches, startState } from '../deletion/deletion.js';
 import { call, reading, writing } from '../runtime/calls.js';
-import { openControl } from '../runtime/control.js';
+import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
+import { newState } from '../runtime/state.js';
 import { isByRule } from './attempts.js';
 import { clean } from './cleaning.js';
 import { deleteDependants } from './dependants.js';
@@ -14,37 +13,33 @@ import { pruneForRule } from './pruning.js';
 import type { CleanupRun, CleanupState } from './run.js';
 import { followTriggerChange, endReleased } from './trigger-change.js';
 
-/** Applies one rule to one object: let its operator go first, clean up, and only then release the finalizer. */
-export async function cleanup(request: CleanupRequest, carried?: CleanupState): Promise<Report> {
-  const state = carried ?? startCleanup(request);
-  const control = openControl(state, request.timing);
-  const run = { request, state, control };
-
-  return CancellationScope.nonCancellable(async () => {
-    while (state.step !== 'ended') {
-      if (state.step !== 'deleting-dependants' && state.step !== 'pruning') applySignals(run);
-      if (control.shouldContinueAsNew()) return continueAsNew<typeof cleanup>(request, forgetWatches(state));
-      await takeStep(run);
-    }
-    writeTally(control.report.receipt, state.job, state.tally, state.gaveUp);
-    const forced = state.forced || control.report.receipt.counts.released > 0;
-    return control.close(state.gaveUp ? 'incomplete' : forced ? 'forced' : 'clean');
-  });
-}
-
-function startCleanup({ subject, rule, object, trigger }: CleanupRequest): CleanupState {
-  const step = rule.headStart ? 'head-start' : 'cleaning';
-  const job = { rule, object, trigger };
-  return {
-    ...startState(subject),
-    step,
-    job,
+const definition: WorkflowDefinition<CleanupRequest, CleanupState> = {
+  start: ({ subject, rule, object, trigger }) => ({
+    ...newState(subject),
+    step: rule.headStart ? 'head-start' : 'cleaning',
+    job: { rule, object, trigger },
     tally: emptyTally(),
     budget: 'whole',
     passes: 0,
     forced: false,
     gaveUp: false,
-  };
+  }),
+  applySignals(run) {
+    if (run.state.step !== 'deleting-dependants' && run.state.step !== 'pruning') applySignals(run);
+    return undefined;
+  },
+  async step(run) {
+    const { state, control } = run;
+    await takeStep(run);
+    if (state.step !== 'ended') return undefined;
+    writeTally(control.report.receipt, state.job, state.tally, state.gaveUp);
+    return { unfinished: state.gaveUp, forced: state.forced };
+  },
+};
+
+/** Applies one rule to one object: let its operator go first, clean up, and only then release the finalizer. */
+export function cleanup(request: CleanupRequest, carried?: CleanupState): Promise<Report> {
+  return runWorkflow(definition, request, carried);
 }
 
 /**

@@ -2,7 +2,14 @@ import { shortDigest, type SealedPlan } from '../../model/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
 import { applySignals } from '../deletion/apply-signals.js';
-import { engineState, takeStep } from '../deletion/deletion.js';
+import {
+  advanceDeletion,
+  hasSkipped,
+  isDeleting,
+  noteFindings,
+  startDeletion,
+  stopDeletion,
+} from '../deletion/deletion.js';
 import { failWith, giveUpForNow, MOST_PASSES } from './attempts.js';
 import type { CleanupRun } from './run.js';
 import { readChange } from './trigger-change.js';
@@ -29,39 +36,37 @@ export async function takeOnDependants(
   };
   state.dependants = { subject, plan, timing, permits: [], options };
   Object.assign(state.tally, { failed: [], failures: 0 });
-  Object.assign(state, engineState(plan), { step: 'deleting-dependants', passes: state.passes + 1 });
-  Object.assign(control.report, { plan: shortDigest(plan.digest), waves: [] });
-  // The tally has the earlier passes, and is added to from these counts even if this pass cannot be verified.
-  Object.assign(control.report.receipt.counts, { deleted: 0, replaced: 0 });
-  control.showBlockers([]);
+  Object.assign(state, { step: 'deleting-dependants', passes: state.passes + 1 });
+  control.report.plan = shortDigest(plan.digest);
+  startDeletion(run, plan);
 }
 
-/** Dependants go through the same engine as any teardown: its order, guards, diagnosis and signals. */
+/** Dependants are deleted as in any teardown: with its order, guards, diagnosis and signals. */
 export async function deleteDependants(run: CleanupRun): Promise<void> {
   const { state, control } = run;
-  if (state.dependants && state.stage !== 'ended') {
-    const engine = { request: state.dependants, state, control };
-    await applySignals(engine);
-    const wasAborted = control.isAborted();
-    const change = !wasAborted && state.stage === 'deleting' && (await readChange(run, true));
-    if (change === 'namesake') state.metNamesake = true;
-    if (wasAborted || change) state.stage = 'verifying';
-    return takeStep(engine);
-  }
-  const { report } = control;
-  const { counts, leftovers, decisions } = report.receipt;
-  const [refusal] = report.refusals.splice(0);
+  if (!state.dependants) throw new RangeError('No deletion is under way');
+  const deletion = { request: state.dependants, state, control };
+  await applySignals(deletion);
+  const change = !control.isAborted() && isDeleting(state) && (await readChange(run, true));
+  if (change === 'namesake') state.metNamesake = true;
+  if (change) stopDeletion(state);
+  const skipped = hasSkipped(state);
+  const result = await advanceDeletion(deletion);
+  if (!result) return;
+
+  const { receipt } = control.report;
+  const { counts, leftovers } = result;
+  const [refusal] = result.refusals;
   const { metNamesake } = state;
   Object.assign(state, { dependants: undefined, metNamesake: undefined, step: 'cleaning' });
-  report.progress = [];
+  noteFindings(receipt, result);
   if (refusal) {
     failWith(run, `was refused: ${refusal.message}`);
     return giveUpForNow(run);
   }
   state.tally.deleted += counts.deleted + counts.replaced;
   // Unless something was left on purpose, the next turn looks for dependants that have appeared since.
-  const { skipped, skippedWaves } = state.exclusions;
-  const skip = skipped.length + skippedWaves.length > 0 && decisions.findLast(({ action }) => action === 'skip');
+  const skip = skipped && receipt.decisions.findLast(({ action }) => action === 'skip');
   Object.assign(state.tally, { failed: leftovers, failures: counts.left });
   if (counts.left > 0 && skip && !metNamesake)
     Object.assign(state, {

@@ -4,6 +4,7 @@ import { refOf } from '../../model/objects.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { Leftover } from '../../model/report.js';
 import { plural } from '../../model/text.js';
+import { isStopping, stopDeletion } from '../deletion/deletion.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
@@ -28,7 +29,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   const holds = findHolds(run, pruneRun, outcome);
   addToTally(run, outcome, holds);
   Object.assign(state, { pruning: undefined, own: progress?.own ?? plan?.own ?? state.own, step: 'cleaning' });
-  Object.assign(control.report, { refusals: [], progress: [] });
+  control.report.progress = [];
   if (control.isAborted()) return;
 
   const skip = control.report.receipt.decisions.findLast(({ action }) => action === 'skip');
@@ -47,10 +48,10 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
 /** A prune can wait for days, and someone else may release its object meanwhile. */
 async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
   const { state, control } = run;
-  const isOver = pruning.stage === 'ended' || (!!pruning.engine && state.stage === 'verifying');
+  const isOver = pruning.stage === 'ended' || (!!pruning.engine && isStopping(state));
   if (isOver || pruning.stage === 'planning' || control.isAborted() || !(await readLapse(run))) return;
   pruning.lapsed = true;
-  if (pruning.engine) state.stage = 'verifying';
+  if (pruning.engine) stopDeletion(state);
   else pruning.stage = 'ended';
 }
 

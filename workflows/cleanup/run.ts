@@ -3,10 +3,9 @@ import type { OwnResources } from '../../model/prune/protocol.js';
 import type { DecisionRecord } from '../../model/report.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
 import type { Pruning } from '../prune/run.js';
-import type { WorkflowControl } from '../runtime/control.js';
-import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
+import type { Run } from '../runtime/control.js';
+import type { WorkflowState } from '../runtime/state.js';
 
-/** A cleanup may have a plan of dependants to run, so it holds all that a teardown does. */
 export interface CleanupState extends WorkflowState {
   step:
     | 'head-start'
@@ -42,8 +41,4 @@ export interface CleanupState extends WorkflowState {
   gaveUp: boolean;
 }
 
-export interface CleanupRun {
-  request: CleanupRequest;
-  state: CleanupState;
-  control: WorkflowControl<BlockerSnapshot>;
-}
+export type CleanupRun = Run<CleanupRequest, CleanupState>;

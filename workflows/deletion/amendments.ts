@@ -7,12 +7,10 @@ import { wakeParked } from '../../model/progress.js';
 import { AMEND_UPDATE, type Amendment, type Timing } from '../../model/protocol.js';
 import { recordDecision } from '../../model/report.js';
 import { clip } from '../../model/text.js';
-import type { Deletion } from '../runtime/state.js';
+import type { Run } from '../runtime/control.js';
 import { approveArrivals } from './arrivals.js';
 
-type Amendable = Omit<Deletion, 'request'> & {
-  request: { timing: Timing; options: Pick<PlanOptions, 'allowUnverified' | 'maxObjects'> };
-};
+export type AmendableOptions = Pick<PlanOptions, 'allowUnverified' | 'maxObjects'>;
 
 function validate(amendment: Partial<Amendment> | null | undefined): void {
   const { by, releaseFinalizers, stuckAfterMs = 1, maxObjects = 0, arrivals = [] } = amendment ?? {};
@@ -27,7 +25,10 @@ function validate(amendment: Partial<Amendment> | null | undefined): void {
 }
 
 /** Lets a command that attaches bring new flags. Each that loosens something is recorded as a decision. */
-export function acceptAmendments({ request, state, control }: Amendable): void {
+export function acceptAmendments(
+  { request, state, control }: Run<{ timing: Timing }>,
+  options: AmendableOptions,
+): void {
   function amend({ by, releaseFinalizers, allowUnverified, stuckAfterMs, maxObjects, arrivals }: Amendment): Answer {
     const claim = { by: clip(by, 120), at: new Date().toISOString() };
     const record = { ...claim, uids: [], count: 0 };
@@ -36,15 +37,14 @@ export function acceptAmendments({ request, state, control }: Amendable): void {
       state.permits.push({ ...claim, finalizer, reason: '--release-finalizer' });
       recordDecision(control.report.receipt, { ...record, action: 'allow-release', finalizer });
     }
-    if (allowUnverified && !request.options.allowUnverified) {
-      request.options.allowUnverified = true;
+    if (allowUnverified && !options.allowUnverified) {
+      options.allowUnverified = true;
       recordDecision(control.report.receipt, { ...record, action: 'allow-unverified' });
     }
     const uids = approveArrivals(state, arrivals ?? []);
     if (uids.length > 0)
       recordDecision(control.report.receipt, { ...claim, action: 'allow-arrivals', uids, count: uids.length });
-    if (maxObjects !== undefined)
-      request.options.maxObjects = Math.min(maxObjects, request.options.maxObjects ?? Infinity);
+    if (maxObjects !== undefined) options.maxObjects = Math.min(maxObjects, options.maxObjects ?? Infinity);
     if (stuckAfterMs !== undefined) request.timing.stuckAfterMs = stuckAfterMs;
     for (const lane of state.lanes.filter(({ watch }) => watch.length > 0)) lane.lookAt = Date.now();
     wakeParked(state.lanes, Date.now(), 1);

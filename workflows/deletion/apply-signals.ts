@@ -8,8 +8,9 @@ import { plural } from '../../model/text.js';
 import { WAVES } from '../../model/waves.js';
 import { leakOf } from '../../model/well-known.js';
 import { call, reading, writing } from '../runtime/calls.js';
-import type { BlockerSnapshot, Deletion } from '../runtime/state.js';
+import type { BlockerSnapshot } from '../runtime/state.js';
 import { approveArrivals, roundRequest } from './arrivals.js';
+import type { Deletion } from './stage.js';
 
 interface Release extends Claim {
   /** Unset to force-delete pods. */
@@ -30,10 +31,9 @@ export async function applySignals(run: Deletion): Promise<void> {
   }
 }
 
+/** The approval of a plan needs nothing here: its blocker has gone, so the guards are checked again. */
 function approve({ state }: Deletion, plan: string, { holds }: BlockerSnapshot): void {
   const approvals = Object.values(holds).flatMap(({ approval }) => (approval?.plan === plan ? [approval] : []));
-  // What was true when the plan was checked may not be true any more. Rounds check for themselves.
-  if (approvals.length === 0) state.stage = 'checking';
   const uids = approveArrivals(
     state,
     approvals.flatMap((approval) => approval.uids),

@@ -1,7 +1,8 @@
 import type { Arrival, ArrivalLog } from '../../model/arrivals.js';
 import { unique } from '../../model/collections.js';
 import type { RoundPosition, RoundRequest } from '../../model/rounds.js';
-import type { Deletion, WorkflowState } from '../runtime/state.js';
+import type { WorkflowState } from '../runtime/state.js';
+import type { Deletion } from './stage.js';
 
 function logOf(state: WorkflowState): ArrivalLog {
   return (state.arrivals ??= { found: [], approved: [] });

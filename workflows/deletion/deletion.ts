@@ -1,107 +1,95 @@
-import { condition, workflowInfo } from '@temporalio/workflow';
-import { approvalBlocker, outageBlocker } from '../../model/holdups.js';
-import { shortDigest, type SealedPlan } from '../../model/plan.js';
-import { standstillSince, startLanes } from '../../model/progress.js';
-import { newReport, recordUnverified, type Subject } from '../../model/report.js';
-import { whyTooLate } from '../runtime/approval.js';
-import { call, callOrPark, reading } from '../runtime/calls.js';
-import type { Deletion, WorkflowState } from '../runtime/state.js';
-import { deleteInWaves } from './waves.js';
+import { unique } from '../../model/collections.js';
+import type { SealedPlan } from '../../model/plan.js';
+import { duePositions } from '../../model/progress.js';
+import { FATES, type Fate } from '../../model/protocol.js';
+import { MOST_LISTED, recordUnverified, type Receipt, type Report } from '../../model/report.js';
+import type { Run } from '../runtime/control.js';
+import { newDeletionState, type DeletionState } from '../runtime/state.js';
+import { guards } from './guards.js';
+import type { Deletion, DeletionResult, Stage } from './stage.js';
+import { verification } from './verification.js';
+import { waves } from './waves.js';
 
-/** Where a plan stands before anything has been done about it. */
-export function engineState(
-  plan?: SealedPlan,
-): Pick<WorkflowState, 'stage' | 'lanes' | 'exclusions' | 'basis' | 'arrivals'> {
-  return {
-    stage: 'checking',
-    lanes: plan ? startLanes(plan, Date.now()) : [],
-    exclusions: { skipped: [], skippedWaves: [], spared: [] },
-    basis: { holds: {}, blocked: [], newestDeletion: '' },
-    arrivals: undefined,
-  };
+/** Every deletion goes through these, whichever workflow it is a step of. The last one always has a result. */
+const STAGES: readonly Stage[] = [guards, waves, verification];
+
+function stageAfter(stage: Stage): Stage {
+  return STAGES[STAGES.indexOf(stage) + 1] ?? verification;
 }
 
-export function startState(subject: Subject, plan?: SealedPlan): WorkflowState {
-  const { workflowId, startTime } = workflowInfo();
-  const report = newReport(workflowId, subject, shortDigest(plan?.digest ?? ''), plan?.total ?? 0);
-  return { ...engineState(plan), report, rechecks: 0, requestedAt: startTime.getTime(), permits: [] };
+/** `guardsChecked`: the activity that made the plan has just checked them. Each round checks them again anyway. */
+export function startDeletion({ state, control }: Run<unknown>, plan: SealedPlan, guardsChecked = false): void {
+  Object.assign(state, newDeletionState(plan), guardsChecked && { stage: stageAfter(guards).name });
+  control.report.waves = [];
+  control.showBlockers([]);
+}
+
+/** Takes a deletion one step further, and at its end returns the result for the caller to merge. */
+export async function advanceDeletion(deletion: Deletion): Promise<DeletionResult | undefined> {
+  const { state, control } = deletion;
+  if (state.stage === 'ended') return resultLeftIn(control.report);
+  if (control.isAborted()) stopDeletion(state);
+  const stage = STAGES.find(({ name }) => name === state.stage) ?? guards;
+  const result = await stage.run(deletion);
+  if (result === 'next') state.stage = stageAfter(stage).name;
+  if (typeof result === 'string') return undefined;
+  Object.assign(state, newDeletionState());
+  control.report.progress = [];
+  return result;
+}
+
+/** Deletes nothing more, and goes straight to finding out what is gone. */
+export function stopDeletion(state: DeletionState): void {
+  state.stage = verification.name;
+}
+
+export function isStopping(state: DeletionState): boolean {
+  return state.stage === verification.name;
+}
+
+export function isDeleting(state: DeletionState): boolean {
+  return state.stage === waves.name;
+}
+
+export function isRoundDue({ request, state }: Deletion): boolean {
+  if (!isDeleting(state) || state.lanes.every(({ finished }) => finished)) return false;
+  const now = Date.now();
+  return (
+    (state.recheckAt ?? Infinity) <= now || duePositions(request.plan, state.lanes, now, request.timing).length > 0
+  );
+}
+
+/** Leaves planned objects behind, with all that would take them along. */
+export function spare({ exclusions }: DeletionState, uids: readonly string[]): void {
+  exclusions.skipped = unique([...exclusions.skipped, ...uids]);
+}
+
+export function hasSkipped({ exclusions }: DeletionState): boolean {
+  return exclusions.skipped.length + exclusions.skippedWaves.length > 0;
 }
 
 /** Before a new run. What is being watched is only a sample, and the next round takes a new one. */
-export function forgetWatches<State extends WorkflowState>(state: State): State {
+export function forgetWatches<State extends DeletionState>(state: State): State {
   for (const lane of state.lanes.filter(({ watch }) => watch.length > 0))
     Object.assign(lane, { watch: [], lookAt: Date.now() });
   return state;
 }
 
-/** Takes a plan one step further: guard, wait for approval, act in waves, verify. */
-export async function takeStep(run: Deletion): Promise<void> {
-  const { state, control } = run;
-  switch (state.stage) {
-    case 'checking':
-      return checkGuards(run);
-    case 'awaiting-approval':
-      return condition(() => control.needsAttention());
-    case 'deleting':
-      if (state.lanes.some(({ finished }) => !finished)) return deleteInWaves(run);
-      state.stage = 'verifying';
-      return;
-    case 'verifying':
-      return verify(run);
-    case 'ended':
-      return;
-  }
+export function mergeResult(receipt: Receipt, result: DeletionResult): void {
+  for (const fate of Object.keys(FATES) as Fate[]) receipt.counts[fate] += result.counts[fate];
+  receipt.leftovers = [...receipt.leftovers, ...result.leftovers].slice(0, MOST_LISTED);
+  noteFindings(receipt, result);
 }
 
-/** The worker's guards have the last word, and speak before anything is deleted. */
-async function checkGuards({ request, state, control }: Deletion): Promise<void> {
-  const { plan, options, timing } = request;
-  const checked = await callOrPark(control, () => reading('check the guards').checkPlan(plan, options));
-  if (!checked || control.isAborted()) return;
-
-  const { refusals, temporalFlags } = checked;
-  const approved = control.report.receipt.decisions.some(({ action }) => action === 'approve');
-  const why = whyTooLate(state.requestedAt, timing) ?? request.approval;
-  control.report.refusals = refusals;
-  if (refusals.length > 0) {
-    state.stage = 'ended';
-  } else if (why !== undefined && !approved) {
-    state.stage = 'awaiting-approval';
-    control.showBlockers([approvalBlocker(control.report, why, temporalFlags)]);
-    control.publish();
-  } else {
-    state.stage = 'deleting';
-    // An approval is for the plan as it was made, and not for what has arrived while it waited.
-    if (approved)
-      for (const lane of state.lanes) lane.stillSince = standstillSince(state.requestedAt, Date.now(), timing);
-  }
+/** For a workflow that does its own counting. */
+export function noteFindings(receipt: Receipt, { replaced, unverified }: DeletionResult): void {
+  receipt.replaced = [...receipt.replaced, ...replaced].slice(0, MOST_LISTED);
+  recordUnverified(receipt, unverified);
 }
 
-async function verify({ request, state, control }: Deletion): Promise<void> {
-  const { receipt } = control.report;
-  const aborted = control.isAborted();
-  control.showBlockers([]);
-  const skipping = receipt.decisions.some(({ action }) => action === 'skip');
-  const question = {
-    skipped: state.exclusions.skipped,
-    aborted,
-    skipping,
-    takingAccess: state.lanes.flatMap(({ takesAccess }, lane) => (takesAccess ? [lane] : [])),
-    unmarked: !!request.options.pruning && !aborted && !skipping,
-  };
-  const verified = await call(() => reading('verify what is gone').verifyPlan(request.plan, question));
-  if (verified.status === 'done') {
-    const { counts, leftovers, replaced, unverified, fates } = verified.value;
-    Object.assign(receipt, { counts: { ...receipt.counts, ...counts }, leftovers, replaced });
-    recordUnverified(receipt, unverified);
-    Object.assign(state, { fates, stage: 'ended' });
-  } else if (verified.status === 'failed' && aborted) {
-    // An abort has to end even while the cluster is down.
-    receipt.counts.unverified = receipt.counts.planned;
-    recordUnverified(receipt, [{ what: 'which of the planned objects are gone', why: verified.message }]);
-    state.stage = 'ended';
-  } else if (verified.status === 'failed') {
-    control.showBlockers([outageBlocker(control.report, verified)]);
-    await control.park();
-  }
+/** A run of 0.1.0 wrote the result into the report, and could continue as new before its caller had read it. */
+export function resultLeftIn({ receipt, refusals }: Report): DeletionResult {
+  const { deleted, replaced, left, unverified } = receipt.counts;
+  const counts = { deleted, replaced, left, unverified };
+  return { refusals: refusals.splice(0), counts, leftovers: receipt.leftovers, replaced: [], unverified: [] };
 }

@@ -16,15 +16,24 @@ import {
 import { recordUnverified, type Receipt } from '../../model/report.js';
 import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../../model/rounds.js';
 import { call, reading, writing } from '../runtime/calls.js';
-import type { Deletion } from '../runtime/state.js';
 import { autoRelease } from './apply-signals.js';
 import { noteArrivals, roundRequest } from './arrivals.js';
+import type { Deletion, Stage } from './stage.js';
 
 const AFTER_FAILURE_MS = 1_000;
 const LONGEST_WATCH_MS = 300_000;
 
-/** One turn: delete what is due if anything is, and otherwise wait. */
-export async function deleteInWaves(run: Deletion): Promise<void> {
+export const waves: Stage = {
+  name: 'deleting',
+  async run(deletion) {
+    if (deletion.state.lanes.every(({ finished }) => finished)) return 'next';
+    await deleteInWaves(deletion);
+    return 'again';
+  },
+};
+
+/** Deletes what is due if anything is, and otherwise waits. */
+async function deleteInWaves(run: Deletion): Promise<void> {
   const { request, state, control } = run;
   const { plan, timing } = request;
   const now = Date.now();

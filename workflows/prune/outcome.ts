@@ -2,6 +2,8 @@ import type { Unverified } from '../../model/gaps.js';
 import type { Refusal } from '../../model/guards.js';
 import { accountFor, firstOf } from '../../model/prune/receipt.js';
 import type { Change, Counts, Leftover } from '../../model/report.js';
+import { resultLeftIn } from '../deletion/deletion.js';
+import { NO_RESULT } from '../deletion/stage.js';
 import type { PruneRun } from './run.js';
 
 /** What an ended prune did, in the same terms for every provider. */
@@ -17,11 +19,12 @@ export interface PruneOutcome {
 }
 
 const SPARED = 'it was desired again, or had another owner, when its turn came';
-const NOTHING = { planned: 0, deleted: 0, replaced: 0, left: 0, unverified: 0 };
+const NOTHING = { ...NO_RESULT.counts, planned: 0 };
 
 export function outcomeOfPruning({ pruning, control }: PruneRun): PruneOutcome {
   const { plan, engine, progress, failure } = pruning;
-  const { receipt, refusals } = control.report;
+  const { receipt } = control.report;
+  const { refusals, counts, leftovers } = engine ? (pruning.result ?? resultLeftIn(control.report)) : NO_RESULT;
   const none = { refusals: [], counts: NOTHING, changes: [], kept: [], failed: [], unverified: [] };
   if (!plan)
     return { ...none, refusals: failure === undefined ? [] : [{ guard: 'unreadable-source', message: failure }] };
@@ -47,14 +50,13 @@ export function outcomeOfPruning({ pruning, control }: PruneRun): PruneOutcome {
   }
   const { total } = plan.work.sealed;
   if (!engine) return { ...found, counts: { ...NOTHING, planned: total, left: total } };
-  // Unless it was stopped or a person stepped in, the engine ends only when all is gone that no recheck has spared.
+  // Unless it was stopped or a person stepped in, a deletion ends only when all is gone that no recheck has spared.
   const byChoice = control.isAborted() || !!pruning.lapsed || receipt.decisions.some(({ action }) => action === 'skip');
-  const spared = byChoice ? [] : receipt.leftovers.map((leftover) => ({ ...leftover, why: SPARED }));
-  const { planned, deleted, replaced, left, unverified } = receipt.counts;
+  const spared = byChoice ? [] : leftovers.map((leftover) => ({ ...leftover, why: SPARED }));
   return {
     ...found,
-    counts: { planned, deleted, replaced, left, unverified },
+    counts: { ...counts, planned: total },
     kept: firstOf(spared, plan.kept),
-    failed: byChoice ? receipt.leftovers : [],
+    failed: byChoice ? leftovers : [],
   };
 }

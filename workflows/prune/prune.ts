@@ -1,59 +1,55 @@
-import { CancellationScope, continueAsNew } from '@temporalio/workflow';
-import { refusalBlockers } from '../../model/holdups.js';
 import type { PruneRequest } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import { isSkippedUnseen, recordUnverified, type Report } from '../../model/report.js';
-import { acceptAmendments } from '../deletion/amendments.js';
-import { forgetWatches, startState } from '../deletion/deletion.js';
-import { openControl } from '../runtime/control.js';
-import type { WorkflowState } from '../runtime/state.js';
+import { recordUnverified, type Ending, type Report } from '../../model/report.js';
+import type { Run } from '../runtime/control.js';
+import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
+import { newState, type WorkflowState } from '../runtime/state.js';
 import { outcomeOfPruning } from './outcome.js';
 import { startPruning, type PruneRun, type Pruning } from './run.js';
-import { adoptPlan, takePruneStep, whyLate } from './steps.js';
+import { adoptPlan, takePruneStep } from './steps.js';
 
 type PruneState = WorkflowState & { pruning: Pruning };
 
 const RETRY = { initialInterval: '250ms', backoffCoefficient: 2, maximumAttempts: 5 } as const;
 
-/** Deletes what is owned and that no group desires: plan, approve if it is much, recheck, delete, write the receipt. */
-export async function prune(request: PruneRequest, carried?: PruneState): Promise<Report> {
-  const { subject, job, confirmed, permits, timing } = request;
-  const state = carried ?? {
-    ...startState(subject),
-    permits,
-    pruning: { ...startPruning(job), confirmed: !!confirmed },
-  };
-  const { pruning } = state;
-  const control = openControl(state, timing);
-  const run = { request, state, control, pruning, retry: RETRY };
-  if (confirmed && !carried) adoptPlan(run, confirmed, whyLate(run, confirmed));
-  const work = pruning.plan?.work;
-  const options = pruning.engine?.options ?? (work && 'options' in work ? work.options : { allowUnverified: true });
-  acceptAmendments({ request: { timing, options }, state, control });
-
-  return CancellationScope.nonCancellable(async () => {
-    while (pruning.stage !== 'ended') {
-      await takePruneStep(run);
-      if (control.shouldContinueAsNew())
-        return continueAsNew<typeof prune>({ ...request, confirmed: undefined }, forgetWatches(state));
-    }
-    return close(run);
-  });
+function pruneRunOf(run: Run<PruneRequest, PruneState>): PruneRun {
+  return { ...run, pruning: run.state.pruning, retry: RETRY };
 }
 
-function close(run: PruneRun): Report {
+const definition: WorkflowDefinition<PruneRequest, PruneState> = {
+  start: ({ subject, permits, job, confirmed }) => ({
+    ...newState(subject, permits),
+    pruning: { ...startPruning(job), confirmed: !!confirmed },
+  }),
+  begin(run) {
+    if (run.request.confirmed) adoptPlan(pruneRunOf(run), run.request.confirmed);
+  },
+  options({ state: { pruning } }) {
+    const work = pruning.plan?.work;
+    return pruning.engine?.options ?? (work && 'options' in work ? work.options : { allowUnverified: true });
+  },
+  async step(run) {
+    const { pruning } = run.state;
+    if (pruning.stage !== 'ended') await takePruneStep(pruneRunOf(run));
+    return pruning.stage === 'ended' ? end(pruneRunOf(run)) : undefined;
+  },
+  carry: (request) => ({ ...request, confirmed: undefined }),
+};
+
+/** Deletes what is owned and that no group desires: plan, approve if it is much, recheck, delete, write the receipt. */
+export function prune(request: PruneRequest, carried?: PruneState): Promise<Report> {
+  return runWorkflow(definition, request, carried);
+}
+
+function end(run: PruneRun): Ending {
   const { pruning, control } = run;
-  const { report } = control;
-  const { receipt } = report;
+  const { receipt } = control.report;
   const { plan, failure } = pruning;
   const { refusals, counts, changes, kept, failed, unverified } = outcomeOfPruning(run);
   Object.assign(receipt.counts, counts, { kept: plan?.keptCount ?? 0 });
   Object.assign(receipt, { changes, leftovers: firstOf(failed, kept), ignored: plan?.ignored });
   recordUnverified(receipt, unverified);
-  report.refusals = refusals;
-  if (refusals.length > 0) return control.close('refused', refusalBlockers(report.target, refusals));
-  if (failure !== undefined) recordUnverified(receipt, [{ what: 'how far the deletes came', why: failure }]);
-  const isUnfinished = failed.length > 0 || plan?.partial || failure !== undefined || isSkippedUnseen(receipt);
-  if (control.isAborted() || isUnfinished) return control.close('incomplete');
-  return control.close(receipt.counts.released > 0 ? 'forced' : 'clean');
+  if (refusals.length === 0 && failure !== undefined)
+    recordUnverified(receipt, [{ what: 'how far the deletes came', why: failure }]);
+  return { refusals, unfinished: control.isAborted() || failed.length > 0 || !!plan?.partial || failure !== undefined };
 }

@@ -1,8 +1,8 @@
 import type { RetryPolicy } from '@temporalio/workflow';
 import type { TeardownRequest } from '../../model/protocol.js';
 import type { Progress, PruneJob, PrunePlan, PruneRequest } from '../../model/prune/protocol.js';
-import type { WorkflowControl } from '../runtime/control.js';
-import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
+import type { DeletionResult } from '../deletion/stage.js';
+import type { Run } from '../runtime/control.js';
 
 /** Where one prune stands. It lives in the state of the workflow that runs it: `prune`, or a rule's `cleanup`. */
 export interface Pruning {
@@ -11,10 +11,11 @@ export interface Pruning {
   plan?: PrunePlan;
   /** A person saw the plan, so it is the only one. */
   confirmed?: boolean;
-  /** Why the plan waits. */
+  /** Why the plan waits, if it is too large. */
   approval?: string;
-  /** Set once the engine has the plan. */
+  /** Set once the deletion of a plan of Kubernetes objects has begun. */
   engine?: TeardownRequest;
+  result?: DeletionResult;
   /** Unset while deletes may have been sent that nobody has reported. */
   progress?: Progress;
   /** Why there is no plan, or no report of the deletes. */
@@ -25,10 +26,7 @@ export interface Pruning {
   lapsed?: true;
 }
 
-export interface PruneRun {
-  request: Pick<PruneRequest, 'subject' | 'timing' | 'temporalFlags'>;
-  state: WorkflowState;
-  control: WorkflowControl<BlockerSnapshot>;
+export interface PruneRun extends Run<Pick<PruneRequest, 'subject' | 'timing' | 'temporalFlags'>> {
   pruning: Pruning;
   retry: RetryPolicy;
 }

@@ -1,8 +1,7 @@
-import { approvalBlocker } from '../../model/holdups.js';
 import { shortDigest } from '../../model/plan.js';
 import type { PrunePlan } from '../../model/prune/protocol.js';
 import { listSome, plural } from '../../model/text.js';
-import { whyTooLate } from '../runtime/approval.js';
+import { askForApproval } from '../runtime/approval.js';
 import { call, isInconclusive, reading, writing } from '../runtime/calls.js';
 import { deleteObjects } from './objects.js';
 import type { PruneRun } from './run.js';
@@ -13,7 +12,7 @@ const MOST_NAMED = 50;
 export async function takePruneStep(run: PruneRun): Promise<void> {
   const { pruning, control } = run;
   const work = pruning.plan?.work;
-  // Until the engine has the plan, a release or skip is meant for the cleanup that runs this prune, and waits for it.
+  // Until the deletion has begun, a release or skip is meant for the cleanup that runs this prune, and waits for it.
   if (!pruning.engine && control.hasDecisionPending()) pruning.stage = 'ended';
   if (pruning.stage === 'awaiting-approval') applySignals(run);
   if (pruning.stage === 'deleting' && work && 'sealed' in work) return deleteObjects(run, work);
@@ -33,12 +32,9 @@ function applySignals({ pruning, control }: PruneRun): void {
   }
 }
 
-/** `approval` says why the plan has to wait, if it has to. */
-export function adoptPlan(
-  { request, pruning, control }: PruneRun,
-  plan: PrunePlan,
-  approval: string | undefined,
-): void {
+/** `approval` says why the plan has to wait, if it is too large. */
+export function adoptPlan(run: PruneRun, plan: PrunePlan, approval?: string): void {
+  const { request, pruning, control } = run;
   const { report } = control;
   const { work, names, doomed } = plan;
   const planned = 'sealed' in work ? work.sealed.total : work.resources.length;
@@ -49,20 +45,16 @@ export function adoptPlan(
   // A trigger's finalizer needs proof even when there is nothing to delete.
   if (plan.refusals.length > 0 || (planned === 0 && ('sealed' in work || !pruning.job.trigger))) {
     pruning.stage = 'ended';
-  } else if (approval !== undefined) {
-    const blocker = approvalBlocker(report, approval, request.temporalFlags);
+  } else {
     const shown = names.slice(0, MOST_NAMED);
     const rest = doomed > shown.length ? ` and ${doomed - shown.length} more` : '';
-    blocker.evidence.push(`It would delete ${listSome(shown, MOST_NAMED)}${rest}`);
-    control.showBlockers([blocker]);
-    pruning.stage = 'awaiting-approval';
+    const details = { evidence: [`It would delete ${listSome(shown, MOST_NAMED)}${rest}`] };
+    // A plan of Kubernetes objects expires at the gate of its deletion.
+    const expires = !!pruning.confirmed && !('sealed' in work);
+    if (askForApproval(run, { why: approval, expires, temporalFlags: request.temporalFlags, details }))
+      pruning.stage = 'awaiting-approval';
   }
   control.publish();
-}
-
-/** The engine checks this itself for a plan of Kubernetes objects. */
-export function whyLate({ request, state }: PruneRun, { work }: PrunePlan): string | undefined {
-  return 'sealed' in work ? undefined : whyTooLate(state.requestedAt, request.timing);
 }
 
 async function makePlan(run: PruneRun): Promise<void> {
@@ -90,7 +82,7 @@ async function awaitApproval(run: PruneRun): Promise<void> {
     () => control.needsAttention(),
   );
   const plan = called.status === 'done' ? called.value : undefined;
-  if (plan && !control.needsAttention()) adoptPlan(run, plan, undefined);
+  if (plan && !control.needsAttention()) adoptPlan(run, plan);
 }
 
 async function deleteResources(

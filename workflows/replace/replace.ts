@@ -1,55 +1,47 @@
-import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import { approvalBlocker, refusalBlockers } from '../../model/holdups.js';
+import { workflowInfo } from '@temporalio/workflow';
 import { describe, refOf } from '../../model/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
 import { describeOnlyCopy, firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
-import { MOST_LISTED, outcomeOf, recordDecision, type Report } from '../../model/report.js';
-import { acceptAmendments } from '../deletion/amendments.js';
-import { forgetWatches, startState } from '../deletion/deletion.js';
-import { whyTooLate } from '../runtime/approval.js';
-import { call, callOrPark, reading, writing } from '../runtime/calls.js';
-import { openControl } from '../runtime/control.js';
+import { MOST_LISTED, recordDecision, type Ending, type Report } from '../../model/report.js';
+import { checkGuards } from '../runtime/approval.js';
+import { call, reading, writing } from '../runtime/calls.js';
+import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
+import { newState } from '../runtime/state.js';
 import { awaitRollouts, beginRollouts } from './rollouts.js';
 import { entryAt, record, type ReplaceRun, type ReplaceState } from './run.js';
 import { deleteOld, giveUp, recheckSurvivors, write } from './turns.js';
 
-/** Brings objects to their manifests one by one: update where the server allows it, and otherwise delete and create. */
-export async function replace(request: ReplaceRequest, carried?: ReplaceState): Promise<Report> {
-  const state = carried ?? startReplacing(request);
-  const control = openControl(state, request.timing);
-  const run = { request, state, control };
-  acceptAmendments(run);
-
-  return CancellationScope.nonCancellable(async () => {
-    while (state.step !== 'ended') {
-      if (state.step !== 'deleting') await applySignals(run);
-      if (control.shouldContinueAsNew()) return continueAsNew<typeof replace>(request, forgetWatches(state));
-      await (control.isAborted() && state.step !== 'deleting' ? abort(run) : takeStep(run));
-    }
-    await discardManifests(run);
-    return close(run);
-  });
-}
-
-function startReplacing(request: ReplaceRequest): ReplaceState {
-  return {
-    ...startState(request.subject),
+const definition: WorkflowDefinition<ReplaceRequest, ReplaceState> = {
+  start: (request) => ({
+    ...newState(request.subject, request.permits),
     report: firstReport(workflowInfo().workflowId, request),
-    permits: request.permits,
     step: 'checking',
     index: 0,
     awaited: [],
     temporalFlags: [],
-  };
+  }),
+  options: ({ request }) => request.options,
+  applySignals: (run) => (run.state.step === 'deleting' ? undefined : applySignals(run)),
+  async step(run) {
+    const { state, control } = run;
+    await (control.isAborted() && state.step !== 'deleting' ? abort(run) : takeStep(run));
+    if (state.step !== 'ended') return undefined;
+    await discardManifests(run);
+    return end(run);
+  },
+};
+
+/** Brings objects to their manifests one by one: update where the server allows it, and otherwise delete and create. */
+export function replace(request: ReplaceRequest, carried?: ReplaceState): Promise<Report> {
+  return runWorkflow(definition, request, carried);
 }
 
 async function takeStep(run: ReplaceRun): Promise<void> {
-  const { request, state, control } = run;
+  const { request, state } = run;
   switch (state.step) {
     case 'checking':
-      return checkGuards(run);
     case 'awaiting-approval':
-      return condition(() => control.needsAttention());
+      return checkEveryObject(run);
     case 'writing':
       if (state.index < request.replacements.length) return write(run);
       await recheckSurvivors(run);
@@ -69,7 +61,6 @@ async function takeStep(run: ReplaceRun): Promise<void> {
 async function applySignals(run: ReplaceRun): Promise<void> {
   const { state, control } = run;
   for (const decision of control.takeDecisions()) {
-    if (decision.action === 'approve') state.step = 'checking';
     if (decision.action !== 'skip') continue;
     const { action, by, at, reason, blockers, narrowed } = decision;
     const isMeant = (index: number): boolean =>
@@ -93,27 +84,19 @@ async function applySignals(run: ReplaceRun): Promise<void> {
   }
 }
 
-/** The worker's guards have the last word, and speak for every object before the first is changed. */
-async function checkGuards({ request, state, control }: ReplaceRun): Promise<void> {
-  const { replacements, cascade, options, timing } = request;
+/** The guards speak for every object before the first is changed. */
+async function checkEveryObject(run: ReplaceRun): Promise<void> {
+  const { replacements, cascade, options } = run.request;
   const olds = replacements.flatMap(({ action, address, uid }) =>
     action === 'recreate' && uid ? [{ ...address, uid }] : [],
   );
-  const checked = await callOrPark(control, () =>
+  const checked = await checkGuards(run, () =>
     reading('check the guards').checkReplacements(olds, { cascade, options }),
   );
-  if (!checked || control.isAborted()) return;
-
+  if (!checked) return;
   const { refusals, temporalFlags } = checked;
-  const why = whyTooLate(state.requestedAt, timing);
-  const approved = control.report.receipt.decisions.some(({ action }) => action === 'approve');
-  control.report.refusals = refusals;
-  Object.assign(state, { temporalFlags, step: refusals.length > 0 ? 'ended' : 'writing' });
-  if (refusals.length === 0 && !approved && why !== undefined) {
-    state.step = 'awaiting-approval';
-    control.showBlockers([approvalBlocker(control.report, why, temporalFlags)]);
-    control.publish();
-  }
+  run.control.report.refusals = refusals;
+  Object.assign(run.state, { temporalFlags, step: refusals.length > 0 ? 'ended' : 'writing' });
 }
 
 async function abort(run: ReplaceRun): Promise<void> {
@@ -160,14 +143,13 @@ async function discardManifests({ request, control }: ReplaceRun): Promise<void>
     if ('staged' in one) control.report.receipt.leftovers.push({ object: refOf(one.staged), why });
 }
 
-function close({ control }: ReplaceRun): Report {
-  const { report } = control;
-  const { receipt, refusals, replacements = [] } = report;
-  if (refusals.length > 0) return control.close('refused', refusalBlockers(report.target, refusals));
+function end({ control }: ReplaceRun): Ending {
+  const { receipt, refusals, replacements = [] } = control.report;
+  if (refusals.length > 0) return { refusals };
   const unfinished = replacements
     .filter((entry) => !isWritten(entry) || entry.ready === false)
     .map(({ object, detail }) => ({ object, why: detail ?? 'Its rollout was not waited for.' }));
   const others = receipt.leftovers.filter(({ object }) => !unfinished.some((one) => one.object.uid === object.uid));
   receipt.leftovers = [...unfinished, ...others].slice(0, MOST_LISTED);
-  return control.close(receipt.leftovers.length > 0 ? 'incomplete' : outcomeOf(receipt, control.isAborted()));
+  return { unfinished: receipt.leftovers.length > 0 || control.isAborted() };
 }

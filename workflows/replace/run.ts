@@ -1,28 +1,23 @@
 import type { Replacement, ReplacementRecord, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
 import { summariseRecords } from '../../model/replace/records.js';
 import type { Receipt } from '../../model/report.js';
-import type { WorkflowControl } from '../runtime/control.js';
-import type { BlockerSnapshot, WorkflowState } from '../runtime/state.js';
+import type { Run } from '../runtime/control.js';
+import type { WorkflowState } from '../runtime/state.js';
 
-/** The old object goes through the engine, so a replacement holds all that a teardown does. */
 export interface ReplaceState extends WorkflowState {
   step: 'checking' | 'awaiting-approval' | 'writing' | 'deleting' | 'rolling-out' | 'ended';
   /** Whose turn it is. */
   index: number;
   /** The last try at this turn ended without an answer. */
   writeInDoubt?: boolean;
-  /** The deletion that the engine is running, and the receipt as it was before that. */
-  removal?: Extract<TurnResult, { next: 'delete' }> & { before: Pick<Receipt, 'counts' | 'leftovers'> };
+  /** The deletion that is under way. A run of 0.1.0 saved the receipt as it was `before`. */
+  removal?: Extract<TurnResult, { next: 'delete' }> & { before?: Pick<Receipt, 'counts' | 'leftovers'> };
   /** The rollouts that are being waited for. */
   awaited: { index: number; progress?: string; progressAt: number }[];
   temporalFlags: string[];
 }
 
-export interface ReplaceRun {
-  request: ReplaceRequest;
-  state: ReplaceState;
-  control: WorkflowControl<BlockerSnapshot>;
-}
+export type ReplaceRun = Run<ReplaceRequest, ReplaceState>;
 
 export function entryAt({ request, control }: ReplaceRun, index: number): [Replacement, ReplacementRecord] {
   const [replacement, record] = [request.replacements[index], control.report.replacements?.[index]];

@@ -1,10 +1,9 @@
 import { outageBlocker } from '../../model/holdups.js';
 import { describe, resourceName } from '../../model/objects.js';
-import { FATES, type Fate } from '../../model/protocol.js';
 import { isWritten, settle } from '../../model/replace/records.js';
-import { MOST_LISTED, recordUnverified } from '../../model/report.js';
+import { recordUnverified } from '../../model/report.js';
 import { applySignals } from '../deletion/apply-signals.js';
-import { engineState, takeStep } from '../deletion/deletion.js';
+import { advanceDeletion, mergeResult, startDeletion } from '../deletion/deletion.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { entryAt, record, type ReplaceRun } from './run.js';
 
@@ -41,17 +40,12 @@ export async function write(run: ReplaceRun): Promise<void> {
       record(run, state.index, { state: result.state, uid: result.uid });
       nextTurn(run);
       return;
-    case 'delete': {
-      const { counts, leftovers } = control.report.receipt;
-      state.removal = { ...result, before: { counts: { ...counts }, leftovers } };
-      counts.planned += result.plan.total;
-      // The activity has just checked the guards, and each round checks them again.
-      Object.assign(state, engineState(result.plan), { stage: 'deleting', step: 'deleting', rechecks: 0 });
+    case 'delete':
+      Object.assign(state, { removal: result, step: 'deleting', rechecks: 0 });
+      control.report.receipt.counts.planned += result.plan.total;
       record(run, state.index, { state: 'deleting', uid: result.uid, oldUid: entry.oldUid ?? result.uid });
-      control.report.waves = [];
-      control.showBlockers([]);
+      startDeletion(run, result.plan, true);
       return;
-    }
     case 'blocked':
       control.showBlockers([result.blocker]);
       return control.park();
@@ -60,29 +54,26 @@ export async function write(run: ReplaceRun): Promise<void> {
   }
 }
 
-/** The old object goes through the same engine as any teardown: its order, guards, diagnosis and signals. */
+/** The old object is deleted as in any teardown: with its order, guards, diagnosis and signals. */
 export async function deleteOld(run: ReplaceRun): Promise<void> {
   const { request, state, control } = run;
   const { removal } = state;
   if (!removal) throw new RangeError('No deletion is under way');
-  if (state.stage !== 'ended') {
-    const options = { ...request.options, ...removal.options };
-    const engine = { request: { ...request, plan: removal.plan, options }, state, control };
-    await applySignals(engine);
-    if (control.isAborted()) state.stage = 'verifying';
-    return takeStep(engine);
-  }
+  const options = { ...request.options, ...removal.options };
+  const deletion = { request: { ...request, plan: removal.plan, options }, state, control };
+  await applySignals(deletion);
+  const result = await advanceDeletion(deletion);
+  if (!result) return;
 
-  // The engine has written the receipt of this one plan.
   const { receipt } = control.report;
-  const oldOneStays = receipt.counts.left > 0 && (await isHeldBy(run, removal.uid));
-  const isVerified = receipt.counts.unverified < receipt.counts.planned;
-  for (const fate of Object.keys(FATES) as Fate[])
-    receipt.counts[fate] = isVerified ? receipt.counts[fate] + removal.before.counts[fate] : 0;
-  if (!isVerified) receipt.counts.unverified = receipt.counts.planned;
-  receipt.leftovers = [...new Set([...removal.before.leftovers, ...receipt.leftovers])].slice(0, MOST_LISTED);
-  control.report.progress = [];
-  Object.assign(state, engineState(), { removal: undefined, step: 'writing', rechecks: 0, recheckAt: undefined });
+  if (removal.before) {
+    const { deleted, replaced, left, unverified } = removal.before.counts;
+    Object.assign(receipt.counts, { deleted, replaced, left, unverified });
+    receipt.leftovers = removal.before.leftovers;
+  }
+  mergeResult(receipt, result);
+  const oldOneStays = result.counts.left > 0 && (await isHeldBy(run, removal.uid));
+  Object.assign(state, { removal: undefined, step: 'writing', rechecks: 0, recheckAt: undefined });
   if (control.isAborted()) return;
   if (oldOneStays) return giveUp(run, 'Its deletion was skipped.');
   record(run, state.index, { state: 'creating', uid: '' });

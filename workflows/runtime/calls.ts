@@ -77,8 +77,8 @@ export async function call<Value>(
 }
 
 /** Runs an activity that an abort cancels, and parks if its retries run out. Undefined: take the step again. */
-export async function callOrPark<Value, BlockerSnapshot>(
-  control: WorkflowControl<BlockerSnapshot>,
+export async function callOrPark<Value>(
+  control: WorkflowControl,
   activity: () => Promise<Value>,
 ): Promise<Value | undefined> {
   const called = await call(activity, () => control.isAborted());

@@ -14,29 +14,17 @@ import { summaryLine } from '../../model/dashboard.js';
 import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../../model/decisions.js';
 import { formatDuration } from '../../model/duration.js';
 import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/local-mode.js';
-import { dateCauses, type Told } from '../../model/monitoring/events.js';
+import { dateCauses } from '../../model/monitoring/events.js';
 import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../../model/protocol.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report.js';
 import { clip } from '../../model/text.js';
 import { announce } from './lifecycle-events.js';
 import { createPublisher } from './publishing.js';
 import { unbatch } from './signal-batches.js';
+import type { BlockerSnapshot, WorkflowState } from './state.js';
 
-/** What a control carries from one run of a workflow to the next. */
-export interface ControlState<BlockerSnapshot> {
-  report: Report;
-  requestedAt: number;
-  told?: Told;
-  /** What the workflow knew when it last reported blockers. It is replaced, never changed, and each decision keeps its own. */
-  basis: BlockerSnapshot;
-  /** Rechecks since the last signal or progress. */
-  rechecks: number;
-  /** Set by a workflow that has other things to wait for while part of it is parked. */
-  recheckAt?: number;
-}
-
-/** Where people meet a workflow: it shows the report, takes decisions, and parks. Every workflow has one. */
-export interface WorkflowControl<BlockerSnapshot> {
+/** Where people meet a workflow: it shows the report, takes decisions, and parks. */
+export interface WorkflowControl {
   report: Report;
   isAborted(): boolean;
   /** An abort, or a skip that a deletion in flight could overtake. */
@@ -68,10 +56,7 @@ const MOST_REJECTIONS = 20;
 const HISTORY_BYTES = 4_000_000;
 
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
-export function openControl<BlockerSnapshot>(
-  state: ControlState<BlockerSnapshot>,
-  timing: Timing,
-): WorkflowControl<BlockerSnapshot> {
+export function openControl(state: WorkflowState, timing: Timing): WorkflowControl {
   const { report } = state;
   const { runId } = workflowInfo();
   const publish = createPublisher(report, () => {
@@ -226,4 +211,11 @@ export function openControl<BlockerSnapshot>(
       return report;
     },
   };
+}
+
+/** What every step of a workflow is given. */
+export interface Run<Request, State extends WorkflowState = WorkflowState> {
+  request: Request;
+  state: State;
+  control: WorkflowControl;
 }

@@ -1,12 +1,14 @@
+import { workflowInfo } from '@temporalio/workflow';
 import type { ArrivalLog } from '../../model/arrivals.js';
 import type { Exclusions } from '../../model/membership.js';
-import type { LaneState } from '../../model/progress.js';
-import type { Permit, TeardownRequest } from '../../model/protocol.js';
-import type { PruneJob } from '../../model/prune/protocol.js';
+import { shortDigest, type SealedPlan } from '../../model/plan.js';
+import { startLanes, type LaneState } from '../../model/progress.js';
+import type { Permit } from '../../model/protocol.js';
+import type { Told } from '../../model/monitoring/events.js';
+import { newReport, type Report, type Subject } from '../../model/report.js';
 import type { Hold } from '../../model/rounds.js';
-import type { WorkflowControl, ControlState } from './control.js';
 
-/** What lies behind the reported blockers. */
+/** What lies behind the reported blockers. It is replaced, never changed, and each decision keeps the one it was made on. */
 export interface BlockerSnapshot {
   /** For each blocker, by its key: the lanes and objects that it holds up. */
   holds: Record<string, Omit<Hold, 'blocker'>>;
@@ -15,22 +17,42 @@ export interface BlockerSnapshot {
   newestDeletion: string;
 }
 
-/** All that a teardown has learnt. It is handed whole to the next run. */
-export interface WorkflowState extends ControlState<BlockerSnapshot> {
-  stage: 'checking' | 'awaiting-approval' | 'deleting' | 'verifying' | 'ended';
+/** Where the deletion of one plan stands. Only `deletion/` changes it. */
+export interface DeletionState {
+  /** The name of a stage. Any other means the first. */
+  stage: string;
   lanes: LaneState[];
   exclusions: Exclusions;
-  permits: Permit[];
+  basis: BlockerSnapshot;
+  arrivals?: ArrivalLog;
   /** Since when activities have been failing. */
   failingSince?: number;
-  arrivals?: ArrivalLog;
-  fates?: string;
 }
 
-export interface Deletion {
-  request: TeardownRequest;
-  state: WorkflowState;
-  control: WorkflowControl<BlockerSnapshot>;
-  /** Set when the plan is a prune's. */
-  prune?: PruneJob;
+/** All that a workflow has learnt. Continue-as-new passes it on whole, so its keys are stored data. */
+export interface WorkflowState extends DeletionState {
+  report: Report;
+  requestedAt: number;
+  told?: Told;
+  permits: Permit[];
+  /** Rechecks since the last signal or progress. */
+  rechecks: number;
+  /** Set by a workflow that has other things to wait for while part of it is parked. */
+  recheckAt?: number;
+}
+
+export function newDeletionState(plan?: SealedPlan): DeletionState {
+  return {
+    stage: 'checking',
+    lanes: plan ? startLanes(plan, Date.now()) : [],
+    exclusions: { skipped: [], skippedWaves: [], spared: [] },
+    basis: { holds: {}, blocked: [], newestDeletion: '' },
+    arrivals: undefined,
+  };
+}
+
+export function newState(subject: Subject, permits: Permit[] = [], plan?: SealedPlan): WorkflowState {
+  const { workflowId, startTime } = workflowInfo();
+  const report = newReport(workflowId, subject, shortDigest(plan?.digest ?? ''), plan?.total ?? 0);
+  return { ...newDeletionState(plan), report, rechecks: 0, requestedAt: startTime.getTime(), permits };
 }

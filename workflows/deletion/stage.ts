@@ -1,0 +1,38 @@
+import type { Unverified } from '../../model/gaps.js';
+import type { Refusal } from '../../model/guards.js';
+import type { ObjectRef } from '../../model/objects.js';
+import type { Fate, TeardownRequest } from '../../model/protocol.js';
+import type { PruneJob } from '../../model/prune/protocol.js';
+import type { Leftover } from '../../model/report.js';
+import type { Run } from '../runtime/control.js';
+
+/** One confirmed plan, in the workflow that deletes it. */
+export interface Deletion extends Run<TeardownRequest> {
+  /** Set when the plan is a prune's. */
+  prune?: PruneJob;
+}
+
+export interface DeletionResult {
+  /** If there are any, nothing was deleted. */
+  refusals: Refusal[];
+  counts: Record<Fate, number>;
+  leftovers: Leftover[];
+  replaced: ObjectRef[];
+  unverified: Unverified[];
+  fates?: string;
+}
+
+export interface Stage {
+  /** It is stored in a workflow's state, so it never changes. */
+  name: string;
+  /** Does one short piece of work. A result ends the whole deletion. */
+  run(deletion: Deletion): Promise<'again' | 'next' | DeletionResult>;
+}
+
+export const NO_RESULT: DeletionResult = {
+  refusals: [],
+  counts: { deleted: 0, replaced: 0, left: 0, unverified: 0 },
+  leftovers: [],
+  replaced: [],
+  unverified: [],
+};
