@@ -1,11 +1,11 @@
 import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { ApplicationFailureCategory } from '@temporalio/common';
-import { pauseAfter } from '../clients/kubernetes/throttling.js';
+import { pauseAfter } from '../clients/kubernetes/retry-after.js';
 import { messageOf } from '../model/errors.js';
-import { classify } from '../model/failures.js';
-import { INTERRUPTED_QUERY } from '../model/protocol.js';
-import { drainSignal } from './draining.js';
+import { INTERRUPTED_QUERY } from '../model/execution/protocol.js';
+import { classify } from '../model/kubernetes/failures.js';
+import { drainSignal } from './drain.js';
 
 const HEARTBEAT_MS = 250;
 const TICKS_PER_SLOW_BEAT = 8;

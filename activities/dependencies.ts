@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import type { Gateway } from '../clients/aws/gateway.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import type { AccountRule } from '../model/aws/sweep.js';
-import type { GuardPolicy } from '../model/guards.js';
+import type { GuardPolicy } from '../model/plan/guards.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import type { Mapping } from './kubernetes/diagnosis/inspector.js';
 

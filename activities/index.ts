@@ -1,4 +1,4 @@
-import { createSweepActivities, type SweepActivities } from './aws/sweeping.js';
+import { createSweepActivities, type SweepActivities } from './aws/sweep.js';
 import { createCleanupActivities, type CleanupActivities } from './cleanups/index.js';
 import type { Dependencies } from './dependencies.js';
 import { createPruneActivities, type PruneActivities } from './prune/index.js';

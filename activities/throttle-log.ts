@@ -1,4 +1,4 @@
-import { pauseAfter } from '../clients/kubernetes/throttling.js';
+import { pauseAfter } from '../clients/kubernetes/retry-after.js';
 import type { Kube, KubeRequest } from '../clients/kubernetes/transport.js';
 
 /** The 429s of one attempt that goes on after an error, and keeps only its text. */

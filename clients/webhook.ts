@@ -1,8 +1,8 @@
 import { request as requestHttp } from 'node:http';
 import { request as requestHttps } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import { SECOND } from '../model/duration.js';
 import { UsageError } from '../model/errors.js';
+import { SECOND } from '../model/text/duration.js';
 import { createProxyAgent, TunnelRefused } from './proxy-agent.js';
 import { environmentProxy } from './proxy.js';
 

@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
 import { identifyCluster } from '../clients/kubernetes/identity.js';
-import { pinCluster } from '../clients/kubernetes/pinning.js';
+import { pinCluster } from '../clients/kubernetes/pin-cluster.js';
 import { UsageError } from '../model/errors.js';
-import { openCluster, readConfig, type Cluster } from '../starters/cli/cluster.js';
+import { openCluster, readConfig, type Cluster } from '../starters/requests/cluster.js';
 import type { ConnectOptions } from './types.js';
 
 export interface Access {

@@ -2,14 +2,14 @@ import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
 import { attempt } from '../activities/attempt.js';
 import { canSearchBy } from '../clients/temporal/search-attributes.js';
-import { sealTeardown } from '../clients/temporal/starting.js';
+import { sealTeardown } from '../clients/temporal/start.js';
 import { readTeardown } from '../clients/temporal/teardowns.js';
 import { messageOf, UsageError } from '../model/errors.js';
-import { clusterQueue } from '../model/ids.js';
-import { SEARCH_ATTRIBUTES } from '../model/protocol.js';
-import { isOpen } from '../model/report.js';
+import { clusterQueue } from '../model/execution/ids.js';
+import { SEARCH_ATTRIBUTES } from '../model/execution/protocol.js';
+import { isOpen } from '../model/report/report.js';
 import type { Access } from './access.js';
-import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId } from './drafting.js';
+import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId } from './draft.js';
 import type { ChildActivities } from './sandbox/protocol.js';
 
 export function createChildActivities(access: Access): ChildActivities {

@@ -1,10 +1,10 @@
-import { startTeardown } from '../clients/temporal/starting.js';
+import { startTeardown } from '../clients/temporal/start.js';
 import { groupBy } from '../model/collections.js';
-import { clusterQueue } from '../model/ids.js';
-import { refOf } from '../model/objects.js';
-import { describeWave } from '../model/waves.js';
+import { clusterQueue } from '../model/execution/ids.js';
+import { refOf } from '../model/kubernetes/objects.js';
+import { describeWave } from '../model/plan/waves.js';
 import { openAccess, type Access } from './access.js';
-import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId, type Draft } from './drafting.js';
+import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId, type Draft } from './draft.js';
 import { handleOf } from './handle.js';
 import type { ConnectOptions, TeardownClient, TeardownHandle } from './types.js';
 

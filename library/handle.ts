@@ -3,12 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { GRPC, grpcFailure } from '../clients/temporal/connection.js';
 import { readTeardown, type Teardown } from '../clients/temporal/teardowns.js';
-import { seenUpTo } from '../model/decisions.js';
-import { SECOND } from '../model/duration.js';
 import { UsageError } from '../model/errors.js';
-import { DECISIONS, isOpen, type Report } from '../model/report.js';
-import { whoAmI } from '../starters/cli/confirming.js';
-import { ALREADY_ENDED, sendDecision } from '../starters/cli/updating.js';
+import { seenUpTo } from '../model/execution/decisions.js';
+import { DECISIONS, isOpen, type Report } from '../model/report/report.js';
+import { SECOND } from '../model/text/duration.js';
+import { whoAmI } from '../starters/cli/confirm.js';
+import { ALREADY_ENDED, sendDecision } from '../starters/cli/send-update.js';
 import type { FollowOptions, TeardownHandle } from './types.js';
 
 const POLL_RUNNING_MS = 400;

@@ -1,8 +1,8 @@
 /** What `durable-teardown` exports. */
-export type { Blocker, Cause } from '../model/blockers.js';
-export type { Refusal } from '../model/guards.js';
-export type { ObjectRef } from '../model/objects.js';
-export type { Outcome, Receipt, Report } from '../model/report.js';
+export type { Blocker, Cause } from '../model/diagnosis/blockers.js';
+export type { Refusal } from '../model/plan/guards.js';
+export type { ObjectRef } from '../model/kubernetes/objects.js';
+export type { Outcome, Receipt, Report } from '../model/report/report.js';
 export { createTeardownClient } from './client.js';
 export type {
   ConnectOptions,

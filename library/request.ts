@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { DURATION_HINT, parseDuration } from '../model/duration.js';
 import { UsageError } from '../model/errors.js';
-import { whyNotReleasable } from '../model/finalizers.js';
+import { whyNotReleasable } from '../model/kubernetes/finalizers.js';
+import { DURATION_HINT, parseDuration } from '../model/text/duration.js';
 import type { DeleteRequest } from './types.js';
 
 const text = z.string().regex(/\S/, 'It is empty');

@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
-import type { Unverified } from '../model/gaps.js';
-import type { Refusal } from '../model/guards.js';
-import type { ObjectRef } from '../model/objects.js';
-import type { Report } from '../model/report.js';
+import type { ObjectRef } from '../model/kubernetes/objects.js';
+import type { Unverified } from '../model/kubernetes/read-failures.js';
+import type { Refusal } from '../model/plan/guards.js';
+import type { Report } from '../model/report/report.js';
 
 /** Which Temporal namespace and which cluster to work with. */
 export interface ConnectOptions {

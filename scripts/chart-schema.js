@@ -1,6 +1,6 @@
 // Prints deploy/values.schema.json. It embeds the config's schema, so that Helm refuses a typo before it changes any right.
 import { z } from 'zod';
-import { configJsonSchema } from '../dist/model/config.js';
+import { configJsonSchema } from '../dist/model/config/config.js';
 
 const section = (fields) => z.strictObject(fields).partial();
 const flag = z.boolean();

@@ -5,7 +5,7 @@ import { createGateway } from '../clients/aws/gateway.js';
 import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { accountRules } from '../model/aws/rules.js';
-import type { Config } from '../model/config.js';
+import type { Config } from '../model/config/config.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import { createSinks, type Observer } from './monitoring/sinks.js';
 

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection } from '@temporalio/worker';
 import { CONNECT_TIMEOUTS_MS, withoutKey } from '../clients/temporal/connection.js';
 import type { TemporalSettings } from '../clients/temporal/settings.js';
-import { SECOND } from '../model/duration.js';
 import { messageOf, UsageError } from '../model/errors.js';
+import { SECOND } from '../model/text/duration.js';
 
 /** A worker's own connection. The client has just reached the same server, so any failure is worth another attempt. */
 export async function connectWorker(settings: TemporalSettings): Promise<NativeConnection> {

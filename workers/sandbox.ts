@@ -1,7 +1,7 @@
 import type { Worker as Thread } from 'node:worker_threads';
 import { UnexpectedError, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Workflow, WorkflowCreator } from '@temporalio/worker/lib/workflow/interface.js';
-import { SECOND } from '../model/duration.js';
+import { SECOND } from '../model/text/duration.js';
 
 // The SDK has no public way to stand between a worker and its workflows. Its version is pinned for the sake of this too.
 

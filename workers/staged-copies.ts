@@ -2,11 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { discardCopiesOfRun } from '../activities/replace/leftovers.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
-import { MINUTE, SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { REPLACE_WORKFLOW } from '../model/replace/protocol.js';
 import { describeOnlyCopy } from '../model/replace/records.js';
-import { MEMO_KEY, type Report } from '../model/report.js';
+import { MEMO_KEY, type Report } from '../model/report/report.js';
+import { MINUTE, SECOND } from '../model/text/duration.js';
 import type { Logger } from './logging.js';
 
 const EVERY_MS = 10 * SECOND;

@@ -9,16 +9,16 @@ import {
   type LogLevel,
   type LogMetadata,
 } from '@temporalio/worker';
-import { withDrainNotice } from '../activities/draining.js';
+import { withDrainNotice } from '../activities/drain.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
 import { temporalFlags, withoutKey, type Temporal } from '../clients/temporal/connection.js';
-import type { Config } from '../model/config.js';
+import type { Config } from '../model/config/config.js';
 import { messageOf } from '../model/errors.js';
-import type { LocalMode } from '../model/local-mode.js';
+import type { LocalMode } from '../model/execution/local-mode.js';
+import { awsQueue } from '../model/execution/protocol.js';
+import { workerIdentity, type Standing } from '../model/kubernetes/cluster-identity.js';
 import { notifyQueue } from '../model/monitoring/protocol.js';
-import { awsQueue } from '../model/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
-import { workerIdentity, type Standing } from '../model/standing.js';
 import { activityOptions, workflowOptions } from './assembly.js';
 import { connectWorker } from './connection.js';
 import { guardActivities } from './local/owner/activities.js';

@@ -1,5 +1,5 @@
 import { ActivityFailure, proxyActivities, workflowInfo } from '@temporalio/workflow';
-import type { NotifyActivities } from '../activities/notifying.js';
+import type { NotifyActivities } from '../activities/notify.js';
 import { messageOf } from '../model/errors.js';
 import type { Notice } from '../model/monitoring/notice.js';
 import { notifyQueue, type DeliveryRetry } from '../model/monitoring/protocol.js';

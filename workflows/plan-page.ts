@@ -1,6 +1,6 @@
 import { condition, defineSignal, setHandler } from '@temporalio/workflow';
-import { DAY } from '../model/duration.js';
-import { CLOSE_SIGNAL, type PageInput } from '../model/protocol.js';
+import { CLOSE_SIGNAL, type PageInput } from '../model/execution/protocol.js';
+import { DAY } from '../model/text/duration.js';
 import { call, reading } from './runtime/calls.js';
 
 const CHECK_EVERY_MS = 7 * DAY;

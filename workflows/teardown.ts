@@ -1,5 +1,5 @@
-import type { TeardownRequest, TeardownResult } from '../model/protocol.js';
-import { recordUnverified } from '../model/report.js';
+import type { TeardownRequest, TeardownResult } from '../model/execution/protocol.js';
+import { recordUnverified } from '../model/report/report.js';
 import { applySignals } from './deletion/apply-signals.js';
 import { advanceDeletion, mergeResult } from './deletion/deletion.js';
 import { runWorkflow, type WorkflowDefinition } from './runtime/runner.js';

@@ -1,10 +1,10 @@
 import { condition } from '@temporalio/workflow';
 import type { SweepRequest, Zombie } from '../model/aws/sweep.js';
-import { describe, refOf } from '../model/objects.js';
-import { shortDigest } from '../model/plan.js';
-import type { TeardownRequest } from '../model/protocol.js';
-import { MOST_LISTED, recordUnverified, type Ending, type Leftover, type Report } from '../model/report.js';
-import { plural } from '../model/text.js';
+import type { TeardownRequest } from '../model/execution/protocol.js';
+import { describe, refOf } from '../model/kubernetes/objects.js';
+import { shortDigest } from '../model/plan/plan.js';
+import { MOST_LISTED, recordUnverified, type Ending, type Leftover, type Report } from '../model/report/report.js';
+import { plural } from '../model/text/text.js';
 import { applySignals } from './deletion/apply-signals.js';
 import { advanceDeletion, mergeResult, startDeletion } from './deletion/deletion.js';
 import type { Deletion } from './deletion/stage.js';

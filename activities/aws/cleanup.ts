@@ -1,12 +1,18 @@
 import { AwsError, hasCode, type Gateway } from '../../clients/aws/gateway.js';
-import { isAccountId, judgeStanding, mayBeInCreation, roleFor, type Account } from '../../model/aws/account.js';
-import { maskAws } from '../../model/aws/masking.js';
+import {
+  isAccountId,
+  judgeStanding,
+  maskAws,
+  mayBeInCreation,
+  roleFor,
+  type Account,
+} from '../../model/aws/account.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
-import { refOf } from '../../model/objects.js';
+import { refOf } from '../../model/kubernetes/objects.js';
 import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Tally } from '../../model/rules/protocol.js';
 import { Lapsed, type CleanupContext } from '../cleanups/context.js';
-import { annotate } from '../kubernetes/editing.js';
+import { annotate } from '../kubernetes/edit.js';
 import { describePayer, getAccount, payerHold } from './accounts.js';
 
 function fail({ tally, job }: CleanupContext, why: string, verdict: Tally['verdict'], guarded = false): void {

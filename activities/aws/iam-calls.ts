@@ -1,8 +1,8 @@
 import type { IAM } from '@aws-sdk/client-iam';
 import { hasCode } from '../../clients/aws/gateway.js';
 import type { IamSession } from '../../clients/aws/session.js';
-import { maskAws } from '../../model/aws/masking.js';
-import type { Pinned } from '../../model/objects.js';
+import { maskAws } from '../../model/aws/account.js';
+import type { Pinned } from '../../model/kubernetes/objects.js';
 import type { CleanupContext } from '../cleanups/context.js';
 
 type Operation = Extract<keyof IAM, `${'list' | 'get' | 'delete' | 'detach' | 'remove' | 'deactivate'}${string}`>;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IamSession } from '../../clients/aws/session.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
-import { SECOND } from '../../model/duration.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { CleanupContext } from '../cleanups/context.js';
 import { createIamCalls, iamObject, type IamCalls } from './iam-calls.js';
 import { deletePrincipal, type Principal } from './principals.js';

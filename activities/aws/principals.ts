@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../clients/aws/gateway.js';
-import { maskAws } from '../../model/aws/masking.js';
-import { SECOND } from '../../model/duration.js';
+import { maskAws } from '../../model/aws/account.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { CleanupContext } from '../cleanups/context.js';
 import { iamObject, type IamCalls } from './iam-calls.js';
 

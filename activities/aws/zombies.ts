@@ -1,9 +1,8 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll } from '../../clients/kubernetes/reading.js';
+import { listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { deletePinned, postEvent } from '../../clients/kubernetes/writing.js';
-import { isZombie } from '../../model/aws/account.js';
-import { maskAws } from '../../model/aws/masking.js';
+import { deletePinned, postEvent } from '../../clients/kubernetes/write.js';
+import { isZombie, maskAws } from '../../model/aws/account.js';
 import {
   MOST_ZOMBIES,
   needsMark,
@@ -12,25 +11,25 @@ import {
   type GivenUp,
   type Zombie,
 } from '../../model/aws/sweep.js';
-import type { Catalog } from '../../model/catalog.js';
 import { compareText, groupBy } from '../../model/collections.js';
-import { hashOf } from '../../model/digest.js';
+import { createScopeTest, plainNamespaces } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import { classify, isWaiting } from '../../model/failures.js';
-import { describeGaps, type Unverified } from '../../model/gaps.js';
-import { findObjections, type GuardPolicy } from '../../model/guards.js';
-import { pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/objects.js';
-import { shortDigest } from '../../model/plan.js';
-import type { Leftover } from '../../model/report.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { classify, isWaiting } from '../../model/kubernetes/failures.js';
+import { pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
+import { describeGaps, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { takenAlong } from '../../model/kubernetes/snapshot.js';
+import { hashOf } from '../../model/plan/digest.js';
+import { findObjections, type GuardPolicy } from '../../model/plan/guards.js';
+import { shortDigest } from '../../model/plan/plan.js';
+import type { Leftover } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
 import { abortMark, RESTART, TERMINATED_SWEEP_MARK, wasAborted } from '../../model/rules/marks.js';
-import { createScopeTest, plainNamespaces } from '../../model/watch-config.js';
-import { takenAlong } from '../../model/world.js';
 import { forEachSettled } from '../kubernetes/batch.js';
-import { editPinned } from '../kubernetes/editing.js';
+import { editPinned } from '../kubernetes/edit.js';
 import { createReader } from '../kubernetes/reader.js';
 import { atServedVersion, excuseKind, readPinned } from '../kubernetes/served.js';
-import { survey } from '../kubernetes/survey.js';
+import { survey } from '../kubernetes/snapshot.js';
 import { toAccount } from './accounts.js';
 
 export interface Sorted {

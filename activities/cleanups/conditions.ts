@@ -1,8 +1,8 @@
 import type { Condition, RawObject } from '../../clients/kubernetes/raw.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { MergePatch } from '../../clients/kubernetes/writing.js';
-import type { Pinned } from '../../model/objects.js';
-import { editPinned } from '../kubernetes/editing.js';
+import type { MergePatch } from '../../clients/kubernetes/write.js';
+import type { Pinned } from '../../model/kubernetes/objects.js';
+import { editPinned } from '../kubernetes/edit.js';
 
 interface RawWithConditions extends RawObject {
   status?: { conditions?: Condition[] };

@@ -1,16 +1,16 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog } from '../../model/catalog.js';
 import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
-import { classify, isWaiting } from '../../model/failures.js';
-import { createJudge, type GuardPolicy } from '../../model/guards.js';
-import { describe, refOf, type LiveObject, type Pinned, type ResourceType } from '../../model/objects.js';
-import { MOST_LISTED, type Change } from '../../model/report.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { classify, isWaiting } from '../../model/kubernetes/failures.js';
+import { describe, refOf, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
+import { MOST_LISTED, type Change } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
 import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
-import { clip } from '../../model/text.js';
+import { clip } from '../../model/text/text.js';
 import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../kubernetes/served.js';
 import type { ThrottleLog } from '../throttle-log.js';
 

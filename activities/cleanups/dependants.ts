@@ -1,13 +1,13 @@
-import { listLive } from '../../clients/kubernetes/reading.js';
-import { isNamespace } from '../../model/kinds.js';
-import { describe, refOf, type LiveObject } from '../../model/objects.js';
-import type { Plan } from '../../model/planner.js';
-import { MOST_LISTED } from '../../model/report.js';
+import { listLive } from '../../clients/kubernetes/read.js';
+import { isNamespace } from '../../model/kubernetes/kinds.js';
+import { describe, refOf, type LiveObject } from '../../model/kubernetes/objects.js';
+import { isLabelValue } from '../../model/kubernetes/selector.js';
+import type { Plan } from '../../model/plan/planner.js';
+import { MOST_LISTED } from '../../model/report/report.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
-import { isLabelValue } from '../../model/selector.js';
-import { findNamesake } from '../kubernetes/behind.js';
-import { planTeardown } from '../kubernetes/planning.js';
+import { findNamesake } from '../kubernetes/owning-finalizer.js';
+import { planTeardown } from '../kubernetes/plan.js';
 import { createReader } from '../kubernetes/reader.js';
 import type { CleanupContext } from './context.js';
 

@@ -1,16 +1,16 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { getLive, getRaw, listAll, listLive } from '../../clients/kubernetes/reading.js';
-import type { MergePatch } from '../../clients/kubernetes/writing.js';
+import { getLive, getRaw, listAll, listLive } from '../../clients/kubernetes/read.js';
+import type { MergePatch } from '../../clients/kubernetes/write.js';
 import { messageOf } from '../../model/errors.js';
-import { RequestError } from '../../model/failures.js';
-import { TYPES } from '../../model/kinds.js';
-import { describe, pin, type LiveObject, type Pinned } from '../../model/objects.js';
+import { RequestError } from '../../model/kubernetes/failures.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import { describe, pin, type LiveObject, type Pinned } from '../../model/kubernetes/objects.js';
+import { isLabelValue } from '../../model/kubernetes/selector.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
-import { isLabelValue } from '../../model/selector.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import { forEachSettled } from '../kubernetes/batch.js';
-import { editPinned } from '../kubernetes/editing.js';
+import { editPinned } from '../kubernetes/edit.js';
 import { setCondition } from './conditions.js';
 import { Lapsed, type CleanupContext } from './context.js';
 

@@ -1,15 +1,15 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll, pathOf, type Collection } from '../../clients/kubernetes/reading.js';
+import { listAll, pathOf, type Collection } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { deletePinned } from '../../clients/kubernetes/writing.js';
-import { SECOND } from '../../model/duration.js';
-import { classify } from '../../model/failures.js';
-import { isTerminating, pin, type LiveObject, type Pinned } from '../../model/objects.js';
+import { deletePinned } from '../../clients/kubernetes/write.js';
+import { classify } from '../../model/kubernetes/failures.js';
+import { isTerminating, pin, type LiveObject, type Pinned } from '../../model/kubernetes/objects.js';
 import { judgePolicy, ownPolicyNames, type PolicyTargets, type PolicyVerdict } from '../../model/rules/attachment.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
-import { editPinned } from '../kubernetes/editing.js';
-import { shareReads, type SharedRead } from '../kubernetes/sharing.js';
-import { waitUntilGone } from '../kubernetes/waiting.js';
+import { SECOND } from '../../model/text/duration.js';
+import { editPinned } from '../kubernetes/edit.js';
+import { shareReads, type SharedRead } from '../kubernetes/shared-reads.js';
+import { waitUntilGone } from '../kubernetes/wait.js';
 import type { CleanupContext } from './context.js';
 
 interface RawPolicy extends RawObject {

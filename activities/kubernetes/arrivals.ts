@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../model/collections.js';
 import {
   isWorthNoting,
   judgeArrivals,
@@ -6,18 +7,17 @@ import {
   originOf,
   type ApprovalReason,
   type Arrival,
-} from '../../model/arrivals.js';
-import type { Catalog } from '../../model/catalog.js';
-import { uniqueBy } from '../../model/collections.js';
-import { lowestLimit, type GuardPolicy } from '../../model/guards.js';
-import { holdsData, isNamespace } from '../../model/kinds.js';
-import type { Member } from '../../model/membership.js';
-import { resourceName, slotOf, type LiveObject } from '../../model/objects.js';
-import type { PlannedObject } from '../../model/plan.js';
-import { standstillSince } from '../../model/progress.js';
-import { DEFAULT_TIMING } from '../../model/protocol.js';
-import type { RoundRequest } from '../../model/rounds.js';
-import type { World } from '../../model/world.js';
+} from '../../model/execution/arrivals.js';
+import type { Member } from '../../model/execution/membership.js';
+import { standstillSince } from '../../model/execution/progress.js';
+import { DEFAULT_TIMING } from '../../model/execution/protocol.js';
+import type { RoundRequest } from '../../model/execution/rounds.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { holdsData, isNamespace } from '../../model/kubernetes/kinds.js';
+import { resourceName, slotOf, type LiveObject } from '../../model/kubernetes/objects.js';
+import type { World } from '../../model/kubernetes/snapshot.js';
+import { lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
+import type { PlannedObject } from '../../model/plan/plan.js';
 import { liveQuery } from './lookup.js';
 import { joinReadings, type Reader } from './reader.js';
 

@@ -1,9 +1,9 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { unique } from '../../model/collections.js';
-import type { Gap } from '../../model/gaps.js';
-import { TYPES } from '../../model/kinds.js';
-import type { ResourceType } from '../../model/objects.js';
-import type { Controllers, Grant, Workload } from '../../model/workloads.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import type { ResourceType } from '../../model/kubernetes/objects.js';
+import type { Gap } from '../../model/kubernetes/read-failures.js';
+import type { Controllers, Grant, Workload } from '../../model/kubernetes/workloads.js';
 import { joinReadings, type Reader, type Reading } from './reader.js';
 
 interface RawWorkload extends RawObject {

@@ -1,17 +1,17 @@
-import type { Catalog } from '../../model/catalog.js';
-import { hasThirdPartyFinalizer } from '../../model/finalizers.js';
-import type { Gap } from '../../model/gaps.js';
-import { findObjections, type GuardPolicy } from '../../model/guards.js';
-import { isNamespace } from '../../model/kinds.js';
-import { findMembers, type Member } from '../../model/membership.js';
-import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/moves.js';
-import type { Lane, PlannedObject, SealedPlan } from '../../model/plan.js';
+import { findMembers, type Member } from '../../model/execution/membership.js';
+import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/execution/next-action.js';
+import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
+import { isNamespace } from '../../model/kubernetes/kinds.js';
+import type { Gap } from '../../model/kubernetes/read-failures.js';
+import { findObjections, type GuardPolicy } from '../../model/plan/guards.js';
+import type { Lane, PlannedObject, SealedPlan } from '../../model/plan/plan.js';
+import { WAVES } from '../../model/plan/waves.js';
 import { findDisowned } from '../../model/prune/objects.js';
-import type { RoundPosition, RoundRequest } from '../../model/rounds.js';
-import { WAVES } from '../../model/waves.js';
 import { readArrivals, type Arrivals } from './arrivals.js';
 import type { Reader } from './reader.js';
-import { survey, type Survey } from './survey.js';
+import { survey, type Survey } from './snapshot.js';
 
 export interface LaneReading {
   lane: Lane;

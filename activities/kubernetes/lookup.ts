@@ -1,10 +1,10 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import type { Address } from '../../clients/kubernetes/reading.js';
-import { servedAs, unavailableApi, type Catalog } from '../../model/catalog.js';
+import type { Address } from '../../clients/kubernetes/read.js';
 import { groupBy, unique } from '../../model/collections.js';
-import type { Gap } from '../../model/gaps.js';
-import { is, isExtension, TYPES } from '../../model/kinds.js';
-import { resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
+import { servedAs, unavailableApi, type Catalog } from '../../model/kubernetes/discovery.js';
+import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
+import { resourceName, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
+import type { Gap } from '../../model/kubernetes/read-failures.js';
 import type { Query, Reader } from './reader.js';
 
 export interface Lookup<Wanted> {

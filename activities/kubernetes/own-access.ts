@@ -1,6 +1,6 @@
 import { callerMay, readUserName } from '../../clients/kubernetes/access-review.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { is, TYPES } from '../../model/kinds.js';
+import { is, TYPES } from '../../model/kubernetes/kinds.js';
 import type { LaneReading } from './lanes.js';
 
 /** Whether the right to read a namespace is granted only inside it. */

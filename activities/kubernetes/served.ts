@@ -1,13 +1,13 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw, listAll } from '../../clients/kubernetes/reading.js';
+import { getRaw, listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { servedAs, unknownKind, type Catalog } from '../../model/catalog.js';
 import { messageOf } from '../../model/errors.js';
-import { isWaiting } from '../../model/failures.js';
-import { TYPES } from '../../model/kinds.js';
-import { resourceName, type Pinned } from '../../model/objects.js';
+import { servedAs, unknownKind, type Catalog } from '../../model/kubernetes/discovery.js';
+import { isWaiting } from '../../model/kubernetes/failures.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import { resourceName, type Pinned } from '../../model/kubernetes/objects.js';
 import { mayBeHiddenBy, mayDefine } from '../../model/rules/installed.js';
-import { readCatalog } from './catalog.js';
+import { readCatalog } from './discovery.js';
 
 /** The cluster does not serve a kind, and nothing proves that it has no objects. */
 export class UnservedKindError extends Error {}

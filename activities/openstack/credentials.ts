@@ -1,9 +1,9 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw } from '../../clients/kubernetes/reading.js';
+import { getRaw } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { readCloud, type Cloud } from '../../clients/openstack/clouds.js';
 import { UsageError } from '../../model/errors.js';
-import { TYPES } from '../../model/kinds.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
 import type { CredentialGroup } from '../../model/openstack/desires.js';
 
 type RawSecret = RawObject & { data?: Record<string, string> };

@@ -1,9 +1,9 @@
-import { listAll } from '../../clients/kubernetes/reading.js';
+import { listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { FLAVORS, PROFILES, ROUTERS } from '../../clients/openstack/collections.js';
 import { connectNeutron, isRefusal, type Neutron } from '../../clients/openstack/neutron.js';
-import type { Catalog } from '../../model/catalog.js';
 import { UsageError } from '../../model/errors.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
 import { desireOf, parseGroup } from '../../model/openstack/desires.js';
 import {
   boundTo,
@@ -16,7 +16,7 @@ import {
 import type { NeutronFlavors } from '../../model/openstack/settings.js';
 import type { PruneProvider } from '../../model/prune/provider.js';
 import { installedType } from '../../model/rules/installed.js';
-import { listSome } from '../../model/text.js';
+import { listSome } from '../../model/text/text.js';
 import { cloudOf } from './credentials.js';
 
 interface Surroundings {

@@ -2,5 +2,5 @@
 export type { Deletion, Desire, Listing, PruneProvider, Resource } from '../../model/prune/provider.js';
 export type { Findings, Mandate, Progress } from '../../model/prune/protocol.js';
 export { DEFAULT_THRESHOLD, type Threshold } from '../../model/prune/settings.js';
-export { deletePlanned, troubleIn } from './deleting.js';
-export { draftPrune } from './planning.js';
+export { deletePlanned, troubleIn } from './delete.js';
+export { draftPrune } from './plan.js';

@@ -1,5 +1,5 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { groupOf, type ResourceType } from '../../model/objects.js';
+import { groupOf, type ResourceType } from '../../model/kubernetes/objects.js';
 import { parseJson } from '../../model/replace/managed-fields.js';
 import { valueAt } from '../../model/yaml/outline.js';
 

@@ -1,19 +1,19 @@
 import { activityInfo, ApplicationFailure, heartbeat } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
-import { checkObjectCount } from '../../model/guards.js';
-import type { ObjectRef } from '../../model/objects.js';
-import type { SealedPlan } from '../../model/plan.js';
+import type { ObjectRef } from '../../model/kubernetes/objects.js';
+import { checkObjectCount } from '../../model/plan/guards.js';
+import type { SealedPlan } from '../../model/plan/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
-import { isWorkerStopping, withLastWords } from '../draining.js';
-import { confirmStillBehind } from '../kubernetes/behind.js';
-import { readCatalog } from '../kubernetes/catalog.js';
+import { isWorkerStopping, withLastWords } from '../drain.js';
+import { readCatalog } from '../kubernetes/discovery.js';
+import { confirmStillBehind } from '../kubernetes/owning-finalizer.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
-import { deletePlanned, troubleIn } from './deleting.js';
-import { previewPrune, prunesObjects, sealPreview } from './drafting.js';
-import { findSpared } from './object-planning.js';
+import { deletePlanned, troubleIn } from './delete.js';
+import { previewPrune, prunesObjects, sealPreview } from './draft.js';
+import { findSpared } from './plan-objects.js';
 import { openProvider, type ProviderContext } from './providers.js';
 
 export interface PruneActivities {

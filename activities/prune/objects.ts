@@ -1,15 +1,15 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll } from '../../clients/kubernetes/reading.js';
-import { findTypes } from '../../model/catalog.js';
+import { listAll } from '../../clients/kubernetes/read.js';
 import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
-import { is, isNamespace, TYPES } from '../../model/kinds.js';
-import { refOf, resourceName, type LiveObject, type ResourceType } from '../../model/objects.js';
+import { findTypes } from '../../model/kubernetes/discovery.js';
+import { is, isNamespace, TYPES } from '../../model/kubernetes/kinds.js';
+import { refOf, resourceName, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
 import { keyOfManifest, keysOfObject, requiredLabels } from '../../model/prune/objects.js';
 import type { Desire, Listing, Resource } from '../../model/prune/provider.js';
 import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
 import { whyNotApplied } from './applied.js';
-import type { Surveyor } from './planning.js';
+import type { Surveyor } from './plan.js';
 import type { ProviderContext } from './providers.js';
 
 export interface OwnedObject extends Resource {

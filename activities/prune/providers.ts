@@ -1,5 +1,5 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog } from '../../model/catalog.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
 import type { SourceReader } from '../../model/prune/objects.js';
 import type { PruneProvider } from '../../model/prune/provider.js';
 import type { ProviderSettings } from '../../model/prune/settings.js';

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import { getLive, getRaw, type Address } from '../../clients/kubernetes/reading.js';
-import type { Refusal } from '../../model/guards.js';
-import { isTerminating, type Pinned } from '../../model/objects.js';
+import { getLive, getRaw, type Address } from '../../clients/kubernetes/read.js';
+import { isTerminating, type Pinned } from '../../model/kubernetes/objects.js';
+import type { Refusal } from '../../model/plan/guards.js';
 import type {
   Checked,
   Holder,
@@ -11,11 +11,11 @@ import type {
   Turn,
   TurnResult,
 } from '../../model/replace/protocol.js';
-import { MOST_LISTED } from '../../model/report.js';
+import { MOST_LISTED } from '../../model/report/report.js';
 import { attempt, waiting } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
-import { readCatalog } from '../kubernetes/catalog.js';
-import { holderOf } from './assessing.js';
+import { readCatalog } from '../kubernetes/discovery.js';
+import { holderOf } from './assess.js';
 import { discardCopies, type LeftCopy } from './leftovers.js';
 import { discardManifest } from './manifests.js';
 import { planRemoval } from './removal.js';

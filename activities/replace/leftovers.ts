@@ -1,12 +1,12 @@
 import type { Client } from '@temporalio/client';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { inputOf, readEvents } from '../../clients/temporal/inputs.js';
-import { SECOND } from '../../model/duration.js';
-import type { Pinned } from '../../model/objects.js';
+import type { Pinned } from '../../model/kubernetes/objects.js';
 import { hasKeysOf, unbundle } from '../../model/replace/keeping.js';
 import type { Replacement, ReplaceRequest } from '../../model/replace/protocol.js';
-import { readCatalog } from '../kubernetes/catalog.js';
-import { holderOf, readWhole } from './assessing.js';
+import { SECOND } from '../../model/text/duration.js';
+import { readCatalog } from '../kubernetes/discovery.js';
+import { holderOf, readWhole } from './assess.js';
 import { deleteCopy, readStaged } from './manifests.js';
 import { whyCollected } from './owners.js';
 

@@ -1,8 +1,8 @@
-import { getLive, type Address } from '../../clients/kubernetes/reading.js';
+import { getLive, type Address } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { declaredType, type Catalog } from '../../model/catalog.js';
-import { obstacleOf } from '../../model/failures.js';
-import { isTerminating, type Owner } from '../../model/objects.js';
+import { declaredType, type Catalog } from '../../model/kubernetes/discovery.js';
+import { obstacleOf } from '../../model/kubernetes/failures.js';
+import { isTerminating, type Owner } from '../../model/kubernetes/objects.js';
 import { listAt } from '../../model/replace/fields.js';
 import type { Body } from '../../model/replace/protocol.js';
 import { valueAt } from '../../model/yaml/outline.js';

@@ -1,14 +1,14 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog } from '../../model/catalog.js';
-import { lowestLimit, type Refusal } from '../../model/guards.js';
-import { is, TYPES } from '../../model/kinds.js';
-import { noRecreateMarkerOf, type Marked } from '../../model/markers.js';
-import { describe, pin, refOf, type LiveObject } from '../../model/objects.js';
-import type { Cascade, PlanOptions } from '../../model/plan.js';
-import type { Plan } from '../../model/planner.js';
-import { countKinds } from '../../model/text.js';
-import { WAVES } from '../../model/waves.js';
-import { planTeardown, type PlanningRequest } from '../kubernetes/planning.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { is, TYPES } from '../../model/kubernetes/kinds.js';
+import { noRecreateMarkerOf, type Marked } from '../../model/kubernetes/markers.js';
+import { describe, pin, refOf, type LiveObject } from '../../model/kubernetes/objects.js';
+import { lowestLimit, type Refusal } from '../../model/plan/guards.js';
+import type { Cascade, PlanOptions } from '../../model/plan/plan.js';
+import type { Plan } from '../../model/plan/planner.js';
+import { WAVES } from '../../model/plan/waves.js';
+import { countKinds } from '../../model/text/text.js';
+import { planTeardown, type PlanningRequest } from '../kubernetes/plan.js';
 import { createReader } from '../kubernetes/reader.js';
 
 export interface Removal {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RawObject, RawPod } from '../../clients/kubernetes/raw.js';
-import { getRaw, listPage } from '../../clients/kubernetes/reading.js';
+import { getRaw, listPage } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { isWorkload, TYPES } from '../../model/kinds.js';
-import { resourceName, type Pinned } from '../../model/objects.js';
+import { isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
+import { resourceName, type Pinned } from '../../model/kubernetes/objects.js';
 import type { Rollout } from '../../model/replace/protocol.js';
 import { awaitedBy, troublesOf, type RollingOut } from '../../model/replace/rollout.js';
-import { clip } from '../../model/text.js';
+import { clip } from '../../model/text/text.js';
 
 export interface RolloutRequest {
   /** With what each was last seen to wait for. */

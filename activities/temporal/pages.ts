@@ -2,10 +2,10 @@ import { ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { readInput } from '../../clients/temporal/inputs.js';
-import { planDigest } from '../../model/digest.js';
-import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan.js';
-import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/protocol.js';
-import { drainSignal } from '../draining.js';
+import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/execution/protocol.js';
+import { planDigest } from '../../model/plan/digest.js';
+import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan/plan.js';
+import { drainSignal } from '../drain.js';
 
 /** Reads plans from wherever they are kept. The cache only saves time: Temporal holds every page. */
 export interface PlanStore {

@@ -1,10 +1,10 @@
 import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { maskAws } from '../../model/aws/masking.js';
+import { maskAws } from '../../model/aws/account.js';
 import type { AwsAccount, AwsSettings } from '../../model/aws/parameters.js';
-import { MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
-import { clip } from '../../model/text.js';
+import { MINUTE, SECOND } from '../../model/text/duration.js';
+import { clip } from '../../model/text/text.js';
 import { createPacer } from '../pacer.js';
 import { createProxyAgent } from '../proxy-agent.js';
 import { environmentHasProxy } from '../proxy.js';

@@ -1,4 +1,4 @@
-import type { ResourceType, ServiceRef } from '../../model/objects.js';
+import type { ResourceType, ServiceRef } from '../../model/kubernetes/objects.js';
 import type { Kube } from './transport.js';
 
 export interface Permission {

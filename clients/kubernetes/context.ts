@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { UsageError } from '../../model/errors.js';
-import { didYouMean } from '../../model/suggest.js';
+import { didYouMean } from '../../model/text/suggest.js';
 import { mergeKubeconfigs, readNamedFile, type Cluster, type Kubeconfig, type User } from './kubeconfig-files.js';
 
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';

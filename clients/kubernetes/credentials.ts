@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
-import { decodeText } from '../../model/decode.js';
-import { MINUTE, SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
+import { decodeText } from '../../model/text/decode.js';
+import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Context } from './context.js';
 import { runExecPlugin, type PluginRun } from './exec-plugin.js';
 import { readNamedFile, type Cluster, type Entry, type User } from './kubeconfig-files.js';

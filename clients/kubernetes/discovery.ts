@@ -1,5 +1,5 @@
-import type { Catalog, ServedType } from '../../model/catalog.js';
 import { UsageError } from '../../model/errors.js';
+import type { Catalog, ServedType } from '../../model/kubernetes/discovery.js';
 import type { Kube } from './transport.js';
 
 interface GroupList {

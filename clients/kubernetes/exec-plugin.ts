@@ -2,9 +2,8 @@ import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
 import { isatty } from 'node:tty';
 import { z } from 'zod';
-import { formatDuration, MINUTE, SECOND } from '../../model/duration.js';
-import { UsageError } from '../../model/errors.js';
-import { fileErrorCause } from '../../model/file-errors.js';
+import { fileErrorCause, UsageError } from '../../model/errors.js';
+import { formatDuration, MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Context } from './context.js';
 import type { ExecPlugin } from './kubeconfig-files.js';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { UsageError } from '../../model/errors.js';
-import { obstacleOf } from '../../model/failures.js';
-import { TYPES } from '../../model/kinds.js';
-import { getLive } from './reading.js';
+import { obstacleOf } from '../../model/kubernetes/failures.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import { getLive } from './read.js';
 import type { Kube } from './transport.js';
 
 const MOUNTED_NAMESPACE = '/var/run/secrets/kubernetes.io/serviceaccount/namespace';

@@ -1,9 +1,8 @@
 import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/decode.js';
-import { UsageError } from '../../model/errors.js';
-import { unreadable } from '../../model/file-errors.js';
+import { unreadable, UsageError } from '../../model/errors.js';
+import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/text/decode.js';
 import { childAt, lineOf } from '../../model/yaml/outline.js';
 import { MAX_SETTINGS, parseYaml } from '../../model/yaml/parse.js';
 import { TEXT_VALUES } from '../../model/yaml/schemas.js';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type http from 'node:http';
-import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
+import { SECOND } from '../../model/text/duration.js';
 import { isLoopback } from '../proxy.js';
 import { createAgent, retireAgent } from './agent.js';
 import { findContext, type Context, type KubeOptions } from './context.js';

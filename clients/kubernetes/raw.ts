@@ -1,6 +1,6 @@
-import { is, isExtension, TYPES } from '../../model/kinds.js';
-import { isMarker } from '../../model/markers.js';
-import type { LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/objects.js';
+import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
+import { isMarker } from '../../model/kubernetes/markers.js';
+import type { LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/kubernetes/objects.js';
 
 export interface Condition {
   type: string;

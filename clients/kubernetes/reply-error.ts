@@ -1,7 +1,7 @@
-import { SECOND } from '../../model/duration.js';
-import { RequestError, type FieldError } from '../../model/failures.js';
+import { RequestError, type FieldError } from '../../model/kubernetes/failures.js';
 import { saysImmutable, withoutValue } from '../../model/replace/rejections.js';
-import { clip } from '../../model/text.js';
+import { SECOND } from '../../model/text/duration.js';
+import { clip } from '../../model/text/text.js';
 
 interface Cause {
   reason?: string;

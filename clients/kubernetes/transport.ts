@@ -3,14 +3,14 @@ import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
-import { classify, obstacleOf, RequestError } from '../../model/failures.js';
+import { classify, obstacleOf, RequestError } from '../../model/kubernetes/failures.js';
+import { SECOND } from '../../model/text/duration.js';
 import { createPacer } from '../pacer.js';
 import { closeIdleConnections } from './agent.js';
 import type { KubeAccess } from './kubeconfig.js';
 import { errorFromReply } from './reply-error.js';
-import { createEmbargoes, LONGEST_HOLD_MS } from './throttling.js';
+import { createEmbargoes, LONGEST_HOLD_MS } from './retry-after.js';
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';

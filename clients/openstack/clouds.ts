@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { decodeText } from '../../model/decode.js';
 import { UsageError } from '../../model/errors.js';
+import { decodeText } from '../../model/text/decode.js';
 import { isMapping } from '../../model/yaml/outline.js';
 import { MAX_SETTINGS, parseYaml } from '../../model/yaml/parse.js';
 import { TEXT_VALUES } from '../../model/yaml/schemas.js';

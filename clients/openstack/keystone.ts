@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from '../../model/errors.js';
-import { RequestError } from '../../model/failures.js';
-import { listSome } from '../../model/text.js';
+import { RequestError } from '../../model/kubernetes/failures.js';
+import { listSome } from '../../model/text/text.js';
 import type { Cloud } from './clouds.js';
 import { baseUrl } from './settings.js';
 import type { Send } from './transport.js';

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { RequestError } from '../../model/failures.js';
+import { RequestError } from '../../model/kubernetes/failures.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import type { Cloud } from './clouds.js';
 import { findNetwork, logIn } from './keystone.js';

@@ -1,6 +1,6 @@
 import { Client, Connection, type ClientInterceptors } from '@temporalio/client';
-import { SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
+import { SECOND } from '../../model/text/duration.js';
 import { explainHandshake } from './handshake.js';
 import type { TemporalSettings } from './settings.js';
 import { trustingIntermediates } from './trust.js';

@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import { connect } from 'node:tls';
 import type { TLSConfig } from '@temporalio/client';
-import { SECOND } from '../../model/duration.js';
-import { codeOf } from '../../model/file-errors.js';
+import { codeOf } from '../../model/errors.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { ConnectionOptions } from './settings.js';
 
 const PATIENCE_MS = 2 * SECOND;

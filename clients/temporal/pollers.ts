@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { SECOND } from '../../model/duration.js';
-import { parseIdentity, type Poller } from '../../model/standing.js';
+import { parseIdentity, type Poller } from '../../model/kubernetes/cluster-identity.js';
+import { SECOND } from '../../model/text/duration.js';
 
 // A live worker polls at least once a minute, and Temporal remembers a stopped one for five.
 const GONE_AFTER_MS = 90 * SECOND;

@@ -1,8 +1,8 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { arrayFromPayloads, defaultPayloadConverter, type Payload } from '@temporalio/common';
 import pLimit from 'p-limit';
-import { objectsOf, pageId, type SealedPlan } from '../../model/plan.js';
-import { CLOSE_SIGNAL, type PageInput } from '../../model/protocol.js';
+import { CLOSE_SIGNAL, type PageInput } from '../../model/execution/protocol.js';
+import { objectsOf, pageId, type SealedPlan } from '../../model/plan/plan.js';
 import {
   arrivalEntries,
   completeEntries,
@@ -11,9 +11,9 @@ import {
   resourceEntries,
   type Entry,
   type ObjectRecord,
-} from '../../model/record/entries.js';
-import { followTrail, type RunHistory } from '../../model/record/trail.js';
-import type { Report } from '../../model/report.js';
+} from '../../model/report/record-entries.js';
+import { followTrail, type RunHistory } from '../../model/report/record-trail.js';
+import type { Report } from '../../model/report/report.js';
 import { GRPC, grpcFailure } from './connection.js';
 
 interface Run extends RunHistory {

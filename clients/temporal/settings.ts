@@ -3,10 +3,9 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { TLSConfig } from '@temporalio/client';
 import { loadClientConfigProfile, toClientOptions, type ClientConfigProfile } from '@temporalio/envconfig';
-import { decodeText } from '../../model/decode.js';
-import { messageOf, UsageError } from '../../model/errors.js';
-import { codeOf, unreadable } from '../../model/file-errors.js';
-import { didYouMean } from '../../model/suggest.js';
+import { codeOf, messageOf, unreadable, UsageError } from '../../model/errors.js';
+import { decodeText } from '../../model/text/decode.js';
+import { didYouMean } from '../../model/text/suggest.js';
 import { checkPem, headerValue } from './credentials.js';
 
 const DEFAULT_ADDRESS = 'localhost:7233';

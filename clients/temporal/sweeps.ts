@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError, type Client, type WorkflowHandle } from '@temporalio/client';
 import { arrayFromPayloads, defaultPayloadConverter } from '@temporalio/common';
 import { sweepId, type AccountRule, type GivenUp, type SweepRequest, type Zombie } from '../../model/aws/sweep.js';
-import { SWEEP_WORKFLOW } from '../../model/protocol.js';
+import { SWEEP_WORKFLOW } from '../../model/execution/protocol.js';
 import { GRPC, grpcFailure } from './connection.js';
 
 type Holder = { zombies?: Zombie[] } | undefined;

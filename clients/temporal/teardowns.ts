@@ -1,15 +1,15 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { SECOND } from '../../model/duration.js';
 import {
   CLEANUP_WORKFLOW,
   PRUNE_WORKFLOW,
   SWEEP_WORKFLOW,
   TEARDOWN_WORKFLOW,
   type SEARCH_ATTRIBUTES,
-} from '../../model/protocol.js';
+} from '../../model/execution/protocol.js';
 import { REPLACE_WORKFLOW } from '../../model/replace/protocol.js';
-import { isOpen, MEMO_KEY, type Report } from '../../model/report.js';
+import { isOpen, MEMO_KEY, type Report } from '../../model/report/report.js';
+import { SECOND } from '../../model/text/duration.js';
 import { GRPC, grpcFailure } from './connection.js';
 
 /** A teardown as Temporal's server knows it. Reading one needs no worker. */

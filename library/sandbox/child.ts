@@ -1,8 +1,8 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { executeChild, ParentClosePolicy, proxyActivities } from '@temporalio/workflow';
-import { summaryLine } from '../../model/dashboard.js';
-import { searchPairsOf, TEARDOWN_WORKFLOW } from '../../model/protocol.js';
-import { MEMO_KEY, type Report } from '../../model/report.js';
+import { searchPairsOf, TEARDOWN_WORKFLOW } from '../../model/execution/protocol.js';
+import { summaryLine } from '../../model/report/dashboard.js';
+import { MEMO_KEY, type Report } from '../../model/report/report.js';
 import type { teardown } from '../../workflows/teardown.js';
 import type { DeleteRequest } from '../types.js';
 import type { ChildActivities, SealedChild } from './protocol.js';

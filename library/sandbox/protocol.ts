@@ -1,5 +1,5 @@
-import type { TeardownRequest } from '../../model/protocol.js';
-import type { Report } from '../../model/report.js';
+import type { TeardownRequest } from '../../model/execution/protocol.js';
+import type { Report } from '../../model/report/report.js';
 import type { DeleteRequest } from '../types.js';
 
 export interface SealedChild {

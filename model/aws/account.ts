@@ -1,4 +1,4 @@
-import { isTerminating, type LiveObject } from '../objects.js';
+import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { valueAt } from '../yaml/outline.js';
 import type { AwsAccount } from './parameters.js';
 
@@ -77,4 +77,15 @@ export function judgeStanding(
   const meanings = field === 'Status' && state === 'SUSPENDED' ? ['CLOSED', 'SUSPENDED'] : [state];
   if (!releaseOn.some((listed) => meanings.includes(listed))) return undefined;
   return meanings.includes('CLOSED') ? 'closed' : 'may-return';
+}
+
+// The last group of a UUID can be twelve digits too.
+const ACCOUNT_ID = /(?<!\d|[\da-f]{8}(?:-[\da-f]{4}){3}-)\d{8}(\d{4})(?!\d)/g;
+const GROUPED_ACCOUNT_ID = /(?<![\w-])\d{4}-\d{4}-(\d{4})(?![\w-])/g;
+// An access key's ID also encodes its account.
+const KEY_ID = /\bA(?:KI|SI|RO|ID)A[A-Z0-9]{12,}\b/g;
+
+/** Leaves the last four digits of each AWS account ID, and nothing of an access key's ID. */
+export function maskAws(text: string): string {
+  return text.replace(ACCOUNT_ID, '********$1').replace(GROUPED_ACCOUNT_ID, '********$1').replace(KEY_ID, '(key ID)');
 }

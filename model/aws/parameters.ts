@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, fieldPath, labelKey, positiveDuration, text } from '../config-fields.js';
+import { duration, fieldPath, labelKey, positiveDuration, text } from '../config/fields.js';
 
 const ACCOUNT_STATES = ['CLOSED', 'PENDING_CLOSURE', 'SUSPENDED'] as const;
 

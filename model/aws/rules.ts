@@ -1,4 +1,4 @@
-import type { Config } from '../config.js';
+import type { Config } from '../config/config.js';
 import { rulesSchema } from '../rules/rule.js';
 import { isAccountRule, type AccountRule } from './sweep.js';
 

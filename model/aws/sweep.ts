@@ -1,6 +1,6 @@
-import type { Pinned } from '../objects.js';
-import type { Timing } from '../protocol.js';
-import type { Subject } from '../report.js';
+import type { Timing } from '../execution/protocol.js';
+import type { Pinned } from '../kubernetes/objects.js';
+import type { Subject } from '../report/report.js';
 import { abortMark, RESTART, TERMINATED_SWEEP_MARK } from '../rules/marks.js';
 import type { Rule } from '../rules/rule.js';
 import type { AwsAccount } from './parameters.js';

@@ -1,7 +1,7 @@
-import type { Cause } from '../blockers.js';
 import { unique } from '../collections.js';
-import { waitingPlans } from '../decisions.js';
-import { isOpen, type Report } from '../report.js';
+import type { Cause } from '../diagnosis/blockers.js';
+import { waitingPlans } from '../execution/decisions.js';
+import { isOpen, type Report } from '../report/report.js';
 
 /** What a workflow tells its worker, for logs, metrics and the webhook. */
 export type LifecycleEvent =

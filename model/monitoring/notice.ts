@@ -1,5 +1,5 @@
-import type { Blocker, Cause } from '../blockers.js';
-import type { Outcome, Receipt, Report } from '../report.js';
+import type { Blocker, Cause } from '../diagnosis/blockers.js';
+import type { Outcome, Receipt, Report } from '../report/report.js';
 import type { Occurrence } from './events.js';
 import type { NoticeEvent } from './settings.js';
 

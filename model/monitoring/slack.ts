@@ -1,6 +1,6 @@
-import { describe } from '../objects.js';
-import type { Receipt } from '../report.js';
-import { clip, plural, printable, shellCommand } from '../text.js';
+import { describe } from '../kubernetes/objects.js';
+import type { Receipt } from '../report/report.js';
+import { clip, plural, printable, shellCommand } from '../text/text.js';
 import type { Notice } from './notice.js';
 
 // Slack turns down a whole message for one section above 3,000 characters.

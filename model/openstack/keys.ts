@@ -1,4 +1,4 @@
-import { hashOf } from '../digest.js';
+import { hashOf } from '../plan/digest.js';
 import { isMapping } from '../yaml/outline.js';
 import type { NeutronFlavors } from './settings.js';
 

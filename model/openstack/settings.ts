@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fieldPath, kind, text } from '../config-fields.js';
+import { fieldPath, kind, text } from '../config/fields.js';
 
 export const neutronFlavors = z.strictObject({
   type: z.literal('neutron-flavors').describe('OpenStack Neutron flavors and their service profiles.'),

@@ -1,6 +1,6 @@
 import { groupBy, unique } from '../collections.js';
-import type { Refusal } from '../guards.js';
-import { listSome } from '../text.js';
+import type { Refusal } from '../plan/guards.js';
+import { listSome } from '../text/text.js';
 import type { Mandate } from './protocol.js';
 import type { Desire } from './provider.js';
 

@@ -1,11 +1,11 @@
-import { selects } from '../admission.js';
-import type { Catalog } from '../catalog.js';
 import { reachable } from '../collections.js';
-import { homeOf } from '../kinds.js';
-import { describe, groupOf, isTerminating, type LiveObject, type Pinned } from '../objects.js';
-import type { PlannedObject, PlanOptions } from '../plan.js';
-import { parseSelector } from '../selector.js';
-import { carriersOf, takenAlong, type World } from '../world.js';
+import { selects } from '../kubernetes/admission.js';
+import type { Catalog } from '../kubernetes/discovery.js';
+import { homeOf } from '../kubernetes/kinds.js';
+import { describe, groupOf, isTerminating, type LiveObject, type Pinned } from '../kubernetes/objects.js';
+import { parseSelector } from '../kubernetes/selector.js';
+import { carriersOf, takenAlong, type World } from '../kubernetes/snapshot.js';
+import type { PlannedObject, PlanOptions } from '../plan/plan.js';
 import type { Wanted } from './desired.js';
 
 /** All that a prune keeps of a manifest. The rest may be a Secret's values. */

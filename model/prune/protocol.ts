@@ -1,9 +1,9 @@
-import type { Unverified } from '../gaps.js';
-import type { Refusal } from '../guards.js';
-import type { ObjectRef } from '../objects.js';
-import type { PlanOptions, SealedPlan } from '../plan.js';
-import type { Permit, Timing } from '../protocol.js';
-import type { Leftover, Subject } from '../report.js';
+import type { Permit, Timing } from '../execution/protocol.js';
+import type { ObjectRef } from '../kubernetes/objects.js';
+import type { Unverified } from '../kubernetes/read-failures.js';
+import type { Refusal } from '../plan/guards.js';
+import type { PlanOptions, SealedPlan } from '../plan/plan.js';
+import type { Leftover, Subject } from '../report/report.js';
 import type { Desire } from './provider.js';
 import type { ProviderSettings, Threshold } from './settings.js';
 

@@ -1,4 +1,4 @@
-import type { Leftover } from '../report.js';
+import type { Leftover } from '../report/report.js';
 
 /**
  * What a prune needs to know about one kind of system. A provider only reads and deletes: the union of the desired

@@ -1,6 +1,6 @@
-import type { Unverified } from '../gaps.js';
-import { describe, type ObjectRef } from '../objects.js';
-import { MOST_LISTED, type Change, type Leftover } from '../report.js';
+import { describe, type ObjectRef } from '../kubernetes/objects.js';
+import type { Unverified } from '../kubernetes/read-failures.js';
+import { MOST_LISTED, type Change, type Leftover } from '../report/report.js';
 import type { Progress, ResourceFate } from './protocol.js';
 
 export interface Account {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { kinds, positiveDuration, text } from '../config-fields.js';
-import { SECOND } from '../duration.js';
+import { kinds, positiveDuration, text } from '../config/fields.js';
 import { neutronFlavors, understackProvider } from '../openstack/settings.js';
+import { SECOND } from '../text/duration.js';
 import { whyNotNominating } from './objects.js';
 
 export const ALL_NAMESPACES = '*';

@@ -1,4 +1,4 @@
-import type { Subject } from '../report.js';
+import type { Subject } from '../report/report.js';
 import { ALL_NAMESPACES, type ProviderSettings } from './settings.js';
 
 export function pruneSubject(label: string, cluster: string, provider: ProviderSettings): Subject {

@@ -1,5 +1,5 @@
-import { hashOf } from '../digest.js';
-import { is, TYPES } from '../kinds.js';
+import { is, TYPES } from '../kubernetes/kinds.js';
+import { hashOf } from '../plan/digest.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt, withValue } from './fields.js';
 import { withCarried } from './keeping.js';

@@ -1,7 +1,7 @@
-import { hashOf } from '../digest.js';
-import { is, TYPES } from '../kinds.js';
-import { slotOf } from '../objects.js';
-import { shortDigest } from '../plan.js';
+import { is, TYPES } from '../kubernetes/kinds.js';
+import { slotOf } from '../kubernetes/objects.js';
+import { hashOf } from '../plan/digest.js';
+import { shortDigest } from '../plan/plan.js';
 import type { Address } from './manifest.js';
 import type { Body, Replacement, ReplaceRequest } from './protocol.js';
 

@@ -1,7 +1,7 @@
-import { isProtective } from '../finalizers.js';
-import { is, TYPES } from '../kinds.js';
-import { PREFIX } from '../markers.js';
-import { resourceName, type Pinned } from '../objects.js';
+import { isProtective } from '../kubernetes/finalizers.js';
+import { is, TYPES } from '../kubernetes/kinds.js';
+import { PREFIX } from '../kubernetes/markers.js';
+import { resourceName, type Pinned } from '../kubernetes/objects.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt, without, withValue } from './fields.js';
 import type { Body } from './protocol.js';

@@ -1,4 +1,4 @@
-import { is, TYPES } from '../kinds.js';
+import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt } from './fields.js';
 import {

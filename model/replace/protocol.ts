@@ -1,8 +1,8 @@
-import type { Blocker } from '../blockers.js';
-import type { Refusal } from '../guards.js';
-import type { ObjectRef, Pinned } from '../objects.js';
-import type { Cascade, PlanOptions, SealedPlan } from '../plan.js';
-import type { TeardownRequest } from '../protocol.js';
+import type { Blocker } from '../diagnosis/blockers.js';
+import type { TeardownRequest } from '../execution/protocol.js';
+import type { ObjectRef, Pinned } from '../kubernetes/objects.js';
+import type { Refusal } from '../plan/guards.js';
+import type { Cascade, PlanOptions, SealedPlan } from '../plan/plan.js';
 
 export const REPLACE_WORKFLOW = 'replace';
 export const MOST_REPLACEMENTS = 200;

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.js';
-import { RequestError, type FieldError } from '../failures.js';
-import { clip, listSome } from '../text.js';
+import { RequestError, type FieldError } from '../kubernetes/failures.js';
+import { clip, listSome } from '../text/text.js';
 
 /** The wordings in which built-in kinds and CRD rules say that a field can never be changed. */
 const IMMUTABLE = new RegExp(

@@ -1,5 +1,5 @@
-import { is, isCustom, isWorkload, TYPES } from '../kinds.js';
-import { resourceName, type Pinned } from '../objects.js';
+import { is, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
+import { resourceName, type Pinned } from '../kubernetes/objects.js';
 
 interface Condition {
   type: string;

@@ -1,6 +1,6 @@
-import { is, TYPES } from '../kinds.js';
-import { isMarker } from '../markers.js';
-import { resourceName } from '../objects.js';
+import { is, TYPES } from '../kubernetes/kinds.js';
+import { isMarker } from '../kubernetes/markers.js';
+import { resourceName } from '../kubernetes/objects.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { fillIn, fillInKeys, listAt, mappingAt, without, withValue } from './fields.js';
 import { parseJson } from './managed-fields.js';

@@ -1,4 +1,4 @@
-import type { Pinned } from '../objects.js';
+import type { Pinned } from '../kubernetes/objects.js';
 import type { Trigger } from './triggers.js';
 
 interface TargetRef {

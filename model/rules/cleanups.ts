@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
-import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config-fields.js';
+import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config/fields.js';
 import { pruneCleanup } from '../prune/settings.js';
 
 export const policyAttachment = z.strictObject({

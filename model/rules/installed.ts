@@ -1,5 +1,5 @@
-import { findType, unavailableApi, UnknownKindError, type Catalog } from '../catalog.js';
-import type { ResourceType } from '../objects.js';
+import { findType, unavailableApi, UnknownKindError, type Catalog } from '../kubernetes/discovery.js';
+import type { ResourceType } from '../kubernetes/objects.js';
 
 /** A kind in the config may have its CRD installed later, so not finding one is no error. */
 export function installedType(catalog: Catalog, kind: string): ResourceType | undefined {

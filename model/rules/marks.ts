@@ -1,5 +1,5 @@
-import { PREFIX } from '../markers.js';
-import type { LiveObject } from '../objects.js';
+import { PREFIX } from '../kubernetes/markers.js';
+import type { LiveObject } from '../kubernetes/objects.js';
 
 /** Annotations that the watcher's work leaves on objects. They outlive every history, so their form never changes. */
 const ADDED = `${PREFIX}added.`;

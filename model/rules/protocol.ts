@@ -1,8 +1,8 @@
-import type { Unverified } from '../gaps.js';
-import type { ObjectRef, Pinned } from '../objects.js';
-import type { PlanOptions } from '../plan.js';
-import type { Timing } from '../protocol.js';
-import type { Change, Leftover, Subject } from '../report.js';
+import type { Timing } from '../execution/protocol.js';
+import type { ObjectRef, Pinned } from '../kubernetes/objects.js';
+import type { Unverified } from '../kubernetes/read-failures.js';
+import type { PlanOptions } from '../plan/plan.js';
+import type { Change, Leftover, Subject } from '../report/report.js';
 import type { Rule } from './rule.js';
 import type { Lapse, Trigger } from './triggers.js';
 

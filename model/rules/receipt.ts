@@ -1,9 +1,9 @@
-import type { Blocker } from '../blockers.js';
-import type { Unverified } from '../gaps.js';
-import { describe, refOf } from '../objects.js';
-import { inspect, toBlocker } from '../remedies.js';
-import { MOST_LISTED, recordUnverified, type Receipt } from '../report.js';
-import { listSome } from '../text.js';
+import type { Blocker } from '../diagnosis/blockers.js';
+import { inspect, toBlocker } from '../diagnosis/remedies.js';
+import { describe, refOf } from '../kubernetes/objects.js';
+import type { Unverified } from '../kubernetes/read-failures.js';
+import { MOST_LISTED, recordUnverified, type Receipt } from '../report/report.js';
+import { listSome } from '../text/text.js';
 import type { CleanupJob, Tally } from './protocol.js';
 
 export function leakOfCleanup(job: CleanupJob, { failed }: Tally): string {

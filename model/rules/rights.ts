@@ -1,9 +1,9 @@
 import { unique } from '../collections.js';
-import type { Config } from '../config.js';
-import { spellingsOf, TYPES } from '../kinds.js';
-import { resourceName } from '../objects.js';
+import type { Config } from '../config/config.js';
+import { plainNamespaces, type Scope } from '../config/watcher.js';
+import { spellingsOf, TYPES } from '../kubernetes/kinds.js';
+import { resourceName } from '../kubernetes/objects.js';
 import { ALL_NAMESPACES, type ProviderSettings } from '../prune/settings.js';
-import { plainNamespaces, type Scope } from '../watch-config.js';
 import type { Rule } from './rule.js';
 
 /** Permissions that the watcher and the worker need between them. The chart's _rights.tpl mirrors this file. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
-import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config-fields.js';
-import { whyNotReleasable } from '../finalizers.js';
+import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config/fields.js';
+import { mayOverlap } from '../config/watcher.js';
+import { whyNotReleasable } from '../kubernetes/finalizers.js';
 import { understackOverrides } from '../openstack/settings.js';
 import { thresholdSchema } from '../prune/settings.js';
-import { mayOverlap } from '../watch-config.js';
 import { cleanupSchema, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
 import { PRESETS } from './presets.js';
 

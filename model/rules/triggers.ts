@@ -1,4 +1,4 @@
-import { isTerminating, type LiveObject, type Pinned } from '../objects.js';
+import { isTerminating, type LiveObject, type Pinned } from '../kubernetes/objects.js';
 import type { CleanupOf } from './cleanups.js';
 import type { Rule } from './rule.js';
 

@@ -1,6 +1,6 @@
 import { loadAll, YAMLException, type LoadOptions, type Schema, type State } from 'js-yaml';
-import { lineAt } from '../decode.js';
 import { UsageError } from '../errors.js';
+import { lineAt } from '../text/decode.js';
 import { isMapping, type Outline } from './outline.js';
 import { KUBERNETES_VALUES } from './schemas.js';
 

@@ -1,4 +1,4 @@
-import { configJsonSchema } from '../../dist/model/config.js';
+import { configJsonSchema } from '../../dist/model/config/config.js';
 import { createProgram } from '../../dist/starters/cli/program.js';
 import { commandReference } from './commands.js';
 import { configReference } from './config.js';

@@ -1,5 +1,5 @@
 import { parse } from 'node:path';
-import type { Blocker } from '../../model/blockers.js';
+import type { Blocker } from '../../model/diagnosis/blockers.js';
 
 /** kubectl runs its plugin through the link `kubectl-teardown`, and Node keeps that name in argv. */
 export const PROGRAM = parse(process.argv[1] ?? '').name === 'kubectl-teardown' ? 'kubectl teardown' : 'teardown';

@@ -1,7 +1,7 @@
 import { identifyCluster } from '../../clients/kubernetes/identity.js';
 import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
 import { connectKube } from '../../clients/kubernetes/transport.js';
-import type { Config } from '../../model/config.js';
+import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
 import type { TemporalFlags } from './options.js';
 

@@ -1,20 +1,20 @@
 import type { Client } from '@temporalio/client';
 import { readOrigins } from '../../activities/kubernetes/arrivals.js';
 import { createReader } from '../../activities/kubernetes/reader.js';
-import { survey } from '../../activities/kubernetes/survey.js';
+import { survey } from '../../activities/kubernetes/snapshot.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { readRecord } from '../../clients/temporal/records.js';
-import { isWorthNoting, MOST_ARRIVALS } from '../../model/arrivals.js';
 import { unique } from '../../model/collections.js';
-import { describeGaps, type Unverified } from '../../model/gaps.js';
-import { checkObjectCount, type Refusal } from '../../model/guards.js';
-import { holdsData, TYPES } from '../../model/kinds.js';
-import { describe, isTerminating, serverUid, type LiveObject } from '../../model/objects.js';
-import type { Permit } from '../../model/protocol.js';
-import { isNamespaceRef } from '../../model/record/entries.js';
-import type { Report } from '../../model/report.js';
-import { countKinds, describeCounts, plural } from '../../model/text.js';
-import type { Cluster } from './cluster.js';
+import { isWorthNoting, MOST_ARRIVALS } from '../../model/execution/arrivals.js';
+import type { Permit } from '../../model/execution/protocol.js';
+import { holdsData, TYPES } from '../../model/kubernetes/kinds.js';
+import { describe, isTerminating, serverUid, type LiveObject } from '../../model/kubernetes/objects.js';
+import { describeGaps, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { checkObjectCount, type Refusal } from '../../model/plan/guards.js';
+import { isNamespaceRef } from '../../model/report/record-entries.js';
+import type { Report } from '../../model/report/report.js';
+import { countKinds, describeCounts, plural } from '../../model/text/text.js';
+import type { Cluster } from '../requests/cluster.js';
 import { describeUnverified, section } from './views/blockers.js';
 
 /** What someone who takes up an open teardown cannot tell from its plan. */

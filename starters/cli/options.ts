@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DURATION_HINT, parseDuration } from '../../model/duration.js';
-import { whyNotReleasable } from '../../model/finalizers.js';
+import { whyNotReleasable } from '../../model/kubernetes/finalizers.js';
+import { DURATION_HINT, parseDuration } from '../../model/text/duration.js';
 import type { Format } from './output.js';
 
 export interface CommonFlags {

@@ -1,4 +1,4 @@
-import { printable } from '../../model/text.js';
+import { printable } from '../../model/text/text.js';
 
 export type Format = 'json' | 'yaml';
 

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { printable } from '../../model/text.js';
+import { printable } from '../../model/text/text.js';
 import { defineCollecting, defineDeleting, defineReplacing } from './definitions/changing.js';
 import { defineDecisions } from './definitions/deciding.js';
 import type { Define } from './definitions/define.js';

@@ -1,6 +1,6 @@
-import { findTypes } from '../../model/catalog.js';
-import type { Config } from '../../model/config.js';
+import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
+import { findTypes } from '../../model/kubernetes/discovery.js';
 import { whyNotNominating } from '../../model/prune/objects.js';
 import {
   ALL_NAMESPACES,
@@ -8,11 +8,11 @@ import {
   type ProviderSettings,
   type Threshold,
 } from '../../model/prune/settings.js';
-import { didYouMean } from '../../model/suggest.js';
-import type { Cluster } from './cluster.js';
+import { didYouMean } from '../../model/text/suggest.js';
+import type { Cluster } from '../requests/cluster.js';
+import { checkNamespace } from '../requests/target-syntax.js';
 import type { JobFlags } from './job.js';
 import type { PlanFlags } from './options.js';
-import { checkNamespace } from './target-syntax.js';
 
 export interface PruneFlags extends JobFlags, PlanFlags {
   kinds?: string;

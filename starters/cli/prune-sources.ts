@@ -2,15 +2,15 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { readDesired } from '../../activities/prune/objects.js';
 import { unique } from '../../model/collections.js';
-import { hashOf } from '../../model/digest.js';
+import { hashOf } from '../../model/plan/digest.js';
 import { namesOfUnknownKinds } from '../../model/prune/objects.js';
 import type { PruneJob } from '../../model/prune/protocol.js';
 import type { Desire } from '../../model/prune/provider.js';
 import type { SettingsOf } from '../../model/prune/settings.js';
-import { listSome } from '../../model/text.js';
+import { listSome } from '../../model/text/text.js';
 import { readSource } from '../input/desired.js';
 import { STANDARD_INPUT } from '../input/read-text.js';
-import type { Cluster } from './cluster.js';
+import type { Cluster } from '../requests/cluster.js';
 
 /** The manifests that a command was given, reduced to identities. */
 export interface Sources {

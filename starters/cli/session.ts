@@ -1,10 +1,10 @@
 import { connectTemporal, type Temporal } from '../../clients/temporal/connection.js';
 import { findTemporal, type TemporalSettings } from '../../clients/temporal/settings.js';
 import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
-import type { Config } from '../../model/config.js';
+import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
-import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
-import { isOpen } from '../../model/report.js';
+import { SEARCH_ATTRIBUTES } from '../../model/execution/protocol.js';
+import { isOpen } from '../../model/report/report.js';
 import { isPaused } from '../../workers/local/hosting.js';
 import { proveRequests } from '../../workers/local/owner/client.js';
 import type { Owner } from '../../workers/local/owner/key.js';

@@ -1,4 +1,4 @@
-import { configSchema, defaultConfig, type Config } from '../../model/config.js';
+import { configSchema, defaultConfig, type Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
 import { repeatedKey, type Outline } from '../../model/yaml/outline.js';
 import { MAX_SETTINGS } from '../../model/yaml/parse.js';

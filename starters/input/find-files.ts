@@ -1,7 +1,6 @@
 import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../../model/errors.js';
-import { unreadable } from '../../model/file-errors.js';
+import { unreadable, UsageError } from '../../model/errors.js';
 import { STANDARD_INPUT } from './read-text.js';
 
 const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;

@@ -1,5 +1,5 @@
 import { UsageError } from '../../model/errors.js';
-import { nearest } from '../../model/suggest.js';
+import { nearest } from '../../model/text/suggest.js';
 import { childAt, isMapping, lineOf, repeatedKey, valueAt, type Outline } from '../../model/yaml/outline.js';
 import { TEMPLATE_HINT } from '../../model/yaml/parse.js';
 

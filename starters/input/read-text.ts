@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/decode.js';
-import { unreadable } from '../../model/file-errors.js';
+import { unreadable } from '../../model/errors.js';
+import { decodeText, MAX_FILE_BYTES, tooLarge } from '../../model/text/decode.js';
 
 export const STANDARD_INPUT = '-';
 

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { UsageError } from '../../model/errors.js';
-import { didYouMean } from '../../model/suggest.js';
+import { didYouMean } from '../../model/text/suggest.js';
 import { lineOf, valueAt, type Outline, type Path } from '../../model/yaml/outline.js';
 
 type Issue = z.core.$ZodIssue;

@@ -1,13 +1,13 @@
-import { startTeardown } from '../../clients/temporal/starting.js';
-import { SECOND } from '../../model/duration.js';
-import { teardownId } from '../../model/ids.js';
-import type { LiveObject } from '../../model/objects.js';
-import { watchingPlan } from '../../model/plan.js';
-import { DEFAULT_TIMING } from '../../model/protocol.js';
+import { startTeardown } from '../../clients/temporal/start.js';
+import { createScopeTest, type Adoption } from '../../model/config/watcher.js';
+import { teardownId } from '../../model/execution/ids.js';
+import { DEFAULT_TIMING } from '../../model/execution/protocol.js';
+import type { LiveObject } from '../../model/kubernetes/objects.js';
+import { watchingPlan } from '../../model/plan/plan.js';
 import { wasAborted } from '../../model/rules/marks.js';
-import { createScopeTest, type Adoption } from '../../model/watch-config.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { Job, WatchContext } from './job.js';
-import { launch, subjectOf, withDeadline } from './launching.js';
+import { launch, subjectOf, withDeadline } from './launch.js';
 
 const JOB = 'adopt';
 

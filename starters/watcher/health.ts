@@ -1,4 +1,4 @@
-import { SECOND } from '../../model/duration.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { Health } from '../../workers/health.js';
 import { addGauge } from '../../workers/monitoring/registry.js';
 import type { Watcher } from './watcher.js';

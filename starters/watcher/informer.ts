@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { listPage, type Collection } from '../../clients/kubernetes/reading.js';
+import { listPage, type Collection } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { watchCollection } from '../../clients/kubernetes/watching.js';
-import { SECOND } from '../../model/duration.js';
+import { watchCollection } from '../../clients/kubernetes/watch.js';
+import type { WatcherSettings } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import { isWaiting } from '../../model/failures.js';
-import { resourceName } from '../../model/objects.js';
-import type { WatcherSettings } from '../../model/watch-config.js';
+import { isWaiting } from '../../model/kubernetes/failures.js';
+import { resourceName } from '../../model/kubernetes/objects.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { Logger } from '../../workers/logging.js';
 
 /** Takes what an informer sees. The informer itself keeps no objects. */

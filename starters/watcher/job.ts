@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Config } from '../../model/config.js';
-import type { LiveObject } from '../../model/objects.js';
-import type { Scope } from '../../model/watch-config.js';
+import type { Config } from '../../model/config/config.js';
+import type { Scope } from '../../model/config/watcher.js';
+import type { LiveObject } from '../../model/kubernetes/objects.js';
 import type { Logger } from '../../workers/logging.js';
 
 /** Something to do about an object. A change of `state` makes it due anew. */

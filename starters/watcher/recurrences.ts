@@ -1,4 +1,4 @@
-import type { Config } from '../../model/config.js';
+import type { Config } from '../../model/config/config.js';
 import { scheduledPrunes } from './scheduled-prunes.js';
 import { scheduledSweeps } from './scheduled-sweeps.js';
 import type { Recurrence } from './schedules.js';

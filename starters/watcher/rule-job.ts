@@ -1,10 +1,11 @@
-import { annotate, editPinned } from '../../activities/kubernetes/editing.js';
+import { annotate, editPinned } from '../../activities/kubernetes/edit.js';
 import { toLive } from '../../clients/kubernetes/raw.js';
-import { startOptions, startWithReport } from '../../clients/temporal/starting.js';
-import { cleanupId } from '../../model/ids.js';
-import { describe, isTerminating, pin, type LiveObject } from '../../model/objects.js';
-import { CLEANUP_WORKFLOW, DEFAULT_TIMING } from '../../model/protocol.js';
-import { newReport } from '../../model/report.js';
+import { startOptions, startWithReport } from '../../clients/temporal/start.js';
+import { createScopeTest } from '../../model/config/watcher.js';
+import { cleanupId } from '../../model/execution/ids.js';
+import { CLEANUP_WORKFLOW, DEFAULT_TIMING } from '../../model/execution/protocol.js';
+import { describe, isTerminating, pin, type LiveObject } from '../../model/kubernetes/objects.js';
+import { newReport } from '../../model/report/report.js';
 import { abortMark, addedMark, RESTART, wasAborted } from '../../model/rules/marks.js';
 import type { CleanupRequest } from '../../model/rules/protocol.js';
 import type { Rule } from '../../model/rules/rule.js';
@@ -16,9 +17,8 @@ import {
   triggerOf,
   type Trigger,
 } from '../../model/rules/triggers.js';
-import { createScopeTest } from '../../model/watch-config.js';
 import type { Job, WatchContext } from './job.js';
-import { launch, onlySay, subjectOf, withDeadline } from './launching.js';
+import { launch, onlySay, subjectOf, withDeadline } from './launch.js';
 
 type Step = Trigger | 'add-finalizer' | 'forget-abort';
 

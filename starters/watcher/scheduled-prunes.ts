@@ -1,5 +1,5 @@
-import type { Config } from '../../model/config.js';
-import { DEFAULT_TIMING, PRUNE_WORKFLOW } from '../../model/protocol.js';
+import type { Config } from '../../model/config/config.js';
+import { DEFAULT_TIMING, PRUNE_WORKFLOW } from '../../model/execution/protocol.js';
 import type { PruneRequest } from '../../model/prune/protocol.js';
 import { pruneSubject } from '../../model/prune/subject.js';
 import type { Recurrence } from './schedules.js';

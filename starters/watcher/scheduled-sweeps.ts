@@ -1,6 +1,6 @@
 import { isAccountRule, sweepSubject, type SweepRequest } from '../../model/aws/sweep.js';
-import type { Config } from '../../model/config.js';
-import { DEFAULT_TIMING, SWEEP_WORKFLOW } from '../../model/protocol.js';
+import type { Config } from '../../model/config/config.js';
+import { DEFAULT_TIMING, SWEEP_WORKFLOW } from '../../model/execution/protocol.js';
 import type { Recurrence } from './schedules.js';
 
 export function scheduledSweeps(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {

@@ -1,9 +1,9 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError, type Client, type ScheduleOptions } from '@temporalio/client';
 import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
-import { summaryLine } from '../../model/dashboard.js';
-import { clusterQueue } from '../../model/ids.js';
-import { searchPairsOf } from '../../model/protocol.js';
-import { MEMO_KEY, newReport, type Subject } from '../../model/report.js';
+import { clusterQueue } from '../../model/execution/ids.js';
+import { searchPairsOf } from '../../model/execution/protocol.js';
+import { summaryLine } from '../../model/report/dashboard.js';
+import { MEMO_KEY, newReport, type Subject } from '../../model/report/report.js';
 
 /** A workflow that the config wants run at an interval. */
 export interface Recurrence {

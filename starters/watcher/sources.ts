@@ -1,13 +1,13 @@
-import { unknownKind, type Catalog } from '../../model/catalog.js';
 import { groupBy } from '../../model/collections.js';
-import { SECOND } from '../../model/duration.js';
+import { plainNamespaces } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import { apiVersionOf, type ResourceType } from '../../model/objects.js';
+import { unknownKind, type Catalog } from '../../model/kubernetes/discovery.js';
+import { apiVersionOf, type ResourceType } from '../../model/kubernetes/objects.js';
 import { installedType } from '../../model/rules/installed.js';
-import { plainNamespaces } from '../../model/watch-config.js';
-import type { Agenda } from './agenda.js';
+import { SECOND } from '../../model/text/duration.js';
 import { startInformer, type Informer, type Sink } from './informer.js';
 import type { WatchContext } from './job.js';
+import type { Agenda } from './work-queue.js';
 
 /** One informer for each kind and place that a job needs, kept in line with what the cluster serves. */
 export interface Sources {

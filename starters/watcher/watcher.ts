@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { markGivenUp } from '../../activities/aws/zombies.js';
-import { readCatalog } from '../../activities/kubernetes/catalog.js';
+import { readCatalog } from '../../activities/kubernetes/discovery.js';
 import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { isAccountRule } from '../../model/aws/sweep.js';
-import type { Catalog } from '../../model/catalog.js';
-import type { Config } from '../../model/config.js';
-import { formatDuration } from '../../model/duration.js';
+import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { formatDuration } from '../../model/text/duration.js';
 import { createAdoptJob } from './adopt-job.js';
-import { createAgenda } from './agenda.js';
 import { createExpireJob } from './expire-job.js';
 import type { WatchContext } from './job.js';
-import { withDeadline } from './launching.js';
+import { withDeadline } from './launch.js';
 import { recurrencesOf } from './recurrences.js';
 import { createRuleJob } from './rule-job.js';
 import { alignSchedules } from './schedules.js';
 import { createSources, type Sources } from './sources.js';
+import { createAgenda } from './work-queue.js';
 
 export interface Watcher extends Pick<Sources, 'lagging' | 'stalenessMs' | 'unwatched'> {
   /** Settles after `signal` is aborted. */

@@ -2,13 +2,13 @@
 export const SABOTAGES = {
   'delete-preconditions': {
     expects: 'deleted-recreated',
-    file: 'clients/kubernetes/writing.js',
+    file: 'clients/kubernetes/write.js',
     find: /preconditions: \{[^}]*\},/,
     put: '',
   },
   'patch-version': {
     expects: 'finalizer-put-back',
-    file: 'clients/kubernetes/writing.js',
+    file: 'clients/kubernetes/write.js',
     find: /, resourceVersion: object\.resourceVersion/,
     put: '',
   },
@@ -20,13 +20,13 @@ export const SABOTAGES = {
   },
   'hopeful-receipt': {
     expects: 'false-receipt',
-    file: 'activities/kubernetes/verifying.js',
+    file: 'activities/kubernetes/verify.js',
     find: /\? 'left' :/,
     put: "? 'deleted' :",
   },
   'inline-secret': {
     expects: 'secret-leaked',
-    file: 'starters/cli/replace/starting.js',
+    file: 'starters/cli/replace/start.js',
     find: /const isStaged = .*;/,
     put: 'const isStaged = false;',
   },

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { defaultConfig } from '../../dist/model/config.js';
+import { defaultConfig } from '../../dist/model/config/config.js';
 import { CHART, HOME, prepareChart } from '../lab/chart.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';

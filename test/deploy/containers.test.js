@@ -2,7 +2,7 @@ import { chmodSync, copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSy
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parse } from 'yaml';
-import { defaultConfig } from '../../dist/model/config.js';
+import { defaultConfig } from '../../dist/model/config/config.js';
 import * as make from '../lab/fixtures.js';
 import { buildImage } from '../lab/image.js';
 import { startLab } from '../lab/index.js';

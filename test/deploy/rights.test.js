@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { readCatalog } from '../../dist/activities/kubernetes/catalog.js';
+import { readCatalog } from '../../dist/activities/kubernetes/discovery.js';
 import { loadKubeAccess } from '../../dist/clients/kubernetes/kubeconfig.js';
 import { connectKube } from '../../dist/clients/kubernetes/transport.js';
-import { findType, storedTypes } from '../../dist/model/catalog.js';
-import { CONFIG_HEADER, configSchema } from '../../dist/model/config.js';
-import { isCustom } from '../../dist/model/kinds.js';
+import { findType, storedTypes } from '../../dist/model/kubernetes/discovery.js';
+import { CONFIG_HEADER, configSchema } from '../../dist/model/config/config.js';
+import { isCustom } from '../../dist/model/kubernetes/kinds.js';
 import { cleanupSchema } from '../../dist/model/rules/cleanups.js';
 import { PRESETS } from '../../dist/model/rules/presets.js';
 import { neededRights } from '../../dist/model/rules/rights.js';

@@ -1,5 +1,5 @@
-import { planDigest } from '../../dist/model/digest.js';
-import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { planDigest } from '../../dist/model/plan/digest.js';
+import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { newNamespace } from '../lab/namespaces.js';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab } from '../lab/index.js';
 import { applied, createShop, numbered, OURS, whyByName, writeManifests } from '../lab/pruning.js';

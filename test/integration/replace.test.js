@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { TYPES } from '../../dist/model/kinds.js';
-import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { TYPES } from '../../dist/model/kubernetes/kinds.js';
+import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import {

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'yaml';
-import { DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';

@@ -23,9 +23,9 @@ export async function startDirectly(lab, objects, timing) {
     ['cluster', 'target-syntax', 'targets', 'planning'].map((name) => `starters/cli/${name}.js`),
   );
   const [{ startTeardown }, { DEFAULT_TIMING }, { clusterQueue }] = await inTurn([
-    'clients/temporal/starting.js',
-    'model/protocol.js',
-    'model/ids.js',
+    'clients/temporal/start.js',
+    'model/execution/protocol.js',
+    'model/execution/ids.js',
   ]);
   const flags = { kubeconfig: lab.kubeconfig, namespace: objects[0].metadata.namespace };
   const cluster = await openCluster(flags, await readConfig({}));

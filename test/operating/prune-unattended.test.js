@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AMEND_UPDATE, DEFAULT_TIMING } from '../../dist/model/protocol.js';
+import { AMEND_UPDATE, DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { applied, createShop, numbered, OURS, whyByName } from '../lab/pruning.js';

@@ -1,6 +1,6 @@
-import { attribute } from '../../dist/model/attribution.js';
-import { TYPES } from '../../dist/model/kinds.js';
-import { leakOf } from '../../dist/model/well-known.js';
+import { attribute } from '../../dist/model/diagnosis/attribution.js';
+import { TYPES } from '../../dist/model/kubernetes/kinds.js';
+import { leakOf } from '../../dist/model/diagnosis/well-known.js';
 
 const HOUR = 3_600_000;
 const UNKNOWN = { state: 'unknown', confidence: 'unknown' };

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { judgeStanding, mayBeInCreation, parsePayers, readAccount } from '../../dist/model/aws/account.js';
-import { maskAws } from '../../dist/model/aws/masking.js';
+import { judgeStanding, maskAws, mayBeInCreation, parsePayers, readAccount } from '../../dist/model/aws/account.js';
 import { accountRules } from '../../dist/model/aws/rules.js';
 
 const [{ cleanup: parameters, retry }] = accountRules({ rules: [] });

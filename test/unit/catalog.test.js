@@ -1,5 +1,5 @@
-import { findType, findTypes } from '../../dist/model/catalog.js';
-import { resourceName } from '../../dist/model/objects.js';
+import { findType, findTypes } from '../../dist/model/kubernetes/discovery.js';
+import { resourceName } from '../../dist/model/kubernetes/objects.js';
 import { KINDS, type } from './support/worlds.js';
 
 const served = (one, aliases = [], more) => ({ type: one, aliases, verbs: ['list', 'delete'], ...more });

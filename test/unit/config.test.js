@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { duration } from '../../dist/model/config-fields.js';
+import { duration } from '../../dist/model/config/fields.js';
 import { parseYaml } from '../../dist/model/yaml/parse.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { validate } from '../../dist/starters/input/validate.js';

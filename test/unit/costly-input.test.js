@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { MAX_FILE_BYTES } from '../../dist/model/decode.js';
+import { MAX_FILE_BYTES } from '../../dist/model/text/decode.js';
 import { directoryOf } from './support/scratch.js';
 
 const MODULES = {
@@ -9,10 +9,10 @@ const MODULES = {
   readSource: 'starters/input/desired.js',
   loadConfig: 'starters/input/config.js',
   mergeKubeconfigs: 'clients/kubernetes/kubeconfig-files.js',
-  createJudge: 'model/guards.js',
-  createScopeTest: 'model/watch-config.js',
-  parseDuration: 'model/duration.js',
-  parseSelector: 'model/selector.js',
+  createJudge: 'model/plan/guards.js',
+  createScopeTest: 'model/config/watcher.js',
+  parseDuration: 'model/text/duration.js',
+  parseSelector: 'model/kubernetes/selector.js',
 };
 
 /** What `call` gives or throws in a process with a small heap. One that spins is killed, which fails the test. */

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { describeWork, renderDetails, summaryLine } from '../../dist/model/dashboard.js';
-import { judgeDecision } from '../../dist/model/decisions.js';
-import { approvalBlocker, refusalBlockers } from '../../dist/model/holdups.js';
-import { newReport } from '../../dist/model/report.js';
+import { describeWork, renderDetails, summaryLine } from '../../dist/model/report/dashboard.js';
+import { judgeDecision } from '../../dist/model/execution/decisions.js';
+import { approvalBlocker, refusalBlockers } from '../../dist/model/diagnosis/workflow-blockers.js';
+import { newReport } from '../../dist/model/report/report.js';
 import { outsideCode } from '../lab/markdown.js';
 
 const seeded = { seed: 20260101, numRuns: 300 };

@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { CONFIG_HEADER, configJsonSchema } from '../../dist/model/config.js';
+import { CONFIG_HEADER, configJsonSchema } from '../../dist/model/config/config.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { inRoot } from '../../scripts/project.js';
 import { references } from '../../scripts/references/index.js';

@@ -1,4 +1,4 @@
-import { expiryOf, SPELLINGS } from '../../dist/model/expiry.js';
+import { expiryOf, SPELLINGS } from '../../dist/model/plan/expiry.js';
 
 const TTL = 'durable-teardown.dev/ttl';
 const EXPIRES = 'durable-teardown.dev/expires';

@@ -1,4 +1,4 @@
-import { classify, RequestError } from '../../dist/model/failures.js';
+import { classify, RequestError } from '../../dist/model/kubernetes/failures.js';
 
 const permanent = (obstacle) => ({ class: 'permanent', obstacle });
 const waiting = (because) => ({ class: 'waiting', because });

@@ -1,4 +1,4 @@
-import { whyNotReleasable } from '../../dist/model/finalizers.js';
+import { whyNotReleasable } from '../../dist/model/kubernetes/finalizers.js';
 
 test.each([
   ...['kubernetes', 'foregroundDeletion', 'orphan', 'kubernetes.io/pvc-protection', 'kubernetes.io/pv-protection'],

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import picomatch from 'picomatch';
-import { compileGlob } from '../../dist/model/glob.js';
-import { lowestLimit } from '../../dist/model/guards.js';
-import { decideMove } from '../../dist/model/moves.js';
+import { compileGlob } from '../../dist/model/config/glob.js';
+import { lowestLimit } from '../../dist/model/plan/guards.js';
+import { decideMove } from '../../dist/model/execution/next-action.js';
 import { live, planFor, PROTECTED } from './support/worlds.js';
 
 const shop = live('namespace', 'shop');

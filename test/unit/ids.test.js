@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { clusterQueue, objectId, objectIdPrefix, requestId, soloQueue } from '../../dist/model/ids.js';
-import { shellWord } from '../../dist/model/text.js';
+import { clusterQueue, objectId, objectIdPrefix, requestId, soloQueue } from '../../dist/model/execution/ids.js';
+import { shellWord } from '../../dist/model/text/text.js';
 import { KINDS, SEED, type } from './support/worlds.js';
 
 const UID = '0b0e7f0c-5d0a-4c56-9d53-3a1f6c1f7a10';

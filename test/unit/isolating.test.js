@@ -1,5 +1,5 @@
-import { isolateFailures } from '../../dist/activities/kubernetes/isolating.js';
-import { RequestError } from '../../dist/model/failures.js';
+import { isolateFailures } from '../../dist/activities/kubernetes/isolate-failures.js';
+import { RequestError } from '../../dist/model/kubernetes/failures.js';
 
 const positions = (count, rest) => Array.from({ length: count }, (_, lane) => ({ lane, ...rest }));
 const shared = { cause: 'webhook-unreachable', object: { uid: 'webhook', name: 'webhook' } };

@@ -4,7 +4,7 @@ import { chmodSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, write
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { currentProcess, endProcess, isAlive, recordProcess } from '../../dist/workers/local/processes.js';
-import { fileErrorCause, isOutOfSpace } from '../../dist/model/file-errors.js';
+import { fileErrorCause, isOutOfSpace } from '../../dist/model/errors.js';
 import { hasLocalHistory } from '../../dist/workers/local/server.js';
 import { stateDirectory } from '../../dist/workers/local/state-directory.js';
 import { findTemporalBinary } from '../../dist/workers/local/temporal-binary.js';

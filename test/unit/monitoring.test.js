@@ -1,7 +1,7 @@
 import { pino } from 'pino';
-import { createNotifyActivities } from '../../dist/activities/notifying.js';
+import { createNotifyActivities } from '../../dist/activities/notify.js';
 import { createWebhook, takeWebhook } from '../../dist/clients/webhook.js';
-import { newReport } from '../../dist/model/report.js';
+import { newReport } from '../../dist/model/report/report.js';
 import { addBlockedGauges } from '../../dist/workers/monitoring/blocked.js';
 import { notifyOfEvents } from '../../dist/workers/monitoring/notifier.js';
 import { createRegistry } from '../../dist/workers/monitoring/registry.js';

@@ -2,7 +2,7 @@ import { dateCauses, takeNews } from '../../dist/model/monitoring/events.js';
 import { noticeOf } from '../../dist/model/monitoring/notice.js';
 import { NOTICE_EVENTS } from '../../dist/model/monitoring/settings.js';
 import { slackMessage } from '../../dist/model/monitoring/slack.js';
-import { newReport } from '../../dist/model/report.js';
+import { newReport } from '../../dist/model/report/report.js';
 
 const subject = { target: 'namespace/shop', cluster: 'c1', kinds: [], namespaces: [] };
 const blocker = (cause, fields) => ({

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { isCustom, isWorkload } from '../../dist/model/kinds.js';
-import { describeWave, parseWave, WAVES } from '../../dist/model/waves.js';
+import { isCustom, isWorkload } from '../../dist/model/kubernetes/kinds.js';
+import { describeWave, parseWave, WAVES } from '../../dist/model/plan/waves.js';
 import { clusters, KINDS, live, planFor, SEED, type } from './support/worlds.js';
 
 const HELD = { finalizers: ['example.com/cleanup'] };

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Agent, createServer } from 'node:http';
-import { pinCluster } from '../../dist/clients/kubernetes/pinning.js';
+import { pinCluster } from '../../dist/clients/kubernetes/pin-cluster.js';
 import { connectKube } from '../../dist/clients/kubernetes/transport.js';
 import { until } from '../lab/until.js';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { planDigest } from '../../dist/model/digest.js';
-import { fitsInline, objectsOf, toPages } from '../../dist/model/plan.js';
+import { planDigest } from '../../dist/model/plan/digest.js';
+import { fitsInline, objectsOf, toPages } from '../../dist/model/plan/plan.js';
 import { KINDS, SEED, type } from './support/worlds.js';
 
 // Temporal refuses a payload of 2 MB, and warns from 512 kB.

@@ -1,7 +1,7 @@
-import { classify, RequestError } from '../../dist/model/failures.js';
-import { applyRound, applyWatch, duePositions, startLanes, wakeParked } from '../../dist/model/progress.js';
-import { DEFAULT_TIMING as TIMING } from '../../dist/model/protocol.js';
-import { WAVES } from '../../dist/model/waves.js';
+import { classify, RequestError } from '../../dist/model/kubernetes/failures.js';
+import { applyRound, applyWatch, duePositions, startLanes, wakeParked } from '../../dist/model/execution/progress.js';
+import { DEFAULT_TIMING as TIMING } from '../../dist/model/execution/protocol.js';
+import { WAVES } from '../../dist/model/plan/waves.js';
 
 const { stuckAfterMs: STUCK, settleMs: SETTLE } = TIMING;
 const at = (wave) => ({ wave, counts: {} });

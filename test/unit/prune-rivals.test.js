@@ -1,4 +1,4 @@
-import { CONFIG_HEADER, configSchema } from '../../dist/model/config.js';
+import { CONFIG_HEADER, configSchema } from '../../dist/model/config/config.js';
 
 const SHOP = { type: 'kubernetes', sources: ['/a'], kinds: ['configmaps'], selector: 'app=shop', namespace: 'shop' };
 const RIVAL = expect.stringContaining('each would delete what the other desires');

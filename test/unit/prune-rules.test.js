@@ -1,5 +1,5 @@
 import { accountFor } from '../../dist/model/prune/receipt.js';
-import { whyExcessive } from '../../dist/model/prune/stock.js';
+import { whyExcessive } from '../../dist/model/prune/inventory.js';
 import { createClouds, resource } from '../lab/clouds.js';
 
 const east = (name, rest) => resource('east', name, rest);

@@ -1,4 +1,4 @@
-import { newReport, outcomeOf, recordUnverified } from '../../dist/model/report.js';
+import { newReport, outcomeOf, recordUnverified } from '../../dist/model/report/report.js';
 
 const WHY = 'no permission to read';
 const gap = (...resources) => ({ what: resources.join(), why: WHY, namespace: 'shop', resources });

@@ -1,6 +1,6 @@
-import { completeEntries, findMissing, resourceEntries } from '../../dist/model/record/entries.js';
-import { followTrail } from '../../dist/model/record/trail.js';
-import { newReport } from '../../dist/model/report.js';
+import { completeEntries, findMissing, resourceEntries } from '../../dist/model/report/record-entries.js';
+import { followTrail } from '../../dist/model/report/record-trail.js';
+import { newReport } from '../../dist/model/report/report.js';
 
 const flavor = (name) => ({ apiVersion: 'neutron/v2.0', kind: 'Flavor', name, uid: name });
 const planOf = (...names) => ({ work: { resources: names.map(flavor) } });

@@ -1,6 +1,6 @@
-import { TYPES } from '../../dist/model/kinds.js';
-import { drastic, inspect, kubectl, toBlocker } from '../../dist/model/remedies.js';
-import { groupByRoot } from '../../dist/model/root-causes.js';
+import { TYPES } from '../../dist/model/kubernetes/kinds.js';
+import { drastic, inspect, kubectl, toBlocker } from '../../dist/model/diagnosis/remedies.js';
+import { groupByRoot } from '../../dist/model/diagnosis/root-causes.js';
 
 const PERSON = { clusterFlags: [] };
 const DELETED = { deletedAt: '2026-01-01T00:00:00Z' };

@@ -1,13 +1,13 @@
 import { gzipSync } from 'node:zlib';
 import { wasApplied, whyNotApplied } from '../../dist/activities/prune/applied.js';
-import { assess, ownershipOf } from '../../dist/activities/replace/assessing.js';
+import { assess, ownershipOf } from '../../dist/activities/replace/assess.js';
 import { discardCopies } from '../../dist/activities/replace/leftovers.js';
 import { whyOwnerless } from '../../dist/activities/replace/owners.js';
 import { errorFromReply } from '../../dist/clients/kubernetes/reply-error.js';
-import { createJudge } from '../../dist/model/guards.js';
-import { replacementId } from '../../dist/model/ids.js';
-import { TYPES } from '../../dist/model/kinds.js';
-import { isMarker, keepMarkerOf } from '../../dist/model/markers.js';
+import { createJudge } from '../../dist/model/plan/guards.js';
+import { replacementId } from '../../dist/model/execution/ids.js';
+import { TYPES } from '../../dist/model/kubernetes/kinds.js';
+import { isMarker, keepMarkerOf } from '../../dist/model/kubernetes/markers.js';
 import { asAdmitted, asCreation } from '../../dist/model/replace/creation.js';
 import { approvalDigest } from '../../dist/model/replace/digests.js';
 import { judgeHolder } from '../../dist/model/replace/holders.js';
@@ -24,7 +24,7 @@ import {
 } from '../../dist/model/replace/rejections.js';
 import { awaitedBy } from '../../dist/model/replace/rollout.js';
 import { asUpdate, withLastApplied } from '../../dist/model/replace/update.js';
-import { toWishes } from '../../dist/starters/cli/replace/wishes.js';
+import { toWishes } from '../../dist/starters/cli/replace/desired-objects.js';
 
 const at = (type, name = 'a') => ({ type, namespace: 'shop', name });
 const reply = (resource, status, body) =>

@@ -1,4 +1,4 @@
-import { newReport } from '../../dist/model/report.js';
+import { newReport } from '../../dist/model/report/report.js';
 import { describeBriefly, describeReport } from '../../dist/starters/cli/views/report.js';
 
 const held = (name, finalizer) => ({

@@ -2,11 +2,11 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
-import { selects } from '../../dist/model/admission.js';
-import { configJsonSchema } from '../../dist/model/config.js';
+import { selects } from '../../dist/model/kubernetes/admission.js';
+import { configJsonSchema } from '../../dist/model/config/config.js';
 import { judgePolicy } from '../../dist/model/rules/attachment.js';
 import { mayBeHiddenBy } from '../../dist/model/rules/installed.js';
-import { parseSelector } from '../../dist/model/selector.js';
+import { parseSelector } from '../../dist/model/kubernetes/selector.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { scratch } from './support/scratch.js';
 

@@ -1,4 +1,4 @@
-import { shareReads } from '../../dist/activities/kubernetes/sharing.js';
+import { shareReads } from '../../dist/activities/kubernetes/shared-reads.js';
 import { until } from '../lab/until.js';
 
 /** Reads that end when the test says so. */

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { formatDuration, parseDuration } from '../../dist/model/duration.js';
-import { clip, markdownBlock, markdownText, plural, printable, shellCommand } from '../../dist/model/text.js';
+import { formatDuration, parseDuration } from '../../dist/model/text/duration.js';
+import { clip, markdownBlock, markdownText, plural, printable, shellCommand } from '../../dist/model/text/text.js';
 import { SEED } from './support/worlds.js';
 
 const AWKWARD = [...' \'"\\$`!*?~#&;|<>(){}[],=%-a0fé😀\n\r\t\u001b\u007f\u0085\u009b\u2028\u202e'];

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { MINUTE } from '../../model/duration.js';
+import { MINUTE } from '../../model/text/duration.js';
 import { LOOPBACK } from './ports.js';
 import type { Ports, ServerFiles } from './server-files.js';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readTeardown } from '../../clients/temporal/teardowns.js';
 import { messageOf } from '../../model/errors.js';
-import { isOpen } from '../../model/report.js';
+import { isOpen } from '../../model/report/report.js';
 import { startWorker, type RunningWorker, type WorkerOptions } from '../worker.js';
 import { myRequests } from './hosting.js';
 

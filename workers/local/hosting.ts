@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { hashOf } from '../../model/digest.js';
+import { hashOf } from '../../model/plan/digest.js';
 import { currentProcess, isAlive, type ProcessRecord } from './processes.js';
 import { readRecord, writeRecord } from './records.js';
 import { stateDirectory } from './state-directory.js';

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import lockfile from 'proper-lockfile';
-import { SECOND } from '../../model/duration.js';
-import { UsageError } from '../../model/errors.js';
-import { codeOf, fileErrorCause } from '../../model/file-errors.js';
+import { codeOf, fileErrorCause, UsageError } from '../../model/errors.js';
+import { SECOND } from '../../model/text/duration.js';
 
 /** How long a holder that was killed keeps the others waiting. */
 const STALE_AFTER = 10 * SECOND;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '@temporalio/client';
 import { probeQuery, registerSearchAttributes } from '../../clients/temporal/search-attributes.js';
-import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
+import { DAY, MINUTE, SECOND } from '../../model/text/duration.js';
 
 export type SearchAttributes = Record<string, 'Keyword' | 'KeywordList'>;
 

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../../model/file-errors.js';
+import { codeOf } from '../../model/errors.js';
 
 /** One process for all time: the system reuses a pid, but never with the same start. */
 export interface ProcessRecord {

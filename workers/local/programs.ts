@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { formatDuration } from '../../model/duration.js';
+import { formatDuration } from '../../model/text/duration.js';
 
 /** Relative entries of PATH are passed over: they would run whatever lies in the working directory. */
 export function findOnPath(name: string): string | undefined {

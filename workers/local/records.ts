@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { codeOf } from '../../model/file-errors.js';
+import { codeOf } from '../../model/errors.js';
 
 /** Readers see the old content or the new, even when the writer is killed. */
 export function writeAtomically(file: string, content: string, flush = false): void {

@@ -1,8 +1,8 @@
 // Downloads the Temporal CLI. The SDK does that only on the way to starting a server, whose output would mix with a
 // command's own, and only through its one-per-process Runtime: hence a process of its own.
 import { Runtime } from '@temporalio/worker';
-import { DAY } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
+import { DAY } from '../../model/text/duration.js';
 import { LOOPBACK } from './ports.js';
 
 const [downloadDir = null, version = 'default'] = process.argv.slice(2);

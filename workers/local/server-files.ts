@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { MINUTE } from '../../model/duration.js';
+import { MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
 import { isAlive, type ProcessRecord } from './processes.js';
 import { readRecord } from './records.js';

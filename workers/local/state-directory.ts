@@ -2,8 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { chmodSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { UsageError } from '../../model/errors.js';
-import { codeOf, fileErrorCause, isOutOfSpace } from '../../model/file-errors.js';
+import { codeOf, fileErrorCause, isOutOfSpace, UsageError } from '../../model/errors.js';
 import { writeAtomically } from './records.js';
 
 const NAME = 'durable-teardown';

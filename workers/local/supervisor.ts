@@ -2,8 +2,8 @@
 import { rmSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
+import { SECOND } from '../../model/text/duration.js';
 import { lastWords, startDevServer, type DevServer } from './dev-server.js';
 import { choosePorts } from './ports.js';
 import { endProcess, recordProcess } from './processes.js';

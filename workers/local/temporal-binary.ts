@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { MINUTE } from '../../model/duration.js';
 import { messageOf, UsageError } from '../../model/errors.js';
+import { MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
 import { findIn, findOnPath, isExecutable, runProgram } from './programs.js';
 import { readRecord, writeRecord } from './records.js';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
-import { CAUSES, type Cause } from '../../model/blockers.js';
 import { unique } from '../../model/collections.js';
-import { MINUTE, SECOND } from '../../model/duration.js';
+import { CAUSES, type Cause } from '../../model/diagnosis/blockers.js';
 import { messageOf } from '../../model/errors.js';
-import type { Report } from '../../model/report.js';
+import type { Report } from '../../model/report/report.js';
+import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Logger } from '../logging.js';
 import { addGauge } from './registry.js';
 

@@ -1,6 +1,6 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
 import { LISTED_TYPES } from '../../clients/temporal/teardowns.js';
-import { isOpen, PHASES } from '../../model/report.js';
+import { isOpen, PHASES } from '../../model/report/report.js';
 import type { Observer } from './sinks.js';
 
 const DURATION_BUCKETS = [0.5, 2, 10, 30, 60, 300, 900, 3600, 6 * 3600, 24 * 3600, 7 * 24 * 3600];

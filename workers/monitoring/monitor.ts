@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import { createNotifyActivities, type NotifyActivities } from '../../activities/notifying.js';
+import { createNotifyActivities, type NotifyActivities } from '../../activities/notify.js';
 import type { Temporal } from '../../clients/temporal/connection.js';
 import type { Webhook } from '../../clients/webhook.js';
 import type { NotificationSettings } from '../../model/monitoring/settings.js';

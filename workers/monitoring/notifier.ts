@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
-import { summaryLine } from '../../model/dashboard.js';
-import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { noticeOf, type Notice } from '../../model/monitoring/notice.js';
 import { DELIVERY_RETRY, NOTIFY_WORKFLOW, notifyId } from '../../model/monitoring/protocol.js';
 import type { NoticeEvent } from '../../model/monitoring/settings.js';
+import { summaryLine } from '../../model/report/dashboard.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { Observer } from './sinks.js';
 
 interface Notifying {

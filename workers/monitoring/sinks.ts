@@ -1,8 +1,8 @@
 import type { InjectedSinks } from '@temporalio/worker';
-import { waitingPlans } from '../../model/decisions.js';
-import { hashOf } from '../../model/digest.js';
+import { waitingPlans } from '../../model/execution/decisions.js';
 import type { LifecycleEvent, Occurrence } from '../../model/monitoring/events.js';
-import type { Report } from '../../model/report.js';
+import { hashOf } from '../../model/plan/digest.js';
+import type { Report } from '../../model/report/report.js';
 import type { LifecycleSinks } from '../../workflows/runtime/lifecycle-events.js';
 import type { Logger } from '../logging.js';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Temporal } from '../../clients/temporal/connection.js';
 import { visitBlocked } from '../../clients/temporal/teardowns.js';
-import { SECOND } from '../../model/duration.js';
+import { SECOND } from '../../model/text/duration.js';
 import type { Health } from '../health.js';
 import type { Logger } from '../logging.js';
 import { addBlockedGauges } from './blocked.js';

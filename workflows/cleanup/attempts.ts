@@ -1,8 +1,8 @@
 import type { RetryPolicy } from '@temporalio/workflow';
-import { refOf } from '../../model/objects.js';
+import { refOf } from '../../model/kubernetes/objects.js';
 import type { CleanupJob } from '../../model/rules/protocol.js';
 import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
-import { clip } from '../../model/text.js';
+import { clip } from '../../model/text/text.js';
 import { call, writing } from '../runtime/calls.js';
 import type { CleanupRun } from './run.js';
 

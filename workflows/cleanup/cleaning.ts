@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
-import { awsQueue } from '../../model/protocol.js';
+import { awsQueue } from '../../model/execution/protocol.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { withdrawSettled } from '../../model/rules/receipt.js';
 import { call, isInconclusive, writing } from '../runtime/calls.js';

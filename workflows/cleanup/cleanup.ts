@@ -1,8 +1,8 @@
-import { formatDuration, SECOND } from '../../model/duration.js';
-import { outageBlocker } from '../../model/holdups.js';
-import { recordDecision, recordUnverified, type Report } from '../../model/report.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
+import { recordDecision, recordUnverified, type Report } from '../../model/report/report.js';
 import { emptyTally, type CleanupRequest } from '../../model/rules/protocol.js';
 import { writeTally } from '../../model/rules/receipt.js';
+import { formatDuration, SECOND } from '../../model/text/duration.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
 import { newState } from '../runtime/state.js';
@@ -11,7 +11,7 @@ import { clean } from './cleaning.js';
 import { deleteDependants } from './dependants.js';
 import { pruneForRule } from './pruning.js';
 import type { CleanupRun, CleanupState } from './run.js';
-import { followTriggerChange, endReleased } from './trigger-change.js';
+import { endReleased, followTriggerChange } from './trigger-change.js';
 
 const definition: WorkflowDefinition<CleanupRequest, CleanupState> = {
   start: ({ subject, rule, object, trigger }) => ({

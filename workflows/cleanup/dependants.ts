@@ -1,4 +1,4 @@
-import { shortDigest, type SealedPlan } from '../../model/plan.js';
+import { shortDigest, type SealedPlan } from '../../model/plan/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
 import { applySignals } from '../deletion/apply-signals.js';

@@ -1,9 +1,9 @@
 import { patched } from '@temporalio/workflow';
 import { uniqueBy } from '../../model/collections.js';
-import { refOf } from '../../model/objects.js';
+import { refOf } from '../../model/kubernetes/objects.js';
 import { firstOf } from '../../model/prune/receipt.js';
-import type { Leftover } from '../../model/report.js';
-import { plural } from '../../model/text.js';
+import type { Leftover } from '../../model/report/report.js';
+import { plural } from '../../model/text/text.js';
 import { isStopping, stopDeletion } from '../deletion/deletion.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';

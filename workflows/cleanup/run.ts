@@ -1,6 +1,6 @@
-import type { TeardownRequest } from '../../model/protocol.js';
+import type { TeardownRequest } from '../../model/execution/protocol.js';
 import type { OwnResources } from '../../model/prune/protocol.js';
-import type { DecisionRecord } from '../../model/report.js';
+import type { DecisionRecord } from '../../model/report/report.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
 import type { Pruning } from '../prune/run.js';
 import type { Run } from '../runtime/control.js';

@@ -1,4 +1,4 @@
-import { recordDecision, recordUnverified } from '../../model/report.js';
+import { recordDecision, recordUnverified } from '../../model/report/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
 import { call, reading } from '../runtime/calls.js';

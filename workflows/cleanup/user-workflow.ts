@@ -13,12 +13,12 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { formatDuration, SECOND } from '../../model/duration.js';
-import { refOf } from '../../model/objects.js';
+import { refOf } from '../../model/kubernetes/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker } from '../../model/rules/receipt.js';
 import type { Lapse, Trigger } from '../../model/rules/triggers.js';
+import { formatDuration, SECOND } from '../../model/text/duration.js';
 import { call } from '../runtime/calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import type { CleanupRun } from './run.js';

@@ -1,12 +1,12 @@
 import { defineUpdate, setHandler } from '@temporalio/workflow';
-import { MOST_ARRIVALS } from '../../model/arrivals.js';
-import type { Answer } from '../../model/decisions.js';
-import { whyNotReleasable } from '../../model/finalizers.js';
-import type { PlanOptions } from '../../model/plan.js';
-import { wakeParked } from '../../model/progress.js';
-import { AMEND_UPDATE, type Amendment, type Timing } from '../../model/protocol.js';
-import { recordDecision } from '../../model/report.js';
-import { clip } from '../../model/text.js';
+import { MOST_ARRIVALS } from '../../model/execution/arrivals.js';
+import type { Answer } from '../../model/execution/decisions.js';
+import { wakeParked } from '../../model/execution/progress.js';
+import { AMEND_UPDATE, type Amendment, type Timing } from '../../model/execution/protocol.js';
+import { whyNotReleasable } from '../../model/kubernetes/finalizers.js';
+import type { PlanOptions } from '../../model/plan/plan.js';
+import { recordDecision } from '../../model/report/report.js';
+import { clip } from '../../model/text/text.js';
 import type { Run } from '../runtime/control.js';
 import { approveArrivals } from './arrivals.js';
 

@@ -1,6 +1,6 @@
-import type { Arrival, ArrivalLog } from '../../model/arrivals.js';
 import { unique } from '../../model/collections.js';
-import type { RoundPosition, RoundRequest } from '../../model/rounds.js';
+import type { Arrival, ArrivalLog } from '../../model/execution/arrivals.js';
+import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
 import type { WorkflowState } from '../runtime/state.js';
 import type { Deletion } from './stage.js';
 

@@ -1,8 +1,8 @@
 import { unique } from '../../model/collections.js';
-import type { SealedPlan } from '../../model/plan.js';
-import { duePositions } from '../../model/progress.js';
-import { FATES, type Fate } from '../../model/protocol.js';
-import { MOST_LISTED, recordUnverified, type Receipt, type Report } from '../../model/report.js';
+import { duePositions } from '../../model/execution/progress.js';
+import { FATES, type Fate } from '../../model/execution/protocol.js';
+import type { SealedPlan } from '../../model/plan/plan.js';
+import { MOST_LISTED, recordUnverified, type Receipt, type Report } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 import { newDeletionState, type DeletionState } from '../runtime/state.js';
 import { guards } from './guards.js';

@@ -1,4 +1,4 @@
-import { standstillSince } from '../../model/progress.js';
+import { standstillSince } from '../../model/execution/progress.js';
 import { checkGuards, wasApproved } from '../runtime/approval.js';
 import { reading } from '../runtime/calls.js';
 import { NO_RESULT, type Stage } from './stage.js';

@@ -1,9 +1,9 @@
-import type { Unverified } from '../../model/gaps.js';
-import type { Refusal } from '../../model/guards.js';
-import type { ObjectRef } from '../../model/objects.js';
-import type { Fate, TeardownRequest } from '../../model/protocol.js';
+import type { Fate, TeardownRequest } from '../../model/execution/protocol.js';
+import type { ObjectRef } from '../../model/kubernetes/objects.js';
+import type { Unverified } from '../../model/kubernetes/read-failures.js';
+import type { Refusal } from '../../model/plan/guards.js';
 import type { PruneJob } from '../../model/prune/protocol.js';
-import type { Leftover } from '../../model/report.js';
+import type { Leftover } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 
 /** One confirmed plan, in the workflow that deletes it. */

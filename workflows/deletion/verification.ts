@@ -1,4 +1,4 @@
-import { outageBlocker } from '../../model/holdups.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { call, reading } from '../runtime/calls.js';
 import { NO_RESULT, type Stage } from './stage.js';
 

@@ -1,8 +1,6 @@
 import { patched } from '@temporalio/workflow';
-import { blockerKey } from '../../model/blockers.js';
-import { describeWork } from '../../model/dashboard.js';
-import type { Unverified } from '../../model/gaps.js';
-import { laneOutageBlocker, outageBlocker } from '../../model/holdups.js';
+import { blockerKey } from '../../model/diagnosis/blockers.js';
+import { laneOutageBlocker, outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import {
   applyRound,
   applyWatch,
@@ -12,9 +10,11 @@ import {
   summariseWaves,
   wakeParked,
   type LaneState,
-} from '../../model/progress.js';
-import { recordUnverified, type Receipt } from '../../model/report.js';
-import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../../model/rounds.js';
+} from '../../model/execution/progress.js';
+import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../../model/execution/rounds.js';
+import type { Unverified } from '../../model/kubernetes/read-failures.js';
+import { describeWork } from '../../model/report/dashboard.js';
+import { recordUnverified, type Receipt } from '../../model/report/report.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { autoRelease } from './apply-signals.js';
 import { noteArrivals, roundRequest } from './arrivals.js';

@@ -1,4 +1,4 @@
-import { outageBlocker } from '../../model/holdups.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import type { Work } from '../../model/prune/protocol.js';
 import { applySignals } from '../deletion/apply-signals.js';
 import { advanceDeletion, isRoundDue, noteFindings, spare, startDeletion } from '../deletion/deletion.js';

@@ -1,7 +1,7 @@
-import type { Unverified } from '../../model/gaps.js';
-import type { Refusal } from '../../model/guards.js';
+import type { Unverified } from '../../model/kubernetes/read-failures.js';
+import type { Refusal } from '../../model/plan/guards.js';
 import { accountFor, firstOf } from '../../model/prune/receipt.js';
-import type { Change, Counts, Leftover } from '../../model/report.js';
+import type { Change, Counts, Leftover } from '../../model/report/report.js';
 import { resultLeftIn } from '../deletion/deletion.js';
 import { NO_RESULT } from '../deletion/stage.js';
 import type { PruneRun } from './run.js';

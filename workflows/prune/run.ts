@@ -1,5 +1,5 @@
 import type { RetryPolicy } from '@temporalio/workflow';
-import type { TeardownRequest } from '../../model/protocol.js';
+import type { TeardownRequest } from '../../model/execution/protocol.js';
 import type { Progress, PruneJob, PrunePlan, PruneRequest } from '../../model/prune/protocol.js';
 import type { DeletionResult } from '../deletion/stage.js';
 import type { Run } from '../runtime/control.js';

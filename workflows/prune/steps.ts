@@ -1,6 +1,6 @@
-import { shortDigest } from '../../model/plan.js';
+import { shortDigest } from '../../model/plan/plan.js';
 import type { PrunePlan } from '../../model/prune/protocol.js';
-import { listSome, plural } from '../../model/text.js';
+import { listSome, plural } from '../../model/text/text.js';
 import { askForApproval } from '../runtime/approval.js';
 import { call, isInconclusive, reading, writing } from '../runtime/calls.js';
 import { deleteObjects } from './objects.js';

@@ -1,8 +1,8 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { describe, refOf } from '../../model/objects.js';
+import { describe, refOf } from '../../model/kubernetes/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
 import { describeOnlyCopy, firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
-import { MOST_LISTED, recordDecision, type Ending, type Report } from '../../model/report.js';
+import { MOST_LISTED, recordDecision, type Ending, type Report } from '../../model/report/report.js';
 import { checkGuards } from '../runtime/approval.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';

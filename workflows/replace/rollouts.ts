@@ -1,13 +1,13 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Blocker } from '../../model/blockers.js';
-import { outageBlocker } from '../../model/holdups.js';
-import { describe, type Pinned } from '../../model/objects.js';
-import { inspect, toBlocker } from '../../model/remedies.js';
+import type { Blocker } from '../../model/diagnosis/blockers.js';
+import { inspect, toBlocker } from '../../model/diagnosis/remedies.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
+import { MOST_BLOCKERS } from '../../model/execution/rounds.js';
+import { describe, type Pinned } from '../../model/kubernetes/objects.js';
 import type { Rollout } from '../../model/replace/protocol.js';
 import { howToCreate, isWritten, takenBy } from '../../model/replace/records.js';
 import { hasRollout } from '../../model/replace/rollout.js';
-import { MOST_BLOCKERS } from '../../model/rounds.js';
-import { countKinds, describeCounts } from '../../model/text.js';
+import { countKinds, describeCounts } from '../../model/text/text.js';
 import { call, reading } from '../runtime/calls.js';
 import { entryAt, record, type ReplaceRun } from './run.js';
 

@@ -1,7 +1,7 @@
-import { outageBlocker } from '../../model/holdups.js';
-import { describe, resourceName } from '../../model/objects.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
+import { describe, resourceName } from '../../model/kubernetes/objects.js';
 import { isWritten, settle } from '../../model/replace/records.js';
-import { recordUnverified } from '../../model/report.js';
+import { recordUnverified } from '../../model/report/report.js';
 import { applySignals } from '../deletion/apply-signals.js';
 import { advanceDeletion, mergeResult, startDeletion } from '../deletion/deletion.js';
 import { call, reading, writing } from '../runtime/calls.js';

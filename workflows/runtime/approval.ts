@@ -1,10 +1,10 @@
 import { condition } from '@temporalio/workflow';
-import type { Blocker } from '../../model/blockers.js';
-import { waitingPlans } from '../../model/decisions.js';
-import { formatDuration } from '../../model/duration.js';
-import type { Refusal } from '../../model/guards.js';
-import { approvalBlocker } from '../../model/holdups.js';
-import type { Timing } from '../../model/protocol.js';
+import type { Blocker } from '../../model/diagnosis/blockers.js';
+import { approvalBlocker } from '../../model/diagnosis/workflow-blockers.js';
+import { waitingPlans } from '../../model/execution/decisions.js';
+import type { Timing } from '../../model/execution/protocol.js';
+import type { Refusal } from '../../model/plan/guards.js';
+import { formatDuration } from '../../model/text/duration.js';
 import { callOrPark } from './calls.js';
 import type { Run, WorkflowControl } from './control.js';
 

@@ -11,8 +11,8 @@ import {
   type ActivityOptions,
 } from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
-import { summaryLine } from '../../model/dashboard.js';
-import { outageBlocker } from '../../model/holdups.js';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
+import { summaryLine } from '../../model/report/dashboard.js';
 import type { WorkflowControl } from './control.js';
 
 const OPTIONS: ActivityOptions = {

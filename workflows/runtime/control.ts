@@ -9,15 +9,15 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { blockerKey, type Blocker } from '../../model/blockers.js';
-import { summaryLine } from '../../model/dashboard.js';
-import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../../model/decisions.js';
-import { formatDuration } from '../../model/duration.js';
-import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/local-mode.js';
+import { blockerKey, type Blocker } from '../../model/diagnosis/blockers.js';
+import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../../model/execution/decisions.js';
+import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/execution/local-mode.js';
+import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../../model/execution/protocol.js';
 import { dateCauses } from '../../model/monitoring/events.js';
-import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../../model/protocol.js';
-import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report.js';
-import { clip } from '../../model/text.js';
+import { summaryLine } from '../../model/report/dashboard.js';
+import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report/report.js';
+import { formatDuration } from '../../model/text/duration.js';
+import { clip } from '../../model/text/text.js';
 import { announce } from './lifecycle-events.js';
 import { createPublisher } from './publishing.js';
 import { unbatch } from './signal-batches.js';

@@ -1,6 +1,6 @@
 import { proxySinks, type Sinks } from '@temporalio/workflow';
 import { takeNews, type Told, type LifecycleEvent } from '../../model/monitoring/events.js';
-import type { Report } from '../../model/report.js';
+import type { Report } from '../../model/report/report.js';
 
 /** A sink adds nothing to the history, and is not called on replay. */
 export interface LifecycleSinks extends Sinks {

@@ -1,5 +1,5 @@
 import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/workflow';
-import { UNDECODABLE } from '../../model/decisions.js';
+import { UNDECODABLE } from '../../model/execution/decisions.js';
 
 /** The default converter throws on a signal that it cannot decode, which would fail the workflow's task for ever. */
 export const payloadConverter: PayloadConverter = {

@@ -1,8 +1,8 @@
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { renderDetails } from '../../model/dashboard.js';
-import { withoutPlainSignals, type LocalMode } from '../../model/local-mode.js';
-import { searchPairsOf } from '../../model/protocol.js';
-import { MEMO_KEY, type Report } from '../../model/report.js';
+import { withoutPlainSignals, type LocalMode } from '../../model/execution/local-mode.js';
+import { searchPairsOf } from '../../model/execution/protocol.js';
+import { renderDetails } from '../../model/report/dashboard.js';
+import { MEMO_KEY, type Report } from '../../model/report/report.js';
 
 /** Shows a report in the Web UI, in the search attributes and in the memo, which can be read without a worker. */
 export function createPublisher(report: Report, onChange: () => void): () => void {

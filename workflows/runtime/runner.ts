@@ -1,7 +1,7 @@
 import { CancellationScope, continueAsNew } from '@temporalio/workflow';
-import { refusalBlockers } from '../../model/holdups.js';
-import type { TeardownResult, Timing } from '../../model/protocol.js';
-import { outcomeOf, type Ending } from '../../model/report.js';
+import { refusalBlockers } from '../../model/diagnosis/workflow-blockers.js';
+import type { TeardownResult, Timing } from '../../model/execution/protocol.js';
+import { outcomeOf, type Ending } from '../../model/report/report.js';
 import { acceptAmendments, type AmendableOptions } from '../deletion/amendments.js';
 import { forgetWatches } from '../deletion/deletion.js';
 import { openControl, type Run } from './control.js';

@@ -1,5 +1,5 @@
 import type { ActivateInput, Payload } from '@temporalio/workflow';
-import { CLOSE_SIGNAL } from '../../model/protocol.js';
+import { CLOSE_SIGNAL } from '../../model/execution/protocol.js';
 import { payloadConverter } from './payload-converter.js';
 
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];

@@ -1,12 +1,12 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { ArrivalLog } from '../../model/arrivals.js';
-import type { Exclusions } from '../../model/membership.js';
-import { shortDigest, type SealedPlan } from '../../model/plan.js';
-import { startLanes, type LaneState } from '../../model/progress.js';
-import type { Permit } from '../../model/protocol.js';
+import type { ArrivalLog } from '../../model/execution/arrivals.js';
+import type { Exclusions } from '../../model/execution/membership.js';
+import { startLanes, type LaneState } from '../../model/execution/progress.js';
+import type { Permit } from '../../model/execution/protocol.js';
+import type { Hold } from '../../model/execution/rounds.js';
 import type { Told } from '../../model/monitoring/events.js';
-import { newReport, type Report, type Subject } from '../../model/report.js';
-import type { Hold } from '../../model/rounds.js';
+import { shortDigest, type SealedPlan } from '../../model/plan/plan.js';
+import { newReport, type Report, type Subject } from '../../model/report/report.js';
 
 /** What lies behind the reported blockers. It is replaced, never changed, and each decision keeps the one it was made on. */
 export interface BlockerSnapshot {

@@ -1,11 +1,11 @@
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/writing.js';
-import { intercepts, type Operation, type Reach } from '../../../model/admission.js';
-import type { Finding } from '../../../model/blockers.js';
+import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/write.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { messageOf } from '../../../model/errors.js';
-import { classify, obstacleOf } from '../../../model/failures.js';
-import { resourceName, type LiveObject } from '../../../model/objects.js';
+import { intercepts, type Operation, type Reach } from '../../../model/kubernetes/admission.js';
+import { classify, obstacleOf } from '../../../model/kubernetes/failures.js';
+import { resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
 import { diagnoseAdmissionError, findDeadWebhook, POLICIES, readWebhooks, webhooksFor } from './webhooks.js';
 

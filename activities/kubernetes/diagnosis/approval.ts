@@ -1,13 +1,13 @@
-import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/arrivals.js';
-import type { Finding } from '../../../model/blockers.js';
 import { groupBy, unique } from '../../../model/collections.js';
-import { hashOf } from '../../../model/digest.js';
-import { abortRemedy } from '../../../model/holdups.js';
-import { describe, refOf } from '../../../model/objects.js';
-import { shortDigest } from '../../../model/plan.js';
-import { approveRemedies, drastic, type Follower } from '../../../model/remedies.js';
-import { countKinds, describeCounts, listSome, plural } from '../../../model/text.js';
-import type { World } from '../../../model/world.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { approveRemedies, drastic, type Follower } from '../../../model/diagnosis/remedies.js';
+import { abortRemedy } from '../../../model/diagnosis/workflow-blockers.js';
+import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/execution/arrivals.js';
+import { describe, refOf } from '../../../model/kubernetes/objects.js';
+import type { World } from '../../../model/kubernetes/snapshot.js';
+import { hashOf } from '../../../model/plan/digest.js';
+import { shortDigest } from '../../../model/plan/plan.js';
+import { countKinds, describeCounts, listSome, plural } from '../../../model/text/text.js';
 import type { Arrivals } from '../arrivals.js';
 import type { LaneReading } from '../lanes.js';
 

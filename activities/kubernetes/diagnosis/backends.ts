@@ -1,7 +1,7 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import { READ_ONLY, type Remedy } from '../../../model/blockers.js';
-import { TYPES } from '../../../model/kinds.js';
-import type { ServiceRef } from '../../../model/objects.js';
+import { READ_ONLY, type Remedy } from '../../../model/diagnosis/blockers.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
+import type { ServiceRef } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
 
 interface RawService extends RawObject {

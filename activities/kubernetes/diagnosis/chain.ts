@@ -1,5 +1,5 @@
-import type { Finding } from '../../../model/blockers.js';
-import { SECOND } from '../../../model/duration.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { inspect } from '../../../model/diagnosis/remedies.js';
 import {
   CLAIM_PROTECTION,
   CRD_CLEANUP,
@@ -8,10 +8,10 @@ import {
   NAMESPACE_CONTENTS,
   VOLUME_PROTECTION,
   waitsFor,
-} from '../../../model/finalizers.js';
-import { is, isNamespace, TYPES } from '../../../model/kinds.js';
-import { describe, isTerminating, type LiveObject } from '../../../model/objects.js';
-import { inspect } from '../../../model/remedies.js';
+} from '../../../model/kubernetes/finalizers.js';
+import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, isTerminating, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { SECOND } from '../../../model/text/duration.js';
 import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';

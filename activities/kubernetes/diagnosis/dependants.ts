@@ -1,8 +1,8 @@
-import type { Finding } from '../../../model/blockers.js';
 import { compareText } from '../../../model/collections.js';
-import { FOREGROUND } from '../../../model/finalizers.js';
-import { describe, isTerminating, refOf, type LiveObject } from '../../../model/objects.js';
-import { inspect, kubectl } from '../../../model/remedies.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { FOREGROUND } from '../../../model/kubernetes/finalizers.js';
+import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead, Path } from './lead.js';
 

@@ -1,9 +1,9 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import { maskAws } from '../../../model/aws/masking.js';
+import { maskAws } from '../../../model/aws/account.js';
 import { groupBy } from '../../../model/collections.js';
-import { MINUTE } from '../../../model/duration.js';
-import { is, TYPES } from '../../../model/kinds.js';
-import type { Pinned } from '../../../model/objects.js';
+import { is, TYPES } from '../../../model/kubernetes/kinds.js';
+import type { Pinned } from '../../../model/kubernetes/objects.js';
+import { MINUTE } from '../../../model/text/duration.js';
 import type { Inspector } from './inspector.js';
 
 interface RawEvent extends RawObject {

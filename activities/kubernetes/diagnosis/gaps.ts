@@ -1,10 +1,10 @@
 import type { Condition, RawCrd, RawObject } from '../../../clients/kubernetes/raw.js';
-import type { Finding } from '../../../model/blockers.js';
 import { groupBy, unique } from '../../../model/collections.js';
-import type { Gap } from '../../../model/gaps.js';
-import { TYPES } from '../../../model/kinds.js';
-import { describe, resourceName, type Pinned, type ServiceRef } from '../../../model/objects.js';
-import { drastic, inspect, kubectl } from '../../../model/remedies.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, resourceName, type Pinned, type ServiceRef } from '../../../model/kubernetes/objects.js';
+import type { Gap } from '../../../model/kubernetes/read-failures.js';
 import { inspectBackend, originOf } from './backends.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';

@@ -1,17 +1,17 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import type { Address } from '../../../clients/kubernetes/reading.js';
+import type { Address } from '../../../clients/kubernetes/read.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
-import { storedTypes, unavailableGaps, type Catalog } from '../../../model/catalog.js';
-import type { Config } from '../../../model/config.js';
+import type { Config } from '../../../model/config/config.js';
 import { messageOf } from '../../../model/errors.js';
-import { RequestError } from '../../../model/failures.js';
-import type { Gap, Unverified } from '../../../model/gaps.js';
-import { isCustom } from '../../../model/kinds.js';
-import { resourceName, slotOf, type LiveObject, type ResourceType } from '../../../model/objects.js';
-import { indexWorld, type World } from '../../../model/world.js';
+import { storedTypes, unavailableGaps, type Catalog } from '../../../model/kubernetes/discovery.js';
+import { RequestError } from '../../../model/kubernetes/failures.js';
+import { isCustom } from '../../../model/kubernetes/kinds.js';
+import { resourceName, slotOf, type LiveObject, type ResourceType } from '../../../model/kubernetes/objects.js';
+import type { Gap, Unverified } from '../../../model/kubernetes/read-failures.js';
+import { indexWorld, type World } from '../../../model/kubernetes/snapshot.js';
 import { liveQuery } from '../lookup.js';
 import { createReader, joinReadings, type Query, type Reader, type Reading } from '../reader.js';
-import type { Survey } from '../survey.js';
+import type { Survey } from '../snapshot.js';
 
 export type Mapping = Config['controllers'][number];
 

@@ -1,6 +1,6 @@
-import type { Finding } from '../../../model/blockers.js';
-import type { Gap } from '../../../model/gaps.js';
-import type { LiveObject } from '../../../model/objects.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import type { LiveObject } from '../../../model/kubernetes/objects.js';
+import type { Gap } from '../../../model/kubernetes/read-failures.js';
 
 /** The objects through which the search came here, outermost first. */
 export type Path = readonly LiveObject[];

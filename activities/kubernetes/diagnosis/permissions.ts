@@ -1,9 +1,9 @@
 import { readUserName, serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
-import { READ_ONLY, type Finding, type Remedy } from '../../../model/blockers.js';
-import { TYPES } from '../../../model/kinds.js';
-import { describe, resourceName, type LiveObject, type Pinned } from '../../../model/objects.js';
-import { listSome } from '../../../model/text.js';
-import type { Workload } from '../../../model/workloads.js';
+import { READ_ONLY, type Finding, type Remedy } from '../../../model/diagnosis/blockers.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, resourceName, type LiveObject, type Pinned } from '../../../model/kubernetes/objects.js';
+import type { Workload } from '../../../model/kubernetes/workloads.js';
+import { listSome } from '../../../model/text/text.js';
 import type { Inspector } from './inspector.js';
 
 export interface MissingPermission {

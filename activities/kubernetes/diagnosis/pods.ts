@@ -1,9 +1,9 @@
 import type { Condition, RawObject, RawPod } from '../../../clients/kubernetes/raw.js';
-import type { Finding } from '../../../model/blockers.js';
-import { SECOND } from '../../../model/duration.js';
-import { TYPES } from '../../../model/kinds.js';
-import { describe, refOf, type LiveObject } from '../../../model/objects.js';
-import { drastic, inspect, kubectl } from '../../../model/remedies.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { SECOND } from '../../../model/text/duration.js';
 import type { Inspector } from './inspector.js';
 import { findDeadWebhook } from './webhooks.js';
 

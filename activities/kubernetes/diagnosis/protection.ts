@@ -1,8 +1,8 @@
-import type { Finding } from '../../../model/blockers.js';
-import type { Objection } from '../../../model/guards.js';
-import { PROTECT } from '../../../model/markers.js';
-import type { Pinned } from '../../../model/objects.js';
-import { drastic, inspect, kubectl } from '../../../model/remedies.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { PROTECT } from '../../../model/kubernetes/markers.js';
+import type { Pinned } from '../../../model/kubernetes/objects.js';
+import type { Objection } from '../../../model/plan/guards.js';
 
 export function guardFinding(
   { guard, subject, message }: Omit<Objection, 'stops' | 'onlyWarns'>,

@@ -1,8 +1,8 @@
-import { READ_ONLY, type Finding } from '../../../model/blockers.js';
 import { unique } from '../../../model/collections.js';
-import { gitOpsSourceOf } from '../../../model/markers.js';
-import { describe, type LiveObject } from '../../../model/objects.js';
-import { kubectl } from '../../../model/remedies.js';
+import { READ_ONLY, type Finding } from '../../../model/diagnosis/blockers.js';
+import { kubectl } from '../../../model/diagnosis/remedies.js';
+import { gitOpsSourceOf } from '../../../model/kubernetes/markers.js';
+import { describe, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { eventsAbout } from './events.js';
 import type { Inspector } from './inspector.js';
 

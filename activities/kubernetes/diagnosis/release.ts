@@ -1,6 +1,6 @@
-import type { Finding } from '../../../model/blockers.js';
-import type { Obstacle } from '../../../model/failures.js';
-import { resourceName, type LiveObject } from '../../../model/objects.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import type { Obstacle } from '../../../model/kubernetes/failures.js';
+import { resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { failingConversion } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';

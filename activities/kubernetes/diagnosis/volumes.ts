@@ -1,9 +1,9 @@
 import { claimsOf, toLive, type RawObject, type RawPod } from '../../../clients/kubernetes/raw.js';
-import type { Finding } from '../../../model/blockers.js';
-import { is, TYPES } from '../../../model/kinds.js';
-import { describe, isTerminating, refOf, type LiveObject } from '../../../model/objects.js';
-import { drastic, inspect, teardownOf } from '../../../model/remedies.js';
-import { listSome } from '../../../model/text.js';
+import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { drastic, inspect, teardownOf } from '../../../model/diagnosis/remedies.js';
+import { is, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { listSome } from '../../../model/text/text.js';
 import type { Reading } from '../reader.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead } from './lead.js';

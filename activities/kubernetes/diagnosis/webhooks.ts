@@ -1,10 +1,16 @@
 import type { ClientConfig, RawObject } from '../../../clients/kubernetes/raw.js';
-import { atVersion, intercepts, type Operation, type Reach, type Webhook } from '../../../model/admission.js';
-import { READ_ONLY, type Finding } from '../../../model/blockers.js';
-import { obstacleIn } from '../../../model/failures.js';
-import { homeOf, TYPES } from '../../../model/kinds.js';
-import { describe, refOf, resourceName, type LiveObject, type Pinned } from '../../../model/objects.js';
-import { drastic, inspect, kubectl } from '../../../model/remedies.js';
+import { READ_ONLY, type Finding } from '../../../model/diagnosis/blockers.js';
+import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import {
+  atVersion,
+  intercepts,
+  type Operation,
+  type Reach,
+  type Webhook,
+} from '../../../model/kubernetes/admission.js';
+import { obstacleIn } from '../../../model/kubernetes/failures.js';
+import { homeOf, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, refOf, resourceName, type LiveObject, type Pinned } from '../../../model/kubernetes/objects.js';
 import { inspectBackend, originOf } from './backends.js';
 import type { Inspector } from './inspector.js';
 

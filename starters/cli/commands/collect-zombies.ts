@@ -1,19 +1,21 @@
 import { findZombies, markGivenUp } from '../../../activities/aws/zombies.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
-import { startOptions, startWithReport } from '../../../clients/temporal/starting.js';
+import { startOptions, startWithReport } from '../../../clients/temporal/start.js';
 import { readGivenUp } from '../../../clients/temporal/sweeps.js';
 import { accountRules } from '../../../model/aws/rules.js';
 import { sweepId, sweepSubject, type AccountRule, type GivenUp, type SweepRequest } from '../../../model/aws/sweep.js';
-import { unknownKind } from '../../../model/catalog.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
-import { describe, refOf } from '../../../model/objects.js';
-import { watchingPlan } from '../../../model/plan.js';
-import { SWEEP_WORKFLOW } from '../../../model/protocol.js';
-import { newReport } from '../../../model/report.js';
+import { SWEEP_WORKFLOW } from '../../../model/execution/protocol.js';
+import { unknownKind } from '../../../model/kubernetes/discovery.js';
+import { describe, refOf } from '../../../model/kubernetes/objects.js';
+import { watchingPlan } from '../../../model/plan/plan.js';
+import { newReport } from '../../../model/report/report.js';
 import { installedType } from '../../../model/rules/installed.js';
-import { didYouMean } from '../../../model/suggest.js';
-import { plural } from '../../../model/text.js';
-import { clusterIdOf, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { didYouMean } from '../../../model/text/suggest.js';
+import { plural } from '../../../model/text/text.js';
+import { clusterIdOf, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
+import { termsOf } from '../../requests/deletion.js';
+import { checkCallerRights } from '../../requests/plan.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -27,9 +29,7 @@ import {
   type JobFlags,
 } from '../job.js';
 import { print, say } from '../output.js';
-import { checkCallerRights } from '../planning.js';
 import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
-import { termsOf } from '../terms.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
 interface Flags extends JobFlags {

@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
 import { CONCURRENCY } from '../../../activities/kubernetes/reader.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
-import { storedTypes, unknownKind } from '../../../model/catalog.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
-import { resourceName } from '../../../model/objects.js';
+import { storedTypes, unknownKind } from '../../../model/kubernetes/discovery.js';
+import { resourceName } from '../../../model/kubernetes/objects.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { EVERY_KIND, neededRights, type Right } from '../../../model/rules/rights.js';
-import { plural } from '../../../model/text.js';
-import { configPath, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { plural } from '../../../model/text/text.js';
+import { configPath, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import type { CommonFlags } from '../options.js';
 import { print } from '../output.js';
 import { section } from '../views/blockers.js';

@@ -1,4 +1,4 @@
-import { configJsonSchema } from '../../../model/config.js';
+import { configJsonSchema } from '../../../model/config/config.js';
 import { print } from '../output.js';
 
 export async function run(): Promise<number> {

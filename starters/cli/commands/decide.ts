@@ -1,19 +1,19 @@
 import { hasPollers, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
-import type { Config } from '../../../model/config.js';
-import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../../model/decisions.js';
+import type { Config } from '../../../model/config/config.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
-import type { Refusal } from '../../../model/guards.js';
-import { EXIT_CODES, isOpen, type DecisionName, type Report } from '../../../model/report.js';
-import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../cluster.js';
-import { confirm, whoAmI } from '../confirming.js';
-import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow, warnOfNoWorker } from '../following.js';
+import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../../model/execution/decisions.js';
+import type { Refusal } from '../../../model/plan/guards.js';
+import { EXIT_CODES, isOpen, type DecisionName, type Report } from '../../../model/report/report.js';
+import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
+import { confirm, whoAmI } from '../confirm.js';
+import { hasHost, serve } from '../embedded-worker.js';
+import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow, warnOfNoWorker } from '../follow.js';
 import { watchForInterruption } from '../interruption.js';
 import { describeNews, readNews } from '../news.js';
 import type { FollowFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
-import { hasHost, serve } from '../serving.js';
+import { ALREADY_ENDED, sendDecision, signalAbort } from '../send-update.js';
 import { withTeardown, type Session } from '../session.js';
-import { ALREADY_ENDED, sendDecision, signalAbort } from '../updating.js';
 
 type Flags = TemporalFlags & FollowFlags & Omit<DecisionInput, 'seen'>;
 

@@ -1,7 +1,10 @@
-import { startTeardown } from '../../../clients/temporal/starting.js';
-import { plural } from '../../../model/text.js';
-import { clusterIdOf, openCluster, readConfig } from '../cluster.js';
-import { findOpenDeletion, nameDeletion, timingFor } from '../deletion.js';
+import { startTeardown } from '../../../clients/temporal/start.js';
+import { plural } from '../../../model/text/text.js';
+import { clusterIdOf, openCluster, readConfig } from '../../requests/cluster.js';
+import { findOpenDeletion, nameDeletion, termsOf, timingFor } from '../../requests/deletion.js';
+import { checkCallerRights, makePlan, planOptions } from '../../requests/plan.js';
+import { parseTargets } from '../../requests/target-syntax.js';
+import { findTargets, type Targets } from '../../requests/targets.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -16,11 +19,7 @@ import {
 } from '../job.js';
 import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
-import { checkCallerRights, makePlan, planOptions } from '../planning.js';
 import { mayHaveTeardowns, remoteSettings } from '../session.js';
-import { parseTargets } from '../target-syntax.js';
-import { findTargets, type Targets } from '../targets.js';
-import { termsOf } from '../terms.js';
 import { describePlan } from '../views/plan.js';
 
 type Flags = PlanFlags & JobFlags;

@@ -1,4 +1,4 @@
-import { describeAccounts } from '../../../activities/aws/explaining.js';
+import { describeAccounts } from '../../../activities/aws/explain.js';
 import {
   explainEverything,
   explainObjects,
@@ -6,21 +6,21 @@ import {
 } from '../../../activities/kubernetes/diagnosis/explain.js';
 import { diagnoseGaps } from '../../../activities/kubernetes/diagnosis/gaps.js';
 import { createInspector, type Inspector } from '../../../activities/kubernetes/diagnosis/inspector.js';
-import { mergeFindings } from '../../../model/blockers.js';
 import { uniqueBy } from '../../../model/collections.js';
-import { MINUTE } from '../../../model/duration.js';
+import { mergeFindings } from '../../../model/diagnosis/blockers.js';
+import { toBlocker } from '../../../model/diagnosis/remedies.js';
+import { groupByRoot } from '../../../model/diagnosis/root-causes.js';
 import { UsageError } from '../../../model/errors.js';
-import { describeGaps } from '../../../model/gaps.js';
-import { describe } from '../../../model/objects.js';
-import { toBlocker } from '../../../model/remedies.js';
-import { EXIT_CODES } from '../../../model/report.js';
-import { groupByRoot } from '../../../model/root-causes.js';
-import { clusterFlags, openCluster, readConfig, type Cluster } from '../cluster.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import { describeGaps } from '../../../model/kubernetes/read-failures.js';
+import { EXIT_CODES } from '../../../model/report/report.js';
+import { MINUTE } from '../../../model/text/duration.js';
+import { clusterFlags, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
+import { parseTargets, type TargetRequest } from '../../requests/target-syntax.js';
+import { findTargets } from '../../requests/targets.js';
 import { withCommandsAsInvoked } from '../invocation.js';
 import type { TargetFlags } from '../options.js';
 import { print } from '../output.js';
-import { parseTargets, type TargetRequest } from '../target-syntax.js';
-import { findTargets } from '../targets.js';
 import { describeExplanation } from '../views/explanation.js';
 
 interface Flags extends TargetFlags {

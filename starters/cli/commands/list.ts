@@ -1,8 +1,8 @@
 import { listTeardowns, type Filters } from '../../../clients/temporal/teardowns.js';
 import { unique } from '../../../model/collections.js';
-import { formatDuration, SECOND } from '../../../model/duration.js';
-import { readConfig } from '../cluster.js';
-import { documentOf } from '../following.js';
+import { formatDuration, SECOND } from '../../../model/text/duration.js';
+import { readConfig } from '../../requests/cluster.js';
+import { documentOf } from '../follow.js';
 import { namedCluster } from '../named-cluster.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say, table } from '../output.js';

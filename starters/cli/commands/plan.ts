@@ -1,10 +1,10 @@
-import { EXIT_CODES } from '../../../model/report.js';
-import { openCluster, readConfig } from '../cluster.js';
+import { EXIT_CODES } from '../../../model/report/report.js';
+import { openCluster, readConfig } from '../../requests/cluster.js';
+import { makePlan } from '../../requests/plan.js';
+import { parseTargets } from '../../requests/target-syntax.js';
+import { findTargets } from '../../requests/targets.js';
 import type { PlanFlags } from '../options.js';
 import { print } from '../output.js';
-import { makePlan } from '../planning.js';
-import { parseTargets } from '../target-syntax.js';
-import { findTargets } from '../targets.js';
 import { section } from '../views/blockers.js';
 import { describePlan, planDocument } from '../views/plan.js';
 

@@ -1,23 +1,29 @@
 import { findPayerHold, markedPayerHold } from '../../../activities/aws/accounts.js';
 import { forEachSettled } from '../../../activities/kubernetes/batch.js';
-import { annotate } from '../../../activities/kubernetes/editing.js';
+import { annotate } from '../../../activities/kubernetes/edit.js';
 import { createReader, joinReadings } from '../../../activities/kubernetes/reader.js';
-import { removeFinalizer } from '../../../activities/kubernetes/releasing.js';
+import { removeFinalizer } from '../../../activities/kubernetes/release.js';
 import { createGateway, type Gateway } from '../../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
-import { getLive } from '../../../clients/kubernetes/reading.js';
+import { getLive } from '../../../clients/kubernetes/read.js';
 import { accountRules } from '../../../model/aws/rules.js';
-import { findTypes, storedTypes, unavailableGaps } from '../../../model/catalog.js';
 import { messageOf } from '../../../model/errors.js';
-import { describeGaps } from '../../../model/gaps.js';
-import { is } from '../../../model/kinds.js';
-import { describe, isTerminating, refOf, type LiveObject, type ResourceType } from '../../../model/objects.js';
-import { EXIT_CODES, type Outcome } from '../../../model/report.js';
+import { findTypes, storedTypes, unavailableGaps } from '../../../model/kubernetes/discovery.js';
+import { is } from '../../../model/kubernetes/kinds.js';
+import {
+  describe,
+  isTerminating,
+  refOf,
+  type LiveObject,
+  type ResourceType,
+} from '../../../model/kubernetes/objects.js';
+import { describeGaps } from '../../../model/kubernetes/read-failures.js';
+import { EXIT_CODES, type Outcome } from '../../../model/report/report.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';
-import { plural } from '../../../model/text.js';
-import { openCluster, readConfig, type Cluster } from '../cluster.js';
-import { confirm } from '../confirming.js';
+import { plural } from '../../../model/text/text.js';
+import { openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
+import { confirm } from '../confirm.js';
 import type { CommonFlags } from '../options.js';
 import { print, say } from '../output.js';
 import { describeUnverified, section } from '../views/blockers.js';

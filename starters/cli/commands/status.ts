@@ -1,11 +1,11 @@
 import { readRecord } from '../../../clients/temporal/records.js';
 import type { Teardown } from '../../../clients/temporal/teardowns.js';
-import { EXIT_CODES, isOpen } from '../../../model/report.js';
-import { withSessionFlags } from '../addressing.js';
-import { readConfig } from '../cluster.js';
-import { documentOf } from '../following.js';
+import { EXIT_CODES, isOpen } from '../../../model/report/report.js';
+import { readConfig } from '../../requests/cluster.js';
+import { documentOf } from '../follow.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
+import { withSessionFlags } from '../session-flags.js';
 import { withTeardown, type Session } from '../session.js';
 import { describeObjects } from '../views/record.js';
 import { describeOpenEnd, describeReport } from '../views/report.js';

@@ -1,17 +1,17 @@
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
-import type { LocalMode } from '../../../model/local-mode.js';
-import { shellCommand } from '../../../model/text.js';
+import type { LocalMode } from '../../../model/execution/local-mode.js';
+import { shellCommand } from '../../../model/text/text.js';
 import type { HealthFlags } from '../../../workers/health.js';
 import { allowSchedules } from '../../../workers/local/owner/client.js';
+import { configPath } from '../../requests/cluster.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
 import { recurrencesOf } from '../../watcher/recurrences.js';
 import { startWatcher } from '../../watcher/watcher.js';
-import { configPath } from '../cluster.js';
 import type { CommonFlags } from '../options.js';
 import { print } from '../output.js';
+import { runWorker } from '../run-worker.js';
 import { section } from '../views/blockers.js';
-import { runWorker } from '../working.js';
 
 const MOST_LISTED = 200;
 

@@ -1,22 +1,22 @@
-import { pinCluster } from '../../../clients/kubernetes/pinning.js';
+import { pinCluster } from '../../../clients/kubernetes/pin-cluster.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { registerSearchAttributes } from '../../../clients/temporal/search-attributes.js';
 import { hasPollers } from '../../../clients/temporal/teardowns.js';
 import { UsageError } from '../../../model/errors.js';
-import { clusterQueue } from '../../../model/ids.js';
-import { SEARCH_ATTRIBUTES } from '../../../model/protocol.js';
+import { clusterQueue } from '../../../model/execution/ids.js';
+import { SEARCH_ATTRIBUTES } from '../../../model/execution/protocol.js';
 import { openHealth, type HealthFlags } from '../../../workers/health.js';
 import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { createLogger, logProcessWarnings } from '../../../workers/logging.js';
+import { vouchForWorkers } from '../../requests/cluster-identity.js';
+import { clusterIdOf, configPath, openCluster, readConfig } from '../../requests/cluster.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
 import { recurrencesOf } from '../../watcher/recurrences.js';
 import { startWatcher } from '../../watcher/watcher.js';
-import { clusterIdOf, configPath, openCluster, readConfig } from '../cluster.js';
-import { drain } from '../draining.js';
+import { drain } from '../drain.js';
 import { watchForInterruption } from '../interruption.js';
 import type { TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
-import { vouchForWorkers } from '../vouching.js';
 
 interface Flags extends TemporalFlags, HealthFlags {
   dryRun?: boolean;

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import type { DecisionName } from '../../../model/report.js';
+import type { DecisionName } from '../../../model/report/report.js';
 import { addFollowFlags, addOutputFlag, addTemporalFlags, oneValue } from '../options.js';
 import type { Define, Load } from './define.js';
 

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
-import { CAUSES } from '../../../model/blockers.js';
-import { PHASES } from '../../../model/report.js';
+import { CAUSES } from '../../../model/diagnosis/blockers.js';
+import { PHASES } from '../../../model/report/report.js';
 import {
   addCommonFlags,
   addOutputFlag,

@@ -1,9 +1,9 @@
 import { stageManifest, stagingAddress, unstageManifest } from '../../../activities/replace/manifests.js';
-import type { Address } from '../../../clients/kubernetes/reading.js';
+import type { Address } from '../../../clients/kubernetes/read.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
-import { classify } from '../../../model/failures.js';
+import { classify } from '../../../model/kubernetes/failures.js';
 import type { Body, StoredManifest } from '../../../model/replace/protocol.js';
-import { shellCommand } from '../../../model/text.js';
+import { shellCommand } from '../../../model/text/text.js';
 import { say } from '../output.js';
 
 /** The copies of Secrets that one command makes. Each is taken on by a workflow, removed, or named to the user. */

@@ -3,15 +3,15 @@ import { deleteCopy, readStaged } from '../../../activities/replace/manifests.js
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import { messageOf } from '../../../model/errors.js';
-import { is, TYPES } from '../../../model/kinds.js';
-import { describe, slotOf } from '../../../model/objects.js';
+import { is, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, slotOf } from '../../../model/kubernetes/objects.js';
 import { stillLeftOut, unbundle } from '../../../model/replace/keeping.js';
 import { describeOnlyCopy } from '../../../model/replace/records.js';
 import type { Job } from '../job.js';
 import { say } from '../output.js';
 import { mayHaveTeardowns } from '../session.js';
-import type { Intent } from './planning.js';
-import type { Wish } from './wishes.js';
+import type { Wish } from './desired-objects.js';
+import type { Intent } from './plan.js';
 
 /** Removes the spent copies of the last replacement of these objects, if it is over, and returns the others. */
 export async function findLeftCopies(

@@ -1,7 +1,7 @@
-import type { Blocker } from '../../../model/blockers.js';
-import type { Unverified } from '../../../model/gaps.js';
-import { describe } from '../../../model/objects.js';
-import { plural } from '../../../model/text.js';
+import type { Blocker } from '../../../model/diagnosis/blockers.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import type { Unverified } from '../../../model/kubernetes/read-failures.js';
+import { plural } from '../../../model/text/text.js';
 import { asInvoked } from '../invocation.js';
 import { indent } from '../output.js';
 

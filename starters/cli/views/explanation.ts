@@ -1,7 +1,7 @@
-import type { Unverified } from '../../../model/gaps.js';
-import { describe } from '../../../model/objects.js';
-import type { RootCause } from '../../../model/root-causes.js';
-import { listSome, plural } from '../../../model/text.js';
+import type { RootCause } from '../../../model/diagnosis/root-causes.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import type { Unverified } from '../../../model/kubernetes/read-failures.js';
+import { listSome, plural } from '../../../model/text/text.js';
 import { indent } from '../output.js';
 import { describeCommands, describeUnverified, section } from './blockers.js';
 

@@ -1,11 +1,11 @@
 import { groupBy } from '../../../model/collections.js';
-import { planDigest } from '../../../model/digest.js';
-import { refusalBlockers } from '../../../model/holdups.js';
-import { describe, refOf } from '../../../model/objects.js';
-import { shortDigest, toPages, type PlannedObject } from '../../../model/plan.js';
-import type { Plan } from '../../../model/planner.js';
-import { countKinds, describeCounts, plural } from '../../../model/text.js';
-import { describeWave } from '../../../model/waves.js';
+import { refusalBlockers } from '../../../model/diagnosis/workflow-blockers.js';
+import { describe, refOf } from '../../../model/kubernetes/objects.js';
+import { planDigest } from '../../../model/plan/digest.js';
+import { shortDigest, toPages, type PlannedObject } from '../../../model/plan/plan.js';
+import type { Plan } from '../../../model/plan/planner.js';
+import { describeWave } from '../../../model/plan/waves.js';
+import { countKinds, describeCounts, plural } from '../../../model/text/text.js';
 import { indent } from '../output.js';
 import { describeUnverified, section } from './blockers.js';
 

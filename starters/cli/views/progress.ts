@@ -1,9 +1,9 @@
 import type { Teardown } from '../../../clients/temporal/teardowns.js';
-import { blockerKey } from '../../../model/blockers.js';
-import { formatDuration, SECOND } from '../../../model/duration.js';
+import { blockerKey } from '../../../model/diagnosis/blockers.js';
 import { describeRecord } from '../../../model/replace/records.js';
-import { isOpen } from '../../../model/report.js';
-import { plural, printable } from '../../../model/text.js';
+import { isOpen } from '../../../model/report/report.js';
+import { formatDuration, SECOND } from '../../../model/text/duration.js';
+import { plural, printable } from '../../../model/text/text.js';
 import { say } from '../output.js';
 import { describeBriefly, describeProgress } from './report.js';
 

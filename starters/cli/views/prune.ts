@@ -1,9 +1,9 @@
-import type { Preview } from '../../../activities/prune/drafting.js';
-import type { Refusal } from '../../../model/guards.js';
-import { refusalBlockers } from '../../../model/holdups.js';
-import { describe } from '../../../model/objects.js';
-import type { Leftover } from '../../../model/report.js';
-import { plural } from '../../../model/text.js';
+import type { Preview } from '../../../activities/prune/draft.js';
+import { refusalBlockers } from '../../../model/diagnosis/workflow-blockers.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import type { Refusal } from '../../../model/plan/guards.js';
+import type { Leftover } from '../../../model/report/report.js';
+import { plural } from '../../../model/text/text.js';
 import { describeUnverified, section } from './blockers.js';
 import { describePlan, planDocument } from './plan.js';
 

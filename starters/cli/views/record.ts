@@ -1,4 +1,4 @@
-import type { Entry, ObjectRecord } from '../../../model/record/entries.js';
+import type { Entry, ObjectRecord } from '../../../model/report/record-entries.js';
 import { table } from '../output.js';
 
 function noteOn({ why, via, decisions = [] }: Entry): string {

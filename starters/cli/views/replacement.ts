@@ -1,8 +1,8 @@
-import { describe } from '../../../model/objects.js';
+import { describe } from '../../../model/kubernetes/objects.js';
 import { describeField } from '../../../model/replace/ownership.js';
-import { countKinds, describeCounts, listSome, plural } from '../../../model/text.js';
+import { countKinds, describeCounts, listSome, plural } from '../../../model/text/text.js';
 import { indent } from '../output.js';
-import type { Intent, ReplacePlan } from '../replace/planning.js';
+import type { Intent, ReplacePlan } from '../replace/plan.js';
 import { describeUnverified, section } from './blockers.js';
 
 function describeIntent({

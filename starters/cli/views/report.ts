@@ -1,9 +1,9 @@
-import type { Blocker } from '../../../model/blockers.js';
 import { uniqueBy } from '../../../model/collections.js';
-import { describe } from '../../../model/objects.js';
-import { describeRecord, isWritten, isUnderWay } from '../../../model/replace/records.js';
-import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report.js';
-import { describeCounts, plural, shellCommand } from '../../../model/text.js';
+import type { Blocker } from '../../../model/diagnosis/blockers.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import { describeRecord, isUnderWay, isWritten } from '../../../model/replace/records.js';
+import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report/report.js';
+import { describeCounts, plural, shellCommand } from '../../../model/text/text.js';
 import { asInvoked } from '../invocation.js';
 import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
 

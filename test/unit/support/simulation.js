@@ -1,10 +1,16 @@
 // Drives the model's own decisions through a cluster that is only a list, where thousands of teardowns take seconds.
-import { findObjections } from '../../../dist/model/guards.js';
-import { findMembers } from '../../../dist/model/membership.js';
-import { decideMove } from '../../../dist/model/moves.js';
-import { applyRound, duePositions, readyLanes, startLanes, wakeParked } from '../../../dist/model/progress.js';
-import { DEFAULT_TIMING } from '../../../dist/model/protocol.js';
-import { indexWorld } from '../../../dist/model/world.js';
+import { findObjections } from '../../../dist/model/plan/guards.js';
+import { findMembers } from '../../../dist/model/execution/membership.js';
+import { decideMove } from '../../../dist/model/execution/next-action.js';
+import {
+  applyRound,
+  duePositions,
+  readyLanes,
+  startLanes,
+  wakeParked,
+} from '../../../dist/model/execution/progress.js';
+import { DEFAULT_TIMING } from '../../../dist/model/execution/protocol.js';
+import { indexWorld } from '../../../dist/model/kubernetes/snapshot.js';
 import { cascade, fromSketch, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
 
 const MOST_ROUNDS = 150;

@@ -1,9 +1,9 @@
 // Objects as the model sees them, and random clusters made of them.
 import fc from 'fast-check';
-import { TYPES } from '../../../dist/model/kinds.js';
-import { buildPlan } from '../../../dist/model/planner.js';
-import { findScope } from '../../../dist/model/scope.js';
-import { indexWorld } from '../../../dist/model/world.js';
+import { TYPES } from '../../../dist/model/kubernetes/kinds.js';
+import { buildPlan } from '../../../dist/model/plan/planner.js';
+import { findScope } from '../../../dist/model/plan/scope.js';
+import { indexWorld } from '../../../dist/model/kubernetes/snapshot.js';
 
 /** Fixed, so that a failure repeats. Set the variable to explore. */
 export const SEED = Number(process.env.TEARDOWN_TEST_SEED ?? 1);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { WorkflowClientInterceptor } from '@temporalio/client';
-import { clusterQueue } from '../../../model/ids.js';
+import { clusterQueue } from '../../../model/execution/ids.js';
 import { encode, startClaim, updateClaim, withProof } from './claims.js';
 import type { Owner } from './key.js';
 

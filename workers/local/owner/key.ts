@@ -1,10 +1,9 @@
 import { createHmac, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import { existsSync, linkSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { hashOf } from '../../../model/digest.js';
-import { DAY } from '../../../model/duration.js';
-import { UsageError } from '../../../model/errors.js';
-import { codeOf } from '../../../model/file-errors.js';
+import { codeOf, UsageError } from '../../../model/errors.js';
+import { hashOf } from '../../../model/plan/digest.js';
+import { DAY } from '../../../model/text/duration.js';
 import { readRecord, writeAtomically, writeRecord } from '../records.js';
 
 /**

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/lib/time.js';
 import type { WorkflowInfo } from '@temporalio/workflow';
-import { OWNER_DECISIONS, refusedName, type LocalMode } from '../../../model/local-mode.js';
+import { OWNER_DECISIONS, refusedName, type LocalMode } from '../../../model/execution/local-mode.js';
 import type { Sandbox, SandboxedRun } from '../../sandbox.js';
 import { activityClaim, answerClaim, PROOF, readProof, startClaim, updateClaim, withProof } from './claims.js';
 import type { Owner } from './key.js';

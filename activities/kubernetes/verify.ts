@@ -1,0 +1,127 @@
+import { ApplicationFailure } from '@temporalio/activity';
+import type { Kube } from '../../clients/kubernetes/transport.js';
+import { groupBy } from '../../model/collections.js';
+import type { Fate } from '../../model/execution/protocol.js';
+import { isAccessDenied } from '../../model/kubernetes/failures.js';
+import { homeOf, isNamespace } from '../../model/kubernetes/kinds.js';
+import {
+  isTerminating,
+  refOf,
+  serverUid,
+  slotOf,
+  type LiveObject,
+  type ObjectRef,
+} from '../../model/kubernetes/objects.js';
+import { describeGaps, type Gap, type Unverified } from '../../model/kubernetes/read-failures.js';
+import type { PlannedObject } from '../../model/plan/plan.js';
+import { MOST_LISTED, type Leftover } from '../../model/report/report.js';
+import { listSome } from '../../model/text/text.js';
+import { readCatalog } from './discovery.js';
+import { lookUp, type Lookup } from './lookup.js';
+import { createReader } from './reader.js';
+
+export interface VerifyRequest {
+  skipped: string[];
+  aborted: boolean;
+  /** What a prune leaves is no longer its to mark. */
+  unmarked?: boolean;
+  /** A person has left something behind, so it ends incomplete whatever can be read. */
+  skipping?: boolean;
+  /** The lanes that took the worker's own access along, which --allow-unverified accepted. */
+  takingAccess?: number[];
+}
+
+export interface Verification {
+  counts: Record<Fate, number>;
+  leftovers: Leftover[];
+  replaced: ObjectRef[];
+  unverified: Unverified[];
+}
+
+function whyLeft(object: LiveObject, planned: PlannedObject, { skipped, aborted }: VerifyRequest): string {
+  if (skipped.includes(object.uid)) return 'skipped';
+  if (isTerminating(object)) return 'its deletion has begun and is not finished';
+  if (aborted) return 'the teardown was aborted before its turn';
+  if (skipped.length > 0) return 'kept for the sake of an object that was skipped';
+  return planned.via === 'owned' ? 'it no longer belongs only to owners in the plan' : 'it is still there';
+}
+
+function accessEnded({ name }: PlannedObject): Unverified {
+  return {
+    what: `that namespace ${name} is gone`,
+    why: 'access ended after its deletion was accepted',
+    namespace: name,
+  };
+}
+
+/**
+ * The receipt comes from the cluster's final state, never from a tally of requests. It fails while that cannot be read,
+ * unless someone has accepted not knowing.
+ */
+export async function verifyPlan(
+  kube: Kube,
+  planned: readonly PlannedObject[],
+  request: VerifyRequest,
+): Promise<{ verification: Verification; fates: Fate[] }> {
+  const isExcused = ({ lane }: PlannedObject): boolean => request.aborted || !!request.takingAccess?.includes(lane);
+  let lookup: Lookup<PlannedObject>;
+  try {
+    lookup = await lookUp(createReader(kube), await readCatalog(kube), planned);
+  } catch (error) {
+    if (!isAccessDenied(error) || !planned.every(isExcused)) throw error;
+    const gap: Gap = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
+    lookup = { found: [], unknown: planned.map((wanted) => ({ wanted, gap })) };
+  }
+  const bySlot = new Map(lookup.found.map((object) => [slotOf(object), object]));
+  const gapOf = new Map(lookup.unknown.map(({ wanted, gap }) => [wanted.uid, gap]));
+  const goneNamespaces = new Set<string | undefined>(
+    planned
+      .filter((one) => isNamespace(one) && !gapOf.has(one.uid) && bySlot.get(slotOf(one))?.uid !== one.uid)
+      .map(({ name }) => name),
+  );
+  const fateOf = (object: PlannedObject): Fate => {
+    const gap = gapOf.get(object.uid);
+    // The namespace controller passes over a kind that is not served.
+    if (gap) return goneNamespaces.has(homeOf(object)) && gap.why !== 'unserved' ? 'deleted' : 'unverified';
+    const now = bySlot.get(slotOf(object));
+    return now ? (now.uid === serverUid(object) ? 'left' : 'replaced') : 'deleted';
+  };
+  const unknown = lookup.unknown.filter(({ wanted }) => fateOf(wanted) === 'unverified');
+  const blinding = request.skipping ? [] : unknown.filter(({ wanted }) => !isExcused(wanted)).map(({ gap }) => gap);
+  if (blinding[0]) {
+    const reasons = describeGaps(blinding).map(({ what, why }) => `${what}: ${why}`);
+    throw ApplicationFailure.nonRetryable(`Cannot verify ${listSome(reasons, 2)}`, blinding[0].why);
+  }
+
+  const byFate = groupBy(planned, fateOf);
+  const withFate = (fate: Fate): PlannedObject[] => byFate.get(fate) ?? [];
+  const leftovers = withFate('left')
+    .sort(
+      (a, b) => Number(request.skipped.includes(b.uid)) - Number(request.skipped.includes(a.uid)) || a.wave - b.wave,
+    )
+    .slice(0, MOST_LISTED)
+    .flatMap((object): Leftover[] => {
+      const live = bySlot.get(slotOf(object));
+      const finalizers = live?.finalizers.length ? { finalizers: [...live.finalizers] } : {};
+      return live ? [{ object: refOf(object), why: whyLeft(live, object, request), ...finalizers }] : [];
+    });
+  const count = (fate: Fate): number => withFate(fate).length;
+  const verification = {
+    counts: {
+      deleted: count('deleted'),
+      replaced: count('replaced'),
+      left: count('left'),
+      unverified: count('unverified'),
+    },
+    leftovers,
+    replaced: withFate('replaced').slice(0, MOST_LISTED).map(refOf),
+    unverified: [
+      ...unknown
+        .map(({ wanted }) => wanted)
+        .filter((one) => isNamespace(one) && request.takingAccess?.includes(one.lane))
+        .map(accessEnded),
+      ...describeGaps(unknown.map(({ gap }) => gap)),
+    ],
+  };
+  return { verification, fates: planned.map(fateOf) };
+}

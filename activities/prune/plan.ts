@@ -1,0 +1,127 @@
+import { unique, uniqueBy } from '../../model/collections.js';
+import { messageOf } from '../../model/errors.js';
+import { describe } from '../../model/kubernetes/objects.js';
+import type { Refusal } from '../../model/plan/guards.js';
+import { readWanted } from '../../model/prune/desired.js';
+import {
+  buildStock,
+  refOfResource,
+  unverifiedIn,
+  whyExcessive,
+  whyMayLeak,
+  whyPartial,
+  whySpared,
+  type Item,
+  type Stock,
+  type View,
+} from '../../model/prune/inventory.js';
+import type { Findings, Mandate } from '../../model/prune/protocol.js';
+import type { PruneProvider, Resource } from '../../model/prune/provider.js';
+import { firstOf } from '../../model/prune/receipt.js';
+import type { Threshold } from '../../model/prune/settings.js';
+import type { Leftover } from '../../model/report/report.js';
+import { clip } from '../../model/text/text.js';
+
+/** All of a provider that planning needs. */
+export type Surveyor<Owned extends Resource> = Omit<PruneProvider<Owned>, 'delete'>;
+
+export function describeFailure(error: unknown): string {
+  return clip(messageOf(error), 300);
+}
+
+/** Throws if what is desired cannot be read. A group that fails is only noted. */
+export async function takeStock<Owned extends Resource>(
+  provider: Surveyor<Owned>,
+  mandate: Mandate,
+): Promise<Stock<Owned> | Refusal> {
+  const wanted = readWanted(await provider.desired(), mandate);
+  if ('guard' in wanted) return wanted;
+  const views = wanted.groups.map(async (group): Promise<View<Owned>> => {
+    try {
+      return { group, listing: await provider.listOwned(group) };
+    } catch (error) {
+      return { group, failure: describeFailure(error) };
+    }
+  });
+  return buildStock(wanted, await Promise.all(views), mandate.trigger?.own);
+}
+
+/** Asks every group that sees the resource, since each may see different users. `sure` are those that found none. */
+export async function findUse<Owned extends Resource>(
+  provider: Surveyor<Owned>,
+  { sightings }: Item<Owned>,
+  going: readonly Owned[],
+): Promise<{ use?: string; sure: Item<Owned>['sightings']; failure?: string }> {
+  const sure = [];
+  let failure;
+  for (const sighting of sightings) {
+    try {
+      const use = await provider.inUse(sighting.group, sighting.resource, going);
+      if (use !== undefined) return { use: `it is in use: ${clip(use, 300)}`, sure: [] };
+      sure.push(sighting);
+    } catch (error) {
+      failure ??= `${sighting.group} cannot tell whether it is in use: ${describeFailure(error)}`;
+    }
+  }
+  return { sure, failure };
+}
+
+export interface Draft<Owned extends Resource> {
+  findings: Findings;
+  doomed: Owned[];
+  /** Unset when the sources were refused. */
+  stock?: Stock<Owned>;
+}
+
+const NO_FINDINGS: Findings = {
+  owned: 0,
+  doomed: 0,
+  names: [],
+  refusals: [],
+  kept: [],
+  keptCount: 0,
+  ignored: [],
+  unverified: [],
+  partial: false,
+};
+
+/** Says what a prune would delete, and why the rest stays. Changes nothing. */
+export async function draftPrune<Owned extends Resource>(
+  provider: Surveyor<Owned>,
+  mandate: Mandate,
+  threshold: Threshold,
+): Promise<Draft<Owned>> {
+  const stock = await takeStock(provider, mandate);
+  if ('guard' in stock) return { doomed: [], findings: { ...NO_FINDINGS, refusals: [stock] } };
+  const doomed: Owned[] = [];
+  const kept: Leftover[] = [];
+  const realms: string[] = [];
+  let going: Owned[] = [];
+  for (const item of stock.items) {
+    const { resource } = item;
+    if ((doomed.at(-1)?.stage ?? 0) < (resource.stage ?? 0)) going = [...doomed];
+    const isSpared = whySpared(stock.wanted, item) !== undefined;
+    // One whose use is unknown stays in the plan. It is asked about again, and is not deleted without an answer.
+    const why = isSpared ? whyMayLeak(stock, item) : (await findUse(provider, item, going)).use;
+    if (why !== undefined) kept.push({ object: refOfResource(resource), why });
+    if (why !== undefined || isSpared) continue;
+    doomed.push(resource);
+    realms.push(...item.sightings.map(({ realm }) => realm));
+  }
+  const ignored = stock.views.flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
+  const findings = {
+    owned: stock.items.length,
+    doomed: doomed.length,
+    names: firstOf(doomed).map((resource) => describe(resource)),
+    excess: whyExcessive(doomed.length, stock.items.length, threshold),
+    refusals: [],
+    kept: firstOf(kept),
+    keptCount: kept.length,
+    ignored: firstOf(uniqueBy(ignored, ({ object }) => object.uid)),
+    unverified: firstOf(unverifiedIn(stock)),
+    partial: whyPartial(stock) !== undefined,
+    own: stock.own,
+    realms: unique(realms),
+  };
+  return { findings, doomed, stock };
+}

@@ -1,0 +1,108 @@
+import { messageOf } from '../../model/errors.js';
+import { classify, isWaiting, RequestError } from '../../model/kubernetes/failures.js';
+import { apiVersionOf, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import { toLive, type RawObject } from './raw.js';
+import type { Kube } from './transport.js';
+
+export type Address = Omit<Pinned, 'uid'>;
+
+export interface Collection {
+  type: ResourceType;
+  /** Unset for a cluster-scoped kind, or for all namespaces. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export type Keep<Raw, Item> = (raw: Raw) => Item;
+
+export interface ListOptions {
+  /** Whole objects in place of their metadata. */
+  full?: boolean;
+  pageSize?: number;
+}
+
+interface RawList<Raw> {
+  metadata: { continue?: string; resourceVersion?: string; remainingItemCount?: number };
+  items: Raw[] | null;
+}
+
+export const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+export const PAGE_SIZE = 1000;
+const FULL_PAGE_SIZE = 200;
+const LIST_RESTARTS = 3;
+
+export function pathOf({ type, namespace, name }: Pick<Collection, 'type' | 'namespace'> & { name?: string }): string {
+  const root = `/${type.group === '' ? 'api' : 'apis'}/${apiVersionOf(type)}`;
+  const place = type.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  return `${root}${place}/${type.plural}${name === undefined ? '' : `/${encodeURIComponent(name)}`}`;
+}
+
+export async function listPage<Raw extends RawObject>(
+  kube: Kube,
+  collection: Collection,
+  { full, pageSize = full ? FULL_PAGE_SIZE : PAGE_SIZE }: ListOptions,
+  token?: string,
+): Promise<RawList<Raw>> {
+  const { labelSelector, fieldSelector } = collection;
+  const page = await kube.request<Partial<RawList<Raw>>>({
+    path: pathOf(collection),
+    query: { labelSelector, fieldSelector, limit: String(pageSize), continue: token },
+    accept: full ? undefined : METADATA_LIST,
+  });
+  if (!page.metadata || page.items === undefined)
+    throw new RequestError('The API server sent something other than a list');
+  return { metadata: page.metadata, items: page.items };
+}
+
+/** The whole list or an error, never a part of it. `keep` reduces each object, so that pages do not pile up. */
+export async function listAll<Item, Raw extends RawObject = RawObject>(
+  kube: Kube,
+  collection: Collection,
+  keep: Keep<Raw, Item>,
+  options: ListOptions = {},
+): Promise<Item[]> {
+  for (let restarts = 0; ; restarts++) {
+    const items: Item[] = [];
+    let token: string | undefined;
+    try {
+      // Only the token marks the end: a page can be short, or empty, with more to come.
+      do {
+        const page = await listPage<Raw>(kube, collection, options, token);
+        for (const raw of page.items ?? []) items.push(keep(raw));
+        if (token && token === page.metadata.continue) throw new RequestError('The API server repeats a page');
+        token = page.metadata.continue;
+      } while (token);
+      return items;
+    } catch (error) {
+      // Callers take a kind that is not served for an empty one, which only a first page can show.
+      const brokeOff = isWaiting(error, 'expired') || (token !== undefined && isWaiting(error, 'kind-not-served'));
+      if (!brokeOff) throw error;
+      if (restarts === LIST_RESTARTS) throw new RequestError(`The list keeps breaking off: ${messageOf(error)}`);
+    }
+  }
+}
+
+export function listLive(kube: Kube, collection: Collection, options?: ListOptions): Promise<LiveObject[]> {
+  return listAll(kube, collection, (raw) => toLive(collection.type, raw), options);
+}
+
+/** Undefined only when the server says that this very object does not exist. */
+export async function getRaw<Raw extends RawObject>(
+  kube: Kube,
+  address: Address,
+  full = true,
+): Promise<Raw | undefined> {
+  try {
+    return await kube.request<Raw>({ path: pathOf(address), accept: full ? undefined : METADATA });
+  } catch (error) {
+    if (classify(error).class === 'done') return undefined;
+    throw error;
+  }
+}
+
+export async function getLive(kube: Kube, address: Address, full = false): Promise<LiveObject | undefined> {
+  const raw = await getRaw(kube, address, full);
+  return raw && toLive(address.type, raw);
+}

@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import { WorkflowExecutionAlreadyStartedError, type Client, type WorkflowStartOptions } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { unique } from '../../model/collections.js';
+import {
+  PAGE_WORKFLOW,
+  searchPairsOf,
+  TEARDOWN_WORKFLOW,
+  type PageInput,
+  type TeardownRequest,
+} from '../../model/execution/protocol.js';
+import { planDigest } from '../../model/plan/digest.js';
+import { fitsInline, pageId, shortDigest, toPages, type SealedPlan } from '../../model/plan/plan.js';
+import type { Plan } from '../../model/plan/planner.js';
+import { summaryLine } from '../../model/report/dashboard.js';
+import { MEMO_KEY, MOST_LISTED, newReport, type Report } from '../../model/report/report.js';
+import { MINUTE } from '../../model/text/duration.js';
+import { plural } from '../../model/text/text.js';
+import { GRPC, grpcFailure } from './connection.js';
+
+export interface Destination {
+  id: string;
+  taskQueue: string;
+  /** Do not start if any workflow has had this ID, even one that has ended. */
+  onlyIfNew?: boolean;
+  /** The short digest in the workflow's report, where that is not the digest of the pages themselves. */
+  heldFor?: string;
+}
+
+const UNSEALED_LIFETIME_MS = 10 * MINUTE;
+const PAGES_AT_ONCE = 4;
+
+/** Starts a workflow with its first report. Says whether this call started it, or found one open under the ID. */
+export async function startWithReport(
+  client: Client,
+  workflowType: string,
+  options: WorkflowStartOptions,
+  report: Report,
+): Promise<boolean> {
+  const start = (searchable: boolean): Promise<unknown> =>
+    client.workflow.start(workflowType, {
+      ...options,
+      memo: { [MEMO_KEY]: report },
+      ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
+    });
+  try {
+    await start(true).catch((error: unknown) => {
+      // Search attributes are optional, and a server that lacks them turns the whole request down.
+      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+      return start(false);
+    });
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+    throw error;
+  }
+}
+
+export async function handOverPages(
+  client: Client,
+  { id, taskQueue, heldFor }: Destination,
+  digest: string,
+  pages: Pick<PageInput, 'page' | 'text'>[],
+): Promise<{ pagePrefix: string; pages: number }> {
+  const pagePrefix = `page:${shortDigest(digest)}:${randomBytes(4).toString('hex')}:`;
+  await pLimit(PAGES_AT_ONCE).map(pages, (page, index) => {
+    const input: PageInput = {
+      teardownId: id,
+      plan: heldFor ?? shortDigest(digest),
+      ...page,
+      expiresAfterMs: UNSEALED_LIFETIME_MS,
+    };
+    const staticSummary = `Page ${index + 1} of ${pages.length} of plan ${shortDigest(digest)}`;
+    return client.workflow.start(PAGE_WORKFLOW, {
+      workflowId: pageId(pagePrefix, index),
+      taskQueue,
+      args: [input],
+      staticSummary,
+    });
+  });
+  return { pagePrefix, pages: pages.length };
+}
+
+/** Hands the pages of a large plan to Temporal. They expire unless a workflow takes on the plan with their digest. */
+export async function sealPlan(
+  client: Client,
+  destination: Destination,
+  { lanes, objects }: Pick<Plan, 'lanes' | 'objects'>,
+): Promise<SealedPlan> {
+  const pages = toPages(objects);
+  const digest = planDigest(lanes, pages);
+  const contents = fitsInline(pages)
+    ? { inline: pages.flat() }
+    : await handOverPages(
+        client,
+        destination,
+        digest,
+        pages.map((page) => ({ page })),
+      );
+  return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
+}
+
+export function startOptions(
+  { id, taskQueue, onlyIfNew }: Destination,
+  summary: string,
+  request: object,
+): WorkflowStartOptions {
+  const workflowIdReusePolicy = onlyIfNew ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE';
+  return { workflowId: id, taskQueue, workflowIdReusePolicy, args: [request], staticSummary: summaryLine(summary) };
+}
+
+type Confirmed = Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>;
+
+/** Hands over a confirmed plan's pages, and returns what its workflow has to be started with. */
+export async function sealTeardown(
+  client: Client,
+  destination: Destination,
+  plan: Confirmed,
+  rest: Omit<TeardownRequest, 'plan'>,
+): Promise<{ request: TeardownRequest; summary: string; report: Report }> {
+  const unverified = plan.unverified?.slice(0, MOST_LISTED);
+  const request: TeardownRequest = { ...rest, unverified, plan: await sealPlan(client, destination, plan) };
+  const { digest, total } = request.plan;
+  const summary = rest.options.observeOnly
+    ? `See ${rest.subject.target} go`
+    : `Delete ${rest.subject.target} (${plural(total, 'object')})`;
+  return { request, summary, report: newReport(destination.id, rest.subject, shortDigest(digest), total) };
+}
+
+/** Starts a confirmed plan. Its pages go first, and starting the teardown with their digest is the seal. */
+export async function startTeardown(
+  client: Client,
+  destination: Destination,
+  plan: Confirmed,
+  rest: Omit<TeardownRequest, 'plan'>,
+): Promise<boolean> {
+  const { request, summary, report } = await sealTeardown(client, destination, plan, rest);
+  return startWithReport(client, TEARDOWN_WORKFLOW, startOptions(destination, summary, request), report);
+}

@@ -1,0 +1,55 @@
+import { readCatalog } from '../activities/kubernetes/discovery.js';
+import { earlyReport } from '../model/diagnosis/workflow-blockers.js';
+import type { TeardownRequest } from '../model/execution/protocol.js';
+import type { Plan } from '../model/plan/planner.js';
+import type { Report } from '../model/report/report.js';
+import { parseDuration } from '../model/text/duration.js';
+import { vouchForWorkers } from '../starters/requests/cluster-identity.js';
+import { findOpenDeletion, nameDeletion, termsOf, timingFor } from '../starters/requests/deletion.js';
+import { checkCallerRights, makePlan, planOptions } from '../starters/requests/plan.js';
+import { parseTargets } from '../starters/requests/target-syntax.js';
+import { findTargets, type Targets } from '../starters/requests/targets.js';
+import type { Access } from './access.js';
+import { checkRequest } from './request.js';
+import type { DeleteRequest } from './types.js';
+
+/** A request, planned as `teardown delete` plans it, and not yet started. */
+export interface Draft {
+  id: string;
+  targets: Targets;
+  plan: Plan;
+  terms: Omit<TeardownRequest, 'plan'>;
+}
+
+/** `runsHere`: this process is the worker, so its own namespace is guarded too. */
+export async function draftTeardown(access: Access, given: DeleteRequest, runsHere: boolean): Promise<Draft> {
+  const { targets: words, stuckAfter, releaseFinalizers, ...flags } = checkRequest(given);
+  const request = await parseTargets(words, flags);
+  // A process that lives long sees kinds come and go.
+  const cluster = { ...access.cluster, catalog: await readCatalog(access.cluster.kube) };
+  const targets = await findTargets(cluster, request, flags);
+  const plan = await makePlan(cluster, targets, flags, runsHere);
+  plan.refusals.push(...(await checkCallerRights(cluster.kube, plan)));
+
+  const { id, subject } = nameDeletion(access.clusterId, targets);
+  const wishes = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
+  const { permits, timing } = termsOf(wishes, 'releaseFinalizers');
+  const terms = { subject, options: planOptions(flags, cluster), permits, timing: timingFor(plan, timing) };
+  return { id, targets, plan, terms };
+}
+
+export async function findOpenId({ client, clusterId }: Access, { targets }: Draft): Promise<string | undefined> {
+  return (await findOpenDeletion(client, clusterId, targets))?.report.id;
+}
+
+/** The final report of a draft that needs no workflow. */
+export function earlyEnd({ id, plan, terms }: Draft): Report | undefined {
+  const needsWorkflow = plan.refusals.length === 0 && plan.objects.length > 0;
+  return needsWorkflow ? undefined : earlyReport(id, terms.subject, plan.refusals, plan);
+}
+
+/** Throws if a worker on the cluster's queue was given the wrong --cluster-id, and so would find every UID gone. */
+export function checkClusterQueue({ client, cluster: { kube }, clusterId }: Access): Promise<void> {
+  const withoutWaiting = { signal: AbortSignal.abort(), warn: (): void => undefined };
+  return vouchForWorkers({ client, kube, clusterId, given: undefined }, withoutWaiting);
+}

@@ -1,0 +1,155 @@
+import { describe, refOf, resourceName } from '../kubernetes/objects.js';
+import { covers, mentionsAny, reaches, type Workload } from '../kubernetes/workloads.js';
+import { formatDuration, SECOND } from '../text/duration.js';
+import { listSome } from '../text/text.js';
+import type { ControllerGuess } from './blockers.js';
+import { findSuspects, profileOf, STRONG, type Clues, type Lease, type Profile, type Suspect } from './suspects.js';
+
+export interface Attribution {
+  guess: ControllerGuess;
+  workload?: Workload;
+  evidence: string[];
+}
+
+// Leases are stamped by their holder's clock, which may differ from ours.
+const CLOCK_SLACK_MS = 30 * SECOND;
+
+function unknown(evidence: string): Attribution {
+  return { guess: { state: 'unknown', confidence: 'unknown' }, evidence: [evidence] };
+}
+
+function because(reason: string, { evidence, ...rest }: Attribution): Attribution {
+  return { ...rest, evidence: [reason, ...evidence] };
+}
+
+function describeLease({ namespace, name, expiredForMs }: Lease): string {
+  const state = expiredForMs < 0 ? 'is being renewed' : `expired ${formatDuration(expiredForMs)} ago`;
+  return `${describe({ kind: 'Lease', namespace, name })} ${state}`;
+}
+
+function hasLapsed({ expiredForMs }: Lease): boolean {
+  return expiredForMs > CLOCK_SLACK_MS;
+}
+
+/** A holder is named after its pod. The longest name wins, so that `cert-manager` is not given its injector's Lease. */
+function holderName({ holder }: Lease, workloads: readonly Workload[]): string | undefined {
+  return workloads
+    .map(({ name }) => name)
+    .filter((name) => holder.startsWith(`${name}-`))
+    .sort((a, b) => b.length - a.length)[0];
+}
+
+function judgeWorkload(
+  workload: Workload,
+  confidence: ControllerGuess['confidence'],
+  clues: Clues,
+  { words }: Profile,
+): Attribution {
+  const leases = clues.leases
+    .filter(({ namespace }) => namespace === workload.namespace)
+    .filter((lease) => holderName(lease, clues.controllers.workloads) === workload.name)
+    .sort((a, b) => a.expiredForMs - b.expiredForMs);
+  // A controller signs its Events with a name of its own choosing, usually after the kind.
+  const complains = clues.events.some(
+    ({ complains, source }) => complains && (workload.aliases.includes(source) || mentionsAny([source], words)),
+  );
+  const failing = workload.ready === 0 || (leases.length > 0 && leases.every(hasLapsed)) || complains;
+  const health =
+    workload.wanted === 0 ? 'is scaled to zero' : `has ${workload.ready} of ${workload.wanted} replicas ready`;
+  return {
+    guess: {
+      state: workload.terminating ? 'gone' : failing ? 'failing' : 'running',
+      confidence,
+      name: describe(workload),
+      workload: refOf(workload),
+    },
+    workload,
+    evidence: [
+      `${describe(workload)} ${workload.terminating ? 'is being deleted' : health}`,
+      ...leases.slice(0, 1).map(describeLease),
+    ],
+  };
+}
+
+/** Rights that an uninstalled controller left behind. */
+function idleAccount({ controllers, object, complete }: Clues, { ofKind }: Profile): string | undefined {
+  if (!ofKind || !complete) return undefined;
+  const inUse = new Set(controllers.workloads.map((one) => `${one.namespace ?? ''}/${one.serviceAccount}`));
+  return controllers.grants
+    .filter((grant) => covers(grant, object.type, 'exact') && reaches(grant, object.namespace))
+    .map(({ account }) => `${account.namespace}/${account.name}`)
+    .find((account) => !inUse.has(account));
+}
+
+/** No workload fits. The controller is gone, runs elsewhere, or left no trace. */
+function judgeAbsence(clues: Clues, profile: Profile): Attribution {
+  const { known, presumed, words } = profile;
+  const reporter = clues.events.find(({ source }) => mentionsAny([source], words))?.source;
+  const named = known?.controller ?? presumed;
+  const [lease] = clues.leases
+    .filter((one) => holderName(one, clues.controllers.workloads) === undefined)
+    .filter(({ name, holder }) => (named ? `${name} ${holder}`.includes(named) : mentionsAny([name, holder], words)))
+    .sort((a, b) => a.expiredForMs - b.expiredForMs);
+  if (lease && lease.expiredForMs < 0) {
+    const evidence = `${describeLease(lease)} by ${lease.holder}, which is no workload that could be read: it may run outside the cluster`;
+    return { guess: { state: 'running', confidence: 'possible', name: named ?? lease.holder }, evidence: [evidence] };
+  }
+
+  const idle = idleAccount(clues, profile);
+  const name = named ?? reporter ?? idle ?? (lease && `the holder of Lease ${lease.name}`);
+  const traces = [
+    ...(lease ? [describeLease(lease)] : []),
+    ...(idle ? [`ServiceAccount ${idle} may write ${resourceName(clues.object.type)}, and no workload uses it`] : []),
+  ];
+  if (!clues.complete) {
+    const evidence = [...traces, 'Not all workloads could be read'];
+    return { guess: { state: 'unknown', confidence: name ? 'possible' : 'unknown', name }, evidence };
+  }
+  if (name === undefined) return unknown('No workload, Lease or Event points to a controller');
+  const corroborated = known?.controller ?? (presumed && (idle ?? (lease && hasLapsed(lease))));
+  return {
+    guess: { state: 'gone', confidence: corroborated ? 'likely' : 'possible', name },
+    evidence: [
+      'No Deployment, StatefulSet or DaemonSet matches it. A controller that runs outside the cluster would not show',
+      ...traces,
+    ],
+  };
+}
+
+function judgeMapping(mapping: NonNullable<Clues['mapping']>, clues: Clues, profile: Profile): Attribution {
+  const name = `${mapping.namespace}/${mapping.name}`;
+  const workload = clues.controllers.workloads.find((one) => `${one.namespace ?? ''}/${one.name}` === name);
+  const missing: Attribution = {
+    guess: { state: clues.complete ? 'gone' : 'unknown', confidence: 'certain', name },
+    evidence: [clues.complete ? 'No such workload exists' : 'Not all workloads could be read'],
+  };
+  const judged = workload ? judgeWorkload(workload, 'certain', clues, profile) : missing;
+  return because(`The config maps the finalizer to ${name}`, judged);
+}
+
+function listSuspects(suspects: readonly Suspect[]): string {
+  const names = suspects.map(({ workload }) => describe(workload));
+  return listSome(names, 3);
+}
+
+/** Which controller probably owns a finalizer, and how it is doing. */
+export function attribute(clues: Clues): Attribution {
+  const profile = profileOf(clues);
+  if (clues.mapping) return judgeMapping(clues.mapping, clues, profile);
+
+  const suspects = findSuspects(clues, profile);
+  const eligible = suspects.filter(({ servesOthers }) => !servesOthers);
+  const leaders = eligible.filter(({ weight }) => weight === eligible[0]?.weight);
+  const nearby = leaders.filter(({ workload }) => workload.namespace === clues.object.namespace);
+  const [best, ...rivals] = nearby.length > 0 ? nearby : leaders;
+  if (rivals.length > 0) return unknown(`Several workloads match equally well: ${listSuspects(leaders)}`);
+  if (best) {
+    const judged = judgeWorkload(best.workload, best.weight >= STRONG ? 'likely' : 'possible', clues, profile);
+    return because(`${describe(best.workload)} is the best match: ${best.reasons.join(', and ')}`, judged);
+  }
+  const absence = judgeAbsence(clues, profile);
+  const others = suspects.filter(({ weight }) => weight >= STRONG);
+  if (others.length > 0)
+    absence.evidence.push(`Similar, but without rights in this namespace: ${listSuspects(others)}`);
+  return absence;
+}

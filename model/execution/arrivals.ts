@@ -1,0 +1,111 @@
+import type { Catalog } from '../kubernetes/discovery.js';
+import { holdsData, isAmbient, isNamespace } from '../kubernetes/kinds.js';
+import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
+import type { World } from '../kubernetes/snapshot.js';
+import { ancestorsOf } from '../plan/order.js';
+
+/** Why an arrival needs approval. `flood` cannot be approved: there are more than a workflow can remember. */
+export type ApprovalReason = 'data' | 'cap' | 'standstill' | 'flood';
+
+/** `made`: by an object that is confirmed. `copy`: by a controller that puts one in every namespace. */
+export type ArrivalStatus = 'made' | 'copy' | 'admitted' | ApprovalReason;
+
+/** An object that appeared in a planned namespace after planning. */
+export interface Arrival {
+  uid: string;
+  object: ObjectRef;
+  status: ArrivalStatus;
+}
+
+/** What a workflow remembers of its plan's arrivals. */
+export interface ArrivalLog {
+  found: [uid: string, status: ArrivalStatus][];
+  approved: string[];
+  /** The last round only reported arrivals, so the next one acts. */
+  deferred?: boolean;
+}
+
+export interface ArrivalTerms extends ArrivalLog {
+  /** Resources that could not be listed for the plan. What existed of them by `requestedAt` was confirmed unseen. */
+  unlisted: string[];
+  requestedAt: number;
+}
+
+export const NO_ARRIVALS: ArrivalTerms = { found: [], approved: [], deferred: true, unlisted: [], requestedAt: 0 };
+
+/** Each round carries the log. It holds this many strangers, and as many that were made or copied. */
+export const MOST_ARRIVALS = 2000;
+
+/** What OLM, Kyverno and the hierarchical namespace controller put on their copies. */
+const COPY_LABELS = ['olm.copiedFrom', 'generate.kyverno.io/policy-name', 'hnc.x-k8s.io/inherited-from'];
+
+/** Nothing that was confirmed accounts for it. */
+export function isStranger(status: ArrivalStatus | undefined): boolean {
+  return status !== undefined && status !== 'made' && status !== 'copy';
+}
+
+export function needsApproval(status: ArrivalStatus): status is ApprovalReason {
+  return isStranger(status) && status !== 'admitted';
+}
+
+/** How an arrival came about, as far as its metadata says. `confirmed` has no UID of a namespace. */
+export function originOf(
+  object: LiveObject,
+  world: World,
+  { types }: Catalog,
+  confirmed: Pick<ReadonlySet<string>, 'has'>,
+): 'made' | 'copy' | undefined {
+  const lineage = [object, ...ancestorsOf(object, world)].filter((one) => !isNamespace(one));
+  if (lineage.some(({ owners }) => owners.some(({ uid }) => confirmed.has(uid)))) return 'made';
+  const isClusterWide = ({ apiVersion, kind, controller }: LiveObject['owners'][number]): boolean =>
+    !!controller &&
+    kind !== 'Namespace' &&
+    types.some(({ type }) => !type.namespaced && type.kind === kind && type.group === groupOf(apiVersion));
+  const isCopy = ({ labels, owners }: LiveObject): boolean =>
+    COPY_LABELS.some((label) => label in labels) || owners.some(isClusterWide);
+  // A controller can make a claim again, but not what was in it.
+  return !holdsData(object) && lineage.some(isCopy) ? 'copy' : undefined;
+}
+
+/** Events, and what Kubernetes itself keeps putting back, are no news to anyone. */
+export function isWorthNoting(object: LiveObject): boolean {
+  return !isAmbient(object) && !isNamespace(object);
+}
+
+interface Judging {
+  world: World;
+  log: ArrivalLog;
+  /** How many more objects the cap allows than the plan has. */
+  room: number;
+  stoodStill(object: LiveObject): boolean;
+}
+
+/** Gives each new arrival its status, and says which of them the log has room for. */
+export function judgeArrivals(
+  fresh: ReadonlyMap<LiveObject, 'made' | 'copy' | undefined>,
+  judging: Judging,
+): { statuses: Map<string, ArrivalStatus>; found: Arrival[] } {
+  const { world, log, room } = judging;
+  let strangers = log.found.filter(([, status]) => isStranger(status)).length;
+  let others = log.found.length - strangers;
+  const passesCap = strangers + [...fresh.values()].filter((origin) => !origin).length > room;
+  function statusOf(object: LiveObject, fits: boolean): ArrivalStatus {
+    const home = world.namespace(object.namespace);
+    // Holding back would save nothing.
+    if (isTerminating(object) || (home && isTerminating(home))) return 'admitted';
+    if (!fits) return 'flood';
+    if (holdsData(object)) return 'data';
+    if (passesCap) return 'cap';
+    return judging.stoodStill(object) ? 'standstill' : 'admitted';
+  }
+
+  const statuses = new Map<string, ArrivalStatus>();
+  const found: Arrival[] = [];
+  for (const [object, origin] of fresh) {
+    const fits = (origin ? others++ : strangers++) < MOST_ARRIVALS;
+    const status = origin ?? statusOf(object, fits);
+    statuses.set(object.uid, status);
+    if (fits) found.push({ uid: object.uid, object: refOf(object), status });
+  }
+  return { statuses, found };
+}

@@ -1,0 +1,66 @@
+import { isCustom } from '../kubernetes/kinds.js';
+import { slotOf, type Pinned } from '../kubernetes/objects.js';
+import { hashOf } from '../plan/digest.js';
+
+const READABLE_LENGTH = 110;
+
+/** IDs are pasted into shells, URLs and visibility queries, so they keep to characters that none of those interpret. */
+function readable(...parts: (string | undefined)[]): string {
+  const words = parts.flatMap((part) => (part ? [part.replace(/[^\w.-]/g, '_')] : []));
+  const whole = words.join(':');
+  // A shortened or respelt name must still differ from every other.
+  const exact =
+    whole.length <= READABLE_LENGTH && whole === parts.filter(Boolean).join(':') && !parts.join().includes(':');
+  return exact ? whole : `${whole.slice(0, READABLE_LENGTH)}-${hashOf(parts).slice(0, 6)}`;
+}
+
+export function isClusterId(text: string): boolean {
+  return /^[\w.-]{1,63}$/.test(text);
+}
+
+export function clusterQueue(cluster: string): string {
+  return `teardown:${cluster}`;
+}
+
+/** In local mode each teardown has a queue to itself, so that a worker runs exactly what it was asked to. */
+export function soloQueue(cluster: string, teardownId: string): string {
+  return `${clusterQueue(cluster)}:${hashOf(teardownId).slice(0, 16)}`;
+}
+
+/** What the IDs of all teardowns of this name start with, whichever object had it. */
+export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<Pinned, 'uid'>): string {
+  // Two CRDs may share a kind.
+  const kind = isCustom({ type }) ? `${type.kind}.${type.group}` : type.kind;
+  return `${readable(verb, kind.toLowerCase(), namespace, name)}:`;
+}
+
+export function objectId(verb: string, cluster: string, object: Pinned): string {
+  return `${objectIdPrefix(verb, object)}${object.uid}:${cluster}`;
+}
+
+export const DELETE = 'delete';
+
+/** The command line, adoption and expiry all use this one, so they find each other's teardowns. */
+export function teardownId(cluster: string, object: Pinned): string {
+  return objectId(DELETE, cluster, object);
+}
+
+/** One ID for all triggers, so that the cleanups behind one finalizer on one object never overlap. */
+export function cleanupId(cluster: string, object: Pinned, finalizer: string): string {
+  return objectId(`cleanup-${hashOf(finalizer).slice(0, 6)}`, cluster, object);
+}
+
+/** A replacement outlives the UID that it starts from, and for a while there is none. The name is what stays. */
+export function replacementId(cluster: string, addresses: readonly Omit<Pinned, 'uid'>[]): string {
+  const slots = addresses.map(slotOf).sort();
+  const [only] = addresses;
+  if (only && addresses.length === 1)
+    return `${objectIdPrefix('replace', only)}${hashOf(slots).slice(0, 8)}:${cluster}`;
+  const kinds = [...new Set(addresses.map(({ type }) => type.kind.toLowerCase()))].sort();
+  return requestId('replace', cluster, kinds.slice(0, 3).join('.'), slots);
+}
+
+/** Several targets have no one UID, and theirs go one by one. The request itself is what stays the same. */
+export function requestId(verb: string, cluster: string, label: string, request: unknown): string {
+  return `${readable(verb, 'set', label)}:${hashOf(request).slice(0, 16)}:${cluster}`;
+}

@@ -1,0 +1,184 @@
+import { unique } from '../collections.js';
+import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
+import { is, isNamespace, TYPES } from '../kubernetes/kinds.js';
+import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
+import type { Gap } from '../kubernetes/read-failures.js';
+import type { Objection } from '../plan/guards.js';
+import { annotatedWave } from '../plan/order.js';
+import type { Lane, NextWave } from '../plan/plan.js';
+import { WAVES } from '../plan/waves.js';
+import { countKinds } from '../text/text.js';
+import { isLeftToNamespace, type Member } from './membership.js';
+
+/** Where the workflow says that a lane stands. */
+export interface LanePosition {
+  lane: number;
+  wave: number;
+  /** This wave has been acted on before. */
+  revisit: boolean;
+  /** Objects that appeared in a finished wave may be deleted once more. */
+  maySweep: boolean;
+  /** The server accepted the deletion of the lane's namespace. */
+  accepted: boolean;
+}
+
+export interface Move {
+  /** Deleted first, when the time has come for it. */
+  namespace?: LiveObject;
+  due: Member[];
+  /** What must be gone before the lane goes on. */
+  awaited: LiveObject[];
+  /** Where the lane goes then. Unset when it is finished. */
+  next?: NextWave;
+  /** Set once the namespace is on its way out: the earliest wave that still needs a controller, or the last. */
+  at?: NextWave;
+  swept: LiveObject[];
+  objections: Objection[];
+  recreated: LiveObject[];
+  /** The arrivals for whose approval the lane waits. */
+  unapproved: LiveObject[];
+  gaps: Gap[];
+}
+
+export interface LaneView {
+  lane: Lane;
+  position: LanePosition;
+  members: readonly Member[];
+  objections: readonly Objection[];
+  /** The UIDs of the arrivals that need approval. */
+  unapproved?: Pick<ReadonlySet<string>, 'has'>;
+  /** The gaps that bear on this lane and that nobody accepted. */
+  gaps: readonly Gap[];
+  /** Planned objects whose state could not be read. */
+  unknown: readonly { wave: number; gap: Gap }[];
+}
+
+export const STAND_STILL: Move = {
+  due: [],
+  awaited: [],
+  swept: [],
+  objections: [],
+  recreated: [],
+  unapproved: [],
+  gaps: [],
+};
+
+function waveAt(wave: number, members: readonly Member[]): NextWave {
+  return { wave, counts: countKinds(members.filter((member) => member.wave === wave).map(({ object }) => object)) };
+}
+
+function waveAfter(wave: number, members: readonly Member[]): NextWave | undefined {
+  const lowest = members.reduce((low, member) => (member.wave > wave ? Math.min(low, member.wave) : low), Infinity);
+  return lowest === Infinity ? undefined : waveAt(lowest, members);
+}
+
+function objectsIn(members: readonly Member[]): LiveObject[] {
+  return members.map(({ object }) => object);
+}
+
+/** What one lane does now, from a fresh reading. */
+export function decideMove(view: LaneView): Move {
+  const namespace = view.members.find(({ object }) => object.uid === view.lane.namespace?.uid)?.object;
+  // Once a namespace is on its way out, its own disappearance is the proof.
+  const proofToCome = view.lane.namespace && (!namespace || isTerminating(namespace));
+  const unknown = proofToCome ? [] : view.unknown;
+  const { wave } = view.position;
+  const move = moveAmongKnown(view);
+  const reached = unknown.filter((object) => object.wave <= wave || move.namespace);
+  if (reached.length > 0) {
+    const due = move.namespace ? [] : move.due;
+    return { ...move, namespace: undefined, due, awaited: objectsIn(due), gaps: unique(reached.map(({ gap }) => gap)) };
+  }
+  const firstUnknown = unknown.reduce((low, object) => Math.min(low, object.wave), Infinity);
+  return firstUnknown < (move.next?.wave ?? Infinity) ? { ...move, next: { wave: firstUnknown, counts: {} } } : move;
+}
+
+function moveAmongKnown(view: LaneView): Move {
+  const { lane, position } = view;
+  const namespace = view.members.find(({ object }) => object.uid === lane.namespace?.uid)?.object;
+  const members = view.members.filter(
+    ({ object, wave }) =>
+      !(lane.namespace && isLeftToNamespace(object, wave)) && !(isNamespace(object) && object !== namespace),
+  );
+  const contents = members.filter(({ object }) => object !== namespace);
+  if (namespace && isTerminating(namespace)) return finishNamespace(namespace, contents);
+
+  const again = { ...STAND_STILL, next: waveAt(position.wave, members) };
+  const uids = new Set(
+    view.members.filter(({ wave }) => lane.namespace ?? wave <= position.wave).map(({ object }) => object.uid),
+  );
+  const objections = view.objections.filter(
+    ({ stops, onlyWarns }) => !onlyWarns && stops.some(({ uid }) => uids.has(uid)),
+  );
+  // A namespace that may not go is not emptied either.
+  if (lane.namespace && objections.length > 0) return { ...again, objections };
+  const gaps = members.length === 0 ? [] : view.gaps.filter((gap) => holdsBack(gap, position.wave, !!lane.namespace));
+  if (gaps.some(({ why }) => why !== 'unavailable')) return { ...again, gaps };
+
+  // A CRD would take along the instances that could not be listed.
+  const crds = contents.filter(
+    ({ object, wave }) => is(object, TYPES.crd) && wave <= position.wave && !isTerminating(object),
+  );
+  const hiding = view.gaps.filter(({ resource }) => crds.some(({ object }) => object.name === resource));
+  if (hiding.length > 0) return { ...again, gaps: hiding };
+
+  const stopped = new Set(objections.flatMap(({ stops }) => stops));
+  const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
+  // Whatever else holds the lane back must not hide a deletion that has begun and does not end.
+  const begun = objectsIn(reached).filter(isTerminating);
+  const unapproved = objectsIn(view.members).filter(({ uid }) => view.unapproved?.has(uid));
+  if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, objections };
+  const comebacks = lane.namespace ? reached.filter((member) => cameBack(member, position)) : [];
+  if (comebacks.length > 0) {
+    if (!position.maySweep) return { ...again, awaited: begun, recreated: objectsIn(comebacks) };
+    return { ...again, due: comebacks, awaited: [...begun, ...objectsIn(comebacks)], swept: objectsIn(comebacks) };
+  }
+  const overdue = reached.filter(
+    ({ wave, object, arrived }) =>
+      wave < position.wave && hasThirdPartyFinalizer(object) && (lane.namespace ?? !arrived),
+  );
+  if (overdue.length > 0)
+    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), objections };
+
+  if (namespace && position.wave >= WAVES.configuration && !contents.some(needsOwnTurn)) {
+    if (gaps.length === 0) return { ...finishNamespace(namespace, contents), namespace };
+    return { ...again, due: contents, awaited: objectsIn(contents), gaps };
+  }
+  const next = waveAfter(position.wave, members) ?? (namespace && waveAt(WAVES.namespace, members));
+  // Outside a planned namespace nobody confirmed a later arrival. The garbage collector takes it, and we only wait.
+  const due = reached.filter(({ arrived }) => lane.namespace ?? !arrived);
+  return { ...STAND_STILL, due, awaited: objectsIn(reached), objections, ...(next && { next }) };
+}
+
+/** Whether an object rules out deleting its namespace at once. */
+function needsOwnTurn({ object, wave }: Member): boolean {
+  return wave < WAVES.configuration || object.finalizers.length > 0 || annotatedWave(object) !== undefined;
+}
+
+function holdsBack({ why }: Gap, wave: number, isWholeNamespace: boolean): boolean {
+  switch (why) {
+    case 'forbidden':
+    case 'unserved':
+      return true;
+    // Conversion only fails where there are objects to convert, and they may need the controllers that go next.
+    case 'conversion':
+      return isWholeNamespace && wave >= WAVES.providers;
+    case 'unavailable':
+      return isWholeNamespace && wave >= WAVES.configuration;
+  }
+}
+
+function cameBack({ object, wave, arrived }: Member, position: LanePosition): boolean {
+  const waveWasDone = wave < position.wave || position.revisit;
+  if (!arrived || !waveWasDone || wave >= WAVES.configuration || isTerminating(object)) return false;
+  // Whatever makes it may be among the workloads, so those go first unless the object needs them for its cleanup.
+  return position.wave > WAVES.workloads || hasThirdPartyFinalizer(object);
+}
+
+/** The namespace controller deletes everything in the end. We only go ahead of it, in order. */
+function finishNamespace(namespace: LiveObject, contents: readonly Member[]): Move {
+  const held = contents.filter(({ object }) => hasThirdPartyFinalizer(object));
+  const upTo = held.reduce((low, { wave }) => Math.min(low, wave), Infinity);
+  const at = held.length > 0 ? waveAt(upTo, held) : { wave: WAVES.namespace, counts: { Namespace: 1 } };
+  return { ...STAND_STILL, due: contents.filter(({ wave }) => wave <= upTo), awaited: [namespace], at };
+}

@@ -1,0 +1,186 @@
+import { reachable } from '../collections.js';
+import { compileGlob } from '../config/glob.js';
+import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from '../kubernetes/kinds.js';
+import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from '../kubernetes/markers.js';
+import { describe, isTerminating, refOf, serverUid, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
+import { carriersOf, takenAlong, type World } from '../kubernetes/snapshot.js';
+import { clip } from '../text/text.js';
+import { hasExpired } from './expiry.js';
+import type { PlanOptions } from './plan.js';
+
+export interface GuardPolicy {
+  protectedNamespaces: readonly string[];
+  protectedObjects: readonly { kind?: string; namespace?: string; name?: string }[];
+  /** Where this process itself runs. */
+  ownNamespace?: string;
+  overrideKeep: boolean;
+  maxObjects?: number;
+  /** Objects that are to go only for as long as they are still expired. */
+  expiring?: PlanOptions['expiring'];
+  spareData?: boolean;
+  /** The UID of the object that is deleted in order to be created again. */
+  recreating?: string;
+}
+
+export type GuardName =
+  | 'built-in-namespace'
+  | 'own-namespace'
+  | 'configured'
+  | 'protect-marker'
+  | 'keep-marker'
+  | 'holds-data'
+  | 'already-open'
+  | 'outside-instances'
+  | 'outside-backend'
+  | 'max-objects'
+  | 'unreadable'
+  | 'caller-forbidden'
+  | 'bad-annotation'
+  | 'not-expired'
+  | 'empty-source'
+  | 'unreadable-source'
+  | 'changed-source'
+  | 'prune-threshold'
+  | 'unsealed'
+  | 'unconfirmed';
+
+/** A guard saying no. */
+export interface Refusal {
+  guard: GuardName;
+  message: string;
+  /** The object that must not go, or must not be broken. */
+  object?: ObjectRef;
+}
+
+export interface Objection {
+  guard: GuardName;
+  message: string;
+  subject: LiveObject;
+  /** The objects in scope that may not be deleted because of the subject. */
+  stops: LiveObject[];
+  /** Set when the namespace is Terminating: holding back would save nothing. */
+  onlyWarns: boolean;
+}
+
+const BUILT_IN_NAMESPACES = new Set(['default', 'kube-system', 'kube-public', 'kube-node-lease']);
+
+type Verdict = { guard: GuardName; why: string } | undefined;
+
+function matcher(pattern: string | undefined): (values: string[]) => boolean {
+  if (pattern === undefined) return () => true;
+  const matches = compileGlob(pattern, { dot: true, nocase: true });
+  return (values) => values.some((value) => value !== '' && matches(value));
+}
+
+/** Judges an object on its own marks, without regard to what it would take along. */
+export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdict {
+  const patterns = [...policy.protectedNamespaces.map((namespace) => ({ namespace })), ...policy.protectedObjects].map(
+    (pattern: GuardPolicy['protectedObjects'][number]) => ({
+      text: JSON.stringify(pattern),
+      kind: matcher(pattern.kind),
+      namespace: matcher(pattern.namespace),
+      name: matcher(pattern.name),
+    }),
+  );
+  return (object) => {
+    if (isNamespace(object) && BUILT_IN_NAMESPACES.has(object.name)) {
+      return { guard: 'built-in-namespace', why: 'is built into Kubernetes' };
+    }
+    if (isNamespace(object) && object.name === policy.ownNamespace) {
+      return { guard: 'own-namespace', why: 'is where the worker itself runs' };
+    }
+    const pattern = patterns.find(
+      ({ kind, namespace, name }) =>
+        kind(spellingsOf(object.type)) && namespace([homeOf(object) ?? '']) && name([object.name]),
+    );
+    if (pattern) return { guard: 'configured', why: `matches the configured pattern ${pattern.text}` };
+    const { uids = [], spellings = [] } = policy.expiring ?? {};
+    if (uids.includes(serverUid(object)) && !isTerminating(object) && !hasExpired(object, spellings, Date.now())) {
+      return { guard: 'not-expired', why: 'is no longer marked as expired' };
+    }
+    if (isMarkedProtected(object)) return { guard: 'protect-marker', why: `is marked ${PROTECT}` };
+    if (policy.spareData && holdsData(object)) {
+      return { guard: 'holds-data', why: 'loses its data when it is deleted (--allow-data-loss accepts this)' };
+    }
+    if (policy.overrideKeep) return undefined;
+    const marker = keepMarkerOf(object) ?? (object.uid === policy.recreating ? noRecreateMarkerOf(object) : undefined);
+    if (marker === undefined) return undefined;
+    return { guard: 'keep-marker', why: `is marked "${clip(marker, 120)}" (--override-keep-markers overrides this)` };
+  };
+}
+
+/** Every reason not to delete the objects in `scope`. The planner and each round of deletion ask the same question. */
+export function findObjections(scope: ReadonlySet<string>, world: World, policy: GuardPolicy): Objection[] {
+  const going = takenAlong(scope, world, 'possible');
+  const judge = createJudge(policy);
+  const isDoomed = (object: LiveObject): boolean => {
+    const home = world.namespace(homeOf(object));
+    return home !== undefined && scope.has(home.uid) && isTerminating(home);
+  };
+  const withCarriers = (start: LiveObject[]): LiveObject[] =>
+    [...reachable(start, (object) => carriersOf(object, world, going))].filter(({ uid }) => scope.has(uid));
+
+  const objections: Objection[] = [];
+  const object = (guard: GuardName, subject: LiveObject, harmful: LiveObject[], message: string): void => {
+    const stops = withCarriers(harmful);
+    if (stops.length > 0) objections.push({ guard, message, subject, stops, onlyWarns: stops.every(isDoomed) });
+  };
+
+  for (const subject of world.objects) {
+    const verdict = judge(subject);
+    if (verdict) {
+      const carrier = withCarriers([subject]).findLast((candidate) => candidate !== subject);
+      const consequence = carrier ? `; deleting ${describe(carrier)} would take it along` : '';
+      object(verdict.guard, subject, [subject], `${describe(subject)} ${verdict.why}${consequence}`);
+    }
+  }
+  for (const { subject, cause, guard } of findCasualties(scope, world, going)) {
+    const harm = guard === 'outside-instances' ? 'would be deleted with' : 'stays, but is served from';
+    const message = `${describe(subject)} ${harm} ${describe(cause)} (--include-dependants adds it to the plan)`;
+    object(guard, subject, [cause], message);
+  }
+  return objections;
+}
+
+interface Casualty {
+  guard: 'outside-instances' | 'outside-backend';
+  subject: LiveObject;
+  cause: LiveObject;
+}
+
+/** What lies outside `scope` and would be destroyed or broken by it. */
+export function findCasualties(
+  scope: ReadonlySet<string>,
+  world: World,
+  going = takenAlong(scope, world, 'possible'),
+): Casualty[] {
+  const casualties: Casualty[] = [];
+  const goes = (object: LiveObject | undefined): object is LiveObject => !!object && going.has(object.uid);
+  for (const subject of world.objects) {
+    if (scope.has(subject.uid)) continue;
+    const crd = world.crdOf(subject);
+    if (goes(crd)) casualties.push({ guard: 'outside-instances', subject, cause: crd });
+    const servers = (subject.traits?.backends ?? []).flatMap(({ namespace, name }) => [
+      world.namespace(namespace),
+      world.contentsOf(namespace).find((object) => is(object, TYPES.service) && object.name === name),
+    ]);
+    const cause = servers.find(goes);
+    if (cause) casualties.push({ guard: 'outside-backend', subject, cause });
+  }
+  return casualties;
+}
+
+export function refusalOf({ guard, message, subject }: Objection): Refusal {
+  return { guard, message, object: refOf(subject) };
+}
+
+/** A flag can lower a configured limit, and never raise it. */
+export function lowestLimit(...limits: (number | undefined)[]): number | undefined {
+  const given = limits.filter((limit) => limit !== undefined);
+  return given.length > 0 ? Math.min(...given) : undefined;
+}
+
+export function checkObjectCount(count: number, limit: number | undefined): Refusal[] {
+  if (limit === undefined || count <= limit) return [];
+  return [{ guard: 'max-objects', message: `The plan covers ${count} objects, and the limit is ${limit}` }];
+}

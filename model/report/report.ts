@@ -1,0 +1,218 @@
+import type { Blocker, Cause } from '../diagnosis/blockers.js';
+import type { ObjectRef } from '../kubernetes/objects.js';
+import type { Unverified } from '../kubernetes/read-failures.js';
+import type { Refusal } from '../plan/guards.js';
+import type { ReplacementRecord } from '../replace/protocol.js';
+import type { KindCounts } from '../text/text.js';
+
+export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
+export type DecisionName = (typeof DECISIONS)[number];
+
+export const PHASES = ['running', 'blocked', 'clean', 'forced', 'incomplete', 'refused'] as const;
+export type Outcome = (typeof PHASES)[number];
+
+export const EXIT_CODES: Record<Outcome, number> = {
+  clean: 0,
+  forced: 0,
+  running: 2,
+  blocked: 2,
+  refused: 3,
+  incomplete: 4,
+};
+
+export function isOpen(outcome: Outcome): boolean {
+  return outcome === 'running' || outcome === 'blocked';
+}
+
+/** Who claimed to ask, when and why. Nothing here is authenticated. */
+export interface Claim {
+  by: string;
+  at: string;
+  reason?: string;
+}
+
+export interface DecisionRecord extends Claim {
+  /** Those that begin with `allow-` record what a command confirmed for a teardown that was already open. */
+  action: DecisionName | 'allow-release' | 'allow-unverified' | 'allow-arrivals';
+  finalizer?: string;
+  plan?: string;
+  /** The objects that it took effect on. `count` is larger when they were too many to list. */
+  uids: string[];
+  count: number;
+  mayLeak?: string;
+}
+
+export interface Rejection {
+  signal: string;
+  at: string;
+  why: string;
+}
+
+export interface Leftover {
+  object: ObjectRef;
+  why: string;
+  finalizers?: string[];
+}
+
+/** `planned` is the sum of `deleted`, `replaced`, `left` and `unverified` once a teardown has ended. */
+export interface Counts {
+  planned: number;
+  /** Gone, whoever sent the request. */
+  deleted: number;
+  /** Gone, and a new object has taken the name. */
+  replaced: number;
+  left: number;
+  unverified: number;
+  /** Finalizers removed and pods force-deleted. */
+  released: number;
+  /** Objects that were found in a planned namespace after planning. They are not among the planned. */
+  arrived?: number;
+  /** Objects that a rule's cleanup changed. They count as planned too. */
+  changed?: number;
+  /** Resources that a prune never planned, although it might have: in use, or a possible leak. */
+  kept?: number;
+}
+
+export interface Change {
+  object: ObjectRef;
+  action: 'deleted' | 'detached' | 'cleared' | 'unbound';
+}
+
+export interface Receipt {
+  counts: Counts;
+  decisions: DecisionRecord[];
+  leftovers: Leftover[];
+  /** The planned objects whose name now belongs to a new object. */
+  replaced: ObjectRef[];
+  unverified: Unverified[];
+  /** What a rule's cleanup did. */
+  changes?: Change[];
+  /** What a prune found labelled but not its own. */
+  ignored?: Leftover[];
+}
+
+export interface WaveProgress {
+  number: number;
+  of: number;
+  name: string;
+  counts: KindCounts;
+  /** Objects that are being waited for. */
+  waiting: number;
+}
+
+/** The state of one teardown: what `-o json` prints, and what its workflow keeps in its memo and returns. */
+export interface Report {
+  id: string;
+  outcome: Outcome;
+  blockers: Blocker[];
+  /** Blockers beyond those listed. */
+  moreBlockers: number;
+  /** Since when each of its latest causes has held it up. Unlike a blocker's `since`, it outlasts a pause between them. */
+  blockedSince?: Partial<Record<Cause, string>>;
+  receipt: Receipt;
+  target: string;
+  cluster: string;
+  kinds: string[];
+  namespaces: string[];
+  /** The short digest of the plan. */
+  plan: string;
+  /** The waves that are under way. */
+  progress: WaveProgress[];
+  /** Each wave that has begun, as it stood then. */
+  waves: WaveProgress[];
+  rejections: Rejection[];
+  refusals: Refusal[];
+  /** Why the watcher started it: `deleted`, `opted-out`, `adopted` or `expired`. */
+  trigger?: string;
+  /** The part of the config that it was started for. */
+  rule?: string;
+  /** Why it ended early, where that is no failure. */
+  note?: string;
+  /** Set by `replace`: one record for each manifest, in the order of their turns. */
+  replacements?: ReplacementRecord[];
+  /** A digest of the desired set that a replacement, or a prune from the command line, was confirmed against. */
+  desired?: string;
+}
+
+export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule' | 'desired'>;
+
+export const MEMO_KEY = 'report';
+export const MOST_LISTED = 100;
+
+export function newReport(id: string, subject: Subject, plan: string, planned: number): Report {
+  const counts = { planned, deleted: 0, replaced: 0, left: 0, unverified: 0, released: 0 };
+  return {
+    id,
+    outcome: 'running',
+    blockers: [],
+    moreBlockers: 0,
+    receipt: { counts, decisions: [], leftovers: [], replaced: [], unverified: [] },
+    ...subject,
+    plan,
+    progress: [],
+    waves: [],
+    rejections: [],
+    refusals: [],
+  };
+}
+
+/** Whether `entry` says nothing that `other` does not. */
+function isCoveredBy(entry: Unverified, other: Unverified): boolean {
+  if (entry.why !== other.why || entry.namespace !== other.namespace) return false;
+  return entry.resources?.every((resource) => other.resources?.includes(resource)) ?? entry.what === other.what;
+}
+
+/** Rounds report the same gaps again, some more fully than others. */
+export function recordUnverified(receipt: Receipt, entries: readonly Unverified[]): void {
+  for (const entry of entries) {
+    if (receipt.unverified.some((known) => isCoveredBy(entry, known))) continue;
+    receipt.unverified = [...receipt.unverified.filter((known) => !isCoveredBy(known, entry)), entry].slice(
+      0,
+      MOST_LISTED,
+    );
+  }
+}
+
+/** What a workflow knows of its end that its receipt does not say. */
+export interface Ending {
+  refusals?: Refusal[];
+  /** Something that should have gone, or been done, was not. */
+  unfinished?: boolean;
+  /** Someone else skipped a cleanup. */
+  forced?: boolean;
+  /** For a plan without pages, one letter for each object. */
+  fates?: string;
+}
+
+export function outcomeOf({ counts, decisions }: Receipt, { refusals = [], unfinished, forced }: Ending): Outcome {
+  if (refusals.length > 0) return 'refused';
+  // What was skipped and cannot be read may well be there.
+  const isSkippedUnseen = counts.unverified > 0 && decisions.some(({ action }) => action === 'skip');
+  if (unfinished || isSkippedUnseen) return 'incomplete';
+  return forced || counts.released > 0 ? 'forced' : 'clean';
+}
+
+const MOST_UIDS = 1500;
+const MOST_RETRIES = 10;
+const MOST_DECISIONS = 200;
+const OTHERS = { by: 'several', reason: 'More decisions than a receipt can list. The history has each one.' };
+
+/** Adds a decision while keeping the receipt small enough for one payload. The history keeps every detail. */
+export function recordDecision({ decisions }: Receipt, decided: DecisionRecord): void {
+  const repeats = decided.action === 'release' || decided.action === 'skip';
+  const folded = repeats && decisions.length >= MOST_DECISIONS;
+  const record = folded ? { ...decided, ...OTHERS } : decided;
+  const room = Math.max(0, MOST_UIDS - decisions.reduce((sum, { uids }) => sum + uids.length, 0));
+  // One release can take several batches.
+  const likeness = ({ action, by, reason, finalizer, at }: DecisionRecord): string =>
+    JSON.stringify([action, by, reason, finalizer, folded || at]);
+  const earlier = repeats ? decisions.findLast((other) => likeness(other) === likeness(record)) : undefined;
+  if (earlier) {
+    earlier.uids.push(...record.uids.slice(0, room));
+    earlier.count += record.count;
+    return;
+  }
+  decisions.push({ ...record, uids: record.uids.slice(0, Math.max(1, room)) });
+  const [oldestRetry, ...laterRetries] = decisions.filter(({ action }) => action === 'retry');
+  if (oldestRetry && laterRetries.length >= MOST_RETRIES) decisions.splice(decisions.indexOf(oldestRetry), 1);
+}

@@ -1,0 +1,58 @@
+import { once } from 'node:events';
+import type { Teardown } from '../../clients/temporal/teardowns.js';
+import { UsageError } from '../../model/errors.js';
+import type { Amendment } from '../../model/execution/protocol.js';
+import type { Pinned } from '../../model/kubernetes/objects.js';
+import { whoAmI } from './confirm.js';
+import { warnOfNoWorker } from './follow.js';
+import { say } from './output.js';
+import { sendAmendment } from './send-update.js';
+import type { Session } from './session.js';
+
+/** The flags that a command can bring to a teardown that is already open. */
+export interface AmendingFlags {
+  stuckAfter?: number;
+  releaseFinalizer?: string[];
+  allowUnverified?: boolean;
+  maxObjects?: number;
+}
+
+export function amendmentOf(flags: AmendingFlags, arrivals: readonly Pinned[] = []): Amendment | undefined {
+  const { releaseFinalizer, allowUnverified, stuckAfter, maxObjects } = flags;
+  if (!releaseFinalizer && !allowUnverified && (stuckAfter ?? maxObjects ?? arrivals[0]) === undefined)
+    return undefined;
+  return {
+    by: whoAmI(),
+    releaseFinalizers: releaseFinalizer ?? [],
+    allowUnverified: allowUnverified ?? false,
+    stuckAfterMs: stuckAfter,
+    maxObjects,
+    arrivals: arrivals.map(({ uid }) => uid),
+  };
+}
+
+/** Only a worker can accept new flags, so without one this waits as following does. */
+export async function amend(
+  session: Session,
+  teardown: Teardown,
+  amendment: Amendment,
+  deadline: number,
+  interrupted: AbortSignal,
+): Promise<void> {
+  const left = once(interrupted, 'abort').then(() => false);
+  for (let warned = false; !interrupted.aborted; warned = true) {
+    try {
+      if (await Promise.race([sendAmendment(session, teardown, amendment).then(() => true), left])) return;
+    } catch (error) {
+      if (!(error instanceof UsageError) || Date.now() >= deadline) throw error;
+      if (!warned) warnOfNoWorker(teardown.taskQueue);
+    }
+  }
+  say('warning: The new flags may not have been applied.');
+}
+
+/** Whoever runs the command again may have mended the cause, and the next recheck can be minutes away. */
+export function askForRecheck(session: Session, teardown: Teardown): void {
+  const nothingNew = { by: whoAmI(), releaseFinalizers: [], allowUnverified: false };
+  void sendAmendment(session, teardown, nothingNew).catch(() => undefined);
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { assess, readWhole } from '../../../activities/replace/assess.js';
+import { pageManifest, readStaged } from '../../../activities/replace/manifests.js';
+import { startOptions, startWithReport } from '../../../clients/temporal/start.js';
+import { is, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe } from '../../../model/kubernetes/objects.js';
+import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.js';
+import { bundle, unbundle } from '../../../model/replace/keeping.js';
+import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../../model/replace/protocol.js';
+import { firstReport } from '../../../model/replace/records.js';
+import type { Report } from '../../../model/report/report.js';
+import { termsOf } from '../../requests/deletion.js';
+import { destinationOf, type Job } from '../job.js';
+import { createCopies } from './copies.js';
+import { sourceOf, type Wish } from './desired-objects.js';
+import type { Intent } from './plan.js';
+
+const INLINE_BYTES = 48_000;
+const ALL_INLINE_BYTES = 256_000;
+
+/** Whether an open replacement was started with these very manifests. */
+export async function hasSameManifests({ cluster }: Job, report: Report, wishes: readonly Wish[]): Promise<boolean> {
+  if (report.desired !== manifestsDigest(wishes)) return false;
+  const { kube } = cluster;
+  const secrets = wishes.filter(({ address }) => is(address, TYPES.secret));
+  const verdicts = secrets.map(async ({ address, manifest }) => {
+    const name = report.replacements?.find(({ object }) => describe(object) === describe(address))?.stagedIn;
+    const staged = name === undefined ? undefined : await readStaged(kube, { ...address, name });
+    if (staged) return isDeepStrictEqual(unbundle(staged).manifest, JSON.parse(JSON.stringify(manifest)));
+    const live = await readWhole(kube, address);
+    return !!live && (await assess(kube, address, manifest, live)).need === 'nothing';
+  });
+  return (await Promise.all(verdicts)).every(Boolean);
+}
+
+/** Puts the manifests where a worker finds them, and starts the workflow. Says whether this call started it. */
+export async function startReplacement(
+  job: Job,
+  intents: readonly Intent[],
+  terms: Pick<ReplaceRequest, 'options' | 'cascade' | 'waitReady'>,
+): Promise<boolean> {
+  const { kube } = job.cluster;
+  const { client } = (await job.session()).temporal;
+  const desired = manifestsDigest(intents);
+  const confirmed = { ...terms, ...termsOf(job.flags) };
+  let room = ALL_INLINE_BYTES;
+  async function store(intent: Intent, heldFor: string): Promise<Replacement['manifest']> {
+    const manifest = bundle(intent.manifest, intent.carried);
+    const bytes = Buffer.byteLength(JSON.stringify(manifest));
+    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...destinationOf(job), heldFor }, manifest);
+    room -= bytes;
+    return { inline: manifest };
+  }
+
+  const replacements: Replacement[] = [];
+  // Pages expire by themselves.
+  const copies = createCopies(kube);
+  let digest: string;
+  try {
+    for (const intent of intents) {
+      const { address, action, old, applied, manifest, carried } = intent;
+      const isStaged = action !== 'keep' && is(address, TYPES.secret);
+      const staged = isStaged ? await copies.stage(address, bundle(manifest, carried)) : undefined;
+      replacements.push({ address, action, uid: old?.uid, applied, source: sourceOf(intent), manifest: staged });
+    }
+    // The digest covers the staged Secrets, and pages are held for the digest.
+    digest = approvalDigest(desired, replacements, confirmed);
+    for (const [index, intent] of intents.entries()) {
+      const replacement = replacements[index];
+      if (replacement && intent.action !== 'keep') replacement.manifest ??= await store(intent, digest);
+    }
+  } catch (error) {
+    await copies.takeBack();
+    throw error;
+  }
+  const request = { ...confirmed, subject: { ...job.subject, desired }, digest, token: randomUUID(), replacements };
+  const options = startOptions(destinationOf(job), `Replace ${job.subject.target}`, request);
+  const started = await startWithReport(client, REPLACE_WORKFLOW, options, firstReport(job.id, request)).catch(
+    (error: unknown) => {
+      // A start that fails may still have gone through, and its workflow would need the Secrets.
+      copies.leaveFor(job.id);
+      throw error;
+    },
+  );
+  if (!started) await copies.takeBack();
+  return started;
+}

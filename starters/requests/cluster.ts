@@ -1,0 +1,60 @@
+import { readCatalog } from '../../activities/kubernetes/discovery.js';
+import { identifyCluster } from '../../clients/kubernetes/identity.js';
+import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
+import { connectKube, type Kube } from '../../clients/kubernetes/transport.js';
+import type { Config } from '../../model/config/config.js';
+import { messageOf, UsageError } from '../../model/errors.js';
+import { isClusterId } from '../../model/execution/ids.js';
+import type { Catalog } from '../../model/kubernetes/discovery.js';
+import { isAccessDenied } from '../../model/kubernetes/failures.js';
+import type { CommonFlags } from '../cli/options.js';
+import { loadConfig } from '../input/config.js';
+
+export interface Cluster {
+  kube: Kube;
+  catalog: Catalog;
+  config: Config;
+}
+
+export function configPath({ config }: CommonFlags): string | undefined {
+  return config ?? (process.env.TEARDOWN_CONFIG || undefined);
+}
+
+export function readConfig(flags: CommonFlags): Promise<Config> {
+  return loadConfig(configPath(flags));
+}
+
+export async function openCluster(flags: CommonFlags, config: Config): Promise<Cluster> {
+  const access = await loadKubeAccess(flags);
+  const kube = connectKube(access, config.kubernetes.requestsPerSecond);
+  try {
+    return { kube, config, catalog: await readCatalog(kube) };
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    const trouble = isAccessDenied(error) ? 'does not accept its credentials' : 'cannot be reached';
+    throw new UsageError(
+      `The cluster of context "${access.context}" (${access.server}) ${trouble}. ${messageOf(error)}`,
+    );
+  }
+}
+
+export async function clusterIdOf(kube: Kube, given: string | undefined, isLocal: boolean): Promise<string> {
+  if (given !== undefined && !isClusterId(given))
+    throw new UsageError('--cluster-id must be the UID of the namespace kube-system.');
+  const id = await identifyCluster(kube, given);
+  if (id !== undefined) return id;
+  if (isLocal) return localClusterId(kube);
+  throw new UsageError(
+    'You may not read the namespace kube-system, whose UID names the cluster. Give that UID with --cluster-id, or use --local.',
+  );
+}
+
+/** Good enough where the same kubeconfig both starts a teardown and runs it. */
+export function localClusterId(kube: Kube): string {
+  return `local-${kube.access.fingerprint}`;
+}
+
+/** The flags that make a suggested command reach the same cluster. */
+export function clusterFlags({ kubeconfig, context }: CommonFlags): string[] {
+  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+}

@@ -1,0 +1,51 @@
+import type { Client } from '@temporalio/client';
+import { findOpenByPrefix, readOpenTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import { DELETE, objectIdPrefix, requestId, teardownId } from '../../model/execution/ids.js';
+import { DEFAULT_TIMING, type TeardownRequest, type Timing } from '../../model/execution/protocol.js';
+import type { Plan } from '../../model/plan/planner.js';
+import type { Subject } from '../../model/report/report.js';
+import { HOUR, SECOND } from '../../model/text/duration.js';
+import { whoAmI } from '../cli/confirm.js';
+import type { Targets } from './targets.js';
+
+// Argo CD waits 5 s before it heals an application.
+const GITOPS_SETTLE_MS = 7 * SECOND;
+
+/** The command and the library name a deletion alike, so that each finds the other's. */
+export function nameDeletion(cluster: string, targets: Targets): { id: string; subject: Subject } {
+  const { label, kinds, namespaces, single, found, identity } = targets;
+  const id =
+    single && found[0]
+      ? teardownId(cluster, found[0])
+      : requestId(DELETE, cluster, [...kinds, ...namespaces].slice(0, 3).join('.'), identity);
+  return { id, subject: { target: label, cluster, kinds, namespaces } };
+}
+
+/** An open teardown of the same targets. It may outlive its one target, whose UID is then unknown. */
+export function findOpenDeletion(client: Client, cluster: string, targets: Targets): Promise<Teardown | undefined> {
+  const { single, found } = targets;
+  return single && found.length === 0
+    ? findOpenByPrefix(client, objectIdPrefix(DELETE, single), cluster)
+    : readOpenTeardown(client, nameDeletion(cluster, targets).id);
+}
+
+export function timingFor({ reapplied }: Plan, timing: Timing): Timing {
+  return { ...timing, ...(reapplied && { settleMs: GITOPS_SETTLE_MS }) };
+}
+
+interface Wishes {
+  releaseFinalizer?: string[];
+  stuckAfter?: number;
+}
+
+/** The part of a request that says when it is stuck and what it may release then. `reason` goes into the receipt. */
+export function termsOf(
+  { releaseFinalizer = [], stuckAfter = DEFAULT_TIMING.stuckAfterMs }: Wishes,
+  reason = '--release-finalizer',
+): Pick<TeardownRequest, 'permits' | 'timing'> {
+  const claim = { by: whoAmI(), at: new Date().toISOString(), reason };
+  return {
+    permits: releaseFinalizer.map((finalizer) => ({ ...claim, finalizer })),
+    timing: { ...DEFAULT_TIMING, approveAfterMs: HOUR, stuckAfterMs: stuckAfter },
+  };
+}
