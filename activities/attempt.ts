@@ -24,18 +24,18 @@ function toFailure(error: unknown): ApplicationFailure {
 }
 
 /**
- * Runs one attempt of an activity. Its heartbeats reveal a dead worker, bring cancellation, and carry `pulse`.
+ * Runs one attempt of an activity. Its heartbeats reveal a dead worker, bring cancellation, and carry `heartbeatDetails`.
  * Each is a write to Temporal's database, so work that comes in bursts can slow them while no cancellation could
  * prevent anything.
  */
 export async function attempt<Result>(
   work: (signal: AbortSignal) => Promise<Result>,
-  pulse?: object,
+  heartbeatDetails?: object,
   beatsQuickly: () => boolean = () => true,
 ): Promise<Result> {
   const signal = cancellationSignal();
   const beat = (): void => {
-    heartbeat(pulse);
+    heartbeat(heartbeatDetails);
   };
   let ticks = 0;
   const timer = setInterval(() => {
@@ -58,7 +58,7 @@ export function interruption(why: string): ApplicationFailure {
 }
 
 /** The workflow asks again at once, of another worker, and with no retry used. */
-function handOver(): ApplicationFailure {
+function workerStopping(): ApplicationFailure {
   const category = ApplicationFailureCategory.BENIGN;
   return ApplicationFailure.create({
     message: 'The worker is stopping',
@@ -73,7 +73,7 @@ export function waiting<Result>(work: (signal: AbortSignal) => Promise<Result>):
   const draining = drainSignal();
   return attempt((signal) =>
     work(AbortSignal.any([signal, draining])).catch((error: unknown) => {
-      throw draining.aborted ? handOver() : error;
+      throw draining.aborted ? workerStopping() : error;
     }),
   );
 }
@@ -82,11 +82,11 @@ export function waiting<Result>(work: (signal: AbortSignal) => Promise<Result>):
 export async function confirmWanted(temporal: Client): Promise<void> {
   // A worker that is stopping answers no queries, and may be the only one. Nothing has been written yet.
   const draining = drainSignal();
-  if (draining.aborted) throw handOver();
+  if (draining.aborted) throw workerStopping();
   const isInterrupted = await temporal
     .withAbortSignal(draining, () => temporal.workflow.getHandle(callingWorkflowId()).query<boolean>(INTERRUPTED_QUERY))
     .catch((error: unknown) => {
-      throw draining.aborted ? handOver() : error;
+      throw draining.aborted ? workerStopping() : error;
     });
   if (isInterrupted) throw interruption('An abort, skip or release came first');
 }

@@ -4,7 +4,7 @@ import type { Kube } from '../clients/kubernetes/transport.js';
 import type { AccountRule } from '../model/aws/sweep.js';
 import type { GuardPolicy } from '../model/plan/guards.js';
 import type { SourceReader } from '../model/prune/objects.js';
-import type { Mapping } from './kubernetes/diagnosis/inspector.js';
+import type { ControllerMapping } from './kubernetes/diagnosis/inspector.js';
 
 /** What the activity factories are given. */
 export interface Dependencies {
@@ -15,7 +15,7 @@ export interface Dependencies {
   accountRules: readonly AccountRule[];
   guards: Omit<GuardPolicy, 'overrideKeep'>;
   readSource: SourceReader;
-  mappings: readonly Mapping[];
+  mappings: readonly ControllerMapping[];
   /** What the temporal CLI needs to reach this worker's server, for suggested commands. */
   temporalFlags: string[];
 }

@@ -1,5 +1,5 @@
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
-import type { Posted, Webhook } from '../clients/webhook.js';
+import type { Posted, NoticeWebhook } from '../clients/webhook.js';
 import type { Notice } from '../model/monitoring/notice.js';
 import { DELIVERY_RETRY } from '../model/monitoring/protocol.js';
 import type { NotificationSettings } from '../model/monitoring/settings.js';
@@ -10,7 +10,7 @@ export interface NotifyActivities {
 }
 
 export function createNotifyActivities(
-  webhook: Webhook,
+  webhook: NoticeWebhook,
   format: NotificationSettings['format'],
   onAttempt: (notice: Notice, posted: Posted) => void,
 ): NotifyActivities {

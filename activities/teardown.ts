@@ -3,8 +3,8 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { uniqueBy } from '../model/collections.js';
 import { isReleasable } from '../model/execution/decisions.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/execution/rounds.js';
-import { pin, type LiveObject, type Pinned } from '../model/kubernetes/objects.js';
-import { takenAlong } from '../model/kubernetes/snapshot.js';
+import { pin, type LiveObject, type ObjectIdentity } from '../model/kubernetes/objects.js';
+import { cascadeOf } from '../model/kubernetes/snapshot.js';
 import { lowestLimit, type GuardPolicy, type Refusal } from '../model/plan/guards.js';
 import type { PlannedObject, PlanOptions, SealedPlan } from '../model/plan/plan.js';
 import { checkScope } from '../model/plan/planner.js';
@@ -15,15 +15,15 @@ import type { Dependencies } from './dependencies.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
 import { createInspector } from './kubernetes/diagnosis/inspector.js';
 import { hasHadItsTime } from './kubernetes/diagnosis/lane.js';
-import { readCatalog } from './kubernetes/discovery.js';
+import { readDiscovery } from './kubernetes/discovery.js';
 import { isolateFailures } from './kubernetes/isolate-failures.js';
 import { readLanes } from './kubernetes/lanes.js';
 import { markLeftovers } from './kubernetes/mark-leftovers.js';
-import { confirmStillBehind } from './kubernetes/owning-finalizer.js';
+import { confirmFinalizerRemains } from './kubernetes/owning-finalizer.js';
 import { createReader } from './kubernetes/reader.js';
 import { forceDeletePod, releaseEach, removeFinalizer, type ReleaseResult } from './kubernetes/release.js';
-import { runRound, type RoundPulse } from './kubernetes/round.js';
-import { survey } from './kubernetes/snapshot.js';
+import { runRound, type HeartbeatDetails } from './kubernetes/round.js';
+import { readSnapshot } from './kubernetes/snapshot.js';
 import { verifyPlan, type Verification, type VerifyRequest } from './kubernetes/verify.js';
 import { waitUntilGone, type WaitRequest } from './kubernetes/wait.js';
 import { isRecheckCurrent } from './prune/recheck.js';
@@ -34,9 +34,9 @@ export interface TeardownActivities {
   deleteWave(request: RoundRequest): Promise<RoundResult>;
   waitUntilGone(request: WaitRequest): Promise<WatchResult[]>;
   /** The objects that a finalizer blocks, for when a report had no room for them all. */
-  findHeld(request: RoundRequest, finalizer: string, deletedBy: string): Promise<Pinned[]>;
-  releaseFinalizer(finalizer: string, objects: Pinned[]): Promise<ReleaseResult>;
-  forceDeletePods(pods: Pinned[]): Promise<ReleaseResult>;
+  findHeld(request: RoundRequest, finalizer: string, deletedBy: string): Promise<ObjectIdentity[]>;
+  releaseFinalizer(finalizer: string, objects: ObjectIdentity[]): Promise<ReleaseResult>;
+  forceDeletePods(pods: ObjectIdentity[]): Promise<ReleaseResult>;
   verifyPlan(plan: SealedPlan, request: VerifyRequest): Promise<Verification & { fates?: string }>;
   isPlanOpen(teardownId: string, plan: string): Promise<boolean>;
 }
@@ -67,17 +67,17 @@ export function createTeardownActivities({
     if (options.observeOnly) return [];
     const planned = await plans.objectsOf(plan);
     if (!(await plans.isIntact(plan))) return [{ guard: 'unsealed', message: 'The plan expired before it was sealed' }];
-    const { world } = await survey(createReader(kube), await readCatalog(kube), {
+    const { snapshot } = await readSnapshot(createReader(kube), await readDiscovery(kube), {
       around: planned,
       expected: planned,
       beyondNamespaces: true,
     });
-    const scope = takenAlong(
+    const scope = cascadeOf(
       planned.map(({ uid }) => uid),
-      world,
+      snapshot,
       'certain',
     );
-    return checkScope(scope, world, policyFor(options), {
+    return checkScope(scope, snapshot, policyFor(options), {
       ...options,
       maxObjects: lowestLimit(options.maxObjects, guards.maxObjects),
     }).refusals;
@@ -103,14 +103,14 @@ export function createTeardownActivities({
       }),
 
     deleteWave(request) {
-      const earlier = activityInfo().heartbeatDetails as RoundPulse | undefined;
-      const pulse = { deleted: 0, accepted: [], takingAccess: [], ...earlier };
+      const earlier = activityInfo().heartbeatDetails as HeartbeatDetails | undefined;
+      const heartbeatDetails = { deleted: 0, accepted: [], takingAccess: [], ...earlier };
       const teardownId = callingWorkflowId();
       const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
         if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned)))
           throw interruption('What is desired has to be read again');
         await confirmWanted(temporal);
-        await confirmStillBehind(kube, request.options.behind);
+        await confirmFinalizerRemains(kube, request.options.behind);
       };
       return attempt(async (signal) => {
         const planned = await plans.objectsOf(request.plan);
@@ -118,7 +118,7 @@ export function createTeardownActivities({
           kube,
           mappings,
           signal,
-          pulse,
+          heartbeatDetails,
           confirm: () => confirm(signal, planned),
           policy: policyFor(request.options),
           audience: { teardownId, temporalFlags, behind: request.options.behind },
@@ -127,30 +127,30 @@ export function createTeardownActivities({
         if (activityInfo().attempt < ISOLATE_FROM_ATTEMPT && !request.positions.some(({ failing }) => failing))
           return runRound(context, request, planned);
         return isolateFailures(request.positions, (positions) => runRound(context, { ...request, positions }, planned));
-      }, pulse);
+      }, heartbeatDetails);
     },
 
     waitUntilGone: (request) => waiting((signal) => waitUntilGone(kube, request, signal)),
 
     findHeld: (request, finalizer, deletedBy) =>
       attempt(async () => {
-        const catalog = await readCatalog(kube);
-        const { lanes, surveyed, arrivals } = await readLanes(
+        const discovery = await readDiscovery(kube);
+        const { lanes, read, arrivals } = await readLanes(
           createReader(kube),
-          catalog,
+          discovery,
           request,
           await plans.objectsOf(request.plan),
           policyFor(request.options),
         );
         const findings = await followAll(
-          createInspector(kube, catalog, mappings, surveyed),
+          createInspector(kube, discovery, mappings, read),
           lanes
             .flatMap(({ move }) => move.awaited)
             .filter((object) => hasHadItsTime(object, { ...arrivals, timing: request.timing })),
         );
         const held = findings
           .filter((finding) => isReleasable(finding, finalizer))
-          .map(({ subject }): Partial<LiveObject> & Pinned => subject)
+          .map(({ subject }): Partial<LiveObject> & ObjectIdentity => subject)
           .filter(({ deletedAt }) => deletedAt !== undefined && deletedAt <= deletedBy);
         return uniqueBy(held, ({ uid }) => uid)
           .slice(0, MOST_HELD)

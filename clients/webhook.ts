@@ -9,7 +9,7 @@ import { environmentProxy } from './proxy.js';
 /** A failure never quotes the URL, the host or the reply's body, since any of them may hold the secret. */
 export type Posted = { delivered: true } | { delivered: false; why: string; final: boolean; retryAfterMs?: number };
 
-export interface Webhook {
+export interface NoticeWebhook {
   post(body: object, idempotencyKey: string): Promise<Posted>;
 }
 
@@ -43,7 +43,7 @@ function judge(status: number, retryAfter = ''): Posted {
   };
 }
 
-export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): Webhook {
+export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): NoticeWebhook {
   const url = parseUrl(address);
   const request = url.protocol === 'https:' ? requestHttps : requestHttp;
   const proxy = environmentProxy(url);
@@ -75,7 +75,7 @@ export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): Webhook 
 }
 
 /** Takes the URL out of the environment, so that no credential plugin or other child process inherits it. */
-export function takeWebhook(environment: NodeJS.ProcessEnv = process.env): Webhook | undefined {
+export function takeWebhook(environment: NodeJS.ProcessEnv = process.env): NoticeWebhook | undefined {
   const address = environment[VARIABLE]?.trim();
   Reflect.deleteProperty(environment, VARIABLE);
   return address ? createWebhook(address) : undefined;

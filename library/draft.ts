@@ -1,10 +1,10 @@
-import { readCatalog } from '../activities/kubernetes/discovery.js';
+import { readDiscovery } from '../activities/kubernetes/discovery.js';
 import { earlyReport } from '../model/diagnosis/workflow-blockers.js';
 import type { TeardownRequest } from '../model/execution/protocol.js';
 import type { Plan } from '../model/plan/planner.js';
 import type { Report } from '../model/report/report.js';
 import { parseDuration } from '../model/text/duration.js';
-import { vouchForWorkers } from '../starters/requests/cluster-identity.js';
+import { verifyWorkersCluster } from '../starters/requests/cluster-identity.js';
 import { findOpenDeletion, nameDeletion, termsOf, timingFor } from '../starters/requests/deletion.js';
 import { checkCallerRights, makePlan, planOptions } from '../starters/requests/plan.js';
 import { parseTargets } from '../starters/requests/target-syntax.js';
@@ -26,7 +26,7 @@ export async function draftTeardown(access: Access, given: DeleteRequest, runsHe
   const { targets: words, stuckAfter, releaseFinalizers, ...flags } = checkRequest(given);
   const request = await parseTargets(words, flags);
   // A process that lives long sees kinds come and go.
-  const cluster = { ...access.cluster, catalog: await readCatalog(access.cluster.kube) };
+  const cluster = { ...access.cluster, discovery: await readDiscovery(access.cluster.kube) };
   const targets = await findTargets(cluster, request, flags);
   const plan = await makePlan(cluster, targets, flags, runsHere);
   plan.refusals.push(...(await checkCallerRights(cluster.kube, plan)));
@@ -51,5 +51,5 @@ export function earlyEnd({ id, plan, terms }: Draft): Report | undefined {
 /** Throws if a worker on the cluster's queue was given the wrong --cluster-id, and so would find every UID gone. */
 export function checkClusterQueue({ client, cluster: { kube }, clusterId }: Access): Promise<void> {
   const withoutWaiting = { signal: AbortSignal.abort(), warn: (): void => undefined };
-  return vouchForWorkers({ client, kube, clusterId, given: undefined }, withoutWaiting);
+  return verifyWorkersCluster({ client, kube, clusterId, given: undefined }, withoutWaiting);
 }

@@ -16,13 +16,13 @@ import type { Config } from '../model/config/config.js';
 import { messageOf } from '../model/errors.js';
 import type { LocalMode } from '../model/execution/local-mode.js';
 import { awsQueue } from '../model/execution/protocol.js';
-import { workerIdentity, type Standing } from '../model/kubernetes/cluster-identity.js';
+import { workerIdentity, type ClusterIdentity } from '../model/kubernetes/cluster-identity.js';
 import { notifyQueue } from '../model/monitoring/protocol.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import { activityOptions, workflowOptions } from './assembly.js';
 import { connectWorker } from './connection.js';
 import { guardActivities } from './local/owner/activities.js';
-import type { Owner } from './local/owner/key.js';
+import type { StateOwner } from './local/owner/key.js';
 import { guardWorkflows } from './local/owner/workflows.js';
 import type { Logger } from './logging.js';
 import type { Monitor } from './monitoring/monitor.js';
@@ -36,10 +36,10 @@ export interface WorkerOptions extends Partial<LocalMode> {
   log: Logger;
   readSource: SourceReader;
   /** Set in local mode, where the worker acts for nobody else. */
-  owner: Owner | undefined;
+  owner: StateOwner | undefined;
   monitor?: Monitor;
   /** Shown to callers, who can then tell that it reaches their cluster. */
-  standing?: Standing;
+  standing?: ClusterIdentity;
   /** How long activities may go on after `stop`. By default they are cancelled at once. */
   drainMs?: number;
   /** Saves the second that a thread for workflows takes to start, and makes every promise of the process dearer. */

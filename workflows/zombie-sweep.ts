@@ -7,7 +7,7 @@ import { MOST_LISTED, recordUnverified, type Ending, type Leftover, type Report 
 import { plural } from '../model/text/text.js';
 import { applySignals } from './deletion/apply-signals.js';
 import { advanceDeletion, mergeResult, startDeletion } from './deletion/deletion.js';
-import type { Deletion } from './deletion/stage.js';
+import type { DeletionRun } from './deletion/stage.js';
 import { askForApproval } from './runtime/approval.js';
 import { call, callOrPark, reading, writing } from './runtime/calls.js';
 import type { Run } from './runtime/control.js';
@@ -58,7 +58,7 @@ export function zombieSweep(request: SweepRequest, carried?: SweepState): Promis
   return runWorkflow(definition, request, carried);
 }
 
-function deletionOf(sweep: Sweep, going: TeardownRequest): Deletion {
+function deletionOf(sweep: Sweep, going: TeardownRequest): DeletionRun {
   return { ...sweep, request: { ...going, timing: sweep.request.timing } };
 }
 

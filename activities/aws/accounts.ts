@@ -11,7 +11,7 @@ import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { obstacleOf } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
-import { describe, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import { describe, type LiveObject, type ObjectIdentity, type ResourceType } from '../../model/kubernetes/objects.js';
 import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Rule } from '../../model/rules/rule.js';
 import { MINUTE } from '../../model/text/duration.js';
@@ -28,7 +28,11 @@ export function toAccount(parameters: AwsAccount, type: ResourceType, raw: RawOb
   return readAccount(parameters, toLive(type, raw, [parameters.zombies.pauseAnnotation]), raw);
 }
 
-export async function getAccount(kube: Kube, parameters: AwsAccount, object: Pinned): Promise<Account | undefined> {
+export async function getAccount(
+  kube: Kube,
+  parameters: AwsAccount,
+  object: ObjectIdentity,
+): Promise<Account | undefined> {
   const raw = await getRaw(kube, object);
   return raw?.metadata.uid === object.uid ? toAccount(parameters, object.type, raw) : undefined;
 }
@@ -99,7 +103,7 @@ async function managementHold(
 export async function findPayerHold(
   kube: Kube,
   rules: readonly AccountRule[],
-  object: Pinned,
+  object: ObjectIdentity,
   gateway?: Gateway,
 ): Promise<PayerHold | undefined> {
   const read = rules.length > 0 ? await readPinned(kube, object, true) : undefined;
@@ -125,10 +129,10 @@ export async function findPayerHolds(
   kube: Kube,
   rules: readonly Rule[],
   finalizer: string,
-  objects: readonly Pinned[],
+  objects: readonly ObjectIdentity[],
   gateway?: Gateway,
-): Promise<Map<Pinned, string>> {
-  const holds = new Map<Pinned, string>();
+): Promise<Map<ObjectIdentity, string>> {
+  const holds = new Map<ObjectIdentity, string>();
   const applying = rules.filter(isAccountRule).filter((rule) => rule.finalizer === finalizer);
   await pLimit(CONCURRENCY).map(objects, async (object) => {
     const hold = await findPayerHold(kube, applying, object, gateway).catch((error: unknown) => {

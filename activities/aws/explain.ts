@@ -5,7 +5,7 @@ import type { AwsAccount } from '../../model/aws/parameters.js';
 import { accountRules } from '../../model/aws/rules.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { is } from '../../model/kubernetes/kinds.js';
 import type { LiveObject } from '../../model/kubernetes/objects.js';
 import { installedType } from '../../model/rules/installed.js';
@@ -17,7 +17,7 @@ const MOST_PROBED = 20;
 /** What AWS says of the accounts behind account objects, by UID. It calls DescribeAccount and nothing else. */
 export async function describeAccounts(
   kube: Kube,
-  catalog: Catalog,
+  discovery: Discovery,
   config: Config,
   objects: readonly LiveObject[],
 ): Promise<Map<LiveObject, string>> {
@@ -38,7 +38,7 @@ export async function describeAccounts(
   }
 
   const accounts = accountRules(config).flatMap(({ kinds, cleanup }) => {
-    const types = kinds.flatMap((kind) => installedType(catalog, kind) ?? []);
+    const types = kinds.flatMap((kind) => installedType(discovery, kind) ?? []);
     return objects.filter((object) => types.some((type) => is(object, type))).map((object) => ({ object, cleanup }));
   });
   const described = accounts.slice(0, MOST_PROBED).map(async ({ object, cleanup }) => {

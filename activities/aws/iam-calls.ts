@@ -2,7 +2,7 @@ import type { IAM } from '@aws-sdk/client-iam';
 import { hasCode } from '../../clients/aws/gateway.js';
 import type { IamSession } from '../../clients/aws/session.js';
 import { maskAws } from '../../model/aws/account.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { CleanupContext } from '../cleanups/context.js';
 
 type Operation = Extract<keyof IAM, `${'list' | 'get' | 'delete' | 'detach' | 'remove' | 'deactivate'}${string}`>;
@@ -17,7 +17,7 @@ export interface IamCalls {
 }
 
 /** How an IAM entity appears in a receipt. Its unique ID would give the account away. */
-export function iamObject(kind: string, name: string): Pinned {
+export function iamObject(kind: string, name: string): ObjectIdentity {
   const type = { group: 'iam.amazonaws.com', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, namespaced: false };
   return { type, name: maskAws(name), uid: maskAws(`${kind}/${name}`) };
 }

@@ -8,7 +8,7 @@ import { abortMark } from '../../model/rules/marks.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { forEachSettled } from '../kubernetes/batch.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { annotate } from '../kubernetes/edit.js';
 import { atServedVersion, MissingKindError } from '../kubernetes/served.js';
 import { deleteZombies, findZombies, markGivenUp, type Sorted } from './zombies.js';
@@ -25,7 +25,7 @@ export function createSweepActivities({ kube, temporal, guards }: Dependencies):
   const surroundings = async (rule: AccountRule): Promise<Parameters<typeof findZombies>[0]> => ({
     kube,
     rule,
-    catalog: await readCatalog(kube),
+    discovery: await readDiscovery(kube),
     guards: { ...guards, overrideKeep: false },
   });
   return {

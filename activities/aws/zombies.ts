@@ -14,13 +14,13 @@ import {
 import { compareText, groupBy } from '../../model/collections.js';
 import { createScopeTest, plainNamespaces } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
 import { pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-import { describeGaps, type Unverified } from '../../model/kubernetes/read-failures.js';
-import { takenAlong } from '../../model/kubernetes/snapshot.js';
+import { describeReadFailures, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { cascadeOf } from '../../model/kubernetes/snapshot.js';
 import { hashOf } from '../../model/plan/digest.js';
-import { findObjections, type GuardPolicy } from '../../model/plan/guards.js';
+import { findViolations, type GuardPolicy } from '../../model/plan/guards.js';
 import { shortDigest } from '../../model/plan/plan.js';
 import type { Leftover } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
@@ -29,7 +29,7 @@ import { forEachSettled } from '../kubernetes/batch.js';
 import { editPinned } from '../kubernetes/edit.js';
 import { createReader } from '../kubernetes/reader.js';
 import { atServedVersion, excuseKind, readPinned } from '../kubernetes/served.js';
-import { survey } from '../kubernetes/snapshot.js';
+import { readSnapshot } from '../kubernetes/snapshot.js';
 import { toAccount } from './accounts.js';
 
 export interface Sorted {
@@ -42,49 +42,49 @@ export interface Sorted {
 
 interface Surroundings {
   kube: Kube;
-  catalog: Catalog;
+  discovery: Discovery;
   guards: GuardPolicy;
   rule: AccountRule;
 }
 
 /** A zombie that a guard protects, or that would take along something protected, is spared. The others still go. */
-async function applyGuards({ kube, catalog, guards, rule }: Surroundings, candidates: Zombie[]): Promise<Sorted> {
+async function applyGuards({ kube, discovery, guards, rule }: Surroundings, candidates: Zombie[]): Promise<Sorted> {
   if (candidates.length === 0) return { zombies: [], spared: [], unverified: [] };
-  const { world } = await survey(createReader(kube), catalog, {
+  const { snapshot } = await readSnapshot(createReader(kube), discovery, {
     around: candidates,
     expected: candidates,
     beyondNamespaces: false,
   });
-  const [unreadable] = describeGaps(world.gaps.filter(({ why }) => why === 'forbidden'));
+  const [unreadable] = describeReadFailures(snapshot.gaps.filter(({ why }) => why === 'forbidden'));
   if (unreadable && !rule.cleanup.zombies.allowUnverified) {
     throw new Error(
       `No permission to read ${unreadable.what}, so the guards cannot be checked (zombies.allowUnverified accepts this)`,
     );
   }
-  const objections = findObjections(
-    takenAlong(
+  const violations = findViolations(
+    cascadeOf(
       candidates.map(({ uid }) => uid),
-      world,
+      snapshot,
       'certain',
     ),
-    world,
+    snapshot,
     guards,
   );
-  const reasons = new Map(objections.flatMap(({ stops, message }) => stops.map(({ uid }) => [uid, message] as const)));
+  const reasons = new Map(violations.flatMap(({ stops, message }) => stops.map(({ uid }) => [uid, message] as const)));
   return {
     zombies: candidates.filter(({ uid }) => !reasons.has(uid)),
     spared: candidates.flatMap((zombie) =>
       reasons.has(zombie.uid) ? [{ object: refOf(zombie), why: reasons.get(zombie.uid) ?? '' }] : [],
     ),
-    unverified: describeGaps(world.gaps),
+    unverified: describeReadFailures(snapshot.gaps),
   };
 }
 
 /** A rule's kinds. One that is not served has no zombies only if it is optional and not installed. */
-async function typesOf({ kube, catalog, rule }: Surroundings): Promise<ResourceType[]> {
-  for (const kind of rule.kinds.filter((one) => !installedType(catalog, one)))
-    await excuseKind(kube, catalog, kind, rule.optionalKinds?.includes(kind) ?? false);
-  return rule.kinds.flatMap((kind) => installedType(catalog, kind) ?? []);
+async function typesOf({ kube, discovery, rule }: Surroundings): Promise<ResourceType[]> {
+  for (const kind of rule.kinds.filter((one) => !installedType(discovery, one)))
+    await excuseKind(kube, discovery, kind, rule.optionalKinds?.includes(kind) ?? false);
+  return rule.kinds.flatMap((kind) => installedType(discovery, kind) ?? []);
 }
 
 /** Gives the zombies of terminated sweeps the mark that an abort would have left, before their histories expire. */

@@ -1,7 +1,7 @@
 import type { Condition, RawObject } from '../../clients/kubernetes/raw.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { MergePatch } from '../../clients/kubernetes/write.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { editPinned } from '../kubernetes/edit.js';
 
 interface RawWithConditions extends RawObject {
@@ -11,7 +11,7 @@ interface RawWithConditions extends RawObject {
 /** Sets one condition, and keeps the others as they are. */
 export function setCondition(
   kube: Kube,
-  object: Pinned,
+  object: ObjectIdentity,
   wanted: Required<Omit<Condition, 'lastTransitionTime'>>,
   beforeWrite?: () => Promise<void>,
 ): Promise<boolean> {

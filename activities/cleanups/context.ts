@@ -2,21 +2,27 @@ import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
-import { describe, refOf, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import {
+  describe,
+  refOf,
+  type LiveObject,
+  type ObjectIdentity,
+  type ResourceType,
+} from '../../model/kubernetes/objects.js';
 import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
 import { MOST_LISTED, type Change } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
-import { optInAnnotations, triggerOf, type Lapse, type Trigger } from '../../model/rules/triggers.js';
+import { optInAnnotations, triggerOf, type TriggerEnd, type Trigger } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text/text.js';
 import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../kubernetes/served.js';
 import type { ThrottleLog } from '../throttle-log.js';
 
 /** The object no longer calls for this job. */
 export class Lapsed extends Error {
-  constructor(readonly found: Trigger | Lapse) {
+  constructor(readonly found: Trigger | TriggerEnd) {
     super(found);
   }
 }
@@ -31,26 +37,29 @@ export interface CleanupContext {
   signal: AbortSignal;
   guards: GuardPolicy;
   throttling: ThrottleLog;
-  catalog(fresh?: boolean): Promise<Catalog>;
+  discovery(fresh?: boolean): Promise<Discovery>;
   /** Undefined for an optional kind that is not installed, and so has no objects. Any other that is not served throws. */
   typeOf(kind: string): Promise<ResourceType | undefined>;
   /** Throws unless the job is still wanted. It comes before every write. */
   beforeWrite(): Promise<void>;
   checkGuards(object: LiveObject): void;
   /** Runs one piece of work. If it fails, the others still run and the attempt fails at its end. */
-  step(object: Pinned, work: () => Promise<void>): Promise<void>;
-  did(action: Change['action'], object: Pinned): void;
-  keep(object: Pinned, why: string): void;
+  step(object: ObjectIdentity, work: () => Promise<void>): Promise<void>;
+  did(action: Change['action'], object: ObjectIdentity): void;
+  keep(object: ObjectIdentity, why: string): void;
 }
 
-export function triggerIn({ rule, object }: Omit<CleanupJob, 'trigger'>, raw: RawObject | undefined): Trigger | Lapse {
+export function triggerIn(
+  { rule, object }: Omit<CleanupJob, 'trigger'>,
+  raw: RawObject | undefined,
+): Trigger | TriggerEnd {
   return triggerOf(
     rule,
     raw?.metadata.uid === object.uid ? toLive(object.type, raw, optInAnnotations(rule)) : undefined,
   );
 }
 
-export async function readTrigger(kube: Kube, job: Omit<CleanupJob, 'trigger'>): Promise<Trigger | Lapse> {
+export async function readTrigger(kube: Kube, job: Omit<CleanupJob, 'trigger'>): Promise<Trigger | TriggerEnd> {
   return triggerIn(job, (await readPinned(kube, job.object))?.raw);
 }
 
@@ -60,7 +69,7 @@ export function holdIfUnserved(tally: Tally, error: unknown): void {
   tally.verdict = { release: 'by-hand', ...tally.verdict, ...(error instanceof MissingKindError && { final: true }) };
 }
 
-type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'throttling' | 'catalog'>;
+type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'guards' | 'throttling' | 'discovery'>;
 
 /** `confirm` asks the workflow whether it still wants the work. Once is enough: later news comes as cancellation. */
 export function createContext(essentials: Essentials, confirm: () => Promise<void>): CleanupContext {
@@ -74,15 +83,15 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
   return {
     ...essentials,
     async typeOf(kind) {
-      let catalog = await essentials.catalog();
+      let discovery = await essentials.discovery();
       // "Not installed" lets a finalizer go, so it must come from a fresh discovery.
-      if (!installedType(catalog, kind)) catalog = await essentials.catalog(true);
-      const type = installedType(catalog, kind);
+      if (!installedType(discovery, kind)) discovery = await essentials.discovery(true);
+      const type = installedType(discovery, kind);
       if (type) {
         tally.served = unique([...(tally.served ?? []), kind]);
         return type;
       }
-      await excuseKind(kube, catalog, kind, [job.rule.optionalKinds, tally.served].flat().includes(kind));
+      await excuseKind(kube, discovery, kind, [job.rule.optionalKinds, tally.served].flat().includes(kind));
       if (!tally.unverified.some(({ what }) => what === kind))
         tally.unverified.push({ what: kind, why: 'the cluster serves no such kind' });
       return undefined;

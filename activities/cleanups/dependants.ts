@@ -44,7 +44,7 @@ export async function planDependants(context: CleanupContext, cleanup: Dependant
 
   await checkNamesakes(context, cleanup);
   const options = { overrideKeep: false, allowUnverified: cleanup.allowUnverified, maxObjects: guards.maxObjects };
-  const plan = await planTeardown(createReader(kube), await context.catalog(true), {
+  const plan = await planTeardown(createReader(kube), await context.discovery(true), {
     targets,
     options,
     policy: guards,

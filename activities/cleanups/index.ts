@@ -7,7 +7,7 @@ import { sealPlan } from '../../clients/temporal/start.js';
 import type { Blocker } from '../../model/diagnosis/blockers.js';
 import { toBlocker } from '../../model/diagnosis/remedies.js';
 import { messageOf } from '../../model/errors.js';
-import { findTypes, UnknownKindError, type Catalog } from '../../model/kubernetes/discovery.js';
+import { findTypes, UnknownKindError, type Discovery } from '../../model/kubernetes/discovery.js';
 import { classify } from '../../model/kubernetes/failures.js';
 import { refOf } from '../../model/kubernetes/objects.js';
 import type { SealedPlan } from '../../model/plan/plan.js';
@@ -15,7 +15,7 @@ import type { Plan } from '../../model/plan/planner.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { abortMark, addedMark } from '../../model/rules/marks.js';
 import { noteCutShort, type CleanupJob, type CleanupResult, type Tally } from '../../model/rules/protocol.js';
-import { isByNameAlone, jobName, type Lapse, type Trigger } from '../../model/rules/triggers.js';
+import { isByNameAlone, jobName, type TriggerEnd, type Trigger } from '../../model/rules/triggers.js';
 import { SECOND } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
@@ -25,7 +25,7 @@ import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../drain.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/release.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { annotate } from '../kubernetes/edit.js';
 import { findNamesake } from '../kubernetes/owning-finalizer.js';
 import { removeFinalizer } from '../kubernetes/release.js';
@@ -37,11 +37,11 @@ import { planDependants } from './dependants.js';
 import { unbindNamespaces } from './namespace-binding.js';
 import { detachPolicies } from './policy-attachment.js';
 
-export type RuleRelease = { released: true } | { found: Trigger | Lapse } | { blocker: Blocker };
+export type RuleRelease = { released: true } | { found: Trigger | TriggerEnd } | { blocker: Blocker };
 
 export interface CleanupActivities {
   /** With `beforeDependants`, it also says when a namesake has made their label ambiguous. */
-  readTrigger(job: CleanupJob, beforeDependants?: boolean): Promise<Trigger | Lapse | 'namesake'>;
+  readTrigger(job: CleanupJob, beforeDependants?: boolean): Promise<Trigger | TriggerEnd | 'namesake'>;
   /** One attempt. It fails, with its tally as the details, if anything is still to do. `plan` is for the workflow to run. */
   runCleanup(job: CleanupJob, tally: Tally): Promise<CleanupResult & { plan?: SealedPlan; handedOver?: true }>;
   releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease>;
@@ -53,11 +53,11 @@ const CATALOG_FRESH_MS = 10 * SECOND;
 
 /** Planning would fail too, and a rule may release over that. */
 async function checkKindsToPrune(context: CleanupContext, { provider }: CleanupOf<'prune'>): Promise<void> {
-  const catalog = await context.catalog();
+  const discovery = await context.discovery();
   const kinds = provider.type === 'kubernetes' ? provider.kinds.flatMap((words) => words.split(',')) : [provider.kind];
   for (const kind of kinds) {
     try {
-      findTypes(catalog, kind);
+      findTypes(discovery, kind);
     } catch (error) {
       throw error instanceof UnknownKindError ? new UnservedKindError(error.message) : error;
     }
@@ -91,11 +91,11 @@ export function createCleanupActivities({
   temporalFlags,
 }: Dependencies): CleanupActivities {
   // A burst of cleanups shares one discovery.
-  let known: { catalog: Catalog; at: number } | undefined;
-  async function catalog(fresh = false): Promise<Catalog> {
+  let known: { discovery: Discovery; at: number } | undefined;
+  async function discovery(fresh = false): Promise<Discovery> {
     if (fresh || !known || Date.now() - known.at > CATALOG_FRESH_MS)
-      known = { catalog: await readCatalog(kube), at: Date.now() };
-    return known.catalog;
+      known = { discovery: await readDiscovery(kube), at: Date.now() };
+    return known.discovery;
   }
   const tell = (
     { object, rule }: CleanupJob,
@@ -118,7 +118,7 @@ export function createCleanupActivities({
       if (!read || found !== job.trigger) return { found, tally };
       const served = { ...job, object: read.object };
       const context = createContext(
-        { kube, job: served, tally, signal, catalog, throttling, guards: { ...guards, overrideKeep: false } },
+        { kube, job: served, tally, signal, discovery, throttling, guards: { ...guards, overrideKeep: false } },
         confirm,
       );
       tally.sawFinalizer = true;
@@ -179,7 +179,7 @@ export function createCleanupActivities({
       const failure = classify(error);
       if (failure.class !== 'permanent' || !last.raw) throw error;
       const finding = await diagnoseRefusedRelease(
-        createInspector(kube, await catalog(), mappings),
+        createInspector(kube, await discovery(), mappings),
         toLive(object.type, last.raw),
         failure.obstacle,
         messageOf(error),

@@ -5,7 +5,7 @@ import type { MergePatch } from '../../clients/kubernetes/write.js';
 import { messageOf } from '../../model/errors.js';
 import { RequestError } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
-import { describe, pin, type LiveObject, type Pinned } from '../../model/kubernetes/objects.js';
+import { describe, pin, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { isLabelValue } from '../../model/kubernetes/selector.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { valueAt } from '../../model/yaml/outline.js';
@@ -41,7 +41,7 @@ async function clearStatuses(
   const type = clearStatus && (await context.typeOf(clearStatus.kind));
   if (!clearStatus || !type) return;
   const path = ['status', ...clearStatus.field.split('.')];
-  const keep = (raw: RawObject): Pinned[] => (valueAt(raw, path) === undefined ? [] : [pin(toLive(type, raw))]);
+  const keep = (raw: RawObject): ObjectIdentity[] => (valueAt(raw, path) === undefined ? [] : [pin(toLive(type, raw))]);
   const edit = async (raw: RawObject): Promise<MergePatch | undefined> => {
     // A namespace that has moved to another policy gets its status from that one.
     const stillBound = (await getLive(kube, namespace))?.labels[label] === job.object.name;
@@ -50,7 +50,7 @@ async function clearStatuses(
     return path.reduceRight<MergePatch | null>((inner, key) => ({ [key]: inner }), null) ?? undefined;
   };
   // A kind without the subresource answers as if the object were gone, and keeps its status in the object itself.
-  const clear = async (object: Pinned): Promise<boolean> =>
+  const clear = async (object: ObjectIdentity): Promise<boolean> =>
     (await editPinned(kube, object, edit, { full: true, subresource: 'status' })) ||
     editPinned(kube, object, edit, { full: true });
   for (const object of (await listAll(kube, { type, namespace: namespace.name }, keep, { full: true })).flat()) {

@@ -3,7 +3,7 @@ import { listAll, pathOf, type Collection } from '../../clients/kubernetes/read.
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { deletePinned } from '../../clients/kubernetes/write.js';
 import { classify } from '../../model/kubernetes/failures.js';
-import { isTerminating, pin, type LiveObject, type Pinned } from '../../model/kubernetes/objects.js';
+import { isTerminating, pin, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { judgePolicy, ownPolicyNames, type PolicyTargets, type PolicyVerdict } from '../../model/rules/attachment.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { SECOND } from '../../model/text/duration.js';
@@ -17,7 +17,7 @@ interface RawPolicy extends RawObject {
 }
 
 interface ListedPolicy {
-  policy: Pinned;
+  policy: ObjectIdentity;
   targets: PolicyTargets;
 }
 
@@ -63,7 +63,7 @@ async function deletePolicy(context: CleanupContext, policy: LiveObject): Promis
 
 async function settlePolicy(
   context: CleanupContext,
-  policy: Pinned,
+  policy: ObjectIdentity,
   judge: (raw: RawPolicy) => PolicyVerdict,
 ): Promise<void> {
   const edit = async (raw: RawPolicy): Promise<{ spec: PolicyTargets } | undefined> => {

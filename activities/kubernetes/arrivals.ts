@@ -12,10 +12,10 @@ import type { Member } from '../../model/execution/membership.js';
 import { standstillSince } from '../../model/execution/progress.js';
 import { DEFAULT_TIMING } from '../../model/execution/protocol.js';
 import type { RoundRequest } from '../../model/execution/rounds.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { holdsData, isNamespace } from '../../model/kubernetes/kinds.js';
 import { resourceName, slotOf, type LiveObject } from '../../model/kubernetes/objects.js';
-import type { World } from '../../model/kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
 import { lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject } from '../../model/plan/plan.js';
 import { liveQuery } from './lookup.js';
@@ -33,8 +33,8 @@ export interface Arrivals {
 
 export interface Surroundings {
   reader: Reader;
-  catalog: Catalog;
-  world: World;
+  discovery: Discovery;
+  snapshot: ClusterSnapshot;
 }
 
 /** Nobody deploys here, so what has a namesake here is put in every namespace. */
@@ -42,11 +42,11 @@ const WITNESS = 'kube-public';
 
 /** For each arrival, what made it, or undefined for a stranger. */
 export async function readOrigins(
-  { reader, catalog, world }: Surroundings,
+  { reader, discovery, snapshot }: Surroundings,
   arrivals: readonly LiveObject[],
   confirmed: ReadonlySet<string>,
 ): Promise<Map<LiveObject, 'made' | 'copy' | undefined>> {
-  const origins = new Map(arrivals.map((object) => [object, originOf(object, world, catalog, confirmed)]));
+  const origins = new Map(arrivals.map((object) => [object, originOf(object, snapshot, discovery, confirmed)]));
   const unexplained = arrivals.filter((object) => !origins.get(object) && !holdsData(object));
   const kinds = uniqueBy(unexplained, ({ type }) => resourceName(type));
   const { items } = joinReadings(await Promise.all(kinds.map(({ type }) => reader.list(liveQuery(type), [WITNESS]))));
@@ -79,7 +79,7 @@ export async function readArrivals(
     ...approved,
   ];
   const { statuses, found } = judgeArrivals(await readOrigins(surroundings, [...fresh.keys()], new Set(makers)), {
-    world: surroundings.world,
+    snapshot: surroundings.snapshot,
     log,
     room: (lowestLimit(options.maxObjects, policy.maxObjects) ?? Infinity) - plan.total,
     stoodStill(object) {

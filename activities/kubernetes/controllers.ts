@@ -2,7 +2,7 @@ import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { unique } from '../../model/collections.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import type { ResourceType } from '../../model/kubernetes/objects.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 import type { Controllers, Grant, Workload } from '../../model/kubernetes/workloads.js';
 import { joinReadings, type Reader, type Reading } from './reader.js';
 
@@ -77,7 +77,7 @@ export async function readControllers(
   reader: Reader,
   namespaces: readonly string[],
   everywhere: boolean,
-): Promise<{ controllers: Controllers; complete: boolean; gaps: Gap[] }> {
+): Promise<{ controllers: Controllers; complete: boolean; gaps: ReadFailure[] }> {
   const readAll = async <Item>(
     types: ResourceType[],
     keep: (type: ResourceType, raw: never) => Item,

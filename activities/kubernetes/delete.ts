@@ -8,12 +8,12 @@ import { classify, isWaiting, type Obstacle } from '../../model/kubernetes/failu
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { grantsAccess } from '../../model/kubernetes/kinds.js';
 import { isTerminating, serverUid, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-import type { World } from '../../model/kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
 import { ancestorsOf } from '../../model/plan/order.js';
 import type { Cascade } from '../../model/plan/plan.js';
 import { forEachSettled } from './batch.js';
 
-export type Deletion =
+export type DeleteResult =
   | { result: 'gone' | 'accepted' }
   /** It changed in a way that a guard or the order cares about, and needs a new reading. */
   | { result: 'changed' }
@@ -35,7 +35,11 @@ function ownerUids(object: LiveObject): string {
 }
 
 /** Deletes the very object that the guards saw: the same UID and the same version. `mirror` is the kind to ask. */
-export async function deleteChecked(deleter: Deleter, checked: LiveObject, mirror?: ResourceType): Promise<Deletion> {
+export async function deleteChecked(
+  deleter: Deleter,
+  checked: LiveObject,
+  mirror?: ResourceType,
+): Promise<DeleteResult> {
   const { cascade } = deleter;
   const propagationPolicy = cascade?.uid === checked.uid ? PROPAGATION[cascade.policy] : undefined;
   let object = checked;
@@ -73,18 +77,18 @@ export async function deleteInOrder(
   deleter: Deleter,
   due: readonly Member[],
   waveOf: ReadonlyMap<string, number>,
-  world: World,
-): Promise<Map<string, Deletion>> {
-  const results = new Map<string, Deletion>();
+  snapshot: ClusterSnapshot,
+): Promise<Map<string, DeleteResult>> {
+  const results = new Map<string, DeleteResult>();
   const holdsBack = (owner: LiveObject, { object, wave }: Member): boolean => {
     const goesFirst = (waveOf.get(owner.uid) ?? -Infinity) <= wave;
-    return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, world).has(object);
+    return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, snapshot).has(object);
   };
   // A late arrival shares its round with later waves. If it does not go, it may need them.
   const stalledAt = new Map<number, number>();
   const isFree = (member: Member): boolean =>
     member.wave <= (stalledAt.get(member.lane) ?? Infinity) &&
-    !world.ownersOf(member.object).some((owner) => holdsBack(owner, member));
+    !snapshot.ownersOf(member.object).some((owner) => holdsBack(owner, member));
   // The caller's own rights may be among the objects, so those end their wave.
   const turnOf = ({ wave, object }: Member): number => wave + (grantsAccess(object) ? 0.5 : 0);
   const turns = [

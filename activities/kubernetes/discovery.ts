@@ -2,7 +2,7 @@ import { discover } from '../../clients/kubernetes/discovery.js';
 import type { RawCrd } from '../../clients/kubernetes/raw.js';
 import { getRaw, listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog, ServedType } from '../../model/kubernetes/discovery.js';
+import type { Discovery, ServedType } from '../../model/kubernetes/discovery.js';
 import { isAccessDenied } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import { resourceName } from '../../model/kubernetes/objects.js';
@@ -23,21 +23,21 @@ function servedBy(crd: RawCrd | undefined): ServedType[] {
 }
 
 /** Discovery, completed from the CRDs themselves: just after a restart it can leave some out without saying so. */
-export async function readCatalog(kube: Kube): Promise<Catalog> {
+export async function readDiscovery(kube: Kube): Promise<Discovery> {
   const orNothing = (error: unknown): undefined => {
     if (isAccessDenied(error)) return undefined;
     throw error;
   };
-  const [catalog, crds = []] = await Promise.all([
+  const [discovery, crds = []] = await Promise.all([
     discover(kube),
     listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch(orNothing),
   ]);
-  const known = new Set(catalog.types.map(({ type }) => resourceName(type)));
+  const known = new Set(discovery.types.map(({ type }) => resourceName(type)));
   const missed = await Promise.all(
     crds
       .filter((name) => !known.has(name))
       .map((name) => getRaw<RawCrd>(kube, { type: TYPES.crd, name }).catch(orNothing)),
   );
   const unserved = missed.flatMap((crd) => (crd && servedBy(crd).length === 0 ? [crd.metadata.name] : []));
-  return { ...catalog, types: [...catalog.types, ...missed.flatMap(servedBy)], unserved };
+  return { ...discovery, types: [...discovery.types, ...missed.flatMap(servedBy)], unserved };
 }

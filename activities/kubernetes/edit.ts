@@ -5,7 +5,7 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { patchAsRead, type MergePatch } from '../../clients/kubernetes/write.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
-import { serverUid, type Pinned } from '../../model/kubernetes/objects.js';
+import { serverUid, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 
 /** The patch that a fresh read calls for, or undefined to leave the object alone. */
 export type Edit<Raw> = (fresh: Raw) => MergePatch | undefined | Promise<MergePatch | undefined>;
@@ -19,7 +19,7 @@ const JITTER_MS = 10;
  */
 export async function editPinned<Raw extends RawObject = RawObject>(
   kube: Kube,
-  object: Pinned,
+  object: ObjectIdentity,
   edit: Edit<Raw>,
   { full = false, subresource }: { full?: boolean; subresource?: 'status' } = {},
 ): Promise<boolean> {
@@ -42,6 +42,10 @@ export async function editPinned<Raw extends RawObject = RawObject>(
 }
 
 /** Sets annotations, or with null removes them. */
-export function annotate(kube: Kube, object: Pinned, annotations: Record<string, string | null>): Promise<boolean> {
+export function annotate(
+  kube: Kube,
+  object: ObjectIdentity,
+  annotations: Record<string, string | null>,
+): Promise<boolean> {
   return editPinned(kube, object, () => ({ metadata: { annotations } }));
 }

@@ -1,35 +1,35 @@
 import { findMembers, type Member } from '../../model/execution/membership.js';
-import { decideMove, STAND_STILL, type LanePosition, type Move } from '../../model/execution/next-action.js';
+import { decideNextAction, NO_ACTION, type LanePosition, type NextAction } from '../../model/execution/next-action.js';
 import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { isNamespace } from '../../model/kubernetes/kinds.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
-import { findObjections, type GuardPolicy } from '../../model/plan/guards.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
+import { findViolations, type GuardPolicy } from '../../model/plan/guards.js';
 import type { Lane, PlannedObject, SealedPlan } from '../../model/plan/plan.js';
 import { WAVES } from '../../model/plan/waves.js';
 import { findDisowned } from '../../model/prune/objects.js';
 import { readArrivals, type Arrivals } from './arrivals.js';
 import type { Reader } from './reader.js';
-import { survey, type Survey } from './snapshot.js';
+import { readSnapshot, type SnapshotReading } from './snapshot.js';
 
 export interface LaneReading {
   lane: Lane;
   position: RoundPosition;
   members: readonly Member[];
-  move: Move;
+  move: NextAction;
   /** The teardown has deleted its own access, so the lane ends unseen. */
   lostAccess: boolean;
 }
 
 export interface RoundReading {
-  surveyed: Survey<PlannedObject>;
+  read: SnapshotReading<PlannedObject>;
   scope: ReadonlySet<string>;
   arrivals: Arrivals;
   lanes: LaneReading[];
 }
 
-function bearsOn({ why, namespace }: Gap, lane: Lane): boolean {
+function bearsOn({ why, namespace }: ReadFailure, lane: Lane): boolean {
   if (!lane.namespace) return true;
   return namespace === lane.namespace.name || (namespace === undefined && why !== 'conversion');
 }
@@ -45,7 +45,7 @@ function servedLanes({ lanes }: SealedPlan, { lane, wave }: LanePosition): numbe
 /** Reads the cluster afresh, checks the guards again, and decides what each lane does. Changes nothing. */
 export async function readLanes(
   reader: Reader,
-  catalog: Catalog,
+  discovery: Discovery,
   request: RoundRequest,
   planned: readonly PlannedObject[],
   policy: GuardPolicy,
@@ -54,7 +54,7 @@ export async function readLanes(
   const waves = new Map(positions.map(({ lane, wave }) => [lane, wave]));
   const isLoose = (lane: number): boolean => !plan.lanes[lane]?.namespace;
   const inView = new Set(positions.flatMap((position) => [position.lane, ...servedLanes(plan, position)]));
-  const surveyed = await survey(reader, catalog, {
+  const read = await readSnapshot(reader, discovery, {
     around: (options.observeOnly ? [] : planned).filter((one) =>
       isLoose(one.lane) ? one.wave <= (waves.get(one.lane) ?? -Infinity) : inView.has(one.lane) && isNamespace(one),
     ),
@@ -63,13 +63,13 @@ export async function readLanes(
     beyondNamespaces: positions.some(({ wave, accepted }) => wave >= WAVES.configuration && !accepted),
     cascade: options.cascade,
   });
-  const { world } = surveyed;
-  const { scope, toGo } = findMembers(plan.lanes, planned, world, {
+  const { snapshot } = read;
+  const { scope, toGo } = findMembers(plan.lanes, planned, snapshot, {
     ...exclusions,
-    skipped: [...exclusions.skipped, ...findDisowned(planned, world, options)],
+    skipped: [...exclusions.skipped, ...findDisowned(planned, snapshot, options)],
   });
   const inViewToGo = options.observeOnly ? [] : [...inView].flatMap((lane) => toGo.get(lane) ?? []);
-  const arrivals = await readArrivals({ reader, catalog, world }, inViewToGo, request, planned, policy);
+  const arrivals = await readArrivals({ reader, discovery, snapshot }, inViewToGo, request, planned, policy);
   const membersOf = (lane: number): Member[] =>
     (toGo.get(lane) ?? [])
       // A copy is put back for as long as its namespace lives.
@@ -79,8 +79,8 @@ export async function readLanes(
           ? { ...member, arrived: false }
           : member,
       );
-  const objections = findObjections(scope, world, policy);
-  const gaps = options.allowUnverified ? [] : world.gaps;
+  const violations = findViolations(scope, snapshot, policy);
+  const gaps = options.allowUnverified ? [] : snapshot.gaps;
   const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>
     exclusions.skipped.includes(uid) ||
     exclusions.skippedWaves.some((skipped) => skipped[0] === lane && skipped[1] === wave);
@@ -88,7 +88,7 @@ export async function readLanes(
   const lanes = positions.flatMap((position): LaneReading[] => {
     const lane = plan.lanes[position.lane];
     if (!lane) return [];
-    const unknown = surveyed.unknown.filter(({ wanted }) => wanted.lane === position.lane && !isExcluded(wanted));
+    const unknown = read.unknown.filter(({ wanted }) => wanted.lane === position.lane && !isExcluded(wanted));
     const unseen = unknown.find(({ wanted }) => isNamespace(wanted));
     const served = servedLanes(plan, position)
       .flatMap(membersOf)
@@ -103,24 +103,24 @@ export async function readLanes(
           lane,
           position,
           members,
-          move: { ...STAND_STILL, awaited, gaps: unknown.map(({ gap }) => gap) },
+          move: { ...NO_ACTION, awaited, gaps: unknown.map(({ gap }) => gap) },
           lostAccess: false,
         },
       ];
     }
     const lostAccess = !!unseen && !!position.takesAccess;
     const move = unseen
-      ? { ...STAND_STILL, gaps: lostAccess ? [] : [unseen.gap] }
-      : decideMove({
+      ? { ...NO_ACTION, gaps: lostAccess ? [] : [unseen.gap] }
+      : decideNextAction({
           lane,
           position,
           members,
-          objections,
+          violations,
           unapproved: arrivals.unapproved,
           gaps: gaps.filter((gap) => bearsOn(gap, lane)),
           unknown: unknown.map(({ wanted, gap }) => ({ wave: wanted.wave, gap })),
         });
     return [{ lane, position, members, move, lostAccess }];
   });
-  return { surveyed, scope, arrivals, lanes };
+  return { read, scope, arrivals, lanes };
 }

@@ -1,17 +1,17 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
 import type { Address } from '../../clients/kubernetes/read.js';
 import { groupBy, unique } from '../../model/collections.js';
-import { servedAs, unavailableApi, type Catalog } from '../../model/kubernetes/discovery.js';
+import { servedAs, unavailableApi, type Discovery } from '../../model/kubernetes/discovery.js';
 import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
 import { resourceName, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 import type { Query, Reader } from './reader.js';
 
 export interface Lookup<Wanted> {
   /** What has these names now. It may hold other objects too. */
   found: LiveObject[];
   /** Neither seen nor known to be absent. */
-  unknown: { wanted: Wanted; gap: Gap }[];
+  unknown: { wanted: Wanted; gap: ReadFailure }[];
 }
 
 const FEW = 8;
@@ -44,18 +44,18 @@ async function lookUpKind<Wanted extends Address>(
 /** Finds objects by name, at whatever version their kind is served now. A kind whose CRD is gone has no objects. */
 export async function lookUp<Wanted extends Address>(
   reader: Reader,
-  catalog: Catalog,
+  discovery: Discovery,
   wanted: readonly Wanted[],
 ): Promise<Lookup<Wanted>> {
   const kinds = [...groupBy(wanted, ({ type }) => resourceName(type)).values()];
   const lookups = await Promise.all(
     kinds.map(async (members): Promise<Lookup<Wanted>> => {
       const [{ type: planned }] = members;
-      const type = servedAs(catalog, planned);
-      const api = type ? undefined : unavailableApi(catalog, planned.group);
+      const type = servedAs(discovery, planned);
+      const api = type ? undefined : unavailableApi(discovery, planned.group);
       // Where discovery is silent, the kind's own path still has to say that it is not served.
       if (api === undefined) return lookUpKind(reader, type ?? planned, members);
-      const gap: Gap = { why: 'unavailable', resource: api, verb: 'list' };
+      const gap: ReadFailure = { why: 'unavailable', resource: api, verb: 'list' };
       return { found: [], unknown: members.map((one) => ({ wanted: one, gap })) };
     }),
   );

@@ -1,9 +1,9 @@
 import { unique } from '../../model/collections.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { homeOf, isCustom, isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject } from '../../model/kubernetes/objects.js';
 import { separateUids } from '../../model/kubernetes/shared-uids.js';
-import { indexWorld } from '../../model/kubernetes/snapshot.js';
+import { indexSnapshot } from '../../model/kubernetes/snapshot.js';
 import type { GuardPolicy, Refusal } from '../../model/plan/guards.js';
 import { needsController } from '../../model/plan/order.js';
 import type { PlanOptions } from '../../model/plan/plan.js';
@@ -12,7 +12,7 @@ import { findScope } from '../../model/plan/scope.js';
 import { readControllers } from './controllers.js';
 import { lookUp } from './lookup.js';
 import type { Reader } from './reader.js';
-import { survey } from './snapshot.js';
+import { readSnapshot } from './snapshot.js';
 
 export interface PlanningRequest {
   targets: readonly LiveObject[];
@@ -29,15 +29,15 @@ function unreadableNamespace(project: LiveObject): Refusal {
 }
 
 /** Reads what the targets would take along, and orders and guards it. Changes nothing. */
-export async function planTeardown(reader: Reader, catalog: Catalog, request: PlanningRequest): Promise<Plan> {
+export async function planTeardown(reader: Reader, discovery: Discovery, request: PlanningRequest): Promise<Plan> {
   // A target that mirrors a namespace is planned as that namespace, with all its contents and guards.
   const suspects = request.targets.filter((target) => isCustom(target) && !target.type.namespaced);
   const namesakes = suspects.map(({ name }) => ({ type: TYPES.namespace, name }));
-  const namespaces = new Map((await lookUp(reader, catalog, namesakes)).found.map((one) => [one.uid, one]));
+  const namespaces = new Map((await lookUp(reader, discovery, namesakes)).found.map((one) => [one.uid, one]));
   const mirrored = suspects.flatMap(({ uid }) => namespaces.get(uid) ?? []);
   const targets = separateUids([...request.targets, ...mirrored]);
 
-  const plan = await planTargets(reader, catalog, { ...request, targets });
+  const plan = await planTargets(reader, discovery, { ...request, targets });
   for (const { uid, type } of suspects.filter((suspect) => namespaces.has(suspect.uid))) {
     const home = plan.lanes.find(({ namespace }) => namespace?.uid === uid)?.namespace;
     if (home) home.deletedAs = type;
@@ -46,33 +46,33 @@ export async function planTeardown(reader: Reader, catalog: Catalog, request: Pl
   return plan;
 }
 
-async function planTargets(reader: Reader, catalog: Catalog, request: PlanningRequest): Promise<Plan> {
+async function planTargets(reader: Reader, discovery: Discovery, request: PlanningRequest): Promise<Plan> {
   const { targets, options, includeDependants } = request;
-  const surveyed =
+  const read =
     targets.length === 0
-      ? { world: indexWorld([]), unknown: [] }
-      : await survey(reader, catalog, {
+      ? { snapshot: indexSnapshot([]), unknown: [] }
+      : await readSnapshot(reader, discovery, {
           around: targets,
           expected: targets,
           beyondNamespaces: true,
           cascade: options.cascade,
-          scopeOf: (world) => findScope(targets, world, includeDependants).keys(),
+          scopeOf: (snapshot) => findScope(targets, snapshot, includeDependants).keys(),
         });
   // A caller who may list a target but not get it has still seen it.
-  const listedOnly = surveyed.unknown.map(({ wanted }) => wanted);
-  const world =
+  const listedOnly = read.unknown.map(({ wanted }) => wanted);
+  const snapshot =
     listedOnly.length > 0
-      ? indexWorld([...surveyed.world.objects, ...listedOnly], surveyed.world.gaps, targets)
-      : surveyed.world;
-  const scope = findScope(targets, world, includeDependants);
-  const live = world.objects.filter(({ uid }) => scope.has(uid));
+      ? indexSnapshot([...read.snapshot.objects, ...listedOnly], read.snapshot.gaps, targets)
+      : read.snapshot;
+  const scope = findScope(targets, snapshot, includeDependants);
+  const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
   const mayHoldOperator = live.some(isWorkload) && live.some(needsController);
   const { controllers } = mayHoldOperator
     ? await readControllers(reader, unique(live.flatMap((object) => homeOf(object) ?? [])), false)
     : { controllers: { workloads: [], grants: [] } };
   return buildPlan({
     scope,
-    world,
+    snapshot,
     controllers,
     options,
     policy: { ...request.policy, overrideKeep: options.overrideKeep },

@@ -6,14 +6,14 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
 import { isWaiting, obstacleOf, RequestError } from '../../model/kubernetes/failures.js';
 import { resourceName, type ResourceType } from '../../model/kubernetes/objects.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 
 export const CONCURRENCY = 16;
 const MANY_NAMESPACES = 6;
 
 export interface Reading<Item> {
   items: Item[];
-  gaps: Gap[];
+  gaps: ReadFailure[];
 }
 
 export interface Query<Raw, Item> {
@@ -34,7 +34,12 @@ export interface Reader {
   get<Raw extends RawObject>(address: Address, full?: boolean): Promise<Reading<Raw>>;
 }
 
-async function gapFor(kube: Kube, error: unknown, { type, namespace }: Collection, verb: Gap['verb']): Promise<Gap[]> {
+async function readFailureFor(
+  kube: Kube,
+  error: unknown,
+  { type, namespace }: Collection,
+  verb: ReadFailure['verb'],
+): Promise<ReadFailure[]> {
   const place = { resource: resourceName(type), verb, ...(namespace && { namespace }) };
   if (isWaiting(error, 'kind-not-served')) return (await isKindGone(kube, type)) ? [] : [{ why: 'unserved', ...place }];
   switch (obstacleOf(error)) {
@@ -69,7 +74,7 @@ export function createReader(kube: Kube): Reader {
     try {
       return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), gaps: [] };
     } catch (error) {
-      return { items: [], gaps: await gapFor(kube, error, collection, 'list') };
+      return { items: [], gaps: await readFailureFor(kube, error, collection, 'list') };
     }
   }
 
@@ -94,7 +99,7 @@ export function createReader(kube: Kube): Reader {
         const raw = await limit(() => findRaw<Raw>(kube, address, full));
         return { items: raw ? [raw] : [], gaps: [] };
       } catch (error) {
-        return { items: [], gaps: await gapFor(kube, error, address, 'get') };
+        return { items: [], gaps: await readFailureFor(kube, error, address, 'get') };
       }
     },
   };

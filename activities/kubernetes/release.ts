@@ -5,7 +5,7 @@ import { deletePinned } from '../../clients/kubernetes/write.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
 import { whyNotReleasable } from '../../model/kubernetes/finalizers.js';
-import { describe, isTerminating, type Pinned } from '../../model/kubernetes/objects.js';
+import { describe, isTerminating, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { forEachSettled } from './batch.js';
 import { editPinned, type Edit } from './edit.js';
 import { atServedVersion, UnservedKindError } from './served.js';
@@ -30,7 +30,7 @@ interface Removal {
 /** Takes one finalizer off one object. The write is conditional on the read, so no other entry is lost or put back. */
 export async function removeFinalizer(
   kube: Kube,
-  object: Pinned,
+  object: ObjectIdentity,
   finalizer: string,
   { onlyIf, annotations = [] }: Removal = {},
 ): Promise<boolean> {
@@ -51,7 +51,7 @@ export async function removeFinalizer(
 }
 
 /** Drops a pod from the API without word from its kubelet. Its finalizers still apply. */
-export async function forceDeletePod(kube: Kube, pod: Pinned): Promise<boolean> {
+export async function forceDeletePod(kube: Kube, pod: ObjectIdentity): Promise<boolean> {
   const fresh = await getLive(kube, pod);
   if (fresh?.uid !== pod.uid || !isTerminating(fresh)) return false;
   try {
@@ -64,9 +64,9 @@ export async function forceDeletePod(kube: Kube, pod: Pinned): Promise<boolean> 
 }
 
 export async function releaseEach(
-  objects: readonly Pinned[],
+  objects: readonly ObjectIdentity[],
   signal: AbortSignal,
-  release: (object: Pinned) => Promise<boolean>,
+  release: (object: ObjectIdentity) => Promise<boolean>,
 ): Promise<ReleaseResult> {
   const result: ReleaseResult = { released: [], absent: [], refused: [] };
   await forEachSettled(objects, signal, async (object) => {

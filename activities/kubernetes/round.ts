@@ -7,23 +7,23 @@ import type { LaneResult, RoundRequest, RoundResult } from '../../model/executio
 import { isAccessDenied, obstacleOf } from '../../model/kubernetes/failures.js';
 import { isAmbient, isNamespace } from '../../model/kubernetes/kinds.js';
 import { isTerminating, pin, type LiveObject } from '../../model/kubernetes/objects.js';
-import { describeGaps } from '../../model/kubernetes/read-failures.js';
+import { describeReadFailures } from '../../model/kubernetes/read-failures.js';
 import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import { isNominated } from '../../model/prune/objects.js';
 import { forEachSettled } from './batch.js';
-import { deleteChecked, deleteInOrder, type Deleter, type Deletion } from './delete.js';
+import { deleteChecked, deleteInOrder, type Deleter, type DeleteResult } from './delete.js';
 import { findApprovals } from './diagnosis/approval.js';
-import { createInspector, type Mapping } from './diagnosis/inspector.js';
+import { createInspector, type ControllerMapping } from './diagnosis/inspector.js';
 import { diagnoseLane, toHolds } from './diagnosis/lane.js';
 import { RECREATED } from './diagnosis/recreation.js';
-import { readCatalog } from './discovery.js';
+import { readDiscovery } from './discovery.js';
 import { readLanes, type LaneReading } from './lanes.js';
 import { findLanesTakingAccess } from './own-access.js';
 import { createReader } from './reader.js';
 
 /** What a round's heartbeats carry. A retry reads it, and the CLI shows the count. */
-export interface RoundPulse {
+export interface HeartbeatDetails {
   deleted: number;
   /** The UIDs of namespaces whose deletion was accepted. A retry may no longer be allowed to see that. */
   accepted: string[];
@@ -34,10 +34,10 @@ export interface RoundPulse {
 export interface RoundContext {
   kube: Kube;
   policy: GuardPolicy;
-  mappings: readonly Mapping[];
+  mappings: readonly ControllerMapping[];
   audience: Follower;
   signal: AbortSignal;
-  pulse: RoundPulse;
+  heartbeatDetails: HeartbeatDetails;
   /** Throws if the workflow no longer wants this round. */
   confirm(): Promise<void>;
 }
@@ -64,12 +64,12 @@ function endedUnseen(lane: number): LaneResult {
 
 function summarise(
   { lane, position, members, move }: LaneReading,
-  deletions: ReadonlyMap<string, Deletion>,
+  deletions: ReadonlyMap<string, DeleteResult>,
   unconfirmed: ReadonlySet<string>,
-  pulse: RoundPulse,
+  heartbeatDetails: HeartbeatDetails,
   room: number,
 ): LaneResult {
-  const resultOf = ({ uid }: LiveObject): Deletion['result'] | undefined => deletions.get(uid)?.result;
+  const resultOf = ({ uid }: LiveObject): DeleteResult['result'] | undefined => deletions.get(uid)?.result;
   const isConfirmed = ({ uid }: LiveObject): boolean => !unconfirmed.has(uid);
   const objects = members.map(({ object }) => object);
   const deleted = objects.filter((object) => resultOf(object) === 'gone' || resultOf(object) === 'accepted');
@@ -79,7 +79,7 @@ function summarise(
     (object) => isConfirmed(object) && resultOf(object) !== 'gone' && !isAmbient(object),
   );
   const accepted =
-    position.accepted || pulse.accepted.includes(lane.namespace?.uid ?? '') || onTheirWay.some(isNamespace);
+    position.accepted || heartbeatDetails.accepted.includes(lane.namespace?.uid ?? '') || onTheirWay.some(isNamespace);
   const changed = waiting.some((object) => resultOf(object) === 'changed');
   const next = changed ? { wave: position.wave, counts: {} } : move.next;
   // The last to be deleted are the likeliest to be the last to go.
@@ -89,7 +89,7 @@ function summarise(
     lane: position.lane,
     at: accepted ? move.at : undefined,
     next: next?.wave === position.wave ? { ...next, repeat: true } : next,
-    takesAccess: !!position.takesAccess || (isLastStep && pulse.takingAccess.includes(position.lane)),
+    takesAccess: !!position.takesAccess || (isLastStep && heartbeatDetails.takingAccess.includes(position.lane)),
     // What keeps coming back can be deleted for ever.
     acted: position.revisit ? deleted.some(isConfirmed) : deleted.length > 0,
     swept: move.swept.length > 0,
@@ -105,13 +105,13 @@ function summarise(
 async function act(
   context: RoundContext,
   lanes: readonly LaneReading[],
-  world: Parameters<typeof deleteInOrder>[3],
+  snapshot: Parameters<typeof deleteInOrder>[3],
   { pruning, cascade, allowUnverified }: PlanOptions,
-): Promise<Map<string, Deletion>> {
-  const { kube, signal, pulse } = context;
+): Promise<Map<string, DeleteResult>> {
+  const { kube, signal, heartbeatDetails } = context;
   if (lanes.every(({ move }) => !move.namespace && move.due.every(({ object }) => isTerminating(object))))
     return new Map();
-  if (allowUnverified) pulse.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
+  if (allowUnverified) heartbeatDetails.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
   await context.confirm();
 
   const judge = createJudge(context.policy);
@@ -122,11 +122,11 @@ async function act(
     isGuarded: (object) =>
       judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector, pruning.mayHaveOwners)),
     onDeleted(object) {
-      pulse.deleted++;
-      if (isNamespace(object)) pulse.accepted.push(object.uid);
+      heartbeatDetails.deleted++;
+      if (isNamespace(object)) heartbeatDetails.accepted.push(object.uid);
     },
   };
-  const deletions = new Map<string, Deletion>();
+  const deletions = new Map<string, DeleteResult>();
   await forEachSettled(lanes, signal, async ({ lane, move: { namespace } }) => {
     if (namespace) deletions.set(namespace.uid, await deleteChecked(deleter, namespace, lane.namespace?.deletedAs));
   });
@@ -137,7 +137,7 @@ async function act(
   );
   for (const { lane } of lanes) if (lane.namespace) waveOf.set(lane.namespace.uid, Infinity);
   const due = going.flatMap(({ move }) => move.due);
-  for (const [uid, deletion] of await deleteInOrder(deleter, due, waveOf, world)) deletions.set(uid, deletion);
+  for (const [uid, deletion] of await deleteInOrder(deleter, due, waveOf, snapshot)) deletions.set(uid, deletion);
 
   const notice = {
     type: 'Warning',
@@ -156,37 +156,37 @@ export async function runRound(
   original: RoundRequest,
   planned: readonly PlannedObject[],
 ): Promise<RoundResult> {
-  const { kube, pulse, audience } = context;
+  const { kube, heartbeatDetails, audience } = context;
   const positions = original.positions.map((position) =>
-    pulse.accepted.includes(original.plan.lanes[position.lane]?.namespace?.uid ?? '')
-      ? { ...position, accepted: true, takesAccess: pulse.takingAccess.includes(position.lane) }
+    heartbeatDetails.accepted.includes(original.plan.lanes[position.lane]?.namespace?.uid ?? '')
+      ? { ...position, accepted: true, takesAccess: heartbeatDetails.takingAccess.includes(position.lane) }
       : position,
   );
   const reader = createReader(kube);
-  let catalog, reading;
+  let discovery, reading;
   try {
-    catalog = await readCatalog(kube);
-    reading = await readLanes(reader, catalog, { ...original, positions }, planned, context.policy);
+    discovery = await readDiscovery(kube);
+    reading = await readLanes(reader, discovery, { ...original, positions }, planned, context.policy);
   } catch (error) {
     if (!isAccessDenied(error) || !positions.every(({ takesAccess }) => takesAccess)) throw error;
     return { ...NO_ROUND, lanes: positions.map(({ lane }) => endedUnseen(lane)) };
   }
 
-  const { surveyed, lanes, scope, arrivals } = reading;
+  const { read, lanes, scope, arrivals } = reading;
   // A round can be lost with its worker, so a stranger enters the history before it is deleted.
   const mayDefer = original.arrivals !== undefined && !original.arrivals.deferred;
   if (mayDefer && arrivals.found.some(({ status }) => isStranger(status)))
     return { ...NO_ROUND, arrivals: arrivals.found };
 
-  const deletions = await act(context, lanes, surveyed.world, original.options);
+  const deletions = await act(context, lanes, read.snapshot, original.options);
   const room = Math.ceil(MOST_WATCHED / lanes.length);
-  const inspector = createInspector(kube, catalog, context.mappings, surveyed);
-  const approvals = findApprovals(lanes, arrivals, surveyed.world, audience);
+  const inspector = createInspector(kube, discovery, context.mappings, read);
+  const approvals = findApprovals(lanes, arrivals, read.snapshot, audience);
   const facts = { deletions, scope, planned, approvals, unconfirmed: arrivals.unconfirmed, timing: original.timing };
   const diagnosed = await Promise.all(
     lanes.map(async (lane): Promise<{ result: LaneResult; findings: Finding[] }> => {
       if (lane.lostAccess) return { result: endedUnseen(lane.position.lane), findings: [] };
-      const result = summarise(lane, deletions, arrivals.unconfirmed, pulse, room);
+      const result = summarise(lane, deletions, arrivals.unconfirmed, heartbeatDetails, room);
       const findings = await diagnoseLane(inspector, lane, result, facts).catch((error: unknown) => {
         if (result.takesAccess && obstacleOf(error) === 'unauthorized') return [];
         throw error;
@@ -197,12 +197,12 @@ export async function runRound(
       return { result, findings };
     }),
   );
-  const newestDeletion = surveyed.world.objects.reduce(
+  const newestDeletion = read.snapshot.objects.reduce(
     (newest, { deletedAt = '' }) => (deletedAt > newest ? deletedAt : newest),
     '',
   );
   // What went unread while acting was either accepted or could not be helped, and the receipt says so.
   const acted = [...deletions.values()].some(({ result }) => result === 'gone' || result === 'accepted');
-  const unverified = acted ? describeGaps(surveyed.world.gaps) : [];
+  const unverified = acted ? describeReadFailures(read.snapshot.gaps) : [];
   return { ...toHolds(diagnosed, audience), newestDeletion, unverified, arrivals: arrivals.found };
 }

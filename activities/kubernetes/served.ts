@@ -2,12 +2,12 @@ import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { getRaw, listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
-import { servedAs, unknownKind, type Catalog } from '../../model/kubernetes/discovery.js';
+import { servedAs, unknownKind, type Discovery } from '../../model/kubernetes/discovery.js';
 import { isWaiting } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
-import { resourceName, type Pinned } from '../../model/kubernetes/objects.js';
+import { resourceName, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { mayBeHiddenBy, mayDefine } from '../../model/rules/installed.js';
-import { readCatalog } from './discovery.js';
+import { readDiscovery } from './discovery.js';
 
 /** The cluster does not serve a kind, and nothing proves that it has no objects. */
 export class UnservedKindError extends Error {}
@@ -15,25 +15,25 @@ export class UnservedKindError extends Error {}
 /** The cluster has no trace of a kind that the config does not call optional. */
 export class MissingKindError extends UnservedKindError {}
 
-/** For a kind that `catalog` lacks. Throws unless it can have no objects: a CRD keeps them while it serves no version. */
-async function confirmUninstalled(kube: Kube, catalog: Catalog, kind: string): Promise<void> {
+/** For a kind that `discovery` lacks. Throws unless it can have no objects: a CRD keeps them while it serves no version. */
+async function confirmUninstalled(kube: Kube, discovery: Discovery, kind: string): Promise<void> {
   const doubt = (why: string): Error => new UnservedKindError(`The cluster does not serve ${kind}, and ${why}`);
   const crds = await listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch((error: unknown) => {
     throw doubt(`its CRDs cannot be listed: ${messageOf(error)}`);
   });
-  const served = new Set(catalog.types.map(({ type }) => resourceName(type)));
+  const served = new Set(discovery.types.map(({ type }) => resourceName(type)));
   const crd = crds.find((name) => !served.has(name) && mayDefine(name, kind));
   if (crd !== undefined) throw doubt(`the CRD ${crd} may still hold its objects`);
-  const api = mayBeHiddenBy(catalog, kind);
+  const api = mayBeHiddenBy(discovery, kind);
   if (api !== undefined) throw doubt(`it may belong to the unavailable API ${api}`);
 }
 
-/** For a kind of the config that a fresh `catalog` lacks. Throws unless the work may go on without it. */
-export async function excuseKind(kube: Kube, catalog: Catalog, kind: string, isOptional: boolean): Promise<void> {
-  await confirmUninstalled(kube, catalog, kind);
+/** For a kind of the config that a fresh `discovery` lacks. Throws unless the work may go on without it. */
+export async function excuseKind(kube: Kube, discovery: Discovery, kind: string, isOptional: boolean): Promise<void> {
+  await confirmUninstalled(kube, discovery, kind);
   if (!isOptional) {
     throw new MissingKindError(
-      `${unknownKind(catalog, kind).message} Install it, or else correct the rule or add the kind to its optionalKinds, then abort this workflow and restart it`,
+      `${unknownKind(discovery, kind).message} Install it, or else correct the rule or add the kind to its optionalKinds, then abort this workflow and restart it`,
     );
   }
 }
@@ -41,27 +41,27 @@ export async function excuseKind(kube: Kube, catalog: Catalog, kind: string, isO
 /** Runs `work` at whatever version the object's kind is served now. Undefined if the kind has gone, and the object with it. */
 export async function atServedVersion<Result>(
   kube: Kube,
-  object: Pinned,
-  work: (object: Pinned) => Promise<Result>,
+  object: ObjectIdentity,
+  work: (object: ObjectIdentity) => Promise<Result>,
 ): Promise<Result | undefined> {
   try {
     return await work(object);
   } catch (error) {
     if (!isWaiting(error, 'kind-not-served')) throw error;
   }
-  const catalog = await readCatalog(kube);
-  const type = servedAs(catalog, object.type);
+  const discovery = await readDiscovery(kube);
+  const type = servedAs(discovery, object.type);
   if (type) return work({ ...object, type });
-  await confirmUninstalled(kube, catalog, resourceName(object.type));
+  await confirmUninstalled(kube, discovery, resourceName(object.type));
   return undefined;
 }
 
 /** This very object, and where it is served now. Undefined only if it is known to be gone. */
 export function readPinned(
   kube: Kube,
-  pinned: Pinned,
+  pinned: ObjectIdentity,
   full = false,
-): Promise<{ object: Pinned; raw: RawObject } | undefined> {
+): Promise<{ object: ObjectIdentity; raw: RawObject } | undefined> {
   return atServedVersion(kube, pinned, async (object) => {
     const raw = await getRaw(kube, object, full);
     return raw?.metadata.uid === object.uid ? { object, raw } : undefined;

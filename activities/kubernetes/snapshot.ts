@@ -1,37 +1,42 @@
 import { claimsOf, type RawPod } from '../../clients/kubernetes/raw.js';
 import { unique } from '../../model/collections.js';
-import { storedTypes, unavailableGaps, withEffectiveOwners, type Catalog } from '../../model/kubernetes/discovery.js';
+import {
+  storedTypes,
+  unavailableFailures,
+  withEffectiveOwners,
+  type Discovery,
+} from '../../model/kubernetes/discovery.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { homeOf, is, isExtension, isNamespace, TYPES } from '../../model/kubernetes/kinds.js';
 import {
   isTerminating,
   resourceName,
   type LiveObject,
-  type Pinned,
+  type ObjectIdentity,
   type ResourceType,
 } from '../../model/kubernetes/objects.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
-import { indexWorld, takenAlong, type World } from '../../model/kubernetes/snapshot.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
+import { indexSnapshot, cascadeOf, type ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
 import type { Cascade } from '../../model/plan/plan.js';
 import { spreadsClusterWide } from '../../model/plan/scope.js';
 import { liveQuery, lookUp, type Lookup } from './lookup.js';
 import { joinReadings, type Reader, type Reading } from './reader.js';
 
-export interface SurveyRequest<Expected extends Pinned> {
+export interface SnapshotRequest<Expected extends ObjectIdentity> {
   /** The objects about to be deleted. All that they could take along or break is read. */
-  around: readonly Pinned[];
+  around: readonly ObjectIdentity[];
   /** Further objects whose own state is needed. */
   expected: readonly Expected[];
   /** Whether to look outside a namespace too. That matters only when the namespace itself is about to go. */
   beyondNamespaces: boolean;
   /** The UIDs in scope, given what has been read so far. The survey widens until it covers them. */
-  scopeOf?: (world: World) => Iterable<string>;
+  scopeOf?: (snapshot: ClusterSnapshot) => Iterable<string>;
   /** An owner that orphans what it owns takes nothing along, so the reading leaves out all references to it. */
   cascade?: Cascade;
 }
 
-export interface Survey<Expected> {
-  world: World;
+export interface SnapshotReading<Expected> {
+  snapshot: ClusterSnapshot;
   unknown: Lookup<Expected>['unknown'];
   /** Whether all kinds were listed in a namespace or, without one, in the whole cluster. */
   covers(namespace: string | undefined): boolean;
@@ -48,7 +53,7 @@ interface Reach {
   volumes: boolean;
 }
 
-function reachOf(subjects: readonly Pinned[], beyondNamespaces: boolean): Reach {
+function reachOf(subjects: readonly ObjectIdentity[], beyondNamespaces: boolean): Reach {
   const whole = new Set<string | undefined>(subjects.filter(isNamespace).map(({ name }) => name));
   const everywhere = subjects.some(spreadsClusterWide);
   const outside = beyondNamespaces && whole.size > 0;
@@ -84,7 +89,7 @@ function wantsBackends(type: ResourceType, reach: Reach): boolean {
 }
 
 /** A CRD that serves none of its versions keeps its instances, where no list shows them. */
-function unservedGaps(types: readonly ResourceType[], subjects: readonly LiveObject[]): Gap[] {
+function unservedFailures(types: readonly ResourceType[], subjects: readonly LiveObject[]): ReadFailure[] {
   const served = new Set(types.map(resourceName));
   return subjects
     .filter((object) => is(object, TYPES.crd) && !isTerminating(object) && !served.has(object.name))
@@ -114,23 +119,23 @@ function asOrphaned(objects: LiveObject[], cascade: Cascade | undefined): LiveOb
   return objects.map((object) => ({ ...object, owners: object.owners.filter(({ uid }) => uid !== cascade.uid) }));
 }
 
-export async function survey<Expected extends Pinned>(
+export async function readSnapshot<Expected extends ObjectIdentity>(
   reader: Reader,
-  catalog: Catalog,
-  request: SurveyRequest<Expected>,
-): Promise<Survey<Expected>> {
+  discovery: Discovery,
+  request: SnapshotRequest<Expected>,
+): Promise<SnapshotReading<Expected>> {
   const {
     around,
     expected,
     beyondNamespaces,
-    scopeOf = (world: World) =>
-      takenAlong(
+    scopeOf = (snapshot: ClusterSnapshot) =>
+      cascadeOf(
         around.map(({ uid }) => uid),
-        world,
+        snapshot,
         'possible',
       ),
   } = request;
-  const types = storedTypes(catalog).filter((type) => !isNamespace({ type }));
+  const types = storedTypes(discovery).filter((type) => !isNamespace({ type }));
   const lists = new Map<string, Reading<LiveObject>>();
   let reach = reachOf(around, beyondNamespaces);
 
@@ -151,29 +156,29 @@ export async function survey<Expected extends Pinned>(
     const listed = joinReadings(readings);
     const inReach = new Set<string | undefined>(namespaces);
     const complete = new Set(readings.filter(({ gaps }) => gaps.length === 0).map(({ resource }) => resource));
-    const wasListed = ({ type, namespace }: Pinned): boolean =>
+    const wasListed = ({ type, namespace }: ObjectIdentity): boolean =>
       complete.has(resourceName(type)) && (everywhere || !type.namespaced || inReach.has(namespace));
 
     const rest = await lookUp(
       reader,
-      catalog,
+      discovery,
       expected.filter((object) => !isNamespace(object) && !wasListed(object)),
     );
     // Namespaces are read last. If one still has its planned UID now, all that was listed under its name was its own.
-    const homes = await lookUp(reader, catalog, expected.filter(isNamespace));
+    const homes = await lookUp(reader, discovery, expected.filter(isNamespace));
     const owned = reach.clusterScoped ? await reader.list(liveQuery(TYPES.namespace), []) : { items: [], gaps: [] };
     const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
-      withEffectiveOwners(catalog, object),
+      withEffectiveOwners(discovery, object),
     );
-    const gaps = [...unavailableGaps(catalog), ...listed.gaps, ...owned.gaps];
-    const world = indexWorld(asOrphaned(objects, request.cascade), gaps, [...around, ...expected]);
+    const gaps = [...unavailableFailures(discovery), ...listed.gaps, ...owned.gaps];
+    const snapshot = indexSnapshot(asOrphaned(objects, request.cascade), gaps, [...around, ...expected]);
 
-    const subjects = [...scopeOf(world)].flatMap((uid) => world.find(uid) ?? []);
+    const subjects = [...scopeOf(snapshot)].flatMap((uid) => snapshot.find(uid) ?? []);
     const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));
     if (extentOf(merged) === extentOf(reach)) {
       await markMounted(reader, subjects);
       return {
-        world: { ...world, gaps: [...world.gaps, ...unservedGaps(types, subjects)] },
+        snapshot: { ...snapshot, gaps: [...snapshot.gaps, ...unservedFailures(types, subjects)] },
         unknown: [...rest.unknown, ...homes.unknown],
         covers: (namespace) => everywhere || inReach.has(namespace),
       };

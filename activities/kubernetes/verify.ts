@@ -12,11 +12,11 @@ import {
   type LiveObject,
   type ObjectRef,
 } from '../../model/kubernetes/objects.js';
-import { describeGaps, type Gap, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { describeReadFailures, type ReadFailure, type Unverified } from '../../model/kubernetes/read-failures.js';
 import type { PlannedObject } from '../../model/plan/plan.js';
 import { MOST_LISTED, type Leftover } from '../../model/report/report.js';
 import { listSome } from '../../model/text/text.js';
-import { readCatalog } from './discovery.js';
+import { readDiscovery } from './discovery.js';
 import { lookUp, type Lookup } from './lookup.js';
 import { createReader } from './reader.js';
 
@@ -66,10 +66,10 @@ export async function verifyPlan(
   const isExcused = ({ lane }: PlannedObject): boolean => request.aborted || !!request.takingAccess?.includes(lane);
   let lookup: Lookup<PlannedObject>;
   try {
-    lookup = await lookUp(createReader(kube), await readCatalog(kube), planned);
+    lookup = await lookUp(createReader(kube), await readDiscovery(kube), planned);
   } catch (error) {
     if (!isAccessDenied(error) || !planned.every(isExcused)) throw error;
-    const gap: Gap = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
+    const gap: ReadFailure = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
     lookup = { found: [], unknown: planned.map((wanted) => ({ wanted, gap })) };
   }
   const bySlot = new Map(lookup.found.map((object) => [slotOf(object), object]));
@@ -89,7 +89,7 @@ export async function verifyPlan(
   const unknown = lookup.unknown.filter(({ wanted }) => fateOf(wanted) === 'unverified');
   const blinding = request.skipping ? [] : unknown.filter(({ wanted }) => !isExcused(wanted)).map(({ gap }) => gap);
   if (blinding[0]) {
-    const reasons = describeGaps(blinding).map(({ what, why }) => `${what}: ${why}`);
+    const reasons = describeReadFailures(blinding).map(({ what, why }) => `${what}: ${why}`);
     throw ApplicationFailure.nonRetryable(`Cannot verify ${listSome(reasons, 2)}`, blinding[0].why);
   }
 
@@ -120,7 +120,7 @@ export async function verifyPlan(
         .map(({ wanted }) => wanted)
         .filter((one) => isNamespace(one) && request.takingAccess?.includes(one.lane))
         .map(accessEnded),
-      ...describeGaps(unknown.map(({ gap }) => gap)),
+      ...describeReadFailures(unknown.map(({ gap }) => gap)),
     ],
   };
   return { verification, fates: planned.map(fateOf) };

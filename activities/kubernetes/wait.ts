@@ -8,12 +8,12 @@ import { watchCollection } from '../../clients/kubernetes/watch.js';
 import { groupBy, unique } from '../../model/collections.js';
 import type { WatchResult } from '../../model/execution/rounds.js';
 import { isServerError, isWaiting } from '../../model/kubernetes/failures.js';
-import { resourceName, serverUid, type Pinned } from '../../model/kubernetes/objects.js';
+import { resourceName, serverUid, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { SECOND } from '../../model/text/duration.js';
 import { forEachSettled } from './batch.js';
 
 export interface WaitRequest {
-  lanes: { lane: number; objects: Pinned[] }[];
+  lanes: { lane: number; objects: ObjectIdentity[] }[];
   timeoutMs: number;
 }
 
@@ -23,7 +23,7 @@ const LINGER_MS = 400;
 const REREAD_MS = 10 * SECOND;
 const POLL_MS = SECOND;
 
-function collectionOf(objects: readonly [Pinned, ...Pinned[]]): Collection {
+function collectionOf(objects: readonly [ObjectIdentity, ...ObjectIdentity[]]): Collection {
   const [{ type, namespace, name }] = objects;
   const shared = unique(objects.map((object) => object.namespace)).length === 1;
   return {
@@ -67,7 +67,10 @@ export async function waitUntilGone(
     if (--entry.state.left === 0) timers.push(setTimeout(finish, pending.size === 0 ? 0 : LINGER_MS));
   }
 
-  async function followOnce(objects: readonly [Pinned, ...Pinned[]], signal: AbortSignal): Promise<void> {
+  async function followOnce(
+    objects: readonly [ObjectIdentity, ...ObjectIdentity[]],
+    signal: AbortSignal,
+  ): Promise<void> {
     // The watch opens before the reads, so that nothing can go unseen between them.
     const events = await watchCollection(kube, collectionOf(objects), signal).catch(() => undefined);
     await forEachSettled(objects, cancelled, async (object) => {
@@ -97,7 +100,7 @@ export async function waitUntilGone(
     }
   }
 
-  async function follow(objects: readonly Pinned[]): Promise<void> {
+  async function follow(objects: readonly ObjectIdentity[]): Promise<void> {
     do {
       const [first, ...rest] = objects.filter(({ uid }) => pending.has(uid));
       if (!first) return;

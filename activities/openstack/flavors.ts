@@ -3,7 +3,7 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { FLAVORS, PROFILES, ROUTERS } from '../../clients/openstack/collections.js';
 import { connectNeutron, isRefusal, type Neutron } from '../../clients/openstack/neutron.js';
 import { UsageError } from '../../model/errors.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { desireOf, parseGroup } from '../../model/openstack/desires.js';
 import {
   boundTo,
@@ -21,7 +21,7 @@ import { cloudOf } from './credentials.js';
 
 interface Surroundings {
   kube: Kube;
-  catalog: Catalog;
+  discovery: Discovery;
   signal?: AbortSignal;
   onFailure?: (error: unknown) => void;
 }
@@ -31,7 +31,7 @@ const MOST_NAMED = 3;
 /** Prunes Neutron flavors, and then service profiles, that no Kubernetes object of one kind asks for any more. */
 export function createFlavorProvider(
   settings: NeutronFlavors,
-  { kube, catalog, signal, onFailure }: Surroundings,
+  { kube, discovery, signal, onFailure }: Surroundings,
 ): PruneProvider<NeutronResource> {
   // A failed login is kept too: to repeat it for every resource could lock the account.
   const logins = new Map<string, Promise<Neutron>>();
@@ -55,7 +55,7 @@ export function createFlavorProvider(
 
   return {
     async desired() {
-      const type = installedType(catalog, settings.kind);
+      const type = installedType(discovery, settings.kind);
       if (!type) throw new UsageError(`The cluster does not serve ${settings.kind}, so what is desired is unknown`);
       return listAll(kube, { type }, (raw) => desireOf(settings, raw), { full: true });
     },

@@ -1,11 +1,18 @@
 import type { ObjectRef } from '../../model/kubernetes/objects.js';
 import { readWanted } from '../../model/prune/desired.js';
-import { findHolds, whyOutOfSight, whyPartial, whySpared, type Item, type Stock } from '../../model/prune/inventory.js';
-import type { Hold, Mandate, Progress, ResourceFate } from '../../model/prune/protocol.js';
+import {
+  findHolds,
+  whyOutOfSight,
+  whyPartial,
+  whySpared,
+  type Item,
+  type Inventory,
+} from '../../model/prune/inventory.js';
+import type { FinalizerHold, Mandate, Progress, ResourceFate } from '../../model/prune/protocol.js';
 import type { PruneProvider, Resource } from '../../model/prune/provider.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import { clip } from '../../model/text/text.js';
-import { describeFailure, findUse, takeStock } from './plan.js';
+import { describeFailure, findUse, takeInventory } from './plan.js';
 
 export interface Deleting<Owned extends Resource> {
   provider: PruneProvider<Owned>;
@@ -18,17 +25,17 @@ export interface Deleting<Owned extends Resource> {
 
 const UNLISTED = 'it is no longer listed as owned, so it has gone or has another owner';
 
-async function freshStock<Owned extends Resource>(deleting: Deleting<Owned>): Promise<Stock<Owned>> {
+async function freshInventory<Owned extends Resource>(deleting: Deleting<Owned>): Promise<Inventory<Owned>> {
   const { provider, mandate, progress } = deleting;
   const trigger = mandate.trigger && { uid: mandate.trigger.uid, own: progress.own ?? mandate.trigger.own };
-  const stock = await takeStock(provider, { ...mandate, trigger });
-  if ('guard' in stock) throw new Error(stock.message);
-  progress.own = stock.own;
-  return stock;
+  const inventory = await takeInventory(provider, { ...mandate, trigger });
+  if ('guard' in inventory) throw new Error(inventory.message);
+  progress.own = inventory.own;
+  return inventory;
 }
 
-function fateOfUnlisted(stock: Stock<Resource>, { realms }: Progress, earlier?: ResourceFate): ResourceFate {
-  const gap = whyPartial(stock) ?? whyOutOfSight(stock, realms);
+function fateOfUnlisted(inventory: Inventory<Resource>, { realms }: Progress, earlier?: ResourceFate): ResourceFate {
+  const gap = whyPartial(inventory) ?? whyOutOfSight(inventory, realms);
   if (gap !== undefined)
     return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${gap}` };
   return earlier?.is === 'sent' ? { is: 'deleted' } : { is: 'lost', why: UNLISTED };
@@ -74,13 +81,13 @@ async function deleteItem<Owned extends Resource>(deleting: Deleting<Owned>, ite
   return fate;
 }
 
-async function findWhatHolds<Owned extends Resource>(deleting: Deleting<Owned>): Promise<Hold[]> {
+async function findWhatHolds<Owned extends Resource>(deleting: Deleting<Owned>): Promise<FinalizerHold[]> {
   const { provider, progress } = deleting;
-  const stock = await freshStock(deleting);
+  const inventory = await freshInventory(deleting);
   const uses = new Map<Item<Owned>, string | undefined>();
-  for (const item of stock.items.filter((one) => one.own && whySpared(stock.wanted, one) === undefined))
+  for (const item of inventory.items.filter((one) => one.own && whySpared(inventory.wanted, one) === undefined))
     uses.set(item, (await findUse(provider, item, [])).use);
-  return findHolds(stock, (item) => {
+  return findHolds(inventory, (item) => {
     const use = uses.get(item);
     if (use !== undefined) return item.resource.shared ? undefined : { why: use };
     const fate = progress.fates[item.resource.uid];
@@ -100,13 +107,13 @@ export async function deletePlanned<Owned extends Resource>(
   const { mandate, progress } = deleting;
   Object.assign(progress, { stopped: undefined, holds: undefined });
   try {
-    const stock = await freshStock(deleting);
-    const items = new Map(stock.items.map((item) => [item.resource.uid, item]));
+    const inventory = await freshInventory(deleting);
+    const items = new Map(inventory.items.map((item) => [item.resource.uid, item]));
     for (const { uid } of planned) {
       const [item, earlier] = [items.get(uid), progress.fates[uid]];
       if (earlier?.is === 'deleted') continue;
-      const why = item && whySpared(stock.wanted, item);
-      if (!item) progress.fates[uid] = fateOfUnlisted(stock, progress, earlier);
+      const why = item && whySpared(inventory.wanted, item);
+      if (!item) progress.fates[uid] = fateOfUnlisted(inventory, progress, earlier);
       else progress.fates[uid] = why === undefined ? await deleteItem(deleting, item) : { is: 'kept', why };
       if (progress.fates[uid].is === 'deleted') noteDeleted(progress, uid);
     }

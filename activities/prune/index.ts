@@ -7,8 +7,8 @@ import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.j
 import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../drain.js';
-import { readCatalog } from '../kubernetes/discovery.js';
-import { confirmStillBehind } from '../kubernetes/owning-finalizer.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
+import { confirmFinalizerRemains } from '../kubernetes/owning-finalizer.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
 import { deletePlanned, troubleIn } from './delete.js';
@@ -34,7 +34,7 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
   const plans = createPlanStore(temporal);
   const contextFor = async (signal: AbortSignal, throttling?: ThrottleLog): Promise<ProviderContext> => {
     const watched = throttling?.watch(kube) ?? kube;
-    return { kube: watched, signal, readSource, catalog: await readCatalog(watched) };
+    return { kube: watched, signal, readSource, discovery: await readDiscovery(watched) };
   };
 
   return {
@@ -74,7 +74,7 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
           signal.throwIfAborted();
           try {
             await confirmWanted(temporal);
-            await confirmStillBehind(kube, job.behind);
+            await confirmFinalizerRemains(kube, job.behind);
           } catch (error) {
             turn.interrupted = error instanceof ApplicationFailure;
             throw error;

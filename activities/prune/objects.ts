@@ -20,13 +20,13 @@ type Settings = SettingsOf<'kubernetes'>;
 
 /** Each source is a group. Only identities leave this function. */
 export async function readDesired(
-  { catalog, readSource }: Pick<ProviderContext, 'catalog' | 'readSource'>,
+  { discovery, readSource }: Pick<ProviderContext, 'discovery' | 'readSource'>,
   { sources, namespace }: Pick<Settings, 'sources' | 'namespace'>,
 ): Promise<Desire[]> {
   const desires: Desire[] = [];
   for (const source of unique(sources)) {
     for (const { part, objects } of await readSource(source))
-      desires.push({ group: part, keys: unique(objects.map((one) => keyOfManifest(one, catalog, namespace))) });
+      desires.push({ group: part, keys: unique(objects.map((one) => keyOfManifest(one, discovery, namespace))) });
   }
   return desires;
 }
@@ -43,7 +43,7 @@ function whyOutside(type: ResourceType, { metadata, spec }: Listed, namespace: s
   return claimant === namespace ? undefined : `its claim is in namespace ${claimant}, and ${limit}`;
 }
 
-async function listObjects({ kube, catalog }: ProviderContext, settings: Settings): Promise<Listing<OwnedObject>> {
+async function listObjects({ kube, discovery }: ProviderContext, settings: Settings): Promise<Listing<OwnedObject>> {
   const { kinds, selector, fieldManagers } = settings;
   const namespace = onlyNamespace(settings);
   const authorship = { labels: requiredLabels(selector), fieldManagers };
@@ -59,7 +59,7 @@ async function listObjects({ kube, catalog }: ProviderContext, settings: Setting
     ).catch((error: unknown) => {
       throw new Error(`The list of ${resourceName(type)} could not be read to its end: ${messageOf(error)}`);
     });
-  const types = unique(kinds.flatMap((words) => findTypes(catalog, words)));
+  const types = unique(kinds.flatMap((words) => findTypes(discovery, words)));
   const nominated = (await Promise.all(types.map(listKind))).flat();
   return {
     realm: 'this cluster',

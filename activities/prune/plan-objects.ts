@@ -1,4 +1,4 @@
-import { findTypes, UnknownKindError, type Catalog } from '../../model/kubernetes/discovery.js';
+import { findTypes, UnknownKindError, type Discovery } from '../../model/kubernetes/discovery.js';
 import { homeOf } from '../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName } from '../../model/kubernetes/objects.js';
 import { lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
@@ -12,9 +12,9 @@ import { mayBeHiddenBy } from '../../model/rules/installed.js';
 import { listSome } from '../../model/text/text.js';
 import { planTeardown } from '../kubernetes/plan.js';
 import { createReader } from '../kubernetes/reader.js';
-import { survey } from '../kubernetes/snapshot.js';
+import { readSnapshot } from '../kubernetes/snapshot.js';
 import { surveyObjects, type OwnedObject } from './objects.js';
-import { draftPrune, type Draft } from './plan.js';
+import { draftPrune, type PruneDraft } from './plan.js';
 import type { ProviderContext } from './providers.js';
 
 export interface ObjectsRequest {
@@ -27,18 +27,18 @@ export interface ObjectsRequest {
 type ObjectsJob = ObjectsRequest['job'];
 
 /** What is undesired, less whatever would take along a desired object or another namespace's: that counts as in use. */
-async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<Draft<OwnedObject>> {
+async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<PruneDraft<OwnedObject>> {
   const surveyor = await surveyObjects(context, job.provider, job.desired);
   const mandate = { allowEmpty: job.allowEmpty };
   const draft = await draftPrune(surveyor, mandate, job.threshold);
   const targets = draft.doomed.map(({ live }) => live);
-  if (!draft.stock || targets.length === 0) return draft;
-  const { world } = await survey(createReader(context.kube), context.catalog, {
+  if (!draft.inventory || targets.length === 0) return draft;
+  const { snapshot } = await readSnapshot(createReader(context.kube), context.discovery, {
     around: targets,
     expected: targets,
     beyondNamespaces: true,
   });
-  const uses = findCarriersInUse(targets, world, draft.stock.wanted, onlyNamespace(job.provider));
+  const uses = findCarriersInUse(targets, snapshot, draft.inventory.wanted, onlyNamespace(job.provider));
   if (uses.size === 0) return draft;
   return draftPrune(
     { ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
@@ -62,7 +62,7 @@ export async function draftObjects(
     ...(job.behind && { behind: job.behind }),
   };
   const { findings, doomed } = await draftTargets(context, job);
-  const plan = await planTeardown(createReader(context.kube), context.catalog, {
+  const plan = await planTeardown(createReader(context.kube), context.discovery, {
     targets: doomed.map(({ live }) => live),
     policy,
     options,
@@ -76,12 +76,12 @@ export async function draftObjects(
 }
 
 /** A prune may delete the CRD of one of its own kinds. */
-function hasGone(catalog: Catalog, word: string): boolean {
+function hasGone(discovery: Discovery, word: string): boolean {
   try {
-    findTypes(catalog, word);
+    findTypes(discovery, word);
     return false;
   } catch (error) {
-    return error instanceof UnknownKindError && mayBeHiddenBy(catalog, word) === undefined;
+    return error instanceof UnknownKindError && mayBeHiddenBy(discovery, word) === undefined;
   }
 }
 
@@ -93,17 +93,19 @@ export async function findSpared(
 ): Promise<string[]> {
   const targets = planned.filter(({ via }) => via === 'target');
   const within = new Set(targets.map(({ uid }) => uid));
-  const { catalog } = context;
-  const kinds = job.provider.kinds.flatMap((words) => words.split(',')).filter((word) => !hasGone(catalog, word));
-  const { stock, doomed, findings } = await draftTargets(context, { ...job, provider: { ...job.provider, kinds } });
-  if (!stock) throw new Error(findings.refusals[0]?.message);
+  const { discovery } = context;
+  const kinds = job.provider.kinds.flatMap((words) => words.split(',')).filter((word) => !hasGone(discovery, word));
+  const { inventory, doomed, findings } = await draftTargets(context, { ...job, provider: { ...job.provider, kinds } });
+  if (!inventory) throw new Error(findings.refusals[0]?.message);
   const going = new Set(doomed.map(({ uid }) => uid));
-  const owned = stock.items.flatMap(({ resource: { uid, live } }) =>
+  const owned = inventory.items.flatMap(({ resource: { uid, live } }) =>
     going.has(uid) || isTerminating(live) ? [] : uid,
   );
-  const disowned = stock.views.slice(0, 1).flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
+  const disowned = inventory.views
+    .slice(0, 1)
+    .flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
   // These went with their kind. Should it come back, they have not been checked.
-  const served = new Set(catalog.types.map(({ type }) => resourceName(type)));
+  const served = new Set(discovery.types.map(({ type }) => resourceName(type)));
   const unserved = targets.filter(({ type }) => !served.has(resourceName(type))).map(({ uid }) => uid);
   return [...owned, ...disowned.map(({ object }) => object.uid), ...unserved].filter((uid) => within.has(uid));
 }

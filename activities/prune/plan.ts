@@ -12,7 +12,7 @@ import {
   whyPartial,
   whySpared,
   type Item,
-  type Stock,
+  type Inventory,
   type View,
 } from '../../model/prune/inventory.js';
 import type { Findings, Mandate } from '../../model/prune/protocol.js';
@@ -30,10 +30,10 @@ export function describeFailure(error: unknown): string {
 }
 
 /** Throws if what is desired cannot be read. A group that fails is only noted. */
-export async function takeStock<Owned extends Resource>(
+export async function takeInventory<Owned extends Resource>(
   provider: Surveyor<Owned>,
   mandate: Mandate,
-): Promise<Stock<Owned> | Refusal> {
+): Promise<Inventory<Owned> | Refusal> {
   const wanted = readWanted(await provider.desired(), mandate);
   if ('guard' in wanted) return wanted;
   const views = wanted.groups.map(async (group): Promise<View<Owned>> => {
@@ -66,11 +66,11 @@ export async function findUse<Owned extends Resource>(
   return { sure, failure };
 }
 
-export interface Draft<Owned extends Resource> {
+export interface PruneDraft<Owned extends Resource> {
   findings: Findings;
   doomed: Owned[];
   /** Unset when the sources were refused. */
-  stock?: Stock<Owned>;
+  inventory?: Inventory<Owned>;
 }
 
 const NO_FINDINGS: Findings = {
@@ -90,38 +90,38 @@ export async function draftPrune<Owned extends Resource>(
   provider: Surveyor<Owned>,
   mandate: Mandate,
   threshold: Threshold,
-): Promise<Draft<Owned>> {
-  const stock = await takeStock(provider, mandate);
-  if ('guard' in stock) return { doomed: [], findings: { ...NO_FINDINGS, refusals: [stock] } };
+): Promise<PruneDraft<Owned>> {
+  const inventory = await takeInventory(provider, mandate);
+  if ('guard' in inventory) return { doomed: [], findings: { ...NO_FINDINGS, refusals: [inventory] } };
   const doomed: Owned[] = [];
   const kept: Leftover[] = [];
   const realms: string[] = [];
   let going: Owned[] = [];
-  for (const item of stock.items) {
+  for (const item of inventory.items) {
     const { resource } = item;
     if ((doomed.at(-1)?.stage ?? 0) < (resource.stage ?? 0)) going = [...doomed];
-    const isSpared = whySpared(stock.wanted, item) !== undefined;
+    const isSpared = whySpared(inventory.wanted, item) !== undefined;
     // One whose use is unknown stays in the plan. It is asked about again, and is not deleted without an answer.
-    const why = isSpared ? whyMayLeak(stock, item) : (await findUse(provider, item, going)).use;
+    const why = isSpared ? whyMayLeak(inventory, item) : (await findUse(provider, item, going)).use;
     if (why !== undefined) kept.push({ object: refOfResource(resource), why });
     if (why !== undefined || isSpared) continue;
     doomed.push(resource);
     realms.push(...item.sightings.map(({ realm }) => realm));
   }
-  const ignored = stock.views.flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
+  const ignored = inventory.views.flatMap((view) => ('listing' in view ? (view.listing.ignored ?? []) : []));
   const findings = {
-    owned: stock.items.length,
+    owned: inventory.items.length,
     doomed: doomed.length,
     names: firstOf(doomed).map((resource) => describe(resource)),
-    excess: whyExcessive(doomed.length, stock.items.length, threshold),
+    excess: whyExcessive(doomed.length, inventory.items.length, threshold),
     refusals: [],
     kept: firstOf(kept),
     keptCount: kept.length,
     ignored: firstOf(uniqueBy(ignored, ({ object }) => object.uid)),
-    unverified: firstOf(unverifiedIn(stock)),
-    partial: whyPartial(stock) !== undefined,
-    own: stock.own,
+    unverified: firstOf(unverifiedIn(inventory)),
+    partial: whyPartial(inventory) !== undefined,
+    own: inventory.own,
     realms: unique(realms),
   };
-  return { findings, doomed, stock };
+  return { findings, doomed, inventory };
 }

@@ -1,5 +1,5 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import type { SourceReader } from '../../model/prune/objects.js';
 import type { PruneProvider } from '../../model/prune/provider.js';
 import type { ProviderSettings } from '../../model/prune/settings.js';
@@ -8,7 +8,7 @@ import { createFlavorProvider } from '../openstack/flavors.js';
 /** What a provider is given. It is made anew for each attempt of an activity, and for a preview. */
 export interface ProviderContext {
   kube: Kube;
-  catalog: Catalog;
+  discovery: Discovery;
   signal: AbortSignal;
   readSource: SourceReader;
   /** Hears of each failed request to the provider's own API. */

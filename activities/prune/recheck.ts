@@ -1,6 +1,6 @@
 import type { RoundRequest } from '../../model/execution/rounds.js';
 import type { PlannedObject } from '../../model/plan/plan.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { prunesObjects } from './draft.js';
 import { findSpared } from './plan-objects.js';
 import type { ProviderContext } from './providers.js';
@@ -11,13 +11,13 @@ import type { ProviderContext } from './providers.js';
  * source that cannot be read, so either one sends the round back to it.
  */
 export async function isRecheckCurrent(
-  context: Omit<ProviderContext, 'catalog'>,
+  context: Omit<ProviderContext, 'discovery'>,
   { prune, exclusions }: Pick<RoundRequest, 'prune' | 'exclusions'>,
   planned: readonly PlannedObject[],
 ): Promise<boolean> {
   if (!prune || !prunesObjects(prune)) return true;
-  const catalog = await readCatalog(context.kube);
-  const spared = await findSpared({ ...context, catalog }, prune, planned).catch(() => undefined);
+  const discovery = await readDiscovery(context.kube);
+  const spared = await findSpared({ ...context, discovery }, prune, planned).catch(() => undefined);
   const skipped = new Set(exclusions.skipped);
   return spared?.every((uid) => skipped.has(uid)) ?? false;
 }

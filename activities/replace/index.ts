@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { getLive, getRaw, type Address } from '../../clients/kubernetes/read.js';
-import { isTerminating, type Pinned } from '../../model/kubernetes/objects.js';
+import { isTerminating, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
 import type {
   Checked,
@@ -14,7 +14,7 @@ import type {
 import { MOST_LISTED } from '../../model/report/report.js';
 import { attempt, waiting } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { holderOf } from './assess.js';
 import { discardCopies, type LeftCopy } from './leftovers.js';
 import { discardManifest } from './manifests.js';
@@ -24,7 +24,7 @@ import { takeTurn } from './turn.js';
 
 export interface ReplaceActivities {
   /** Guards every confirmed deletion, before the first object is touched. */
-  checkReplacements(olds: Pinned[], terms: Pick<ReplaceRequest, 'cascade' | 'options'>): Promise<Checked>;
+  checkReplacements(olds: ObjectIdentity[], terms: Pick<ReplaceRequest, 'cascade' | 'options'>): Promise<Checked>;
   writeReplacement(turn: Turn): Promise<TurnResult>;
   readHolder(address: Address, token: string): Promise<Holder | undefined>;
   /** Null where nothing has the name. */
@@ -52,7 +52,7 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
         for (const pinned of olds) {
           const old = await getLive(kube, pinned);
           if (old?.uid !== pinned.uid || isTerminating(old)) continue;
-          refusals.push(...(await planRemoval(kube, await readCatalog(kube), { ...terms, old, guards })).refusals);
+          refusals.push(...(await planRemoval(kube, await readDiscovery(kube), { ...terms, old, guards })).refusals);
         }
         return { refusals: refusals.slice(0, MOST_LISTED), temporalFlags };
       }),

@@ -1,18 +1,18 @@
 import type { Client } from '@temporalio/client';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { inputOf, readEvents } from '../../clients/temporal/inputs.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { hasKeysOf, unbundle } from '../../model/replace/keeping.js';
 import type { Replacement, ReplaceRequest } from '../../model/replace/protocol.js';
 import { SECOND } from '../../model/text/duration.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { holderOf, readWhole } from './assess.js';
 import { deleteCopy, readStaged } from './manifests.js';
 import { whyCollected } from './owners.js';
 
 /** A copy of a Secret's manifest that outlives its replacement. */
 export interface LeftCopy {
-  copy: Pinned;
+  copy: ObjectIdentity;
   secret: Replacement['address'];
   oldUid?: string;
 }
@@ -29,7 +29,7 @@ export async function discardCopies(
   { replacements, token }: Pick<ReplaceRequest, 'replacements' | 'token'>,
   mayStillDelete = false,
 ): Promise<LeftCopy[]> {
-  async function isOnlyCopy({ address, action, uid }: Replacement, copy: Pinned): Promise<boolean> {
+  async function isOnlyCopy({ address, action, uid }: Replacement, copy: ObjectIdentity): Promise<boolean> {
     if (action === 'update') return false;
     const [stored, live] = await Promise.all([readStaged(kube, copy), readWhole(kube, address)]);
     // A creation has deleted nothing, unless it takes up where an earlier replacement stopped.
@@ -40,7 +40,7 @@ export async function discardCopies(
     if (holder.terminating || (holder.uid === uid ? mayStillDelete : !hasKeysOf(address, stored, live))) return true;
     // The replacement may have deleted its owner.
     const owners = live.metadata.ownerReferences ?? [];
-    return owners.length > 0 && (await whyCollected(kube, await readCatalog(kube), address, owners)) !== undefined;
+    return owners.length > 0 && (await whyCollected(kube, await readDiscovery(kube), address, owners)) !== undefined;
   }
   const left = replacements.map(async (replacement): Promise<LeftCopy[]> => {
     const { address: secret, uid: oldUid, manifest } = replacement;

@@ -10,7 +10,7 @@ import { handOverPages, type Destination } from '../../clients/temporal/start.js
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import { PREFIX } from '../../model/kubernetes/markers.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { hashOf } from '../../model/plan/digest.js';
 import { pageId } from '../../model/plan/plan.js';
 import type { Body, StoredManifest } from '../../model/replace/protocol.js';
@@ -61,7 +61,7 @@ export async function unstageManifest(kube: Kube, address: Address): Promise<voi
   if (copy?.metadata.labels?.[STAGED_LABEL]) await deleteCopy(kube, { ...address, uid: copy.metadata.uid });
 }
 
-export async function deleteCopy(kube: Kube, copy: Pinned): Promise<void> {
+export async function deleteCopy(kube: Kube, copy: ObjectIdentity): Promise<void> {
   try {
     await deletePinned(kube, copy);
   } catch (error) {

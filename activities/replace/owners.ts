@@ -1,6 +1,6 @@
 import { getLive, type Address } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { declaredType, type Catalog } from '../../model/kubernetes/discovery.js';
+import { declaredType, type Discovery } from '../../model/kubernetes/discovery.js';
 import { obstacleOf } from '../../model/kubernetes/failures.js';
 import { isTerminating, type Owner } from '../../model/kubernetes/objects.js';
 import { listAt } from '../../model/replace/fields.js';
@@ -17,14 +17,14 @@ export function ownersIn(manifest: Body): Owner[] {
 /** Why the garbage collector is about to take an object with these owners: none of them stays. One that cannot be read may. */
 export async function whyCollected(
   kube: Kube,
-  catalog: Catalog,
+  discovery: Discovery,
   address: Address,
   owners: readonly Owner[],
   seen: ReadonlySet<string> = new Set(),
 ): Promise<string | undefined> {
   let why: string | undefined;
   for (const { apiVersion, kind, name, uid } of owners) {
-    const type = declaredType(catalog, apiVersion, kind);
+    const type = declaredType(discovery, apiVersion, kind);
     if (!type || seen.has(uid) || (type.namespaced && address.namespace === undefined)) return undefined;
     const place = { type, name, ...(type.namespaced && { namespace: address.namespace }) };
     const owner = await getLive(kube, place).catch((error: unknown) => {
@@ -35,7 +35,7 @@ export async function whyCollected(
     if (owner?.uid !== uid) why = `${kind} ${name} no longer exists`;
     else if (owner.finalizers.includes('orphan')) return undefined;
     else if (isTerminating(owner)) why = `${kind} ${name} is being deleted`;
-    else why = await whyCollected(kube, catalog, place, owner.owners, new Set([...seen, uid]));
+    else why = await whyCollected(kube, discovery, place, owner.owners, new Set([...seen, uid]));
     if (why === undefined) return undefined;
   }
   return why;
@@ -44,13 +44,13 @@ export async function whyCollected(
 /** The server accepts a reference to any UID. The garbage collector then deletes an object whose owner is not there. */
 export async function whyOwnerless(
   kube: Kube,
-  catalog: Catalog,
+  discovery: Discovery,
   { namespace }: Address,
   owners: readonly Owner[],
   doomed: ReadonlySet<string> = new Set(),
 ): Promise<string | undefined> {
   for (const { apiVersion, kind, name, uid } of owners) {
-    const type = declaredType(catalog, apiVersion, kind);
+    const type = declaredType(discovery, apiVersion, kind);
     // The collector never acts on such a reference.
     if (type?.namespaced && namespace === undefined) continue;
     const subject = `${kind} ${name} (UID ${uid})`;

@@ -1,5 +1,5 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { is, TYPES } from '../../model/kubernetes/kinds.js';
 import { noRecreateMarkerOf, type Marked } from '../../model/kubernetes/markers.js';
 import { describe, pin, refOf, type LiveObject } from '../../model/kubernetes/objects.js';
@@ -27,9 +27,9 @@ export function checkRecreation(old: LiveObject, marked: Marked, { overrideKeep 
 }
 
 /** Plans and guards the deletion of an old object, as for any teardown. Changes nothing. */
-export async function planRemoval(kube: Kube, catalog: Catalog, removal: Removal): Promise<Plan> {
+export async function planRemoval(kube: Kube, discovery: Discovery, removal: Removal): Promise<Plan> {
   const { old, cascade, options, guards } = removal;
-  const plan = await planTeardown(createReader(kube), catalog, {
+  const plan = await planTeardown(createReader(kube), discovery, {
     targets: [old],
     policy: { ...guards, spareData: options.spareData },
     options: {

@@ -3,14 +3,14 @@ import type { RawObject, RawPod } from '../../clients/kubernetes/raw.js';
 import { getRaw, listPage } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
-import { resourceName, type Pinned } from '../../model/kubernetes/objects.js';
+import { resourceName, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Rollout } from '../../model/replace/protocol.js';
 import { awaitedBy, troublesOf, type RollingOut } from '../../model/replace/rollout.js';
 import { clip } from '../../model/text/text.js';
 
 export interface RolloutRequest {
   /** With what each was last seen to wait for. */
-  objects: { object: Pinned; progress?: string }[];
+  objects: { object: ObjectIdentity; progress?: string }[];
   timeoutMs: number;
 }
 
@@ -19,7 +19,7 @@ const LONGEST_POLL_MS = 2_000;
 const MOST_EVIDENCE = 3;
 
 /** Only evidence, so pods that cannot be read are left out. */
-async function describePods(kube: Kube, object: Pinned, { spec }: RollingOut): Promise<string[]> {
+async function describePods(kube: Kube, object: ObjectIdentity, { spec }: RollingOut): Promise<string[]> {
   const labels = Object.entries((isWorkload(object) && spec?.selector?.matchLabels) || {});
   if (labels.length === 0) return [];
   const labelSelector = labels.map((pair) => pair.join('=')).join();
@@ -34,7 +34,7 @@ async function describePods(kube: Kube, object: Pinned, { spec }: RollingOut): P
     });
 }
 
-async function readRollout(kube: Kube, object: Pinned, withEvidence: boolean): Promise<Rollout> {
+async function readRollout(kube: Kube, object: ObjectIdentity, withEvidence: boolean): Promise<Rollout> {
   const raw = await getRaw<RawObject & RollingOut>(kube, object);
   if (raw && raw.metadata.uid !== object.uid) return { state: 'gone', takenBy: raw.metadata.uid };
   // A Job may have finished, and removed itself.

@@ -18,7 +18,7 @@ import { callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseAdmissionError } from '../kubernetes/diagnosis/webhooks.js';
-import { readCatalog } from '../kubernetes/discovery.js';
+import { readDiscovery } from '../kubernetes/discovery.js';
 import { assess, holderOf, ownershipOf, readWhole, untilUnraced, type Whole } from './assess.js';
 import { loadManifest } from './manifests.js';
 import { ownersIn, whyOwnerless } from './owners.js';
@@ -36,7 +36,7 @@ async function checkOwners(
   owners: readonly Owner[],
 ): Promise<TurnResult | undefined> {
   if (owners.length === 0) return undefined;
-  const why = await whyOwnerless(kube, await readCatalog(kube), replacement.address, owners);
+  const why = await whyOwnerless(kube, await readDiscovery(kube), replacement.address, owners);
   return why === undefined ? undefined : { next: 'give-up', why: `Its manifest names the owner ${why}.` };
 }
 
@@ -87,7 +87,7 @@ async function act(dependencies: Dependencies, turn: Turn, stored: Body, live?: 
       why: `A recreation would lose what another manager has since done to ${fields}. Run the command again.`,
     };
   }
-  const plan = await planRemoval(kube, await readCatalog(kube), { ...turn, old, guards });
+  const plan = await planRemoval(kube, await readDiscovery(kube), { ...turn, old, guards });
   if (plan.refusals[0]) return { next: 'give-up', why: `${plan.refusals[0].message}.` };
   // It went by itself while the plan was being made.
   const sealed = await seal(dependencies, turn, plan.objects.length > 0 ? plan : planWaiting(old));
@@ -101,7 +101,7 @@ async function diagnose(
   message: string,
 ): Promise<Finding> {
   if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable') {
-    const inspector = createInspector(kube, await readCatalog(kube), mappings);
+    const inspector = createInspector(kube, await readDiscovery(kube), mappings);
     return diagnoseAdmissionError(inspector, subject.uid === '' ? 'CREATE' : 'UPDATE', subject, message);
   }
   return {

@@ -1,9 +1,9 @@
 import { DescribeAccountCommand, OrganizationsClient } from '@aws-sdk/client-organizations';
-import type { Standing } from '../../model/aws/account.js';
+import type { AccountStanding } from '../../model/aws/account.js';
 import { AwsError, hasCode, perPartition, type Gateway, type Partition } from './gateway.js';
 
 export interface Probe {
-  standing?: Standing;
+  standing?: AccountStanding;
   isPayer: boolean;
   problem?: string;
   /** AWS might have said that it is the management account, and gave no answer. */

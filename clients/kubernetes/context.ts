@@ -4,7 +4,13 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { UsageError } from '../../model/errors.js';
 import { didYouMean } from '../../model/text/suggest.js';
-import { mergeKubeconfigs, readNamedFile, type Cluster, type Kubeconfig, type User } from './kubeconfig-files.js';
+import {
+  mergeKubeconfigs,
+  readNamedFile,
+  type KubeconfigCluster,
+  type Kubeconfig,
+  type KubeconfigUser,
+} from './kubeconfig-files.js';
 
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -19,8 +25,8 @@ export interface Context {
   name: string;
   namespace: string;
   server: string;
-  cluster: Cluster;
-  user: User;
+  cluster: KubeconfigCluster;
+  user: KubeconfigUser;
   inCluster?: true;
 }
 
@@ -72,7 +78,7 @@ function listContexts({ contexts }: Kubeconfig): string {
   return ` Pass --context with one of: ${names.slice(0, 10).join(', ')}${names.length > 10 ? ', …' : '.'}`;
 }
 
-function serverOf({ server, origin }: Cluster): string {
+function serverOf({ server, origin }: KubeconfigCluster): string {
   if (server === undefined) throw new UsageError(`${origin} has no server.`);
   const url = URL.parse(server.includes('://') ? server : `https://${server}`);
   if (url === null || !/^https?:$/.test(url.protocol)) {

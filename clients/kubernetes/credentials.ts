@@ -4,7 +4,12 @@ import { decodeText } from '../../model/text/decode.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Context } from './context.js';
 import { runExecPlugin, type PluginRun } from './exec-plugin.js';
-import { readNamedFile, type Cluster, type Entry, type User } from './kubeconfig-files.js';
+import {
+  readNamedFile,
+  type KubeconfigCluster,
+  type KubeconfigEntry,
+  type KubeconfigUser,
+} from './kubeconfig-files.js';
 
 /** The kubelet and certificate managers replace credential files while we run. */
 const REREAD_AFTER = MINUTE;
@@ -22,7 +27,7 @@ export interface Credentials {
   validUntil: number;
 }
 
-export function readCertificateAuthority(cluster: Cluster): Buffer | undefined {
+export function readCertificateAuthority(cluster: KubeconfigCluster): Buffer | undefined {
   const ca = readPem(cluster, 'certificate-authority');
   if (ca !== undefined && cluster['insecure-skip-tls-verify']) {
     throw new UsageError(`${cluster.origin} has both a certificate authority and insecure-skip-tls-verify. Keep one.`);
@@ -31,7 +36,7 @@ export function readCertificateAuthority(cluster: Cluster): Buffer | undefined {
 }
 
 /** What the kubeconfig and the files that it names hold, without running anything. */
-export function storedCredentials(user: User): Credentials {
+export function storedCredentials(user: KubeconfigUser): Credentials {
   const cert = readPem(user, 'client-certificate');
   const key = readPem(user, 'client-key');
   if (cert !== undefined && key === undefined)
@@ -59,7 +64,7 @@ export async function obtainCredentials(context: Context, run: PluginRun): Promi
 }
 
 function readPem(
-  entry: Entry<Partial<Record<PemField | `${PemField}-data`, string>>>,
+  entry: KubeconfigEntry<Partial<Record<PemField | `${PemField}-data`, string>>>,
   field: PemField,
 ): string | undefined {
   const data = entry[`${field}-data`];
@@ -73,7 +78,7 @@ function readPem(
   throw new UsageError(`${entry.origin}: ${cause}.`);
 }
 
-function authorization(user: User): Headers {
+function authorization(user: KubeconfigUser): Headers {
   if (user.tokenFile !== undefined) {
     try {
       return bearer(user, decodeText(readNamedFile(user, 'token', user.tokenFile), user.tokenFile));
@@ -86,14 +91,14 @@ function authorization(user: User): Headers {
   return { Authorization: `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}` };
 }
 
-function bearer(user: User, token: string): Headers {
+function bearer(user: KubeconfigUser, token: string): Headers {
   if (!/^[ -~]+$/.test(token.trim())) {
     throw new UsageError(`${user.origin}: the token is empty, or has a line break or an unprintable character in it.`);
   }
   return { Authorization: `Bearer ${token.trim()}` };
 }
 
-function impersonation(user: User): Headers {
+function impersonation(user: KubeconfigUser): Headers {
   // Node encodes other characters as Latin-1 or UTF-8 depending on the body, which could name a different user.
   const wire = (text: string): string => {
     if (/^[ -~]*$/.test(text)) return text;
@@ -110,7 +115,7 @@ function impersonation(user: User): Headers {
   throw new UsageError(`${user.origin} has as-groups, as-uid or as-user-extra without "as", the user to act as.`);
 }
 
-async function fromAuthProvider(user: User): Promise<Headers> {
+async function fromAuthProvider(user: KubeconfigUser): Promise<Headers> {
   // Loaded here because it takes half a second.
   const { KubeConfig } = await import('@kubernetes/client-node');
   const config = new KubeConfig();

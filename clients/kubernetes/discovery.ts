@@ -1,5 +1,5 @@
 import { UsageError } from '../../model/errors.js';
-import type { Catalog, ServedType } from '../../model/kubernetes/discovery.js';
+import type { Discovery, ServedType } from '../../model/kubernetes/discovery.js';
 import type { Kube } from './transport.js';
 
 interface GroupList {
@@ -28,7 +28,7 @@ const AGGREGATED = ['v2', 'v2beta1']
   .join(',');
 
 /** Every served kind at its preferred version, in the server's order of priority. Never cached: CRDs come and go. */
-export async function discover(kube: Kube): Promise<Catalog> {
+export async function discover(kube: Kube): Promise<Discovery> {
   const lists = await Promise.all(
     ['/api', '/apis'].map((path) => kube.request<GroupList>({ path, accept: AGGREGATED })),
   );

@@ -63,16 +63,16 @@ const kubeconfig = z.object({
 });
 
 /** `origin` starts an error message: the entry's file, line and name. Its paths are relative to `directory`. */
-export type Entry<Fields> = Fields & { origin: string; directory: string };
-export type Cluster = Entry<z.infer<typeof cluster>>;
-export type User = Entry<z.infer<typeof user>>;
+export type KubeconfigEntry<Fields> = Fields & { origin: string; directory: string };
+export type KubeconfigCluster = KubeconfigEntry<z.infer<typeof cluster>>;
+export type KubeconfigUser = KubeconfigEntry<z.infer<typeof user>>;
 export type ExecPlugin = z.infer<typeof exec>;
 
 export interface Kubeconfig {
   currentContext?: string;
-  clusters: Map<string, Cluster>;
-  users: Map<string, User>;
-  contexts: Map<string, Entry<z.infer<typeof context>>>;
+  clusters: Map<string, KubeconfigCluster>;
+  users: Map<string, KubeconfigUser>;
+  contexts: Map<string, KubeconfigEntry<z.infer<typeof context>>>;
 }
 
 /** The first definition of a name wins whole, as does the first current context. */
@@ -97,7 +97,7 @@ function addFile(merged: Kubeconfig, file: string): void {
   }
   const lists = new Map(['cluster', 'user', 'context'].map((kind) => [kind, childAt(document, `${kind}s`)]));
   const add = <Fields>(
-    to: Map<string, Entry<Fields>>,
+    to: Map<string, KubeconfigEntry<Fields>>,
     kind: string,
     index: number,
     fields: Fields,
@@ -119,7 +119,7 @@ function addFile(merged: Kubeconfig, file: string): void {
 }
 
 /** A file that an entry names. One that is missing is not quoted if it may be a key pasted into the wrong field. */
-export function readNamedFile(entry: Entry<unknown>, field: string, path: string): Buffer {
+export function readNamedFile(entry: KubeconfigEntry<unknown>, field: string, path: string): Buffer {
   const file = resolve(entry.directory, path);
   const shown = existsSync(file) || !/[\w+=-]{64}|\n/.test(path) ? ` ${file}` : '';
   return readBytes(file, `the ${field} file${shown} (${entry.origin})`);

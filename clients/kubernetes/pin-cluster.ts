@@ -1,4 +1,4 @@
-import type { Standing } from '../../model/kubernetes/cluster-identity.js';
+import type { ClusterIdentity } from '../../model/kubernetes/cluster-identity.js';
 import { RequestError } from '../../model/kubernetes/failures.js';
 import { SECOND } from '../../model/text/duration.js';
 import { identifyCluster } from './identity.js';
@@ -10,13 +10,13 @@ const UNPROVEN_TRUSTED_MS = SECOND;
 
 export interface PinnedKube {
   kube: Kube;
-  standing: Standing;
+  standing: ClusterIdentity;
   /** Aborted, with the error as its reason, once the URL has led to another cluster. */
   moved: AbortSignal;
 }
 
 /** A UID that tells clusters apart and takes no rights: for everyone, probes are served by the level `exempt`. */
-export async function readLandmark(kube: Kube): Promise<string | undefined> {
+export async function readExemptLevel(kube: Kube): Promise<string | undefined> {
   const reply: { landmark?: string; came?: true } = {};
   const onHeaders: KubeRequest['onHeaders'] = (headers) =>
     Object.assign(reply, { came: true, landmark: headers[PRIORITY_LEVEL] });
@@ -44,7 +44,7 @@ function sendingWith(kube: Kube, options: Partial<KubeRequest>): Kube {
  * Each reply names its priority level, so the cluster is asked who it is only when that level is not known as its own.
  */
 export async function pinCluster(kube: Kube): Promise<PinnedKube> {
-  const [{ id, level: firstLevel }, landmark] = await Promise.all([identifyAfresh(kube), readLandmark(kube)]);
+  const [{ id, level: firstLevel }, landmark] = await Promise.all([identifyAfresh(kube), readExemptLevel(kube)]);
   const moved = new AbortController();
   // Only a level that has signed the cluster's identity is proven. The check of any other may have gone elsewhere.
   const proven = new Set([firstLevel, landmark]);
@@ -53,7 +53,7 @@ export async function pinCluster(kube: Kube): Promise<PinnedKube> {
   async function verify(): Promise<void> {
     const { id: now, level } = id === undefined ? {} : await identifyAfresh(kube);
     if (now === undefined) {
-      if (((await readLandmark(sendingWith(kube, { newConnection: true }))) ?? landmark) === landmark) return;
+      if (((await readExemptLevel(sendingWith(kube, { newConnection: true }))) ?? landmark) === landmark) return;
     } else if (now === id) {
       proven.add(level);
       return;
@@ -62,7 +62,7 @@ export async function pinCluster(kube: Kube): Promise<PinnedKube> {
     moved.abort(new RequestError(`${kube.access.server} now reaches ${change}. Nothing more is sent there.`));
   }
 
-  async function vouchFor(level: string | undefined): Promise<void> {
+  async function verifyLevel(level: string | undefined): Promise<void> {
     // A proxy may drop the header.
     if (level === undefined || !proven.has(level)) {
       const last = checks.get(level);
@@ -86,10 +86,10 @@ export async function pinCluster(kube: Kube): Promise<PinnedKube> {
     const reply = await via({ ...request, onHeaders }).catch(async (error: unknown) => {
       // "Not found" is believed like any answer. Other errors are believed only where a cluster has signed them.
       const status = error instanceof RequestError ? error.reply.status : undefined;
-      if (status === 404 || (status !== undefined && level !== undefined)) await vouchFor(level);
+      if (status === 404 || (status !== undefined && level !== undefined)) await verifyLevel(level);
       throw error;
     });
-    await vouchFor(level);
+    await verifyLevel(level);
     return reply;
   }
 

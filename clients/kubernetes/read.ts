@@ -1,10 +1,15 @@
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting, RequestError } from '../../model/kubernetes/failures.js';
-import { apiVersionOf, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import {
+  apiVersionOf,
+  type LiveObject,
+  type ObjectIdentity,
+  type ResourceType,
+} from '../../model/kubernetes/objects.js';
 import { toLive, type RawObject } from './raw.js';
 import type { Kube } from './transport.js';
 
-export type Address = Omit<Pinned, 'uid'>;
+export type Address = Omit<ObjectIdentity, 'uid'>;
 
 export interface Collection {
   type: ResourceType;

@@ -3,7 +3,7 @@ import { classify, RequestError } from '../../model/kubernetes/failures.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 
 /** Remembers which requests a 429 has put off, so that Retry-After holds whoever asks again, and however soon. */
-export interface Embargoes {
+export interface RetryAfterTracker {
   impose(request: string, milliseconds: number): void;
   /** Sits out a short embargo. During a long one it fails as the server would, without asking it. */
   respect(request: string, signal?: AbortSignal): Promise<void>;
@@ -18,7 +18,7 @@ export function pauseAfter(error: unknown): number | undefined {
   return failure.class === 'throttled' ? Math.min(failure.retryAfterMs, LONGEST_EMBARGO_MS) : undefined;
 }
 
-export function createEmbargoes(): Embargoes {
+export function createRetryAfterTracker(): RetryAfterTracker {
   const ends = new Map<string, number>();
   return {
     impose(request, milliseconds): void {

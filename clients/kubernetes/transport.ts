@@ -10,7 +10,7 @@ import { createPacer } from '../pacer.js';
 import { closeIdleConnections } from './agent.js';
 import type { KubeAccess } from './kubeconfig.js';
 import { errorFromReply } from './reply-error.js';
-import { createEmbargoes, LONGEST_HOLD_MS } from './retry-after.js';
+import { createRetryAfterTracker, LONGEST_HOLD_MS } from './retry-after.js';
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -44,7 +44,7 @@ const HICCUP_MS = 50;
 
 export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube {
   const pacer = createPacer(requestsPerSecond);
-  const embargoes = createEmbargoes();
+  const retryAfters = createRetryAfterTracker();
   const base = access.server.replace(/\/+$/, '');
   const client = base.startsWith('http:') ? http : https;
   const noReply = (error: unknown): RequestError =>
@@ -100,7 +100,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
   async function open(request: KubeRequest): Promise<http.IncomingMessage> {
     const { repeatable = (request.method ?? 'GET') === 'GET' } = request;
     const name = `${request.method ?? 'GET'} ${request.path} ${request.query?.watch ?? ''}`;
-    await embargoes.respect(name, request.signal);
+    await retryAfters.respect(name, request.signal);
     let refreshed = false;
     for (let tries = 1; ; tries++) {
       try {
@@ -108,7 +108,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
       } catch (error) {
         const failure = classify(error);
         // A long pause is often about one kind, whose cache is not ready, so only a short one holds the whole process.
-        if (failure.class === 'throttled') embargoes.impose(name, failure.retryAfterMs);
+        if (failure.class === 'throttled') retryAfters.impose(name, failure.retryAfterMs);
         if (tries === TRIES) throw noReply(error);
         if (failure.class === 'throttled' && failure.retryAfterMs <= LONGEST_HOLD_MS) {
           pacer.holdFor(failure.retryAfterMs);

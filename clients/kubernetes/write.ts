@@ -1,5 +1,5 @@
 import { TYPES } from '../../model/kubernetes/kinds.js';
-import { refOf, serverUid, type LiveObject, type Pinned } from '../../model/kubernetes/objects.js';
+import { refOf, serverUid, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { RawObject } from './raw.js';
 import { METADATA, pathOf, type Address } from './read.js';
 import type { Kube } from './transport.js';
@@ -13,7 +13,7 @@ export interface DeleteOptions {
 }
 
 /** The product's only DELETE. It cannot be sent without a UID. Says whether the server reports the object as gone. */
-export async function deletePinned(kube: Kube, object: Pinned, options: DeleteOptions = {}): Promise<boolean> {
+export async function deletePinned(kube: Kube, object: ObjectIdentity, options: DeleteOptions = {}): Promise<boolean> {
   const { resourceVersion, gracePeriodSeconds, dryRun, propagationPolicy = 'Background' } = options;
   const reply = await kube.request<Partial<RawObject>>({
     method: 'DELETE',
@@ -74,7 +74,7 @@ export interface MergePatch {
 /** The product's only PATCH. It fails with a conflict if the object has changed at all since it was read. */
 export async function patchAsRead(
   kube: Kube,
-  object: Pick<LiveObject, keyof Pinned | 'resourceVersion'>,
+  object: Pick<LiveObject, keyof ObjectIdentity | 'resourceVersion'>,
   patch: MergePatch,
   { subresource, dryRun }: { subresource?: 'status'; dryRun?: boolean } = {},
 ): Promise<void> {
@@ -98,14 +98,14 @@ export function tryFinalizers(kube: Kube, object: LiveObject, finalizers: readon
 
 export const EVENT_SOURCE = 'durable-teardown';
 
-export interface Notice {
+export interface EventFields {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
 }
 
 /** Events are a courtesy. Nothing depends on one, so a failure to write it is ignored. */
-export async function postEvent(kube: Kube, object: Pinned, notice: Notice): Promise<void> {
+export async function postEvent(kube: Kube, object: ObjectIdentity, notice: EventFields): Promise<void> {
   const now = new Date().toISOString();
   await kube
     .request({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Flavor, Profile } from '../../model/openstack/resources.js';
-import type { Collection } from './neutron.js';
+import type { NeutronCollection } from './neutron.js';
 
 const id = z.string().min(1);
 const text = z
@@ -8,13 +8,13 @@ const text = z
   .nullish()
   .transform((value) => value ?? '');
 
-export const FLAVORS: Collection<Flavor> = {
+export const FLAVORS: NeutronCollection<Flavor> = {
   name: 'flavor',
   missing: 'FlavorNotFound',
   item: z.object({ id, name: text, description: text, service_type: text, service_profiles: z.array(id) }),
 };
 
-export const PROFILES: Collection<Profile> = {
+export const PROFILES: NeutronCollection<Profile> = {
   name: 'service_profile',
   missing: 'ServiceProfileNotFound',
   item: z.object({ id, driver: text, metainfo: text }),
@@ -26,7 +26,7 @@ export interface Router {
   flavor_id: string;
 }
 
-export const ROUTERS: Collection<Router> = {
+export const ROUTERS: NeutronCollection<Router> = {
   name: 'router',
   missing: 'RouterNotFound',
   item: z.object({ id, name: text, flavor_id: text }),

@@ -23,13 +23,13 @@ const issued = z.object({
   }),
 });
 
-export type Catalog = z.infer<typeof issued>['token']['catalog'];
+export type ServiceCatalog = z.infer<typeof issued>['token']['catalog'];
 
 export interface Token {
   value: string;
   scope: 'project' | 'system' | 'domain' | 'none';
   roles: string[];
-  catalog: Catalog;
+  catalog: ServiceCatalog;
 }
 
 export async function logIn(send: Send, { authUrl, login }: Cloud): Promise<Token> {
@@ -55,7 +55,10 @@ export interface NetworkEndpoint {
 
 type Choice = Pick<Cloud, 'region' | 'interface' | 'networkEndpoint'>;
 
-export function findNetwork(catalog: Catalog, { region, interface: face, networkEndpoint }: Choice): NetworkEndpoint {
+export function findNetwork(
+  catalog: ServiceCatalog,
+  { region, interface: face, networkEndpoint }: Choice,
+): NetworkEndpoint {
   const versioned = (url: string): string => `${url.replace(/\/v2\.0$/, '')}/v2.0`;
   const offers = catalog
     .filter(({ type }) => type === 'network')

@@ -5,7 +5,7 @@ import type { Cloud } from './clouds.js';
 import { findNetwork, logIn } from './keystone.js';
 import { createTransport, OpenStackError, type Call, type Reply } from './transport.js';
 
-export interface Collection<Item extends { id: string }> {
+export interface NeutronCollection<Item extends { id: string }> {
   /** Singular, as in "service_profile". */
   name: string;
   item: z.ZodType<Item>;
@@ -20,11 +20,11 @@ export interface Neutron {
   /** Why the stock policies would hide flavors and profiles from this token. Undefined for an administrator. */
   whyNotAdministrator(): Promise<string | undefined>;
   /** All that the token may see, or an error, never a part of it. */
-  list<Item extends { id: string }>(collection: Collection<Item>): Promise<Item[]>;
+  list<Item extends { id: string }>(collection: NeutronCollection<Item>): Promise<Item[]>;
   /** Undefined only when Neutron says that it does not exist. */
-  get<Item extends { id: string }>(collection: Collection<Item>, id: string): Promise<Item | undefined>;
+  get<Item extends { id: string }>(collection: NeutronCollection<Item>, id: string): Promise<Item | undefined>;
   /** Returns only when Neutron says that it is gone, now or since earlier. */
-  delete(collection: Collection<{ id: string }>, id: string): Promise<void>;
+  delete(collection: NeutronCollection<{ id: string }>, id: string): Promise<void>;
 }
 
 const LIST_RESTARTS = 3;
@@ -61,7 +61,7 @@ export async function connectNeutron(
 
   async function requestOne(
     method: Call['method'],
-    { name, missing }: Collection<{ id: string }>,
+    { name, missing }: NeutronCollection<{ id: string }>,
     id: string,
   ): Promise<Reply | undefined> {
     try {
@@ -76,13 +76,18 @@ export async function connectNeutron(
     }
   }
 
-  async function get<Item extends { id: string }>(collection: Collection<Item>, id: string): Promise<Item | undefined> {
+  async function get<Item extends { id: string }>(
+    collection: NeutronCollection<Item>,
+    id: string,
+  ): Promise<Item | undefined> {
     const reply = await requestOne('GET', collection, id);
     return reply && understand(collection.item, valueAt(reply.body, [collection.name]), `a ${collection.name}`);
   }
 
   /** Undefined if the item that a page was to start after has gone meanwhile. */
-  async function listOnce<Item extends { id: string }>(collection: Collection<Item>): Promise<Item[] | undefined> {
+  async function listOnce<Item extends { id: string }>(
+    collection: NeutronCollection<Item>,
+  ): Promise<Item[] | undefined> {
     const plural = `${collection.name}s`;
     const items = new Map<string, Item>();
     const asked = new Set<string>();

@@ -79,8 +79,10 @@ export async function readTeardown(client: Client, id: string): Promise<Teardown
         ? undefined
         : activity?.scheduledTime;
   const unserved = !!waitingSince && Date.now() - Number(waitingSince.seconds) * SECOND > UNSERVED_AFTER_MS;
-  const pulse = activity?.heartbeatDetails?.payloads?.[0];
-  const deleted = pulse && defaultPayloadConverter.fromPayload<{ deleted?: number } | undefined>(pulse)?.deleted;
+  const heartbeatDetails = activity?.heartbeatDetails?.payloads?.[0];
+  const deleted =
+    heartbeatDetails &&
+    defaultPayloadConverter.fromPayload<{ deleted?: number } | undefined>(heartbeatDetails)?.deleted;
   return teardown && { ...teardown, unserved, deleted };
 }
 

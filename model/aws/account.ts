@@ -62,7 +62,7 @@ export function roleFor({ role, byocRole, idLabel }: AwsAccount, { byoc, object 
   return pattern.includes('{id}') && !id ? undefined : pattern.replaceAll('{id}', id ?? '');
 }
 
-export interface Standing {
+export interface AccountStanding {
   /** `State`, or `Status` where AWS gives no `State`. */
   state: string;
   field: 'State' | 'Status';
@@ -71,7 +71,7 @@ export interface Standing {
 /** Whether a probe settles the account without STS, and if so whether nothing can have leaked. */
 export function judgeStanding(
   { releaseOn }: AwsAccount,
-  { state, field }: Standing,
+  { state, field }: AccountStanding,
 ): 'closed' | 'may-return' | undefined {
   // The older field has no CLOSED, and calls a closed account SUSPENDED.
   const meanings = field === 'Status' && state === 'SUSPENDED' ? ['CLOSED', 'SUSPENDED'] : [state];

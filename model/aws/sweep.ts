@@ -1,5 +1,5 @@
 import type { Timing } from '../execution/protocol.js';
-import type { Pinned } from '../kubernetes/objects.js';
+import type { ObjectIdentity } from '../kubernetes/objects.js';
 import type { Subject } from '../report/report.js';
 import { abortMark, RESTART, TERMINATED_SWEEP_MARK } from '../rules/marks.js';
 import type { Rule } from '../rules/rule.js';
@@ -12,7 +12,7 @@ export function isAccountRule(rule: Rule): rule is AccountRule {
 }
 
 /** An object as it was when it was judged. Only that version of it may be deleted. */
-export interface Zombie extends Pinned {
+export interface Zombie extends ObjectIdentity {
   resourceVersion: string;
   /** A person had lifted an earlier abort. */
   restarted?: true;

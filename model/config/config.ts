@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { awsSettings } from '../aws/parameters.js';
 import { notificationsSchema } from '../monitoring/settings.js';
-import { findRivals } from '../prune/overlapping-prunes.js';
+import { findOverlappingPrunes } from '../prune/overlapping-prunes.js';
 import { prunesSchema } from '../prune/settings.js';
 import { rulesSchema } from '../rules/rule.js';
 import { duration, glob, text } from './fields.js';
@@ -74,7 +74,7 @@ const sections = z.strictObject({
 export const configSchema = sections.superRefine((config, context) => {
   // Presets are filled in only where nothing else is wrong.
   if (context.issues.length > 0) return;
-  for (const rival of findRivals(config)) context.addIssue({ code: 'custom', ...rival });
+  for (const rival of findOverlappingPrunes(config)) context.addIssue({ code: 'custom', ...rival });
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -3,7 +3,15 @@ import { covers, mentionsAny, reaches, type Workload } from '../kubernetes/workl
 import { formatDuration, SECOND } from '../text/duration.js';
 import { listSome } from '../text/text.js';
 import type { ControllerGuess } from './blockers.js';
-import { findSuspects, profileOf, STRONG, type Clues, type Lease, type Profile, type Suspect } from './suspects.js';
+import {
+  findSuspects,
+  profileOf,
+  STRONG,
+  type Clues,
+  type Lease,
+  type FinalizerProfile,
+  type Suspect,
+} from './suspects.js';
 
 export interface Attribution {
   guess: ControllerGuess;
@@ -43,7 +51,7 @@ function judgeWorkload(
   workload: Workload,
   confidence: ControllerGuess['confidence'],
   clues: Clues,
-  { words }: Profile,
+  { words }: FinalizerProfile,
 ): Attribution {
   const leases = clues.leases
     .filter(({ namespace }) => namespace === workload.namespace)
@@ -72,7 +80,7 @@ function judgeWorkload(
 }
 
 /** Rights that an uninstalled controller left behind. */
-function idleAccount({ controllers, object, complete }: Clues, { ofKind }: Profile): string | undefined {
+function idleAccount({ controllers, object, complete }: Clues, { ofKind }: FinalizerProfile): string | undefined {
   if (!ofKind || !complete) return undefined;
   const inUse = new Set(controllers.workloads.map((one) => `${one.namespace ?? ''}/${one.serviceAccount}`));
   return controllers.grants
@@ -82,7 +90,7 @@ function idleAccount({ controllers, object, complete }: Clues, { ofKind }: Profi
 }
 
 /** No workload fits. The controller is gone, runs elsewhere, or left no trace. */
-function judgeAbsence(clues: Clues, profile: Profile): Attribution {
+function judgeAbsence(clues: Clues, profile: FinalizerProfile): Attribution {
   const { known, presumed, words } = profile;
   const reporter = clues.events.find(({ source }) => mentionsAny([source], words))?.source;
   const named = known?.controller ?? presumed;
@@ -116,7 +124,7 @@ function judgeAbsence(clues: Clues, profile: Profile): Attribution {
   };
 }
 
-function judgeMapping(mapping: NonNullable<Clues['mapping']>, clues: Clues, profile: Profile): Attribution {
+function judgeMapping(mapping: NonNullable<Clues['mapping']>, clues: Clues, profile: FinalizerProfile): Attribution {
   const name = `${mapping.namespace}/${mapping.name}`;
   const workload = clues.controllers.workloads.find((one) => `${one.namespace ?? ''}/${one.name}` === name);
   const missing: Attribution = {

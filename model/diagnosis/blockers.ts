@@ -1,5 +1,5 @@
 import { groupBy, uniqueBy } from '../collections.js';
-import type { ObjectRef, Pinned } from '../kubernetes/objects.js';
+import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
 
 export const CAUSES = [
   'finalizer-pending',
@@ -53,12 +53,12 @@ interface Diagnosis {
 
 /** What diagnosis finds, before anyone says how it will be shown. */
 export interface Finding extends Diagnosis {
-  subject: Pinned;
+  subject: ObjectIdentity;
   /** The same for all findings that one repair would clear. */
   root: string;
   remedies: Remedy[];
   /** The objects whose deletion waits on the subject. */
-  holdsUp: Pinned[];
+  holdsUp: ObjectIdentity[];
   /** The arrivals that an `approve` with this digest lets go. */
   approval?: { plan: string; uids: string[] };
 }
@@ -83,7 +83,7 @@ export function blockerKey({ cause, object, finalizer = '' }: Blocker): string {
   return `${cause}/${object.uid}/${object.name}/${finalizer}`;
 }
 
-export function subjectOf({ object, resource }: Blocker): Pinned {
+export function subjectOf({ object, resource }: Blocker): ObjectIdentity {
   const [version = '', group = ''] = object.apiVersion.split('/').reverse();
   const { kind, namespace, name, uid } = object;
   return { type: { group, version, kind, plural: resource, namespaced: !!namespace }, namespace, name, uid };

@@ -1,16 +1,16 @@
 import { unique } from '../collections.js';
 import { homeOf } from '../kubernetes/kinds.js';
-import { describe, refOf, resourceName, type Pinned } from '../kubernetes/objects.js';
+import { describe, refOf, resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
 import { clip, shellCommand } from '../text/text.js';
 import { READ_ONLY, type Blocker, type Finding, type Remedy } from './blockers.js';
 
-type Address = Omit<Pinned, 'uid'>;
+type Address = Omit<ObjectIdentity, 'uid'>;
 
 export interface Follower {
   teardownId: string;
   temporalFlags: string[];
   /** The finalizer that a skip releases, where the teardown is a rule's cleanup. */
-  behind?: { object: Pinned; finalizer: string };
+  behind?: { object: ObjectIdentity; finalizer: string };
 }
 
 /** Who reads a suggestion: someone following a teardown, or someone who ran `explain`. */

@@ -1,6 +1,6 @@
 import { groupBy, uniqueBy } from '../collections.js';
 import { isNamespace } from '../kubernetes/kinds.js';
-import { refOf, type LiveObject, type ObjectRef, type Pinned } from '../kubernetes/objects.js';
+import { refOf, type LiveObject, type ObjectRef, type ObjectIdentity } from '../kubernetes/objects.js';
 import type { Blocker, Finding } from './blockers.js';
 import { forceRemedies, namespacesHeldUp, renderRemedies, toBlocker, type Audience } from './remedies.js';
 
@@ -15,7 +15,7 @@ export interface RootCause extends Pick<
 
 const MOST_NAMED = 10;
 
-function isDyingNamespace(object: Pinned & Pick<LiveObject, 'deletedAt'>): boolean {
+function isDyingNamespace(object: ObjectIdentity & Pick<LiveObject, 'deletedAt'>): boolean {
   return isNamespace(object) && object.deletedAt !== undefined;
 }
 
@@ -23,7 +23,7 @@ function isDyingNamespace(object: Pinned & Pick<LiveObject, 'deletedAt'>): boole
  * What one command has to name to cover a group. Past a few objects, a namespace stands for its contents:
  * but only one that is already being deleted, and in which no other cause involves the same finalizer.
  */
-function targetsOf(group: readonly Finding[], all: readonly Finding[]): Pinned[] {
+function targetsOf(group: readonly Finding[], all: readonly Finding[]): ObjectIdentity[] {
   const [first] = group;
   if (group.length <= MOST_NAMED || first?.finalizer === undefined) return group.map(({ subject }) => subject);
   const others = all.filter(({ finalizer, root }) => finalizer === first.finalizer && root !== first.root);

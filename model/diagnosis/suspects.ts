@@ -1,6 +1,6 @@
 import { groupBy } from '../collections.js';
 import { isCustom } from '../kubernetes/kinds.js';
-import { resourceName, type Pinned } from '../kubernetes/objects.js';
+import { resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
 import {
   cluesFor,
   covers,
@@ -21,7 +21,7 @@ export interface Lease {
 }
 
 export interface Clues {
-  object: Pinned;
+  object: ObjectIdentity;
   finalizer: string;
   /** The field manager that added the finalizer. */
   manager?: string;
@@ -35,7 +35,7 @@ export interface Clues {
 }
 
 /** What the clues say about the controller, before any workload is looked at. */
-export interface Profile {
+export interface FinalizerProfile {
   known?: KnownFinalizer;
   /** The field manager, if its name can identify a program. */
   manager?: string;
@@ -74,7 +74,7 @@ function siteOf(domain: string): string {
   return domain.split('.').slice(-2).join('.');
 }
 
-export function profileOf({ object, finalizer, manager = '' }: Clues): Profile {
+export function profileOf({ object, finalizer, manager = '' }: Clues): FinalizerProfile {
   const known = knownFinalizer(finalizer, object.type.group);
   const [domain = ''] = finalizer.split('/');
   // A finalizer from another domain says nothing about the controller of the kind, nor the other way round.
@@ -91,7 +91,12 @@ function isCalled({ aliases }: Workload, name: string): boolean {
   return aliases.some((alias) => alias === name || alias.endsWith(`-${name}`));
 }
 
-function weigh(workload: Workload, allGrants: readonly Grant[], clues: Clues, profile: Profile): Suspect | undefined {
+function weigh(
+  workload: Workload,
+  allGrants: readonly Grant[],
+  clues: Clues,
+  profile: FinalizerProfile,
+): Suspect | undefined {
   const { object, events } = clues;
   const { known, manager, presumed, ofKind, words } = profile;
   if (known?.controller !== undefined && !isCalled(workload, known.controller)) return undefined;
@@ -142,7 +147,7 @@ function weigh(workload: Workload, allGrants: readonly Grant[], clues: Clues, pr
 }
 
 /** The workloads that could own the finalizer, likeliest first. */
-export function findSuspects(clues: Clues, profile: Profile): Suspect[] {
+export function findSuspects(clues: Clues, profile: FinalizerProfile): Suspect[] {
   const { workloads, grants } = clues.controllers;
   const byAccount = groupBy(grants, ({ account }) => `${account.namespace}/${account.name}`);
   const grantsOf = ({ namespace = '', serviceAccount }: Workload): Grant[] =>

@@ -1,7 +1,7 @@
-import type { Catalog } from '../kubernetes/discovery.js';
+import type { Discovery } from '../kubernetes/discovery.js';
 import { holdsData, isAmbient, isNamespace } from '../kubernetes/kinds.js';
 import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
-import type { World } from '../kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { ancestorsOf } from '../plan/order.js';
 
 /** Why an arrival needs approval. `flood` cannot be approved: there are more than a workflow can remember. */
@@ -51,11 +51,11 @@ export function needsApproval(status: ArrivalStatus): status is ApprovalReason {
 /** How an arrival came about, as far as its metadata says. `confirmed` has no UID of a namespace. */
 export function originOf(
   object: LiveObject,
-  world: World,
-  { types }: Catalog,
+  snapshot: ClusterSnapshot,
+  { types }: Discovery,
   confirmed: Pick<ReadonlySet<string>, 'has'>,
 ): 'made' | 'copy' | undefined {
-  const lineage = [object, ...ancestorsOf(object, world)].filter((one) => !isNamespace(one));
+  const lineage = [object, ...ancestorsOf(object, snapshot)].filter((one) => !isNamespace(one));
   if (lineage.some(({ owners }) => owners.some(({ uid }) => confirmed.has(uid)))) return 'made';
   const isClusterWide = ({ apiVersion, kind, controller }: LiveObject['owners'][number]): boolean =>
     !!controller &&
@@ -73,7 +73,7 @@ export function isWorthNoting(object: LiveObject): boolean {
 }
 
 interface Judging {
-  world: World;
+  snapshot: ClusterSnapshot;
   log: ArrivalLog;
   /** How many more objects the cap allows than the plan has. */
   room: number;
@@ -85,12 +85,12 @@ export function judgeArrivals(
   fresh: ReadonlyMap<LiveObject, 'made' | 'copy' | undefined>,
   judging: Judging,
 ): { statuses: Map<string, ArrivalStatus>; found: Arrival[] } {
-  const { world, log, room } = judging;
+  const { snapshot, log, room } = judging;
   let strangers = log.found.filter(([, status]) => isStranger(status)).length;
   let others = log.found.length - strangers;
   const passesCap = strangers + [...fresh.values()].filter((origin) => !origin).length > room;
   function statusOf(object: LiveObject, fits: boolean): ArrivalStatus {
-    const home = world.namespace(object.namespace);
+    const home = snapshot.namespace(object.namespace);
     // Holding back would save nothing.
     if (isTerminating(object) || (home && isTerminating(home))) return 'admitted';
     if (!fits) return 'flood';

@@ -1,5 +1,5 @@
 import { isCustom } from '../kubernetes/kinds.js';
-import { slotOf, type Pinned } from '../kubernetes/objects.js';
+import { slotOf, type ObjectIdentity } from '../kubernetes/objects.js';
 import { hashOf } from '../plan/digest.js';
 
 const READABLE_LENGTH = 110;
@@ -28,30 +28,30 @@ export function soloQueue(cluster: string, teardownId: string): string {
 }
 
 /** What the IDs of all teardowns of this name start with, whichever object had it. */
-export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<Pinned, 'uid'>): string {
+export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<ObjectIdentity, 'uid'>): string {
   // Two CRDs may share a kind.
   const kind = isCustom({ type }) ? `${type.kind}.${type.group}` : type.kind;
   return `${readable(verb, kind.toLowerCase(), namespace, name)}:`;
 }
 
-export function objectId(verb: string, cluster: string, object: Pinned): string {
+export function objectId(verb: string, cluster: string, object: ObjectIdentity): string {
   return `${objectIdPrefix(verb, object)}${object.uid}:${cluster}`;
 }
 
 export const DELETE = 'delete';
 
 /** The command line, adoption and expiry all use this one, so they find each other's teardowns. */
-export function teardownId(cluster: string, object: Pinned): string {
+export function teardownId(cluster: string, object: ObjectIdentity): string {
   return objectId(DELETE, cluster, object);
 }
 
 /** One ID for all triggers, so that the cleanups behind one finalizer on one object never overlap. */
-export function cleanupId(cluster: string, object: Pinned, finalizer: string): string {
+export function cleanupId(cluster: string, object: ObjectIdentity, finalizer: string): string {
   return objectId(`cleanup-${hashOf(finalizer).slice(0, 6)}`, cluster, object);
 }
 
 /** A replacement outlives the UID that it starts from, and for a while there is none. The name is what stays. */
-export function replacementId(cluster: string, addresses: readonly Omit<Pinned, 'uid'>[]): string {
+export function replacementId(cluster: string, addresses: readonly Omit<ObjectIdentity, 'uid'>[]): string {
   const slots = addresses.map(slotOf).sort();
   const [only] = addresses;
   if (only && addresses.length === 1)

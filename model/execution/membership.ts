@@ -2,7 +2,7 @@ import { groupBy, reachable } from '../collections.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { grantsAccess, homeOf, isAmbient, isNamespace, isWorkload } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
-import { carriersOf, takenAlong, type World } from '../kubernetes/snapshot.js';
+import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { annotatedWave, assignWaves } from '../plan/order.js';
 import type { Lane, PlannedObject } from '../plan/plan.js';
 import { WAVES } from '../plan/waves.js';
@@ -44,13 +44,13 @@ export function isLeftToNamespace(object: LiveObject, wave: number): boolean {
 export function findMembers(
   lanes: readonly Lane[],
   planned: readonly PlannedObject[],
-  world: World,
+  snapshot: ClusterSnapshot,
   exclusions: Exclusions,
 ): Membership {
   const plannedByUid = new Map(planned.map((object) => [object.uid, object]));
-  const scope = takenAlong(plannedByUid.keys(), world, 'certain');
-  const live = world.objects.filter(({ uid }) => scope.has(uid));
-  const liveWaves = assignWaves(live, world);
+  const scope = cascadeOf(plannedByUid.keys(), snapshot, 'certain');
+  const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
+  const liveWaves = assignWaves(live, snapshot);
   const laneByNamespace = new Map<string | undefined, number>(
     lanes.flatMap(({ namespace }, index) => (namespace ? [[namespace.name, index] as const] : [])),
   );
@@ -61,7 +61,7 @@ export function findMembers(
     if (!entry) {
       const lane = laneByNamespace.get(homeOf(object)) ?? lanes.findIndex(({ namespace }) => !namespace);
       // Outside a planned namespace it is only waited for, which is in vain until all that holds it has gone.
-      const ownerWaves = holdersOf(object, world, !lanes[lane]?.namespace)
+      const ownerWaves = holdersOf(object, snapshot, !lanes[lane]?.namespace)
         .flatMap((uid) => plannedByUid.get(uid) ?? [])
         .filter((holder) => !isNamespace(holder) || !lanes[lane]?.namespace)
         .map(({ wave }) => wave);
@@ -77,19 +77,19 @@ export function findMembers(
       plannedByUid.get(uid)?.via === 'owned' && (owners.length === 0 || owners.some((owner) => !scope.has(owner.uid)))
     );
   });
-  const skipped = exclusions.skipped.flatMap((uid) => world.find(uid) ?? []);
-  const unseen = planned.filter(({ uid }) => exclusions.skipped.includes(uid) && !world.find(uid));
+  const skipped = exclusions.skipped.flatMap((uid) => snapshot.find(uid) ?? []);
+  const unseen = planned.filter(({ uid }) => exclusions.skipped.includes(uid) && !snapshot.find(uid));
   const staying = findStaying(
     [...adopted, ...skipped, ...findExcluded(members, unseen, lanes, exclusions)],
-    world,
+    snapshot,
     scope,
   );
   const leaving = [...plannedByUid.keys()].filter((uid) => {
-    const object = world.find(uid);
+    const object = snapshot.find(uid);
     return !object || !staying.has(object);
   });
   // Nothing will collect an arrival that only came into scope through something that stays.
-  const going = staying.size > 0 ? takenAlong(leaving, world, 'certain') : scope;
+  const going = staying.size > 0 ? cascadeOf(leaving, snapshot, 'certain') : scope;
   const toGo = members.filter(
     ({ object, lane }) => !staying.has(object) && (lanes[lane]?.namespace ?? going.has(object.uid)),
   );
@@ -97,10 +97,10 @@ export function findMembers(
 }
 
 /** The UIDs of all owners above an object or its namespace, whether or not they still exist. */
-function holdersOf(object: LiveObject, world: World, viaNamespace: boolean): string[] {
+function holdersOf(object: LiveObject, snapshot: ClusterSnapshot, viaNamespace: boolean): string[] {
   const above = reachable([object], (one) => {
-    const home = world.namespace(one.namespace);
-    return [...world.ownersOf(one), ...(home && viaNamespace ? [home] : [])];
+    const home = snapshot.namespace(one.namespace);
+    return [...snapshot.ownersOf(one), ...(home && viaNamespace ? [home] : [])];
   });
   return [...above].flatMap(({ owners }) => owners.map(({ uid }) => uid));
 }
@@ -135,12 +135,16 @@ function findExcluded(
 }
 
 /** What must stay so that `kept` does: all that is inside it, what would take it along, and what those own. */
-function findStaying(kept: readonly LiveObject[], world: World, scope: ReadonlySet<string>): Set<LiveObject> {
+function findStaying(
+  kept: readonly LiveObject[],
+  snapshot: ClusterSnapshot,
+  scope: ReadonlySet<string>,
+): Set<LiveObject> {
   const whole = reachable(kept, (object) => [
-    ...world.ownedBy(object.uid),
-    ...(isNamespace(object) ? world.contentsOf(object.name) : []),
+    ...snapshot.ownedBy(object.uid),
+    ...(isNamespace(object) ? snapshot.contentsOf(object.name) : []),
   ]);
-  const endangered = kept.length > 0 ? takenAlong(scope, world, 'possible') : scope;
-  const carriers = reachable(whole, (object) => carriersOf(object, world, endangered));
-  return reachable(carriers, (object) => (scope.has(object.uid) ? world.ownedBy(object.uid) : []));
+  const endangered = kept.length > 0 ? cascadeOf(scope, snapshot, 'possible') : scope;
+  const carriers = reachable(whole, (object) => cascadeParents(object, snapshot, endangered));
+  return reachable(carriers, (object) => (scope.has(object.uid) ? snapshot.ownedBy(object.uid) : []));
 }

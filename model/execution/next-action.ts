@@ -2,8 +2,8 @@ import { unique } from '../collections.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { is, isNamespace, TYPES } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
-import type { Gap } from '../kubernetes/read-failures.js';
-import type { Objection } from '../plan/guards.js';
+import type { ReadFailure } from '../kubernetes/read-failures.js';
+import type { GuardViolation } from '../plan/guards.js';
 import { annotatedWave } from '../plan/order.js';
 import type { Lane, NextWave } from '../plan/plan.js';
 import { WAVES } from '../plan/waves.js';
@@ -22,7 +22,7 @@ export interface LanePosition {
   accepted: boolean;
 }
 
-export interface Move {
+export interface NextAction {
   /** Deleted first, when the time has come for it. */
   namespace?: LiveObject;
   due: Member[];
@@ -33,31 +33,31 @@ export interface Move {
   /** Set once the namespace is on its way out: the earliest wave that still needs a controller, or the last. */
   at?: NextWave;
   swept: LiveObject[];
-  objections: Objection[];
+  violations: GuardViolation[];
   recreated: LiveObject[];
   /** The arrivals for whose approval the lane waits. */
   unapproved: LiveObject[];
-  gaps: Gap[];
+  gaps: ReadFailure[];
 }
 
 export interface LaneView {
   lane: Lane;
   position: LanePosition;
   members: readonly Member[];
-  objections: readonly Objection[];
+  violations: readonly GuardViolation[];
   /** The UIDs of the arrivals that need approval. */
   unapproved?: Pick<ReadonlySet<string>, 'has'>;
   /** The gaps that bear on this lane and that nobody accepted. */
-  gaps: readonly Gap[];
+  gaps: readonly ReadFailure[];
   /** Planned objects whose state could not be read. */
-  unknown: readonly { wave: number; gap: Gap }[];
+  unknown: readonly { wave: number; gap: ReadFailure }[];
 }
 
-export const STAND_STILL: Move = {
+export const NO_ACTION: NextAction = {
   due: [],
   awaited: [],
   swept: [],
-  objections: [],
+  violations: [],
   recreated: [],
   unapproved: [],
   gaps: [],
@@ -77,13 +77,13 @@ function objectsIn(members: readonly Member[]): LiveObject[] {
 }
 
 /** What one lane does now, from a fresh reading. */
-export function decideMove(view: LaneView): Move {
+export function decideNextAction(view: LaneView): NextAction {
   const namespace = view.members.find(({ object }) => object.uid === view.lane.namespace?.uid)?.object;
   // Once a namespace is on its way out, its own disappearance is the proof.
   const proofToCome = view.lane.namespace && (!namespace || isTerminating(namespace));
   const unknown = proofToCome ? [] : view.unknown;
   const { wave } = view.position;
-  const move = moveAmongKnown(view);
+  const move = decideAmongKnown(view);
   const reached = unknown.filter((object) => object.wave <= wave || move.namespace);
   if (reached.length > 0) {
     const due = move.namespace ? [] : move.due;
@@ -93,7 +93,7 @@ export function decideMove(view: LaneView): Move {
   return firstUnknown < (move.next?.wave ?? Infinity) ? { ...move, next: { wave: firstUnknown, counts: {} } } : move;
 }
 
-function moveAmongKnown(view: LaneView): Move {
+function decideAmongKnown(view: LaneView): NextAction {
   const { lane, position } = view;
   const namespace = view.members.find(({ object }) => object.uid === lane.namespace?.uid)?.object;
   const members = view.members.filter(
@@ -103,15 +103,15 @@ function moveAmongKnown(view: LaneView): Move {
   const contents = members.filter(({ object }) => object !== namespace);
   if (namespace && isTerminating(namespace)) return finishNamespace(namespace, contents);
 
-  const again = { ...STAND_STILL, next: waveAt(position.wave, members) };
+  const again = { ...NO_ACTION, next: waveAt(position.wave, members) };
   const uids = new Set(
     view.members.filter(({ wave }) => lane.namespace ?? wave <= position.wave).map(({ object }) => object.uid),
   );
-  const objections = view.objections.filter(
+  const violations = view.violations.filter(
     ({ stops, onlyWarns }) => !onlyWarns && stops.some(({ uid }) => uids.has(uid)),
   );
   // A namespace that may not go is not emptied either.
-  if (lane.namespace && objections.length > 0) return { ...again, objections };
+  if (lane.namespace && violations.length > 0) return { ...again, violations };
   const gaps = members.length === 0 ? [] : view.gaps.filter((gap) => holdsBack(gap, position.wave, !!lane.namespace));
   if (gaps.some(({ why }) => why !== 'unavailable')) return { ...again, gaps };
 
@@ -122,12 +122,12 @@ function moveAmongKnown(view: LaneView): Move {
   const hiding = view.gaps.filter(({ resource }) => crds.some(({ object }) => object.name === resource));
   if (hiding.length > 0) return { ...again, gaps: hiding };
 
-  const stopped = new Set(objections.flatMap(({ stops }) => stops));
+  const stopped = new Set(violations.flatMap(({ stops }) => stops));
   const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
   // Whatever else holds the lane back must not hide a deletion that has begun and does not end.
   const begun = objectsIn(reached).filter(isTerminating);
   const unapproved = objectsIn(view.members).filter(({ uid }) => view.unapproved?.has(uid));
-  if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, objections };
+  if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, violations };
   const comebacks = lane.namespace ? reached.filter((member) => cameBack(member, position)) : [];
   if (comebacks.length > 0) {
     if (!position.maySweep) return { ...again, awaited: begun, recreated: objectsIn(comebacks) };
@@ -138,7 +138,7 @@ function moveAmongKnown(view: LaneView): Move {
       wave < position.wave && hasThirdPartyFinalizer(object) && (lane.namespace ?? !arrived),
   );
   if (overdue.length > 0)
-    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), objections };
+    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), violations };
 
   if (namespace && position.wave >= WAVES.configuration && !contents.some(needsOwnTurn)) {
     if (gaps.length === 0) return { ...finishNamespace(namespace, contents), namespace };
@@ -147,7 +147,7 @@ function moveAmongKnown(view: LaneView): Move {
   const next = waveAfter(position.wave, members) ?? (namespace && waveAt(WAVES.namespace, members));
   // Outside a planned namespace nobody confirmed a later arrival. The garbage collector takes it, and we only wait.
   const due = reached.filter(({ arrived }) => lane.namespace ?? !arrived);
-  return { ...STAND_STILL, due, awaited: objectsIn(reached), objections, ...(next && { next }) };
+  return { ...NO_ACTION, due, awaited: objectsIn(reached), violations, ...(next && { next }) };
 }
 
 /** Whether an object rules out deleting its namespace at once. */
@@ -155,7 +155,7 @@ function needsOwnTurn({ object, wave }: Member): boolean {
   return wave < WAVES.configuration || object.finalizers.length > 0 || annotatedWave(object) !== undefined;
 }
 
-function holdsBack({ why }: Gap, wave: number, isWholeNamespace: boolean): boolean {
+function holdsBack({ why }: ReadFailure, wave: number, isWholeNamespace: boolean): boolean {
   switch (why) {
     case 'forbidden':
     case 'unserved':
@@ -176,9 +176,9 @@ function cameBack({ object, wave, arrived }: Member, position: LanePosition): bo
 }
 
 /** The namespace controller deletes everything in the end. We only go ahead of it, in order. */
-function finishNamespace(namespace: LiveObject, contents: readonly Member[]): Move {
+function finishNamespace(namespace: LiveObject, contents: readonly Member[]): NextAction {
   const held = contents.filter(({ object }) => hasThirdPartyFinalizer(object));
   const upTo = held.reduce((low, { wave }) => Math.min(low, wave), Infinity);
   const at = held.length > 0 ? waveAt(upTo, held) : { wave: WAVES.namespace, counts: { Namespace: 1 } };
-  return { ...STAND_STILL, due: contents.filter(({ wave }) => wave <= upTo), awaited: [namespace], at };
+  return { ...NO_ACTION, due: contents.filter(({ wave }) => wave <= upTo), awaited: [namespace], at };
 }

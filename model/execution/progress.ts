@@ -1,5 +1,5 @@
 import { groupBy } from '../collections.js';
-import type { Pinned } from '../kubernetes/objects.js';
+import type { ObjectIdentity } from '../kubernetes/objects.js';
 import { waveNumber, type NextWave, type SealedPlan } from '../plan/plan.js';
 import { describeWave, WAVES } from '../plan/waves.js';
 import type { WaveProgress } from '../report/report.js';
@@ -21,7 +21,7 @@ export interface LaneState extends Omit<NextWave, 'repeat'> {
   progressAt: number;
   weight?: number;
   waiting: number;
-  watch: Pinned[];
+  watch: ObjectIdentity[];
   next?: NextWave;
   parked: boolean;
   /** It was found stuck in this wave, so every further round says why. */

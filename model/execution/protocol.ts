@@ -69,7 +69,7 @@ export const DEFAULT_TIMING: Timing = {
 };
 
 /** Leave to remove one finalizer from whatever it blocks. */
-export interface Permit extends Claim {
+export interface AutoRelease extends Claim {
   finalizer: string;
 }
 
@@ -77,7 +77,7 @@ export interface TeardownRequest {
   subject: Subject;
   plan: SealedPlan;
   options: PlanOptions;
-  permits: Permit[];
+  permits: AutoRelease[];
   /** What the caller could not read while planning. */
   unverified?: Unverified[];
   timing: Timing;

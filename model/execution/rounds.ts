@@ -1,5 +1,5 @@
 import type { Blocker } from '../diagnosis/blockers.js';
-import type { Pinned } from '../kubernetes/objects.js';
+import type { ObjectIdentity } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import type { NextWave, PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { PruneJob } from '../prune/protocol.js';
@@ -43,7 +43,7 @@ export interface LaneResult {
   accepted: boolean;
   /** How many objects the lane waits for, and some of them to watch. */
   waiting: number;
-  watch: Pinned[];
+  watch: ObjectIdentity[];
   /** Confirmed objects and their finalizers that remain. A fall is progress. */
   weight: number;
   blocked: boolean;

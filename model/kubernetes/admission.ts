@@ -1,4 +1,4 @@
-import type { LiveObject, Pinned, ServiceRef } from './objects.js';
+import type { LiveObject, ObjectIdentity, ServiceRef } from './objects.js';
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
@@ -21,7 +21,7 @@ export interface Reach {
 }
 
 export interface Webhook extends Reach {
-  configuration: Pinned;
+  configuration: ObjectIdentity;
   name: string;
   service?: ServiceRef;
   /** The origin of its URL. A path or query may hold a token. */

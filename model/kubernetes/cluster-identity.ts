@@ -1,12 +1,12 @@
 /** How well a process knows which cluster it reaches. */
-export interface Standing {
+export interface ClusterIdentity {
   /** It may not read kube-system, so its cluster ID is only what it was told. */
   onTrust: boolean;
   /** Equal for all who reach the same cluster, whatever their rights. A proxy may hide it. */
   landmark?: string;
 }
 
-export interface Poller extends Standing {
+export interface Poller extends ClusterIdentity {
   name: string;
 }
 
@@ -22,7 +22,7 @@ export function parseIdentity(identity: string): Poller {
 }
 
 /** A worker that reaches another cluster under the same ID. Two that have both read the ID need no landmark. */
-export function findStranger(mine: Standing, pollers: readonly Poller[]): Poller | undefined {
+export function findStranger(mine: ClusterIdentity, pollers: readonly Poller[]): Poller | undefined {
   return pollers.find(
     ({ onTrust, landmark }) =>
       (onTrust || mine.onTrust) && landmark !== undefined && mine.landmark !== undefined && landmark !== mine.landmark,
@@ -30,6 +30,6 @@ export function findStranger(mine: Standing, pollers: readonly Poller[]): Poller
 }
 
 /** An ID that was taken on trust holds once a worker with that ID is seen to reach the same cluster. */
-export function isConfirmed({ onTrust, landmark }: Standing, pollers: readonly Poller[]): boolean {
+export function isConfirmed({ onTrust, landmark }: ClusterIdentity, pollers: readonly Poller[]): boolean {
   return !onTrust || (landmark !== undefined && pollers.some((poller) => poller.landmark === landmark));
 }

@@ -2,7 +2,7 @@ import { UsageError } from '../errors.js';
 import { didYouMean } from '../text/suggest.js';
 import { is, isCustom } from './kinds.js';
 import { apiVersionOf, groupOf, resourceName, type LiveObject, type ResourceType } from './objects.js';
-import type { Gap } from './read-failures.js';
+import type { ReadFailure } from './read-failures.js';
 
 export interface ServedType {
   type: ResourceType;
@@ -13,7 +13,7 @@ export interface ServedType {
 }
 
 /** What a cluster serves. */
-export interface Catalog {
+export interface Discovery {
   types: ServedType[];
   /** The names of APIServices that do not answer. Their kinds are unknown. */
   unavailable: string[];
@@ -23,20 +23,20 @@ export interface Catalog {
 
 export class UnknownKindError extends UsageError {}
 
-export function servedAs(catalog: Catalog, type: ResourceType): ResourceType | undefined {
-  return catalog.types.find((served) => is(served, type))?.type;
+export function servedAs(discovery: Discovery, type: ResourceType): ResourceType | undefined {
+  return discovery.types.find((served) => is(served, type))?.type;
 }
 
-export function unavailableApi(catalog: Catalog, group: string): string | undefined {
-  return catalog.unavailable.find((name) => name.slice(name.indexOf('.') + 1) === group);
+export function unavailableApi(discovery: Discovery, group: string): string | undefined {
+  return discovery.unavailable.find((name) => name.slice(name.indexOf('.') + 1) === group);
 }
 
-export function unavailableGaps(catalog: Catalog): Gap[] {
-  return catalog.unavailable.map((resource) => ({ why: 'unavailable', resource, verb: 'list' }));
+export function unavailableFailures(discovery: Discovery): ReadFailure[] {
+  return discovery.unavailable.map((resource) => ({ why: 'unavailable', resource, verb: 'list' }));
 }
 
 /** The kinds that can hold something to delete. Events are served under two groups, and one is enough. */
-export function storedTypes({ types }: Catalog): ResourceType[] {
+export function storedTypes({ types }: Discovery): ResourceType[] {
   return types
     .filter(({ type, verbs }) => verbs.includes('list') && verbs.includes('delete') && type.group !== 'events.k8s.io')
     .map(({ type }) => type);
@@ -47,15 +47,15 @@ function namesOf({ type, aliases }: ServedType): string[] {
 }
 
 /** Reads a kind as kubectl does: `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `sc.storage`. */
-export function findType(catalog: Catalog, word: string): ResourceType {
+export function findType(discovery: Discovery, word: string): ResourceType {
   const [name = '', ...rest] = word.toLowerCase().split('.');
   const qualifier = rest.join('.');
-  const named = catalog.types.filter((served) => namesOf(served).includes(name));
+  const named = discovery.types.filter((served) => namesOf(served).includes(name));
   const groups = [qualifier, qualifier.replace(/^v\d\w*\.?/, '')];
   const exact = named.filter(({ type }) => rest.length === 0 || groups.includes(type.group));
   const matches = exact.length > 0 ? exact : named.filter(({ type }) => type.group.startsWith(`${qualifier}.`));
   const [first] = matches;
-  if (!first) throw unknownKind(catalog, word);
+  if (!first) throw unknownKind(discovery, word);
   // kubectl would take the first. Between two CRDs that is a guess, and here a wrong guess deletes.
   if (matches.length > 1 && isCustom(first)) {
     const choices = matches.map(({ type }) => resourceName(type)).join(' or ');
@@ -66,28 +66,28 @@ export function findType(catalog: Catalog, word: string): ResourceType {
 }
 
 /** A comma-separated list of kinds, or of categories such as `all`. */
-export function findTypes(catalog: Catalog, words: string): ResourceType[] {
+export function findTypes(discovery: Discovery, words: string): ResourceType[] {
   const types = words.split(',').flatMap((word) => {
-    const isKind = catalog.types.some((served) => namesOf(served).includes(word.toLowerCase()));
-    const category = catalog.types.filter(
+    const isKind = discovery.types.some((served) => namesOf(served).includes(word.toLowerCase()));
+    const category = discovery.types.filter(
       ({ categories, verbs }) => !isKind && verbs.includes('delete') && categories?.includes(word.toLowerCase()),
     );
-    return category.length > 0 ? category.map(({ type }) => type) : [findType(catalog, word)];
+    return category.length > 0 ? category.map(({ type }) => type) : [findType(discovery, word)];
   });
   return [...new Set(types)];
 }
 
 /** The kind that a manifest means, at whatever version it is served now. */
-export function declaredType({ types }: Catalog, apiVersion: string, kind: string): ResourceType | undefined {
+export function declaredType({ types }: Discovery, apiVersion: string, kind: string): ResourceType | undefined {
   const group = groupOf(apiVersion).toLowerCase();
   return types.find(({ type }) => type.group === group && type.kind.toLowerCase() === kind.toLowerCase())?.type;
 }
 
-export function undeclaredKind(catalog: Catalog, apiVersion: string, kind: string, where: string): UsageError {
+export function undeclaredKind(discovery: Discovery, apiVersion: string, kind: string, where: string): UsageError {
   const group = groupOf(apiVersion);
-  const meant = catalog.types.find((served) => namesOf(served).includes(kind.toLowerCase()))?.type;
-  if (!meant || unavailableApi(catalog, group) !== undefined) {
-    return unknownKind(catalog, group === '' ? kind : `${kind}.${group}`, `${where}: `);
+  const meant = discovery.types.find((served) => namesOf(served).includes(kind.toLowerCase()))?.type;
+  if (!meant || unavailableApi(discovery, group) !== undefined) {
+    return unknownKind(discovery, group === '' ? kind : `${kind}.${group}`, `${where}: `);
   }
   return new UsageError(
     `${where}: The cluster serves no kind "${kind}" in ${apiVersion}. Did you mean ${meant.kind} in ${apiVersionOf(meant)}?`,
@@ -95,17 +95,19 @@ export function undeclaredKind(catalog: Catalog, apiVersion: string, kind: strin
 }
 
 /** The garbage collector never takes a cluster-scoped object that names a namespaced owner, so neither does a plan. */
-export function withEffectiveOwners({ types }: Catalog, object: LiveObject): LiveObject {
+export function withEffectiveOwners({ types }: Discovery, object: LiveObject): LiveObject {
   const isUnresolvable = ({ apiVersion, kind }: LiveObject['owners'][number]): boolean =>
     types.some(({ type }) => type.namespaced && type.kind === kind && type.group === groupOf(apiVersion));
   return !object.type.namespaced && object.owners.some(isUnresolvable) ? { ...object, owners: [] } : object;
 }
 
-export function unknownKind(catalog: Catalog, word: string, where = ''): UsageError {
-  const names = catalog.types.flatMap((served) =>
+export function unknownKind(discovery: Discovery, word: string, where = ''): UsageError {
+  const names = discovery.types.flatMap((served) =>
     word.includes('.') ? namesOf(served).map((name) => `${name}.${served.type.group}`) : namesOf(served),
   );
   const caveat =
-    catalog.unavailable.length > 0 ? ` It may belong to an unavailable API: ${catalog.unavailable.join(', ')}.` : '';
+    discovery.unavailable.length > 0
+      ? ` It may belong to an unavailable API: ${discovery.unavailable.join(', ')}.`
+      : '';
   return new UnknownKindError(`${where}The cluster serves no kind "${word}".${didYouMean(word, names)}${caveat}`);
 }

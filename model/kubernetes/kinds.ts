@@ -1,5 +1,5 @@
 import { SERVICE_ACCOUNT_TOKEN } from './markers.js';
-import { resourceName, type LiveObject, type Pinned, type ResourceType } from './objects.js';
+import { resourceName, type LiveObject, type ObjectIdentity, type ResourceType } from './objects.js';
 
 function builtIn(group: string, kind: string, plural: string, namespaced: boolean): ResourceType {
   return { group, version: 'v1', kind, plural, namespaced };
@@ -64,7 +64,7 @@ const SNAPSHOTS = /^volume(group)?snapshot(content)?s\.(group)?snapshot\.storage
 
 const EVERY_NAMESPACE_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
 
-type Typed = Pick<Pinned, 'type'>;
+type Typed = Pick<ObjectIdentity, 'type'>;
 
 export function is({ type }: Typed, wanted: ResourceType): boolean {
   return type.plural === wanted.plural && type.group === wanted.group;
@@ -111,6 +111,6 @@ export function isAmbient(object: LiveObject): boolean {
 }
 
 /** The namespace whose fate an object shares. A Namespace shares its own. */
-export function homeOf(object: Omit<Pinned, 'uid'>): string | undefined {
+export function homeOf(object: Omit<ObjectIdentity, 'uid'>): string | undefined {
   return isNamespace(object) ? object.name : object.namespace;
 }

@@ -17,7 +17,7 @@ export interface ObjectRef {
 }
 
 /** Enough to address one object, and to tell it from a later one of the same name. */
-export interface Pinned {
+export interface ObjectIdentity {
   type: ResourceType;
   namespace?: string;
   name: string;
@@ -51,7 +51,7 @@ export interface Traits {
 }
 
 /** An object as last read. It never holds data, or an annotation that could repeat data. */
-export interface LiveObject extends Pinned {
+export interface LiveObject extends ObjectIdentity {
   resourceVersion: string;
   labels: Readonly<Record<string, string>>;
   annotations: Readonly<Record<string, string>>;
@@ -78,16 +78,16 @@ export function resourceName(type: Pick<ResourceType, 'group' | 'plural'>): stri
 }
 
 /** The UID as the server knows it, for requests and for output. */
-export function serverUid({ uid }: Pick<Pinned, 'uid'>): string {
+export function serverUid({ uid }: Pick<ObjectIdentity, 'uid'>): string {
   return uid.replace(/#.*/s, '');
 }
 
 /** A UID that tells an object from the others that share it. */
-export function qualifiedUid(object: Pinned): string {
+export function qualifiedUid(object: ObjectIdentity): string {
   return `${serverUid(object)}#${slotOf(object)}`;
 }
 
-export function refOf(object: Pinned): ObjectRef {
+export function refOf(object: ObjectIdentity): ObjectRef {
   const { type, namespace, name } = object;
   return {
     apiVersion: apiVersionOf(type),
@@ -98,17 +98,17 @@ export function refOf(object: Pinned): ObjectRef {
   };
 }
 
-export function pin({ type, namespace, name, uid }: Pinned): Pinned {
+export function pin({ type, namespace, name, uid }: ObjectIdentity): ObjectIdentity {
   return { type, ...(namespace && { namespace }), name, uid };
 }
 
 /** The place that an object takes up, whatever its UID. */
-export function slotOf({ type, namespace = '', name }: Omit<Pinned, 'uid'>): string {
+export function slotOf({ type, namespace = '', name }: Omit<ObjectIdentity, 'uid'>): string {
   return `${resourceName(type)}/${namespace}/${name}`;
 }
 
 /** `Widget shop/blue` */
-export function describe(object: Omit<Pinned, 'uid'> | Omit<ObjectRef, 'uid' | 'apiVersion'>): string {
+export function describe(object: Omit<ObjectIdentity, 'uid'> | Omit<ObjectRef, 'uid' | 'apiVersion'>): string {
   const kind = 'type' in object ? object.type.kind : object.kind;
   return `${kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
 }

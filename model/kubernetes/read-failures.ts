@@ -2,7 +2,7 @@ import { groupBy, unique } from '../collections.js';
 import { listSome } from '../text/text.js';
 
 /** Something that could not be read. A gap is never the same as an empty list. */
-export interface Gap {
+export interface ReadFailure {
   why: 'forbidden' | 'unavailable' | 'conversion' | 'unserved';
   /** `widgets.example.com`, or the APIService's name when a whole API is unavailable. */
   resource: string;
@@ -19,7 +19,7 @@ export interface Unverified {
   resources?: string[];
 }
 
-const WHY: Record<Gap['why'], string> = {
+const WHY: Record<ReadFailure['why'], string> = {
   forbidden: 'no permission to read',
   unavailable: 'the API is unavailable',
   conversion: 'the conversion webhook fails',
@@ -27,7 +27,7 @@ const WHY: Record<Gap['why'], string> = {
 };
 
 /** One entry per place and reason, naming every resource. */
-export function describeGaps(gaps: readonly Gap[]): Unverified[] {
+export function describeReadFailures(gaps: readonly ReadFailure[]): Unverified[] {
   const groups = groupBy(gaps, (gap) => `${gap.why}/${gap.namespace ?? ''}`);
   return [...groups.values()].map((group) => {
     const [{ why, namespace }] = group;

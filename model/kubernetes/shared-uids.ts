@@ -1,18 +1,21 @@
 import { groupBy } from '../collections.js';
 import { isCustom } from './kinds.js';
-import { qualifiedUid, serverUid, slotOf, type LiveObject, type Pinned } from './objects.js';
+import { qualifiedUid, serverUid, slotOf, type LiveObject, type ObjectIdentity } from './objects.js';
 
 // An aggregated API can serve several objects under one UID. On OpenShift every tag has its ImageStream's, and a
 // Project has its Namespace's. Plans and rounds tell objects apart by UID, so each has to get its own first.
 
 /** The built-in object itself, seen through another API. Deleting the one deletes the other. */
-function mirrors(object: Pinned, original: Pinned): boolean {
+function mirrors(object: ObjectIdentity, original: ObjectIdentity): boolean {
   const isNamesake = object.name === original.name && object.namespace === original.namespace;
   return isNamesake && serverUid(object) === original.uid && isCustom(object) && !isCustom(original);
 }
 
 /** Who keeps a shared UID as it is: a built-in object, the one that a plan has it for, or else the whole of the parts. */
-function slotOfKeeper(sharing: readonly [Pinned, ...Pinned[]], planned: readonly Pinned[]): string | undefined {
+function slotOfKeeper(
+  sharing: readonly [ObjectIdentity, ...ObjectIdentity[]],
+  planned: readonly ObjectIdentity[],
+): string | undefined {
   const keeper = sharing.find((one) => !isCustom(one)) ?? planned.find((one) => one.uid === serverUid(one));
   if (keeper) return slotOf(keeper);
   const whole = sharing.reduce((best, one) => (one.name.length < best.name.length ? one : best));
@@ -20,7 +23,7 @@ function slotOfKeeper(sharing: readonly [Pinned, ...Pinned[]], planned: readonly
 }
 
 /** Each object once, under a UID of its own, and under the same one that `planned` has for it. */
-export function separateUids(read: readonly LiveObject[], planned: readonly Pinned[] = []): LiveObject[] {
+export function separateUids(read: readonly LiveObject[], planned: readonly ObjectIdentity[] = []): LiveObject[] {
   const sharers = groupBy(read, serverUid);
   const plannedByUid = groupBy(planned.filter(isCustom), serverUid);
   const byUid = new Map<string, LiveObject>();

@@ -1,13 +1,13 @@
 import { groupBy } from '../collections.js';
 import { is, isNamespace, TYPES } from './kinds.js';
-import { isTerminating, resourceName, type LiveObject, type Pinned } from './objects.js';
-import type { Gap } from './read-failures.js';
+import { isTerminating, resourceName, type LiveObject, type ObjectIdentity } from './objects.js';
+import type { ReadFailure } from './read-failures.js';
 import { separateUids } from './shared-uids.js';
 
 /** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */
-export interface World {
+export interface ClusterSnapshot {
   objects: readonly LiveObject[];
-  gaps: readonly Gap[];
+  gaps: readonly ReadFailure[];
   find(uid: string): LiveObject | undefined;
   namespace(name: string | undefined): LiveObject | undefined;
   crdOf(object: LiveObject): LiveObject | undefined;
@@ -19,7 +19,11 @@ export interface World {
   reclaimedWith(uid: string): readonly LiveObject[];
 }
 
-export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = [], planned?: readonly Pinned[]): World {
+export function indexSnapshot(
+  read: readonly LiveObject[],
+  gaps: readonly ReadFailure[] = [],
+  planned?: readonly ObjectIdentity[],
+): ClusterSnapshot {
   const objects = separateUids(read, planned);
   const byUid = new Map(objects.map((object) => [object.uid, object]));
   const byName = (members: LiveObject[]): Map<string | undefined, LiveObject> =>
@@ -55,22 +59,28 @@ export function indexWorld(read: readonly LiveObject[], gaps: readonly Gap[] = [
  * delete. `possible` assumes that it does not, and adds the instances of CRDs and the volumes of claims, which
  * suits guards.
  */
-export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain' | 'possible'): Set<string> {
+export function cascadeOf(
+  uids: Iterable<string>,
+  snapshot: ClusterSnapshot,
+  reach: 'certain' | 'possible',
+): Set<string> {
   const going = new Set(uids);
   const ownerGoes = (uid: string): boolean => {
-    const owner = world.find(uid);
+    const owner = snapshot.find(uid);
     return going.has(uid) || (reach === 'possible' && (!owner || isTerminating(owner)));
   };
   const take = (followers: readonly LiveObject[]): void => {
     for (const { uid } of followers) going.add(uid);
   };
   for (const uid of going) {
-    const object = world.find(uid);
-    const orphans = world.ownedBy(uid).filter((dependant) => dependant.owners.every((owner) => ownerGoes(owner.uid)));
-    if (object && isNamespace(object)) take(world.contentsOf(object.name));
+    const object = snapshot.find(uid);
+    const orphans = snapshot
+      .ownedBy(uid)
+      .filter((dependant) => dependant.owners.every((owner) => ownerGoes(owner.uid)));
+    if (object && isNamespace(object)) take(snapshot.contentsOf(object.name));
     if (object && reach === 'possible') {
-      take(world.instancesOf(object));
-      take(world.reclaimedWith(uid));
+      take(snapshot.instancesOf(object));
+      take(snapshot.reclaimedWith(uid));
     }
     take(orphans);
   }
@@ -78,14 +88,18 @@ export function takenAlong(uids: Iterable<string>, world: World, reach: 'certain
 }
 
 /** The objects whose deletion would take this one along, given all that is `going`. */
-export function carriersOf(object: LiveObject, world: World, going: ReadonlySet<string>): LiveObject[] {
-  const owners = world.ownersOf(object);
+export function cascadeParents(
+  object: LiveObject,
+  snapshot: ClusterSnapshot,
+  going: ReadonlySet<string>,
+): LiveObject[] {
+  const owners = snapshot.ownersOf(object);
   const anOwnerStays = owners.some((owner) => !going.has(owner.uid) && !isTerminating(owner));
   const claim = object.traits?.reclaimedWith;
   return [
-    world.namespace(object.namespace),
-    world.crdOf(object),
-    claim === undefined ? undefined : world.find(claim),
+    snapshot.namespace(object.namespace),
+    snapshot.crdOf(object),
+    claim === undefined ? undefined : snapshot.find(claim),
     ...(anOwnerStays ? [] : owners),
   ].filter((carrier) => carrier !== undefined);
 }

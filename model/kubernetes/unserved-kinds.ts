@@ -1,5 +1,5 @@
 import { nearest } from '../text/suggest.js';
-import { declaredType, unavailableApi, type Catalog } from './discovery.js';
+import { declaredType, unavailableApi, type Discovery } from './discovery.js';
 import { groupOf, type ResourceType } from './objects.js';
 
 /** By group and kind, the release of Kubernetes that ended a kind. No object of it can exist after that. */
@@ -30,9 +30,9 @@ function keyOf(apiVersion: string, kind: string): string {
   return `${groupOf(apiVersion)}/${kind}`.toLowerCase();
 }
 
-export function movedType(catalog: Catalog, apiVersion: string, kind: string): ResourceType | undefined {
+export function movedType(discovery: Discovery, apiVersion: string, kind: string): ResourceType | undefined {
   const home = MOVED.get(keyOf(apiVersion, kind));
-  return home === undefined ? undefined : declaredType(catalog, home, kind);
+  return home === undefined ? undefined : declaredType(discovery, home, kind);
 }
 
 /** A clause, if Kubernetes has removed the kind. */
@@ -42,7 +42,7 @@ export function whyRemoved(apiVersion: string, kind: string): string | undefined
 }
 
 /** Whether a kind belongs to an extension that the cluster has nothing of, and is no slip for a kind that it has. */
-export function isUninstalled(catalog: Catalog, apiVersion: string, kind: string): boolean {
+export function isUninstalled(discovery: Discovery, apiVersion: string, kind: string): boolean {
   const group = groupOf(apiVersion).toLowerCase();
   const mayBeMeant = (type: ResourceType): boolean =>
     type.group === group ||
@@ -51,7 +51,7 @@ export function isUninstalled(catalog: Catalog, apiVersion: string, kind: string
   // The group of a CRD has a dot in it.
   return (
     group.includes('.') &&
-    unavailableApi(catalog, group) === undefined &&
-    !catalog.types.some(({ type }) => mayBeMeant(type))
+    unavailableApi(discovery, group) === undefined &&
+    !discovery.types.some(({ type }) => mayBeMeant(type))
   );
 }

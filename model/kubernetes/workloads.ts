@@ -1,8 +1,8 @@
 import { isCustom } from './kinds.js';
-import type { LiveObject, Pinned, ResourceType } from './objects.js';
+import type { LiveObject, ObjectIdentity, ResourceType } from './objects.js';
 
 /** A long-running workload, reduced to what can identify it as a controller. */
-export interface Workload extends Pinned {
+export interface Workload extends ObjectIdentity {
   serviceAccount: string;
   /** Its own name, its application labels, and the names of its containers, images and commands. */
   aliases: string[];

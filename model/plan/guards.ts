@@ -3,7 +3,7 @@ import { compileGlob } from '../config/glob.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from '../kubernetes/kinds.js';
 import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from '../kubernetes/markers.js';
 import { describe, isTerminating, refOf, serverUid, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
-import { carriersOf, takenAlong, type World } from '../kubernetes/snapshot.js';
+import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { clip } from '../text/text.js';
 import { hasExpired } from './expiry.js';
 import type { PlanOptions } from './plan.js';
@@ -52,7 +52,7 @@ export interface Refusal {
   object?: ObjectRef;
 }
 
-export interface Objection {
+export interface GuardViolation {
   guard: GuardName;
   message: string;
   subject: LiveObject;
@@ -110,67 +110,71 @@ export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdic
 }
 
 /** Every reason not to delete the objects in `scope`. The planner and each round of deletion ask the same question. */
-export function findObjections(scope: ReadonlySet<string>, world: World, policy: GuardPolicy): Objection[] {
-  const going = takenAlong(scope, world, 'possible');
+export function findViolations(
+  scope: ReadonlySet<string>,
+  snapshot: ClusterSnapshot,
+  policy: GuardPolicy,
+): GuardViolation[] {
+  const going = cascadeOf(scope, snapshot, 'possible');
   const judge = createJudge(policy);
   const isDoomed = (object: LiveObject): boolean => {
-    const home = world.namespace(homeOf(object));
+    const home = snapshot.namespace(homeOf(object));
     return home !== undefined && scope.has(home.uid) && isTerminating(home);
   };
-  const withCarriers = (start: LiveObject[]): LiveObject[] =>
-    [...reachable(start, (object) => carriersOf(object, world, going))].filter(({ uid }) => scope.has(uid));
+  const withParents = (start: LiveObject[]): LiveObject[] =>
+    [...reachable(start, (object) => cascadeParents(object, snapshot, going))].filter(({ uid }) => scope.has(uid));
 
-  const objections: Objection[] = [];
+  const violations: GuardViolation[] = [];
   const object = (guard: GuardName, subject: LiveObject, harmful: LiveObject[], message: string): void => {
-    const stops = withCarriers(harmful);
-    if (stops.length > 0) objections.push({ guard, message, subject, stops, onlyWarns: stops.every(isDoomed) });
+    const stops = withParents(harmful);
+    if (stops.length > 0) violations.push({ guard, message, subject, stops, onlyWarns: stops.every(isDoomed) });
   };
 
-  for (const subject of world.objects) {
+  for (const subject of snapshot.objects) {
     const verdict = judge(subject);
     if (verdict) {
-      const carrier = withCarriers([subject]).findLast((candidate) => candidate !== subject);
+      const carrier = withParents([subject]).findLast((candidate) => candidate !== subject);
       const consequence = carrier ? `; deleting ${describe(carrier)} would take it along` : '';
       object(verdict.guard, subject, [subject], `${describe(subject)} ${verdict.why}${consequence}`);
     }
   }
-  for (const { subject, cause, guard } of findCasualties(scope, world, going)) {
+  for (const { subject, cause, guard } of findExternalDependants(scope, snapshot, going)) {
     const harm = guard === 'outside-instances' ? 'would be deleted with' : 'stays, but is served from';
     const message = `${describe(subject)} ${harm} ${describe(cause)} (--include-dependants adds it to the plan)`;
     object(guard, subject, [cause], message);
   }
-  return objections;
+  return violations;
 }
 
-interface Casualty {
+interface ExternalDependant {
   guard: 'outside-instances' | 'outside-backend';
   subject: LiveObject;
   cause: LiveObject;
 }
 
 /** What lies outside `scope` and would be destroyed or broken by it. */
-export function findCasualties(
+export function findExternalDependants(
   scope: ReadonlySet<string>,
-  world: World,
-  going = takenAlong(scope, world, 'possible'),
-): Casualty[] {
-  const casualties: Casualty[] = [];
+  snapshot: ClusterSnapshot,
+  going = cascadeOf(scope, snapshot, 'possible'),
+): ExternalDependant[] {
+  const dependants: ExternalDependant[] = [];
   const goes = (object: LiveObject | undefined): object is LiveObject => !!object && going.has(object.uid);
-  for (const subject of world.objects) {
+  for (const subject of snapshot.objects) {
     if (scope.has(subject.uid)) continue;
-    const crd = world.crdOf(subject);
-    if (goes(crd)) casualties.push({ guard: 'outside-instances', subject, cause: crd });
+    const crd = snapshot.crdOf(subject);
+    if (goes(crd)) dependants.push({ guard: 'outside-instances', subject, cause: crd });
     const servers = (subject.traits?.backends ?? []).flatMap(({ namespace, name }) => [
-      world.namespace(namespace),
-      world.contentsOf(namespace).find((object) => is(object, TYPES.service) && object.name === name),
+      snapshot.namespace(namespace),
+      snapshot.contentsOf(namespace).find((object) => is(object, TYPES.service) && object.name === name),
     ]);
     const cause = servers.find(goes);
-    if (cause) casualties.push({ guard: 'outside-backend', subject, cause });
+    if (cause) dependants.push({ guard: 'outside-backend', subject, cause });
   }
-  return casualties;
+  return dependants;
 }
 
-export function refusalOf({ guard, message, subject }: Objection): Refusal {
+export function refusalOf({ guard, message, subject }: GuardViolation): Refusal {
   return { guard, message, object: refOf(subject) };
 }
 

@@ -1,18 +1,21 @@
 import { compareText, groupBy, uniqueBy } from '../collections.js';
 import { homeOf, isNamespace } from '../kubernetes/kinds.js';
 import { resourceName, type LiveObject } from '../kubernetes/objects.js';
-import type { World } from '../kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { grantsOf, mayServe, type Controllers, type Workload } from '../kubernetes/workloads.js';
 import { needsController } from './order.js';
 import type { Inclusion, Lane } from './plan.js';
 
 /** A workload in the plan, and an object in the plan that may be waiting on it. */
-export interface Service {
+export interface OperatorDependency {
   operator: Workload;
   served: LiveObject;
 }
 
-export function findServices(objects: readonly LiveObject[], controllers: Controllers): Service[] {
+export function findOperatorDependencies(
+  objects: readonly LiveObject[],
+  controllers: Controllers,
+): OperatorDependency[] {
   const planned = new Set(objects.map(({ uid }) => uid));
   const placeOf = (type: LiveObject['type'], namespace = ''): string => `${resourceName(type)}/${namespace}`;
   const needy = objects.filter(needsController);
@@ -38,8 +41,8 @@ export interface LaneLayout {
 export function layOutLanes(
   objects: readonly LiveObject[],
   scope: ReadonlyMap<string, Inclusion>,
-  services: readonly Service[],
-  world: World,
+  services: readonly OperatorDependency[],
+  snapshot: ClusterSnapshot,
 ): LaneLayout {
   const namespaces = objects.filter(isNamespace).sort((a, b) => compareText(a.name, b.name));
   const indexes = new Map<string | undefined, number>(namespaces.map(({ name }, index) => [name, index]));
@@ -54,11 +57,11 @@ export function layOutLanes(
   const inStep = (a: number, b: number): void => void waits.push([a, b], [b, a]);
   for (const object of objects) {
     const related = [
-      ...world.ownersOf(object),
-      ...(object.traits?.backends ?? []).map(({ namespace }) => world.namespace(namespace)),
+      ...snapshot.ownersOf(object),
+      ...(object.traits?.backends ?? []).map(({ namespace }) => snapshot.namespace(namespace)),
     ];
     for (const other of related) if (other && scope.has(other.uid)) inStep(laneOf(object), laneOf(other));
-    const crd = world.crdOf(object);
+    const crd = snapshot.crdOf(object);
     if (crd && scope.has(crd.uid)) waits.push([laneOf(crd), laneOf(object)]);
   }
   // Objects named beside a namespace, as in an install manifest, belong with it: its operator may need them.

@@ -3,7 +3,7 @@ import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { grantsAccess, is, isCustom, isExtension, isNamespace, isWorkload, TYPES } from '../kubernetes/kinds.js';
 import { WAVE } from '../kubernetes/markers.js';
 import { resourceName, type LiveObject } from '../kubernetes/objects.js';
-import type { World } from '../kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { parseWave, WAVES } from './waves.js';
 
 /** Installers that do not always own what they install. */
@@ -22,9 +22,9 @@ export function needsController(object: LiveObject): boolean {
   return provisioned || isCustom(object) || hasThirdPartyFinalizer(object);
 }
 
-function customWave(object: LiveObject, world: World, operators: ReadonlySet<string>): number {
+function customWave(object: LiveObject, snapshot: ClusterSnapshot, operators: ReadonlySet<string>): number {
   const resource = resourceName(object.type);
-  const made = [...reachable(world.ownedBy(object.uid), ({ uid }) => world.ownedBy(uid))];
+  const made = [...reachable(snapshot.ownedBy(object.uid), ({ uid }) => snapshot.ownedBy(uid))];
   const workloads = made.filter(isWorkload);
   const makesOperator = workloads.some(({ uid, name }) => operators.has(uid) || OPERATOR_NAME.test(name));
   if (makesOperator || INSTALLERS.test(resource) || resource === FLUX_RELEASE) return WAVES.operators;
@@ -33,16 +33,16 @@ function customWave(object: LiveObject, world: World, operators: ReadonlySet<str
   return made.some((dependant) => is(dependant, TYPES.secret)) ? WAVES.suppliers : WAVES.resources;
 }
 
-function ownWave(object: LiveObject, world: World, operators: ReadonlySet<string>): number {
+function ownWave(object: LiveObject, snapshot: ClusterSnapshot, operators: ReadonlySet<string>): number {
   if (isNamespace(object)) return WAVES.namespace;
-  if (isCustom(object)) return customWave(object, world, operators);
+  if (isCustom(object)) return customWave(object, snapshot, operators);
   if (isExtension(object)) return WAVES.extensions;
   if (is(object, TYPES.volume) || object.type.group === 'storage.k8s.io') return WAVES.volumes;
   // A mounted claim cannot go before its pods, whoever else holds it.
   if (is(object, TYPES.claim) && (object.traits?.mounted ?? true)) return WAVES.claims;
   if (isWorkload(object)) {
     if (!hasThirdPartyFinalizer(object)) return WAVES.workloads;
-    return [object, ...ancestorsOf(object, world)].some(({ uid }) => operators.has(uid))
+    return [object, ...ancestorsOf(object, snapshot)].some(({ uid }) => operators.has(uid))
       ? WAVES.operators
       : WAVES.hosts;
   }
@@ -50,21 +50,21 @@ function ownWave(object: LiveObject, world: World, operators: ReadonlySet<string
   return is(object, TYPES.secret) || grantsAccess(object) ? WAVES.providers : WAVES.resources;
 }
 
-export function ancestorsOf(object: LiveObject, world: World): Set<LiveObject> {
-  return reachable(world.ownersOf(object), (owner) => world.ownersOf(owner));
+export function ancestorsOf(object: LiveObject, snapshot: ClusterSnapshot): Set<LiveObject> {
+  return reachable(snapshot.ownersOf(object), (owner) => snapshot.ownersOf(owner));
 }
 
 /** The wave of each object, by UID. `operators` are the workloads known to act on other objects in the plan. */
 export function assignWaves(
   objects: readonly LiveObject[],
-  world: World,
+  snapshot: ClusterSnapshot,
   operators: ReadonlySet<string> = new Set(),
 ): Map<string, number> {
-  const waves = new Map(objects.map((one) => [one.uid, annotatedWave(one) ?? ownWave(one, world, operators)]));
+  const waves = new Map(objects.map((one) => [one.uid, annotatedWave(one) ?? ownWave(one, snapshot, operators)]));
   const waveOf = ({ uid }: LiveObject): number => waves.get(uid) ?? -Infinity;
   const isMovable = (object: LiveObject): boolean => annotatedWave(object) === undefined && !isNamespace(object);
   const links = objects.flatMap((dependant) =>
-    world
+    snapshot
       .ownersOf(dependant)
       .filter((owner) => waves.has(owner.uid) && !isNamespace(owner))
       .map((owner) => ({ owner, dependant })),
@@ -91,7 +91,7 @@ export function assignWaves(
   );
 
   for (const crd of objects.filter((object) => is(object, TYPES.crd) && isMovable(object))) {
-    const last = world.instancesOf(crd).reduce((latest, instance) => Math.max(latest, waveOf(instance)), -Infinity);
+    const last = snapshot.instancesOf(crd).reduce((latest, instance) => Math.max(latest, waveOf(instance)), -Infinity);
     waves.set(crd.uid, Math.max(waveOf(crd), Math.min(last + 1, WAVES.namespace)));
   }
   return waves;

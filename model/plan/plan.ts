@@ -1,5 +1,5 @@
 import { groupBy } from '../collections.js';
-import { pin, resourceName, type Pinned, type ResourceType } from '../kubernetes/objects.js';
+import { pin, resourceName, type ObjectIdentity, type ResourceType } from '../kubernetes/objects.js';
 import { countKinds, type KindCounts } from '../text/text.js';
 import type { Spelling } from './expiry.js';
 import { WAVES } from './waves.js';
@@ -7,7 +7,7 @@ import { WAVES } from './waves.js';
 /** Why an object is in a plan. */
 export type Inclusion = 'target' | 'content' | 'owned' | 'dependant';
 
-export interface PlannedObject extends Pinned {
+export interface PlannedObject extends ObjectIdentity {
   /** An index into the plan's lanes. */
   lane: number;
   wave: number;
@@ -45,7 +45,7 @@ export interface PlanOptions {
   /** The targets go because of their labels. One that no longer matches, or has gained an owner, stays. */
   pruning?: { selector: string; mayHaveOwners?: boolean };
   /** The plan is a cleanup behind this finalizer. Once that is gone, nothing more is deleted. */
-  behind?: { object: Pinned; finalizer: string };
+  behind?: { object: ObjectIdentity; finalizer: string };
   /** Someone else asked for the deletion. The teardown waits, diagnoses and takes decisions, and deletes nothing. */
   observeOnly?: boolean;
   cascade?: Cascade;
@@ -125,7 +125,7 @@ export function fitsInline(pages: readonly Page[]): boolean {
 }
 
 /** A plan for `observeOnly`: objects whose deletion has been asked for already, in no order. */
-export function watchingPlan(objects: readonly Pinned[]): { lanes: Lane[]; objects: PlannedObject[] } {
+export function watchingPlan(objects: readonly ObjectIdentity[]): { lanes: Lane[]; objects: PlannedObject[] } {
   const wave = WAVES.resources;
   return {
     lanes: [{ after: [], first: { wave, counts: countKinds(objects) } }],

@@ -3,19 +3,19 @@ import { isLeftToNamespace } from '../execution/membership.js';
 import { homeOf, is, isNamespace, TYPES } from '../kubernetes/kinds.js';
 import { gitOpsSourceOf, WAVE } from '../kubernetes/markers.js';
 import { describe, isTerminating, pin, refOf, slotOf, type LiveObject } from '../kubernetes/objects.js';
-import { describeGaps, type Unverified } from '../kubernetes/read-failures.js';
-import type { World } from '../kubernetes/snapshot.js';
+import { describeReadFailures, type Unverified } from '../kubernetes/read-failures.js';
+import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import type { Controllers } from '../kubernetes/workloads.js';
 import { clip, countKinds } from '../text/text.js';
 import {
   checkObjectCount,
-  findObjections,
+  findViolations,
   refusalOf,
   type GuardPolicy,
-  type Objection,
+  type GuardViolation,
   type Refusal,
 } from './guards.js';
-import { findServices, layOutLanes } from './lanes.js';
+import { findOperatorDependencies, layOutLanes } from './lanes.js';
 import { ancestorsOf, annotatedWave, assignWaves } from './order.js';
 import { MOST_NAMESPACES, type Inclusion, type Lane, type PlannedObject, type PlanOptions } from './plan.js';
 import { WAVE_NAMES, WAVES } from './waves.js';
@@ -35,23 +35,23 @@ export interface Plan {
 
 interface PlanRequest {
   scope: ReadonlyMap<string, Inclusion>;
-  world: World;
+  snapshot: ClusterSnapshot;
   controllers: Controllers;
   policy: GuardPolicy;
   options: PlanOptions;
 }
 
-export function buildPlan({ scope, world, controllers, policy, options }: PlanRequest): Plan {
-  const live = world.objects.filter(({ uid }) => scope.has(uid));
-  const services = findServices(live, controllers);
-  const waves = assignWaves(live, world, new Set(services.map(({ operator }) => operator.uid)));
-  const layout = layOutLanes(live, scope, services, world);
+export function buildPlan({ scope, snapshot, controllers, policy, options }: PlanRequest): Plan {
+  const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
+  const services = findOperatorDependencies(live, controllers);
+  const waves = assignWaves(live, snapshot, new Set(services.map(({ operator }) => operator.uid)));
+  const layout = layOutLanes(live, scope, services, snapshot);
 
   const entries = live
     .map((object) => ({
       object,
       wave: waves.get(object.uid) ?? 0,
-      depth: ancestorsOf(object, world).size,
+      depth: ancestorsOf(object, snapshot).size,
       slot: slotOf(object),
     }))
     .sort((a, b) => a.wave - b.wave || a.depth - b.depth || compareText(a.slot, b.slot));
@@ -60,7 +60,7 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
     Object.assign(pin(object), { wave, lane: layout.laneOf(object), via: scope.get(object.uid) ?? 'target' }),
   );
   const byLane = groupBy(objects, ({ lane }) => lane);
-  const obscured = new Set(world.gaps.map(({ namespace }) => namespace));
+  const obscured = new Set(snapshot.gaps.map(({ namespace }) => namespace));
   const lanes = layout.lanes.map((lane, index) => {
     const members = byLane.get(index) ?? [];
     const planned = members[0]?.wave ?? 0;
@@ -72,7 +72,7 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
     .filter(({ object, wave }) => lanes[layout.laneOf(object)]?.namespace && isLeftToNamespace(object, wave))
     .map(({ object }) => object.uid);
 
-  const verdict = checkScope(new Set(scope.keys()), world, policy, options);
+  const verdict = checkScope(new Set(scope.keys()), snapshot, policy, options);
   const gitOps = gitOpsWarnings(live);
   return {
     lanes,
@@ -80,7 +80,7 @@ export function buildPlan({ scope, world, controllers, policy, options }: PlanRe
     leftToNamespace: new Set(leftToNamespace),
     refusals: [...verdict.refusals, ...verdict.unreadable],
     warnings: [...verdict.warnings, ...gitOps],
-    unverified: describeGaps(world.gaps),
+    unverified: describeReadFailures(snapshot.gaps),
     reapplied: gitOps.length > 0,
   };
 }
@@ -95,15 +95,15 @@ interface Verdict {
 /** All guards over a whole plan. The worker repeats this with its own policy before it deletes anything. */
 export function checkScope(
   scope: ReadonlySet<string>,
-  world: World,
+  snapshot: ClusterSnapshot,
   policy: GuardPolicy,
   options: PlanOptions,
 ): Verdict {
-  const live = world.objects.filter(({ uid }) => scope.has(uid));
+  const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
   const namespaces = live.filter(isNamespace);
   const terminating = new Set<string | undefined>(namespaces.filter(isTerminating).map(({ name }) => name));
   const savable = live.filter((object) => !terminating.has(homeOf(object)));
-  const objections = withoutEchoes(findObjections(scope, world, policy));
+  const violations = withoutEchoes(findViolations(scope, snapshot, policy));
   const tooMany = checkObjectCount(savable.length, options.maxObjects);
   if (namespaces.length > MOST_NAMESPACES) {
     tooMany.push({ guard: 'max-objects', message: `One teardown covers at most ${MOST_NAMESPACES} whole namespaces` });
@@ -112,21 +112,21 @@ export function checkScope(
   const accepted = options.allowUnverified || savable.length === 0;
   // Other gaps can wait until their turn comes. A CRD would take its unseen instances along.
   const crds = new Set(live.filter((object) => is(object, TYPES.crd)).map(({ name }) => name));
-  const blinding = world.gaps.filter(
+  const blinding = snapshot.gaps.filter(
     ({ why, resource, namespace }) => (why === 'forbidden' || crds.has(resource)) && !terminating.has(namespace),
   );
-  const unreadable = describeGaps(accepted ? [] : blinding).map(({ what, why }): Refusal => ({
+  const unreadable = describeReadFailures(accepted ? [] : blinding).map(({ what, why }): Refusal => ({
     guard: 'unreadable',
     message: `The guards cannot check ${what}: ${why} (--allow-unverified accepts this)`,
   }));
   const excused = [
-    ...objections.filter(({ onlyWarns }) => onlyWarns),
+    ...violations.filter(({ onlyWarns }) => onlyWarns),
     ...live.filter((object) => terminating.has(homeOf(object))).flatMap(checkAnnotation),
     ...(tooMany.length > 0 ? [] : checkObjectCount(live.length, options.maxObjects)),
   ];
   return {
     refusals: [
-      ...objections.filter(({ onlyWarns }) => !onlyWarns).map(refusalOf),
+      ...violations.filter(({ onlyWarns }) => !onlyWarns).map(refusalOf),
       ...tooMany,
       ...savable.flatMap(checkAnnotation),
     ],
@@ -136,10 +136,10 @@ export function checkScope(
 }
 
 /** A pattern for a namespace matches all that is in it, and saying so once is enough. */
-function withoutEchoes(objections: readonly Objection[]): Objection[] {
-  const configured = objections.filter(({ guard, subject }) => guard === 'configured' && isNamespace(subject));
+function withoutEchoes(violations: readonly GuardViolation[]): GuardViolation[] {
+  const configured = violations.filter(({ guard, subject }) => guard === 'configured' && isNamespace(subject));
   const names = new Set<string | undefined>(configured.map(({ subject }) => subject.name));
-  return objections.filter(
+  return violations.filter(
     ({ guard, subject, stops }) =>
       guard !== 'configured' ||
       !names.has(subject.namespace) ||

@@ -3,7 +3,7 @@ import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import { listSome, plural } from '../text/text.js';
 import { desiredBy, type Wanted } from './desired.js';
-import type { Hold, OwnResources } from './protocol.js';
+import type { FinalizerHold, OwnResources } from './protocol.js';
 import type { Listing, Resource } from './provider.js';
 import type { Threshold } from './settings.js';
 
@@ -20,7 +20,7 @@ export interface Item<Owned extends Resource> {
 }
 
 /** What is desired and what is owned, at one time. */
-export interface Stock<Owned extends Resource> {
+export interface Inventory<Owned extends Resource> {
   wanted: Wanted;
   views: View<Owned>[];
   /** In the order of deletion. */
@@ -41,7 +41,7 @@ export function buildStock<Owned extends Resource>(
   wanted: Wanted,
   views: View<Owned>[],
   known: OwnResources = {},
-): Stock<Owned> {
+): Inventory<Owned> {
   const { leaver } = wanted;
   const home = realmOf(views, leaver?.group);
   const all = views.flatMap(({ group, ...view }) =>
@@ -72,7 +72,7 @@ export function whySpared(wanted: Wanted, { keys, own }: Pick<Item<Resource>, 'k
 
 /** Says so where a resource is spared although nothing in its own cloud desires it. */
 export function whyMayLeak(
-  { wanted, views }: Stock<Resource>,
+  { wanted, views }: Inventory<Resource>,
   { keys, sightings, own }: Item<Resource>,
 ): string | undefined {
   const groups = desiredBy(wanted, keys);
@@ -93,7 +93,7 @@ function isSeenWhole(views: readonly View<Resource>[], realm: string): boolean {
 }
 
 /** Why a resource may exist and yet be in no listing: a group failed, or no listing of some realm is beyond doubt. */
-export function whyPartial({ views }: Stock<Resource>): string | undefined {
+export function whyPartial({ views }: Inventory<Resource>): string | undefined {
   return views.flatMap((view) => {
     if ('failure' in view) return `${view.group}: ${view.failure}`;
     const { realm, doubt = '' } = view.listing;
@@ -102,12 +102,12 @@ export function whyPartial({ views }: Stock<Resource>): string | undefined {
 }
 
 /** Groups come from the sources, so a cloud's last group can vanish while a prune runs, and its resources stay. */
-export function whyOutOfSight({ views }: Stock<Resource>, realms: readonly string[] = []): string | undefined {
+export function whyOutOfSight({ views }: Inventory<Resource>, realms: readonly string[] = []): string | undefined {
   const lost = realms.filter((realm) => !views.some((view) => 'listing' in view && view.listing.realm === realm));
   return lost.length > 0 ? `No group reaches ${listSome(lost, 3)} any more` : undefined;
 }
 
-export function unverifiedIn({ views }: Stock<Resource>): Unverified[] {
+export function unverifiedIn({ views }: Inventory<Resource>): Unverified[] {
   return views.flatMap(({ group, ...view }) => {
     const why = 'failure' in view ? view.failure : view.listing.doubt;
     return why === undefined ? [] : [{ what: `what ${group} owns`, why: `${group}: ${why}` }];
@@ -124,9 +124,9 @@ export function whyExcessive(doomed: number, owned: number, { percent, count }: 
  * `whyLeft` tells what became of a resource that is still there.
  */
 export function findHolds<Owned extends Resource>(
-  { wanted, views, items, own }: Stock<Owned>,
-  whyLeft: (item: Item<Owned>) => Omit<Hold, 'object'> | undefined,
-): Hold[] {
+  { wanted, views, items, own }: Inventory<Owned>,
+  whyLeft: (item: Item<Owned>) => Omit<FinalizerHold, 'object'> | undefined,
+): FinalizerHold[] {
   const { leaver } = wanted;
   if (!leaver) return [];
   const standing = items

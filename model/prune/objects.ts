@@ -1,10 +1,10 @@
 import { reachable } from '../collections.js';
 import { selects } from '../kubernetes/admission.js';
-import type { Catalog } from '../kubernetes/discovery.js';
+import type { Discovery } from '../kubernetes/discovery.js';
 import { homeOf } from '../kubernetes/kinds.js';
-import { describe, groupOf, isTerminating, type LiveObject, type Pinned } from '../kubernetes/objects.js';
+import { describe, groupOf, isTerminating, type LiveObject, type ObjectIdentity } from '../kubernetes/objects.js';
 import { parseSelector } from '../kubernetes/selector.js';
-import { carriersOf, takenAlong, type World } from '../kubernetes/snapshot.js';
+import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import type { PlannedObject, PlanOptions } from '../plan/plan.js';
 import type { Wanted } from './desired.js';
 
@@ -22,7 +22,7 @@ export type SourceReader = (source: string) => Promise<{ part: string; objects: 
 const ANY = '*';
 
 /** No key holds an API version. The looser ones are for manifests that say less exactly what they mean. */
-export function keysOfObject({ type, namespace, name }: Omit<Pinned, 'uid'>): string[] {
+export function keysOfObject({ type, namespace, name }: Omit<ObjectIdentity, 'uid'>): string[] {
   const kind = `${type.group}/${type.kind}`;
   return [...(namespace ? [`${kind}/${namespace}/${name}`] : []), `${kind}/${ANY}/${name}`, `${ANY}/${name}`];
 }
@@ -31,10 +31,10 @@ export function keysOfObject({ type, namespace, name }: Omit<Pinned, 'uid'>): st
  * `namespace` is where manifests without one were applied. Where that is unknown, they protect their name in every
  * namespace. A kind that is not served may be misspelt or have moved to another group, so it protects every kind.
  */
-export function keyOfManifest(manifest: Named, catalog: Catalog, namespace: string = ANY): string {
+export function keyOfManifest(manifest: Named, discovery: Discovery, namespace: string = ANY): string {
   const { kind, name } = manifest;
   const group = groupOf(manifest.apiVersion);
-  const type = catalog.types.find((served) => served.type.group === group && served.type.kind === kind)?.type;
+  const type = discovery.types.find((served) => served.type.group === group && served.type.kind === kind)?.type;
   if (!type) return `${ANY}/${name}`;
   return `${group}/${kind}/${type.namespaced ? (manifest.namespace ?? namespace) : ANY}/${name}`;
 }
@@ -62,10 +62,14 @@ export function isNominated({ labels, owners }: LiveObject, selector: string, ma
 }
 
 /** The targets of a prune that have moved to another owner since it was planned. */
-export function findDisowned(planned: readonly PlannedObject[], world: World, { pruning }: PlanOptions): string[] {
+export function findDisowned(
+  planned: readonly PlannedObject[],
+  snapshot: ClusterSnapshot,
+  { pruning }: PlanOptions,
+): string[] {
   if (!pruning) return [];
   return planned.flatMap(({ uid, via }) => {
-    const object = via === 'target' ? world.find(uid) : undefined;
+    const object = via === 'target' ? snapshot.find(uid) : undefined;
     return object && !isTerminating(object) && !isNominated(object, pruning.selector, pruning.mayHaveOwners)
       ? [uid]
       : [];
@@ -77,23 +81,23 @@ export function findDisowned(planned: readonly PlannedObject[], world: World, { 
  * desired, nor lie outside `namespace` where the prune is limited to one.
  */
 export function findCarriersInUse(
-  targets: readonly Pinned[],
-  world: World,
+  targets: readonly ObjectIdentity[],
+  snapshot: ClusterSnapshot,
   { byKey }: Wanted,
   namespace: string | undefined,
 ): Map<string, string> {
   const uids = new Set(targets.map(({ uid }) => uid));
-  const going = takenAlong(uids, world, 'possible');
+  const going = cascadeOf(uids, snapshot, 'possible');
   const whyStaying = (object: LiveObject): string | undefined => {
     if (keysOfObject(object).some((key) => byKey.has(key))) return 'is desired';
     const isOutside = namespace !== undefined && (homeOf(object) ?? namespace) !== namespace;
     return isOutside ? `is outside namespace ${namespace}` : undefined;
   };
   const uses = new Map<string, string>();
-  for (const staying of world.objects) {
+  for (const staying of snapshot.objects) {
     const why = whyStaying(staying);
     if (why === undefined) continue;
-    for (const { uid } of reachable([staying], (object) => carriersOf(object, world, going)))
+    for (const { uid } of reachable([staying], (object) => cascadeParents(object, snapshot, going)))
       if (uids.has(uid)) uses.set(uid, `deleting it would take along ${describe(staying)}, which ${why}`);
   }
   return uses;

@@ -49,7 +49,7 @@ function remedyFor(a: ProviderSettings, b: ProviderSettings): string | undefined
 }
 
 /** The prunes of a config, scheduled or in rules, that would delete what an earlier one desires. */
-export function findRivals(config: {
+export function findOverlappingPrunes(config: {
   rules: readonly Rule[];
   prune: readonly { name: string; provider: ProviderSettings }[];
 }): { path: (string | number)[]; message: string }[] {

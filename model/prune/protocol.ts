@@ -1,4 +1,4 @@
-import type { Permit, Timing } from '../execution/protocol.js';
+import type { AutoRelease, Timing } from '../execution/protocol.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import type { Refusal } from '../plan/guards.js';
@@ -60,7 +60,7 @@ export interface PruneRequest {
   job: PruneJob;
   /** The plan that a person confirmed. Without one, the workflow makes its own. */
   confirmed?: PrunePlan;
-  permits: Permit[];
+  permits: AutoRelease[];
   timing: Timing;
   /** What the temporal CLI needs to reach this server, for suggested commands. */
   temporalFlags: string[];
@@ -82,10 +82,10 @@ export interface Progress {
   /** The API server put off one of the attempts. */
   throttled?: boolean;
   /** Why the trigger's finalizer has to stay. It may go only when this is set, and empty. */
-  holds?: Hold[];
+  holds?: FinalizerHold[];
 }
 
-export interface Hold {
+export interface FinalizerHold {
   /** Unset where the trouble is with a group, not with one resource. */
   object?: ObjectRef;
   why: string;

@@ -3,7 +3,7 @@ import type { Unverified } from '../kubernetes/read-failures.js';
 import { MOST_LISTED, type Change, type Leftover } from '../report/report.js';
 import type { Progress, ResourceFate } from './protocol.js';
 
-export interface Account {
+export interface ResourceOutcomes {
   changes: Change[];
   /** Spared by a recheck, or in use. */
   kept: Leftover[];
@@ -13,8 +13,8 @@ export interface Account {
 }
 
 /** Sorts the resources of a plan by what became of them. Without `progress`, nothing is known. */
-export function accountFor(resources: readonly ObjectRef[], progress: Progress | undefined): Account {
-  const account: Account = { changes: [], kept: [], failed: [], unverified: [] };
+export function accountFor(resources: readonly ObjectRef[], progress: Progress | undefined): ResourceOutcomes {
+  const account: ResourceOutcomes = { changes: [], kept: [], failed: [], unverified: [] };
   const unreached: ResourceFate = progress
     ? { is: 'failed', why: progress.stopped ?? 'the prune ended before its turn' }
     : { is: 'lost', why: 'the worker did not say how far it had come' };

@@ -3,7 +3,7 @@ import { hashOf } from '../plan/digest.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt, withValue } from './fields.js';
 import { withCarried } from './keeping.js';
-import { CREATED_BY, LAST_APPLIED, MADE_FROM, type Address } from './manifest.js';
+import { CREATED_BY, LAST_APPLIED, MADE_FROM, type ManifestAddress } from './manifest.js';
 import type { Field } from './ownership.js';
 import type { Body, Replacement } from './protocol.js';
 import { lastAppliedOf } from './update.js';
@@ -19,7 +19,7 @@ function sorted(value: unknown): unknown {
 }
 
 /** A hash of a Secret would let its values be guessed. */
-function fingerprint(address: Address, manifest: Body): string | undefined {
+function fingerprint(address: ManifestAddress, manifest: Body): string | undefined {
   return is(address, TYPES.secret) ? undefined : hashOf(sorted(manifest));
 }
 
@@ -38,7 +38,7 @@ export function asCreation(
 }
 
 /** After an update, an object no longer stands for the manifest that it was created from. */
-export function withFingerprint(address: Address, update: Body, manifest: Body): Body {
+export function withFingerprint(address: ManifestAddress, update: Body, manifest: Body): Body {
   return valueAt(update, HASH) === undefined ? update : withValue(update, HASH, fingerprint(address, manifest));
 }
 
@@ -60,7 +60,7 @@ function withImagesOf(manifest: Body, pod: Body, path: string[]): Body {
  * For an object that was made from this very manifest: an update that keeps what admission added then, which a new
  * object would only get again. Undefined for any other object, and for one that was changed beyond such an update.
  */
-export function asAdmitted(address: Address, manifest: Body, live: Body): Body | undefined {
+export function asAdmitted(address: ManifestAddress, manifest: Body, live: Body): Body | undefined {
   const hash = fingerprint(address, manifest);
   if (hash === undefined || hash !== valueAt(live, HASH) || !isMapping(manifest.spec)) return undefined;
   let body = live;

@@ -35,7 +35,7 @@ function indexOf(list: readonly unknown[], step: string): number {
   return list.findIndex((item) => Object.entries(mappingAt(wanted, [])).every((entry) => matches(item, entry)));
 }
 
-export function childAt(parent: unknown, step: string): unknown {
+export function fieldsAt(parent: unknown, step: string): unknown {
   if (!isItem(step)) return valueAt(parent, [step.slice(2)]);
   const list = listAt(parent, []);
   return list[indexOf(list, step)];
@@ -59,7 +59,7 @@ export function childrenOf(parent: unknown, owned: Steps): { step: string; value
 /** A copy with one value set. A new item goes to `index`. Anything malformed stays, for the server to name. */
 export function withValueAt(parent: unknown, [step, ...rest]: Steps, value: unknown, index: number): unknown {
   if (step === undefined) return value;
-  const child = withValueAt(childAt(parent, step), rest, value, index);
+  const child = withValueAt(fieldsAt(parent, step), rest, value, index);
   const holder = parent ?? (isItem(step) ? [] : {});
   if (!isItem(step)) return isMapping(holder) ? { ...holder, [step.slice(2)]: child } : holder;
   if (!Array.isArray(holder)) return holder;

@@ -2,7 +2,7 @@ import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt } from './fields.js';
 import {
-  childAt,
+  fieldsAt,
   childrenOf,
   describeSteps,
   isItem,
@@ -11,7 +11,7 @@ import {
   stepsBelow,
   type Steps,
 } from './managed-fields.js';
-import { BOOKKEEPING, CREATED_BY, KEPT, LAST_APPLIED, type Address } from './manifest.js';
+import { BOOKKEEPING, CREATED_BY, KEPT, LAST_APPLIED, type ManifestAddress } from './manifest.js';
 import type { Body } from './protocol.js';
 
 /** A part of a live object that its manifest did not put there. The value may be a secret. */
@@ -76,7 +76,7 @@ function countRepeated(fields: Body, live: unknown, manifest: unknown): number {
   const steps = stepsBelow(fields);
   if (steps.length === 0) return Number(live !== undefined && isSame(live, manifest));
   const counts = steps.map((step) =>
-    countRepeated(mappingAt(fields, [step]), childAt(live, step), childAt(manifest, step)),
+    countRepeated(mappingAt(fields, [step]), fieldsAt(live, step), fieldsAt(manifest, step)),
   );
   return counts.reduce((sum, count) => sum + count);
 }
@@ -85,7 +85,12 @@ function countRepeated(fields: Body, live: unknown, manifest: unknown): number {
  * Nothing records who created an object. Where it was neither kubectl nor a replacement, it is taken to be the only
  * manager, or the one whose values the manifest repeats most. In doubt there is none, and everyone's fields stay.
  */
-function findCreator(address: Address, manifest: Body, live: Body, writers: readonly Claim[]): string | undefined {
+function findCreator(
+  address: ManifestAddress,
+  manifest: Body,
+  live: Body,
+  writers: readonly Claim[],
+): string | undefined {
   const isKnown = valueAt(live, ['metadata', 'annotations', CREATED_BY]) !== undefined;
   if (isKnown || writers.some(({ manager }) => WRITES_MANIFESTS.test(manager))) return undefined;
   const [first, second] = writers
@@ -108,7 +113,7 @@ export function recordedIn(object: Body): { manager: string; steps: Steps }[] {
   });
 }
 
-function claimsOn(address: Address, manifest: Body, live: Body): Claim[] {
+function claimsOn(address: ManifestAddress, manifest: Body, live: Body): Claim[] {
   const entries = listAt(live, ['metadata', 'managedFields']);
   const toClaim = (entry: unknown): Claim => ({
     manager: String(valueAt(entry, ['manager'])),
@@ -144,7 +149,7 @@ function sortFields(place: Place, found: Ownership): void {
     const claims = place.claims
       .filter(({ fields }) => Object.hasOwn(fields, step))
       .map((claim) => ({ ...claim, fields: mappingAt(claim.fields, [step]) }));
-    const [wanted, applied] = [childAt(place.wanted, step) ?? undefined, childAt(place.applied, step)];
+    const [wanted, applied] = [fieldsAt(place.wanted, step) ?? undefined, fieldsAt(place.applied, step)];
     const isAbsent = isLeftOut(steps, wanted);
     const other = claims.find(({ role }) => role !== 'author');
     const field = { steps, value, index, manager: other?.manager };
@@ -174,7 +179,7 @@ function sortFields(place: Place, found: Ownership): void {
 }
 
 /** Reads `metadata.managedFields` for what in a live object is not the manifest's to remove. */
-export function readOwnership(address: Address, manifest: Body, live: Body): Ownership {
+export function readOwnership(address: ManifestAddress, manifest: Body, live: Body): Ownership {
   const found: Ownership = { kept: [], overwritten: [] };
   const applied = parseJson(valueAt(live, ['metadata', 'annotations', LAST_APPLIED]));
   sortFields({ steps: [], live, wanted: manifest, applied, claims: claimsOn(address, manifest, live) }, found);

@@ -1,6 +1,6 @@
 import type { Blocker } from '../diagnosis/blockers.js';
 import type { TeardownRequest } from '../execution/protocol.js';
-import type { ObjectRef, Pinned } from '../kubernetes/objects.js';
+import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
 import type { Cascade, PlanOptions, SealedPlan } from '../plan/plan.js';
 
@@ -11,11 +11,11 @@ export type Body = Record<string, unknown>;
 export type Action = 'keep' | 'create' | 'update' | 'recreate';
 
 /** Where a worker finds a manifest. That of a Secret stays in the cluster, inside another Secret. */
-export type StoredManifest = { inline: Body } | { pageIds: string[]; digest: string } | { staged: Pinned };
+export type StoredManifest = { inline: Body } | { pageIds: string[]; digest: string } | { staged: ObjectIdentity };
 
 /** One object of a confirmed request. The worker may do less than `action`, and never deletes unless it says so. */
 export interface Replacement {
-  address: Omit<Pinned, 'uid'>;
+  address: Omit<ObjectIdentity, 'uid'>;
   action: Action;
   /** The object that had the name when this was confirmed. No other is updated or deleted. */
   uid?: string;

@@ -1,5 +1,5 @@
 import { is, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
-import { resourceName, type Pinned } from '../kubernetes/objects.js';
+import { resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
 
 interface Condition {
   type: string;
@@ -32,7 +32,7 @@ export interface RollingOut {
   status?: Partial<Record<Count, number>> & { phase?: string; startTime?: string; conditions?: Condition[] };
 }
 
-type Typed = Pick<Pinned, 'type'>;
+type Typed = Pick<ObjectIdentity, 'type'>;
 
 export function hasRollout(object: Typed): boolean {
   return isWorkload(object) || isCustom(object) || is(object, TYPES.crd);

@@ -10,7 +10,7 @@ import {
   JOB_LABEL,
   LAST_APPLIED,
   TEMPLATE_LABELS,
-  type Address,
+  type ManifestAddress,
 } from './manifest.js';
 import type { Body } from './protocol.js';
 
@@ -64,7 +64,7 @@ function withBalancerClass(body: Body, live: unknown): Body {
 }
 
 /** The manifest as a whole new version of `live`. What belongs to the cluster and its controllers carries over. */
-export function asUpdate(address: Address, manifest: Body, live: unknown): Body {
+export function asUpdate(address: ManifestAddress, manifest: Body, live: unknown): Body {
   const assigned = ['status', 'metadata.uid', 'metadata.resourceVersion', 'metadata.ownerReferences'];
   let body = [...assigned, ...(ASSIGNED[resourceName(address.type)] ?? [])].reduce(
     (result, field) => fillIn(result, live, field.split('.')),

@@ -1,5 +1,5 @@
 import type { Arrival } from '../execution/arrivals.js';
-import { refOf, type ObjectRef, type Pinned } from '../kubernetes/objects.js';
+import { refOf, type ObjectRef, type ObjectIdentity } from '../kubernetes/objects.js';
 import type { SealedPlan } from '../plan/plan.js';
 import type { Progress, Work } from '../prune/protocol.js';
 
@@ -29,8 +29,8 @@ interface Payload extends Partial<SealedPlan> {
   confirmed?: Payload;
   pruning?: { plan?: Payload };
   work?: Work;
-  zombies?: Pinned[];
-  object?: Pinned;
+  zombies?: ObjectIdentity[];
+  object?: ObjectIdentity;
   fates?: string;
   progress?: Progress;
   released?: unknown;

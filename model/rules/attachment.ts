@@ -1,4 +1,4 @@
-import type { Pinned } from '../kubernetes/objects.js';
+import type { ObjectIdentity } from '../kubernetes/objects.js';
 import type { Trigger } from './triggers.js';
 
 interface TargetRef {
@@ -21,14 +21,19 @@ export type PolicyVerdict =
   | { action: 'detach'; spec: PolicyTargets }
   | { action: 'leave'; why: string };
 
-export function ownPolicyNames(patterns: readonly string[], route: Pinned): string[] {
+export function ownPolicyNames(patterns: readonly string[], route: ObjectIdentity): string[] {
   return patterns.map((pattern) =>
     pattern.replaceAll('{kind}', route.type.kind.toLowerCase()).replaceAll('{name}', () => route.name),
   );
 }
 
 /** What becomes of one policy when a route is deleted or opts out. */
-export function judgePolicy(targets: PolicyTargets, isOwn: boolean, route: Pinned, trigger: Trigger): PolicyVerdict {
+export function judgePolicy(
+  targets: PolicyTargets,
+  isOwn: boolean,
+  route: ObjectIdentity,
+  trigger: Trigger,
+): PolicyVerdict {
   const isRoute = ({ group = route.type.group, kind, name, namespace = route.namespace }: TargetRef): boolean =>
     group === route.type.group && kind === route.type.kind && name === route.name && namespace === route.namespace;
   const { targetRef, targetSelectors = [] } = targets;

@@ -1,10 +1,10 @@
-import { findType, unavailableApi, UnknownKindError, type Catalog } from '../kubernetes/discovery.js';
+import { findType, unavailableApi, UnknownKindError, type Discovery } from '../kubernetes/discovery.js';
 import type { ResourceType } from '../kubernetes/objects.js';
 
 /** A kind in the config may have its CRD installed later, so not finding one is no error. */
-export function installedType(catalog: Catalog, kind: string): ResourceType | undefined {
+export function installedType(discovery: Discovery, kind: string): ResourceType | undefined {
   try {
-    return findType(catalog, kind);
+    return findType(discovery, kind);
   } catch (error) {
     if (error instanceof UnknownKindError) return undefined;
     throw error;
@@ -12,9 +12,11 @@ export function installedType(catalog: Catalog, kind: string): ResourceType | un
 }
 
 /** An unavailable API, or a CRD that serves no version, that a kind could belong to. */
-export function mayBeHiddenBy(catalog: Catalog, kind: string): string | undefined {
-  const api = kind.includes('.') ? unavailableApi(catalog, kind.slice(kind.indexOf('.') + 1)) : catalog.unavailable[0];
-  return api ?? catalog.unserved?.find((crd) => mayDefine(crd, kind));
+export function mayBeHiddenBy(discovery: Discovery, kind: string): string | undefined {
+  const api = kind.includes('.')
+    ? unavailableApi(discovery, kind.slice(kind.indexOf('.') + 1))
+    : discovery.unavailable[0];
+  return api ?? discovery.unserved?.find((crd) => mayDefine(crd, kind));
 }
 
 /** Whether the CRD of this name could be that of a kind. A kind has many spellings, so only its group can say no. */

@@ -1,15 +1,15 @@
 import type { Timing } from '../execution/protocol.js';
-import type { ObjectRef, Pinned } from '../kubernetes/objects.js';
+import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import type { PlanOptions } from '../plan/plan.js';
 import type { Change, Leftover, Subject } from '../report/report.js';
 import type { Rule } from './rule.js';
-import type { Lapse, Trigger } from './triggers.js';
+import type { TriggerEnd, Trigger } from './triggers.js';
 
 /** One rule applied to one object. The rule travels with it, so a change of config never alters an open cleanup. */
 export interface CleanupJob {
   rule: Rule;
-  object: Pinned;
+  object: ObjectIdentity;
   trigger: Trigger;
 }
 
@@ -75,7 +75,7 @@ export function noteCutShort({ unverified }: Tally): void {
 
 /** `found` is what the object called for when it was last read. Anything but the job's trigger cut the work short. */
 export interface CleanupResult {
-  found: Trigger | Lapse;
+  found: Trigger | TriggerEnd;
   tally: Tally;
 }
 

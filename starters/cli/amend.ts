@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import type { Amendment } from '../../model/execution/protocol.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { whoAmI } from './confirm.js';
 import { warnOfNoWorker } from './follow.js';
 import { say } from './output.js';
@@ -17,7 +17,7 @@ export interface AmendingFlags {
   maxObjects?: number;
 }
 
-export function amendmentOf(flags: AmendingFlags, arrivals: readonly Pinned[] = []): Amendment | undefined {
+export function amendmentOf(flags: AmendingFlags, arrivals: readonly ObjectIdentity[] = []): Amendment | undefined {
   const { releaseFinalizer, allowUnverified, stuckAfter, maxObjects } = flags;
   if (!releaseFinalizer && !allowUnverified && (stuckAfter ?? maxObjects ?? arrivals[0]) === undefined)
     return undefined;

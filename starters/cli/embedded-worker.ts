@@ -8,7 +8,7 @@ import type { Cluster } from '../requests/cluster.js';
 import type { Session } from './session.js';
 
 /** Sees to it that a worker runs one teardown in local mode. With a configured Temporal it does nothing. */
-export interface Serving {
+export interface EmbeddedWorker {
   /** Uses a running `up`, and otherwise starts a worker in this process. Call it again in case `up` has ended. */
   ensure(): Promise<void>;
   stop(): Promise<void>;
@@ -25,7 +25,11 @@ export function preloadWorker(): void {
   void import('../../workers/worker.js').catch(() => undefined);
 }
 
-export function serve(session: Session, { report, taskQueue }: Teardown, openCluster: () => Promise<Cluster>): Serving {
+export function serve(
+  session: Session,
+  { report, taskQueue }: Teardown,
+  openCluster: () => Promise<Cluster>,
+): EmbeddedWorker {
   let worker: RunningWorker | undefined;
   let withdraw: (() => void) | undefined;
   return {

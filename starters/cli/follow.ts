@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasPollers, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { EXIT_CODES, isOpen } from '../../model/report/report.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
-import type { Serving } from './embedded-worker.js';
+import type { EmbeddedWorker } from './embedded-worker.js';
 import { print, say, type Format } from './output.js';
 import { withSessionFlags } from './session-flags.js';
 import type { Session } from './session.js';
@@ -30,7 +30,7 @@ export function warnOfNoWorker(taskQueue: string): void {
 export async function follow(
   session: Session,
   start: Teardown,
-  serving: Serving,
+  embedded: EmbeddedWorker,
   timeoutMs: number,
   interrupted: AbortSignal,
 ): Promise<Followed> {
@@ -54,7 +54,7 @@ export async function follow(
   let warned = await warnIfUnserved(session, start);
   let reachable = true;
   for (;;) {
-    await serving.ensure();
+    await embedded.ensure();
     const read = await connection
       .withDeadline(Date.now() + READ_DEADLINE_MS, () => readTeardown(client, id))
       .catch(() => undefined);

@@ -10,7 +10,7 @@ import type { Plan } from '../../model/plan/planner.js';
 import { EXIT_CODES, type Report, type Subject } from '../../model/report/report.js';
 import { DAY } from '../../model/text/duration.js';
 import { plural } from '../../model/text/text.js';
-import { vouchForWorkers } from '../requests/cluster-identity.js';
+import { verifyWorkersCluster } from '../requests/cluster-identity.js';
 import type { Cluster } from '../requests/cluster.js';
 import { amend, amendmentOf, askForRecheck, type AmendingFlags } from './amend.js';
 import { confirm } from './confirm.js';
@@ -47,8 +47,8 @@ export async function withJob<Flags extends JobFlags>(
     );
   }
   let opened: Session | undefined;
-  let vouched: Promise<Session> | undefined;
-  async function connectAndVouch(): Promise<Session> {
+  let verified: Promise<Session> | undefined;
+  async function connectAndVerify(): Promise<Session> {
     opened = await openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
     if (!remote) return opened;
     const signal = flags.wait
@@ -58,16 +58,16 @@ export async function withJob<Flags extends JobFlags>(
       say(`warning: ${message}`);
     };
     const { client } = opened.temporal;
-    await vouchForWorkers(
+    await verifyWorkersCluster(
       { client, kube: cluster.kube, clusterId: subject.cluster, given: flags.clusterId },
       { signal, warn },
     );
     return opened;
   }
   try {
-    return await work({ ...parts, session: () => (vouched ??= connectAndVouch()) });
+    return await work({ ...parts, session: () => (verified ??= connectAndVerify()) });
   } finally {
-    await vouched?.catch(() => undefined);
+    await verified?.catch(() => undefined);
     await opened?.close();
   }
 }
@@ -159,17 +159,17 @@ async function see(
   const session = await job.session();
   const link = session.linkTo(teardown.report.id);
   say(link ? `Web UI: ${link}` : 'For a link to the Web UI, set temporal.uiUrl in the config, or TEARDOWN_UI_URL.', '');
-  const serving = serve(session, teardown, () => Promise.resolve(cluster));
+  const embedded = serve(session, teardown, () => Promise.resolve(cluster));
   let last = teardown;
   try {
-    await serving.ensure();
+    await embedded.ensure();
     const deadline = Date.now() + (flags.wait ? (flags.timeout ?? DEFAULT_TIMEOUT_MS) : 0);
     if (amendment) await amend(session, teardown, amendment, deadline, interrupted);
     else if (teardown.report.outcome === 'blocked') askForRecheck(session, teardown);
-    if (flags.wait) last = await follow(session, teardown, serving, deadline - Date.now(), interrupted);
+    if (flags.wait) last = await follow(session, teardown, embedded, deadline - Date.now(), interrupted);
     else await warnIfUnserved(session, teardown);
   } finally {
-    await serving.stop();
+    await embedded.stop();
   }
   const code = await conclude(session, last, flags.output);
   return flags.wait ? code : 0;

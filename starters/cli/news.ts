@@ -1,15 +1,15 @@
 import type { Client } from '@temporalio/client';
 import { readOrigins } from '../../activities/kubernetes/arrivals.js';
 import { createReader } from '../../activities/kubernetes/reader.js';
-import { survey } from '../../activities/kubernetes/snapshot.js';
+import { readSnapshot } from '../../activities/kubernetes/snapshot.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { readRecord } from '../../clients/temporal/records.js';
 import { unique } from '../../model/collections.js';
 import { isWorthNoting, MOST_ARRIVALS } from '../../model/execution/arrivals.js';
-import type { Permit } from '../../model/execution/protocol.js';
+import type { AutoRelease } from '../../model/execution/protocol.js';
 import { holdsData, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, isTerminating, serverUid, type LiveObject } from '../../model/kubernetes/objects.js';
-import { describeGaps, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { describeReadFailures, type Unverified } from '../../model/kubernetes/read-failures.js';
 import { checkObjectCount, type Refusal } from '../../model/plan/guards.js';
 import { isNamespaceRef } from '../../model/report/record-entries.js';
 import type { Report } from '../../model/report/report.js';
@@ -30,7 +30,7 @@ const MOST_NAMED = 20;
 
 async function findArrivals(
   client: Client,
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   report: Report,
 ): Promise<Omit<News, 'releases'>> {
   const { objects, missing } = await readRecord(client, report);
@@ -42,7 +42,7 @@ async function findArrivals(
   if (namespaces.length === 0 || report.trigger === 'adopted') return { arrivals: [], unverified: [] };
 
   const reader = createReader(kube);
-  const { world } = await survey(reader, catalog, {
+  const { snapshot } = await readSnapshot(reader, discovery, {
     around: namespaces,
     expected: namespaces,
     beyondNamespaces: false,
@@ -50,21 +50,21 @@ async function findArrivals(
   const allowed = report.receipt.decisions.flatMap(({ action, uids }) => (action === 'allow-arrivals' ? uids : []));
   const confirmed = new Set([...planned.filter((entry) => !isNamespaceRef(entry)).map(({ uid }) => uid), ...allowed]);
   const unplanned = namespaces
-    .flatMap(({ uid }) => world.find(uid) ?? [])
+    .flatMap(({ uid }) => snapshot.find(uid) ?? [])
     .filter((namespace) => !isTerminating(namespace))
-    .flatMap(({ name }) => world.contentsOf(name))
+    .flatMap(({ name }) => snapshot.contentsOf(name))
     .filter((object) => !confirmed.has(serverUid(object)) && isWorthNoting(object) && !isTerminating(object));
-  const origins = await readOrigins({ reader, catalog, world }, unplanned, confirmed);
+  const origins = await readOrigins({ reader, discovery, snapshot }, unplanned, confirmed);
   return {
     arrivals: unplanned.filter((object) => !origins.get(object)),
-    unverified: [...describeGaps(world.gaps), ...missing.map((why) => ({ what: 'what was planned', why }))],
+    unverified: [...describeReadFailures(snapshot.gaps), ...missing.map((why) => ({ what: 'what was planned', why }))],
   };
 }
 
 export async function readNews(client: Client, cluster: Cluster, report: Report): Promise<News> {
   const [found, request] = await Promise.all([
     findArrivals(client, cluster, report),
-    readInput<{ permits?: Permit[] }>(client, report.id),
+    readInput<{ permits?: AutoRelease[] }>(client, report.id),
   ]);
   const added = report.receipt.decisions.filter(({ action }) => action === 'allow-release');
   return { ...found, releases: unique([...(request?.permits ?? []), ...added].flatMap((one) => one.finalizer ?? [])) };

@@ -42,14 +42,14 @@ export interface FollowFlags {
 
 const FORMATS = ['json', 'yaml'];
 
-export function duration(text: string): number {
+export function durationFlag(text: string): number {
   const milliseconds = parseDuration(text);
   if (milliseconds === undefined) throw new InvalidArgumentError(`It is not a duration: ${DURATION_HINT}.`);
   return milliseconds;
 }
 
-export function positiveDuration(text: string): number {
-  const milliseconds = duration(text);
+export function positiveDurationFlag(text: string): number {
+  const milliseconds = durationFlag(text);
   if (milliseconds === 0) throw new InvalidArgumentError('It must be longer than zero.');
   return milliseconds;
 }
@@ -142,12 +142,12 @@ export function addPlanFlags(command: Command): Command {
 export function addFollowFlags(command: Command, timeoutHelp: string): Command {
   return command
     .option('-y, --yes', 'do not ask for confirmation')
-    .option('--timeout <duration>', timeoutHelp, duration)
+    .option('--timeout <duration>', timeoutHelp, durationFlag)
     .option('--no-wait', 'return without following the teardown');
 }
 
 export function addStuckFlags(command: Command): Command {
   return command
-    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration)
+    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDurationFlag)
     .option('--release-finalizer <name>', 'once stuck, remove this one finalizer, and end "forced"', eachFinalizer);
 }

@@ -47,7 +47,7 @@ function fromConfig(name: string, flags: PruneFlags, { prune, rules }: Config): 
   throw new UsageError(`The config has no prune, and no rule that prunes, named "${name}".${didYouMean(name, names)}`);
 }
 
-function fromFlags(flags: PruneFlags, { catalog, kube }: Cluster): Asked {
+function fromFlags(flags: PruneFlags, { discovery, kube }: Cluster): Asked {
   const { filename: sources, selector, kinds, allNamespaces, fieldManager = [], allowUnverified = false } = flags;
   if (!sources) throw new UsageError('Say what is desired with -f, or name a prune from the config.');
   if (selector === undefined) throw new UsageError('Say which objects are yours with -l, such as -l app=shop.');
@@ -57,7 +57,7 @@ function fromFlags(flags: PruneFlags, { catalog, kube }: Cluster): Asked {
   checkNamespace(flags.namespace, '--namespace');
   const words = kinds.split(',').map((kind) => kind.trim());
   // The context's namespace says nothing about a prune of cluster-scoped kinds alone.
-  const implied = findTypes(catalog, words.join()).some(({ namespaced }) => namespaced)
+  const implied = findTypes(discovery, words.join()).some(({ namespaced }) => namespaced)
     ? kube.access.defaultNamespace
     : ALL_NAMESPACES;
   const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? implied);

@@ -33,8 +33,9 @@ function canBeReadAgain(source: string): boolean {
 
 const keysOf = (desired: readonly Desire[]): string[] => unique(desired.flatMap(({ keys }) => keys)).sort();
 
-export async function readSources({ catalog }: Cluster, provider: SettingsOf<'kubernetes'>): Promise<Sources> {
-  const read = (sources: string[]): Promise<Desire[]> => readDesired({ catalog, readSource }, { ...provider, sources });
+export async function readSources({ discovery }: Cluster, provider: SettingsOf<'kubernetes'>): Promise<Sources> {
+  const read = (sources: string[]): Promise<Desire[]> =>
+    readDesired({ discovery, readSource }, { ...provider, sources });
   const bySource = new Map<string, Desire[]>();
   for (const source of unique(provider.sources)) bySource.set(source, await read([source]));
   const desired = [...bySource.values()].flat();

@@ -16,7 +16,7 @@ import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
 import { collectStagedCopies } from '../../workers/staged-copies.js';
 import { startWorker } from '../../workers/worker.js';
 import { readSource } from '../input/desired.js';
-import { vouchForWorkers } from '../requests/cluster-identity.js';
+import { verifyWorkersCluster } from '../requests/cluster-identity.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../requests/cluster.js';
 import { drain } from './drain.js';
 import { watchForInterruption } from './interruption.js';
@@ -72,7 +72,7 @@ export async function runWorker(
     drainMs: cluster.config.worker.drainTimeout,
   };
   try {
-    if (remote) await vouchForWorkers({ client: temporal.client, kube, clusterId, given: flags.clusterId });
+    if (remote) await verifyWorkersCluster({ client: temporal.client, kube, clusterId, given: flags.clusterId });
     await registerSearchAttributes(temporal.connection, temporal.settings.namespace, SEARCH_ATTRIBUTES).catch(
       (error: unknown) => {
         log.info({ error: messageOf(error) }, 'cannot register search attributes, and goes on without them');

@@ -7,7 +7,7 @@ import { SEARCH_ATTRIBUTES } from '../../model/execution/protocol.js';
 import { isOpen } from '../../model/report/report.js';
 import { isPaused } from '../../workers/local/hosting.js';
 import { proveRequests } from '../../workers/local/owner/client.js';
-import type { Owner } from '../../workers/local/owner/key.js';
+import type { StateOwner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
 import { checkStateSpace } from '../../workers/local/state-directory.js';
 import { checkNamedCluster } from './named-cluster.js';
@@ -18,7 +18,7 @@ export interface Session {
   temporal: Temporal;
   isLocal: boolean;
   /** Set in local mode. The client proves its starts and updates with it. */
-  owner?: Owner;
+  owner?: StateOwner;
   /** What another command needs on its line to reach the same Temporal. */
   flags: string[];
   uiUrl?: string;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { identifyCluster } from '../../clients/kubernetes/identity.js';
-import { readLandmark } from '../../clients/kubernetes/pin-cluster.js';
+import { readExemptLevel } from '../../clients/kubernetes/pin-cluster.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { readPollers } from '../../clients/temporal/pollers.js';
 import { UsageError } from '../../model/errors.js';
@@ -38,7 +38,7 @@ function strangerError({ kube, clusterId }: Claimant, { name, onTrust }: Poller,
  * Throws unless the workers on this cluster's queue reach this cluster. Any other would find none of a plan's UIDs.
  * An ID that was taken on trust waits for a worker to confirm it. Without `patience` the caller is that worker.
  */
-export async function vouchForWorkers(claimant: Claimant, patience?: Patience): Promise<void> {
+export async function verifyWorkersCluster(claimant: Claimant, patience?: Patience): Promise<void> {
   const { client, kube, clusterId, given } = claimant;
   const taskQueue = clusterQueue(clusterId);
   const onTrust = given !== undefined && (await identifyCluster(kube, undefined)) === undefined;
@@ -46,7 +46,7 @@ export async function vouchForWorkers(claimant: Claimant, patience?: Patience): 
   for (let polls = 0; ; polls++) {
     const pollers = await readPollers(client, taskQueue);
     if (!onTrust && !pollers.some((poller) => poller.onTrust)) return;
-    const mine = { onTrust, landmark: pollers.length > 0 ? await readLandmark(kube) : undefined };
+    const mine = { onTrust, landmark: pollers.length > 0 ? await readExemptLevel(kube) : undefined };
     const stranger = findStranger(mine, pollers);
     if (stranger) throw strangerError(claimant, stranger, onTrust);
     if (isConfirmed(mine, pollers) || !patience) return;

@@ -1,18 +1,18 @@
-import { readCatalog } from '../../activities/kubernetes/discovery.js';
+import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { identifyCluster } from '../../clients/kubernetes/identity.js';
 import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
 import { connectKube, type Kube } from '../../clients/kubernetes/transport.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { isClusterId } from '../../model/execution/ids.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { isAccessDenied } from '../../model/kubernetes/failures.js';
 import type { CommonFlags } from '../cli/options.js';
 import { loadConfig } from '../input/config.js';
 
 export interface Cluster {
   kube: Kube;
-  catalog: Catalog;
+  discovery: Discovery;
   config: Config;
 }
 
@@ -28,7 +28,7 @@ export async function openCluster(flags: CommonFlags, config: Config): Promise<C
   const access = await loadKubeAccess(flags);
   const kube = connectKube(access, config.kubernetes.requestsPerSecond);
   try {
-    return { kube, config, catalog: await readCatalog(kube) };
+    return { kube, config, discovery: await readDiscovery(kube) };
   } catch (error) {
     if (error instanceof UsageError) throw error;
     const trouble = isAccessDenied(error) ? 'does not accept its credentials' : 'cannot be reached';

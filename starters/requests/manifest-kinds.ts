@@ -28,7 +28,7 @@ export function createKindResolver(
   cluster: Cluster,
   manifests: readonly Manifest[],
 ): (manifest: Manifest) => Promise<ManifestKind> {
-  const { catalog } = cluster;
+  const { discovery } = cluster;
   const ownCrds = new Map(
     manifests
       .filter(({ kind }) => kind.toLowerCase() === 'customresourcedefinition')
@@ -40,24 +40,24 @@ export function createKindResolver(
   let crds: ReturnType<typeof listCrds> | undefined;
 
   async function resolve({ apiVersion, kind, where }: Manifest): Promise<ManifestKind> {
-    const type = declaredType(catalog, apiVersion, kind);
+    const type = declaredType(discovery, apiVersion, kind);
     if (type) return { type };
-    const moved = movedType(catalog, apiVersion, kind);
+    const moved = movedType(discovery, apiVersion, kind);
     if (moved) return { type: moved, warning: `${kind} in ${apiVersion} is read as ${apiVersionOf(moved)}.` };
     const group = groupOf(apiVersion).toLowerCase();
-    const unknown = (): UsageError => undeclaredKind(catalog, apiVersion, kind, where);
-    if (unavailableApi(catalog, group) !== undefined) throw unknown();
+    const unknown = (): UsageError => undeclaredKind(discovery, apiVersion, kind, where);
+    if (unavailableApi(discovery, group) !== undefined) throw unknown();
     const removed = whyRemoved(apiVersion, kind);
     if (removed) return { warning: `${removed}, so its objects count as gone.` };
 
     const ownCrd = ownCrds.get(`${group}/${kind.toLowerCase()}`);
-    if (ownCrd === undefined && !isUninstalled(catalog, apiVersion, kind)) throw unknown();
+    if (ownCrd === undefined && !isUninstalled(discovery, apiVersion, kind)) throw unknown();
     const installed = await (crds ??= listCrds(cluster));
     // A CRD that serves no version still has its instances.
     const silent = installed?.find((name) =>
       ownCrd === undefined ? name.slice(name.indexOf('.') + 1) === group : name === ownCrd,
     );
-    if (silent !== undefined && catalog.types.some((served) => resourceName(served.type) === silent)) throw unknown();
+    if (silent !== undefined && discovery.types.some((served) => resourceName(served.type) === silent)) throw unknown();
     if (silent !== undefined) {
       throw new UsageError(
         `${where}: The CRD ${silent} is installed but serves no version, so objects of kind ${kind} may still exist.`,

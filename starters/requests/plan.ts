@@ -7,7 +7,7 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy } from '../../model/collections.js';
 import { homeOf, isNamespace } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type ResourceType } from '../../model/kubernetes/objects.js';
-import { describeGaps } from '../../model/kubernetes/read-failures.js';
+import { describeReadFailures } from '../../model/kubernetes/read-failures.js';
 import { lowestLimit, type Refusal } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
@@ -26,13 +26,13 @@ export function planOptions(flags: PlanFlags, { config }: Cluster): PlanOptions 
 
 /** `runsHere`: this process is the worker, so its own namespace is the one to guard. */
 export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFlags, runsHere: boolean): Promise<Plan> {
-  const plan = await planTeardown(createReader(cluster.kube), cluster.catalog, {
+  const plan = await planTeardown(createReader(cluster.kube), cluster.discovery, {
     targets: targets.found,
     policy: { ...cluster.config.guards, ownNamespace: runsHere ? ownNamespace() : undefined },
     options: planOptions(flags, cluster),
     includeDependants: flags.includeDependants ?? false,
   });
-  const unknown = describeGaps(targets.unreadable.map(({ gap }) => gap)).map(({ what, why }): Refusal => ({
+  const unknown = describeReadFailures(targets.unreadable.map(({ gap }) => gap)).map(({ what, why }): Refusal => ({
     guard: 'unreadable',
     message: `A target could not be read, so it can be neither pinned nor taken as gone: ${what} (${why})`,
   }));

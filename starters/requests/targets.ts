@@ -6,7 +6,7 @@ import { UsageError } from '../../model/errors.js';
 import { findType, findTypes } from '../../model/kubernetes/discovery.js';
 import { homeOf } from '../../model/kubernetes/kinds.js';
 import { groupOf, resourceName, slotOf, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-import type { Gap } from '../../model/kubernetes/read-failures.js';
+import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 import { MOST_NAMESPACES } from '../../model/plan/plan.js';
 import { clip, listSome } from '../../model/text/text.js';
 import type { TargetFlags } from '../cli/options.js';
@@ -26,7 +26,7 @@ export interface Targets {
   namespaces: string[];
   found: LiveObject[];
   missing: Address[];
-  unreadable: { wanted: Address; gap: Gap }[];
+  unreadable: { wanted: Address; gap: ReadFailure }[];
   /** About kinds in manifests that the cluster does not serve as they are written. */
   warnings?: string[];
 }
@@ -55,13 +55,13 @@ export function summarise(addresses: readonly Address[]): Pick<Targets, 'kinds' 
 }
 
 async function findNamed(
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   addresses: Address[],
   label?: string,
   identity?: unknown,
 ): Promise<Targets> {
   const wanted = uniqueBy(addresses, slotOf);
-  const { found, unknown } = await lookUp(createReader(kube), catalog, wanted);
+  const { found, unknown } = await lookUp(createReader(kube), discovery, wanted);
   const bySlot = new Map(found.map((object) => [slotOf(object), object]));
   const unreadable = new Set(unknown.map((entry) => entry.wanted));
   const names = wanted.map(nameOf);
@@ -77,12 +77,12 @@ async function findNamed(
 }
 
 async function findSelected(
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   kinds: string,
   { selector, allNamespaces }: TargetFlags,
   namespace: string,
 ): Promise<Targets> {
-  const types = findTypes(catalog, kinds);
+  const types = findTypes(discovery, kinds);
   const reader = createReader(kube);
   const readings = await Promise.all(
     types.map((type) =>
@@ -156,7 +156,7 @@ export function findTargets(cluster: Cluster, request: TargetRequest, flags: Tar
         cluster,
         request.names.flatMap(({ kinds, name, namespace: own }) =>
           kinds.split(',').map((kind) => {
-            const type = findType(cluster.catalog, kind);
+            const type = findType(cluster.discovery, kind);
             if (own !== undefined && !type.namespaced)
               throw new UsageError(`${type.kind} objects have no namespace: write ${kind}/NAME.`);
             return addressOf(type, name, own ?? namespace);

@@ -6,19 +6,19 @@ import type { LiveObject } from '../../model/kubernetes/objects.js';
 import { watchingPlan } from '../../model/plan/plan.js';
 import { wasAborted } from '../../model/rules/marks.js';
 import { SECOND } from '../../model/text/duration.js';
-import type { Job, WatchContext } from './job.js';
-import { launch, subjectOf, withDeadline } from './launch.js';
+import type { WatchJob, WatchContext } from './job.js';
+import { launch, watchedSubject, withDeadline } from './launch.js';
 
 const JOB = 'adopt';
 
 /** An adopted object gets the teardown that `teardown delete` would attach to, in a form that deletes nothing. */
-export function createAdoptJob(context: WatchContext, adoption: Adoption, index: number): Job {
+export function createAdoptJob(context: WatchContext, adoption: Adoption, index: number): WatchJob {
   const inScope = createScopeTest(adoption);
 
   function adopt(object: LiveObject): Promise<void> {
     const plan = watchingPlan([object]);
     const request = {
-      subject: subjectOf(context, object, 'adopted'),
+      subject: watchedSubject(context, object, 'adopted'),
       options: { overrideKeep: false, allowUnverified: false, observeOnly: true },
       permits: [],
       // It has been stuck for long enough already.

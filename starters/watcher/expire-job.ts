@@ -1,4 +1,4 @@
-import { readCatalog } from '../../activities/kubernetes/discovery.js';
+import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { annotate } from '../../activities/kubernetes/edit.js';
 import { planTeardown } from '../../activities/kubernetes/plan.js';
 import { createReader } from '../../activities/kubernetes/reader.js';
@@ -20,14 +20,14 @@ import { isOpen, type Subject } from '../../model/report/report.js';
 import { abortMark, RESTART, wasAborted } from '../../model/rules/marks.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { clip, plural } from '../../model/text/text.js';
-import type { Job, WatchContext } from './job.js';
-import { launch, onlySay, subjectOf, withDeadline } from './launch.js';
+import type { WatchJob, WatchContext } from './job.js';
+import { launch, onlySay, watchedSubject, withDeadline } from './launch.js';
 
 const JOB = 'expire';
 const TRIGGER = 'expired';
 const MOST_REMEMBERED = 10_000;
 
-export function createExpireJob(context: WatchContext, expiration: Expiration, index: number): Job {
+export function createExpireJob(context: WatchContext, expiration: Expiration, index: number): WatchJob {
   const { kube, cluster, config, log, temporal } = context;
   const { spellings, maxAtOnce, window, allowUnverified, kinds, namespaces, selector } = expiration;
   const inScope = createScopeTest(expiration);
@@ -55,7 +55,7 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   /** Undefined if a guard refuses. */
   async function plan(targets: LiveObject[]): Promise<Plan | undefined> {
     const policy = { ...config.guards, ownNamespace: ownNamespace() };
-    const planned = await planTeardown(createReader(kube), await readCatalog(kube), {
+    const planned = await planTeardown(createReader(kube), await readDiscovery(kube), {
       targets,
       policy,
       options: optionsFor(targets),
@@ -129,7 +129,7 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
     )
       return;
     const subject = {
-      ...subjectOf(context, first, TRIGGER),
+      ...watchedSubject(context, first, TRIGGER),
       rule: batchId,
       target: plural(expired.length, 'expired object'),
       kinds: unique(expired.map(({ type }) => type.kind.toLowerCase())),
@@ -162,7 +162,7 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
     if (ready.length + (await countRecent()) > maxAtOnce) return askForApproval(ready);
     for (const [object, planned] of plans)
       await start(teardownId(cluster, object), [object], planned, {
-        ...subjectOf(context, object, TRIGGER),
+        ...watchedSubject(context, object, TRIGGER),
         rule: batchId,
       });
   }

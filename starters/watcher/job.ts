@@ -12,7 +12,7 @@ export interface Need {
 }
 
 /** A rule, an adoption or an expiration, as the watcher sees it. */
-export interface Job {
+export interface WatchJob {
   name: string;
   scope: Scope;
   /** Annotations that `needOf` reads, besides the product's own. */

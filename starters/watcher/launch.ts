@@ -27,7 +27,7 @@ export interface Launch {
 
 const TEMPORAL_DEADLINE_MS = 20 * SECOND;
 
-export function subjectOf({ cluster }: WatchContext, object: LiveObject, trigger: string): Subject {
+export function watchedSubject({ cluster }: WatchContext, object: LiveObject, trigger: string): Subject {
   const kind = object.type.kind.toLowerCase();
   const home = homeOf(object);
   const target = clip([kind, object.namespace, object.name].filter(Boolean).join('/'), 120);

@@ -17,12 +17,12 @@ import {
   triggerOf,
   type Trigger,
 } from '../../model/rules/triggers.js';
-import type { Job, WatchContext } from './job.js';
-import { launch, onlySay, subjectOf, withDeadline } from './launch.js';
+import type { WatchJob, WatchContext } from './job.js';
+import { launch, onlySay, watchedSubject, withDeadline } from './launch.js';
 
 type Step = Trigger | 'add-finalizer' | 'forget-abort';
 
-export function createRuleJob(context: WatchContext, rule: Rule): Job {
+export function createRuleJob(context: WatchContext, rule: Rule): WatchJob {
   const { kube, cluster, log } = context;
   const inScope = createScopeTest(rule);
   const annotations = optInAnnotations(rule);
@@ -56,7 +56,7 @@ export function createRuleJob(context: WatchContext, rule: Rule): Job {
   }
 
   function startCleanup(object: LiveObject, trigger: Trigger): Promise<void> {
-    const subject = { ...subjectOf(context, object, trigger), rule: rule.name };
+    const subject = { ...watchedSubject(context, object, trigger), rule: rule.name };
     return launch(context, {
       id: cleanupId(cluster, object, rule.finalizer),
       job: jobName(rule, trigger),

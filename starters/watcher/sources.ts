@@ -1,17 +1,17 @@
 import { groupBy } from '../../model/collections.js';
 import { plainNamespaces } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import { unknownKind, type Catalog } from '../../model/kubernetes/discovery.js';
+import { unknownKind, type Discovery } from '../../model/kubernetes/discovery.js';
 import { apiVersionOf, type ResourceType } from '../../model/kubernetes/objects.js';
 import { installedType } from '../../model/rules/installed.js';
 import { SECOND } from '../../model/text/duration.js';
 import { startInformer, type Informer, type Sink } from './informer.js';
 import type { WatchContext } from './job.js';
-import type { Agenda } from './work-queue.js';
+import type { WorkQueue } from './work-queue.js';
 
 /** One informer for each kind and place that a job needs, kept in line with what the cluster serves. */
-export interface Sources {
-  align(catalog: Catalog): void;
+export interface Informers {
+  align(discovery: Discovery): void;
   /** What is out of sync. Empty means ready. */
   lagging(): string[];
   /** The age of the oldest of the informers' last good syncs. */
@@ -40,14 +40,14 @@ function toAll(sinks: Sink[]): Sink {
   };
 }
 
-export function createSources({ kube, config, log }: WatchContext, agendas: readonly Agenda[]): Sources {
+export function createSources({ kube, config, log }: WatchContext, queues: readonly WorkQueue[]): Informers {
   const running = new Map<string, { informer: Informer; sink: Sink; users: string; controller: AbortController }>();
   const warned = new Set<string>();
 
-  function typeOf(catalog: Catalog, kind: string): ResourceType[] {
+  function typeOf(discovery: Discovery, kind: string): ResourceType[] {
     try {
-      const type = installedType(catalog, kind);
-      if (!type) throw unknownKind(catalog, kind);
+      const type = installedType(discovery, kind);
+      if (!type) throw unknownKind(discovery, kind);
       warned.delete(kind);
       return [type];
     } catch (error) {
@@ -59,17 +59,17 @@ export function createSources({ kube, config, log }: WatchContext, agendas: read
   }
 
   return {
-    align(catalog) {
-      const needs = agendas.flatMap((agenda) =>
-        [...new Set(agenda.job.scope.kinds.flatMap((kind) => typeOf(catalog, kind)))].flatMap((type) => {
-          const places = (type.namespaced ? plainNamespaces(agenda.job.scope) : undefined) ?? [undefined];
-          return places.map((namespace) => ({ agenda, type, namespace }));
+    align(discovery) {
+      const needs = queues.flatMap((queue) =>
+        [...new Set(queue.job.scope.kinds.flatMap((kind) => typeOf(discovery, kind)))].flatMap((type) => {
+          const places = (type.namespaced ? plainNamespaces(queue.job.scope) : undefined) ?? [undefined];
+          return places.map((namespace) => ({ queue, type, namespace }));
         }),
       );
       const wanted = groupBy(needs, ({ type, namespace }) =>
         [apiVersionOf(type), type.plural, namespace].filter(Boolean).join('/'),
       );
-      const usersOf = (group: typeof needs = []): string => group.map(({ agenda }) => agenda.job.name).join();
+      const usersOf = (group: typeof needs = []): string => group.map(({ queue }) => queue.job.name).join();
       for (const [key, { controller, sink, users }] of running) {
         if (usersOf(wanted.get(key)) === users) continue;
         controller.abort();
@@ -80,7 +80,7 @@ export function createSources({ kube, config, log }: WatchContext, agendas: read
         if (running.has(key)) continue;
         const [{ type, namespace }] = group;
         const controller = new AbortController();
-        const sink = toAll(group.map(({ agenda }) => agenda.sinkFor(type)));
+        const sink = toAll(group.map(({ queue }) => queue.sinkFor(type)));
         const informer = startInformer(
           { kube, log, settings: config.watcher, signal: controller.signal },
           { type, namespace },

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { markGivenUp } from '../../activities/aws/zombies.js';
-import { readCatalog } from '../../activities/kubernetes/discovery.js';
+import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { isAccountRule } from '../../model/aws/sweep.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
-import type { Catalog } from '../../model/kubernetes/discovery.js';
+import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { createAdoptJob } from './adopt-job.js';
 import { createExpireJob } from './expire-job.js';
@@ -14,10 +14,10 @@ import { withDeadline } from './launch.js';
 import { recurrencesOf } from './recurrences.js';
 import { createRuleJob } from './rule-job.js';
 import { alignSchedules } from './schedules.js';
-import { createSources, type Sources } from './sources.js';
-import { createAgenda } from './work-queue.js';
+import { createSources, type Informers } from './sources.js';
+import { createWorkQueue } from './work-queue.js';
 
-export interface Watcher extends Pick<Sources, 'lagging' | 'stalenessMs' | 'unwatched'> {
+export interface Watcher extends Pick<Informers, 'lagging' | 'stalenessMs' | 'unwatched'> {
   /** Settles after `signal` is aborted. */
   stopped: Promise<void>;
 }
@@ -29,16 +29,16 @@ function hasWork({ rules, adopt, expire, prune }: Config): boolean {
 }
 
 /** Turns what happens in a cluster into workflows. It holds nothing that a fresh list would not bring back. */
-export function startWatcher(context: WatchContext, catalog: Catalog, signal: AbortSignal): Watcher {
+export function startWatcher(context: WatchContext, discovery: Discovery, signal: AbortSignal): Watcher {
   const { kube, config, log } = context;
   const jobs = [
     ...config.rules.map((rule) => createRuleJob(context, rule)),
     ...config.adopt.map((adoption, index) => createAdoptJob(context, adoption, index)),
     ...config.expire.map((expiration, index) => createExpireJob(context, expiration, index)),
   ];
-  const agendas = jobs.map((job) => createAgenda(context, job, signal));
-  const sources = createSources(context, agendas);
-  sources.align(catalog);
+  const queues = jobs.map((job) => createWorkQueue(context, job, signal));
+  const sources = createSources(context, queues);
+  sources.align(discovery);
   // It still runs, to remove the Schedules of an earlier config.
   if (!hasWork(config)) log.warn('the config gives the watcher nothing to do');
 
@@ -47,7 +47,7 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
   }
   async function rediscover(): Promise<void> {
     try {
-      sources.align(await readCatalog(kube));
+      sources.align(await readDiscovery(kube));
     } catch (error) {
       log.warn({ error: messageOf(error) }, 'cannot look for new kinds');
     }
@@ -85,7 +85,7 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     if (synced && !announced)
       log.info({ jobs: jobs.map(({ name }) => name), dryRun: !context.temporal }, 'watcher ready');
     announced ||= synced;
-    for (const agenda of agendas) agenda.attend();
+    for (const queue of queues) queue.attend();
   }
 
   const stopped = Promise.all([
@@ -95,7 +95,7 @@ export function startWatcher(context: WatchContext, catalog: Catalog, signal: Ab
     schedule().then(() => every(config.watcher.discoverEvery, () => (scheduled ? undefined : schedule()))),
   ]).then(async () => {
     await sources.stop();
-    await Promise.all(agendas.map((agenda) => agenda.idle()));
+    await Promise.all(queues.map((queue) => queue.idle()));
   });
   return { ...sources, stopped };
 }

@@ -3,14 +3,20 @@ import { CONCURRENCY } from '../../activities/kubernetes/reader.js';
 import { toLive } from '../../clients/kubernetes/raw.js';
 import { getRaw } from '../../clients/kubernetes/read.js';
 import { messageOf } from '../../model/errors.js';
-import { describe, pin, type LiveObject, type Pinned, type ResourceType } from '../../model/kubernetes/objects.js';
+import {
+  describe,
+  pin,
+  type LiveObject,
+  type ObjectIdentity,
+  type ResourceType,
+} from '../../model/kubernetes/objects.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Sink } from './informer.js';
-import type { Job, Need, WatchContext } from './job.js';
+import type { WatchJob, Need, WatchContext } from './job.js';
 import { LaunchFailure } from './launch.js';
 
 interface Entry extends Need {
-  object: Pinned;
+  object: ObjectIdentity;
   /** The informer that reported it, and that informer's list at the time. */
   source: Sink;
   list: number;
@@ -19,8 +25,8 @@ interface Entry extends Need {
 }
 
 /** The objects that one job has, or will have, something to do about. Nothing else is kept in memory. */
-export interface Agenda {
-  job: Job;
+export interface WorkQueue {
+  job: WatchJob;
   sinkFor(type: ResourceType): Sink;
   /** Starts on all that is due. */
   attend(): void;
@@ -33,7 +39,7 @@ const LONGEST_REPEAT_MS = 5 * MINUTE;
 const REPEAT_MS_PER_ENTRY = 100;
 const LONGEST_AFTER_FAILURE_MS = 10 * SECOND;
 
-export function createAgenda({ kube, log }: WatchContext, job: Job, stopping: AbortSignal): Agenda {
+export function createWorkQueue({ kube, log }: WatchContext, job: WatchJob, stopping: AbortSignal): WorkQueue {
   const entries = new Map<string, Entry>();
   const limit = pLimit(CONCURRENCY);
   const turns = new Set<Promise<void>>();

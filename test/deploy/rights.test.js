@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { readCatalog } from '../../dist/activities/kubernetes/discovery.js';
+import { readDiscovery } from '../../dist/activities/kubernetes/discovery.js';
 import { loadKubeAccess } from '../../dist/clients/kubernetes/kubeconfig.js';
 import { connectKube } from '../../dist/clients/kubernetes/transport.js';
 import { findType, storedTypes } from '../../dist/model/kubernetes/discovery.js';
@@ -19,13 +19,13 @@ import { installPresetCrds } from '../lab/watching.js';
 
 const widgetCrd = make.crd({ group: 'example.com', kind: 'Widget' });
 const WIDGETS = 'widgets.example.com';
-let lab, chart, catalog;
+let lab, chart, discovery;
 
 beforeAll(async () => {
   lab = await startLab({ temporal: false });
   [chart] = await Promise.all([prepareChart(lab), installPresetCrds(lab), lab.kube.installCrd(widgetCrd)]);
   const access = await loadKubeAccess({ kubeconfig: lab.kubeconfig });
-  catalog = await readCatalog(connectKube(access, 1000)).finally(access.close);
+  discovery = await readDiscovery(connectKube(access, 1000)).finally(access.close);
 });
 afterAll(() => lab?.stop());
 
@@ -35,7 +35,7 @@ const sorted = (lines) => [...new Set(lines)].sort();
 function neededBy(config) {
   const lines = neededRights(configSchema.parse({ ...CONFIG_HEADER, ...config })).flatMap((right) => {
     const every = { plural: '*', group: right.kind.slice(2) || '*', namespaced: true };
-    const { plural, group, namespaced } = right.kind.startsWith('*') ? every : findType(catalog, right.kind);
+    const { plural, group, namespaced } = right.kind.startsWith('*') ? every : findType(discovery, right.kind);
     const resource = [plural, right.subresource].filter(Boolean).join('/');
     const places = (namespaced && right.namespaces) || [undefined];
     return places.flatMap((place) => right.verbs.map((verb) => [verb, resource, group, place, right.name].join(' ')));
@@ -101,7 +101,7 @@ test('the chart knows the group and scope of every built-in kind', () => {
     ([group, scopes]) =>
       Object.entries(scopes).flatMap(([scope, plurals]) => plurals.map((plural) => `${plural} ${group} ${scope}`)),
   );
-  const served = storedTypes(catalog)
+  const served = storedTypes(discovery)
     .filter((type) => !isCustom({ type }))
     .map(({ plural, group, namespaced }) => `${plural} ${group} ${namespaced ? 'namespaced' : 'cluster'}`);
   expect(served).toContain('pods  namespaced');
@@ -165,7 +165,7 @@ describe('the reader role', () => {
     await chart.install({ rbac: { reader: { subjects, ...options } } });
     const allowed = (questions) => allowedTo(lab, `system:serviceaccount:${HOME}:${metadata.name}`, questions);
     await until('the rights to arrive', async () => (await allowed(['list pods'])).length === 1);
-    const writes = storedTypes(catalog).flatMap(({ plural, group }) =>
+    const writes = storedTypes(discovery).flatMap(({ plural, group }) =>
       WRITES.map((verb) => `${verb} ${plural}.${group} ${ns}`),
     );
     expect(await allowed([...writes, ...SIDE_DOORS, `get secrets ${ns}`])).toEqual([]);

@@ -3,7 +3,7 @@ import { resourceName } from '../../dist/model/kubernetes/objects.js';
 import { KINDS, type } from './support/worlds.js';
 
 const served = (one, aliases = [], more) => ({ type: one, aliases, verbs: ['list', 'delete'], ...more });
-const catalog = {
+const discovery = {
   unavailable: [],
   types: [
     served(KINDS.service, ['svc'], { categories: ['all'] }),
@@ -22,7 +22,7 @@ test.each([
   ['service.serving', 'services.serving.knative.dev'],
   ['gateway.networking.istio.io', 'gateways.networking.istio.io'],
 ])('%s means %s', (word, resource) => {
-  expect(resourceName(findType(catalog, word))).toBe(resource);
+  expect(resourceName(findType(discovery, word))).toBe(resource);
 });
 
 test.each([
@@ -31,9 +31,9 @@ test.each([
   ['deployments.app', 'Did you mean "deployments.apps"?'],
   ['binding', 'cannot be deleted'],
 ])('%s is turned down', (word, message) => {
-  expect(() => findType(catalog, word)).toThrow(message);
+  expect(() => findType(discovery, word)).toThrow(message);
 });
 
 test('a list of kinds holds each once, and a category only what can be deleted', () => {
-  expect(findTypes(catalog, 'svc,All').map(resourceName)).toEqual(['services', 'deployments.apps']);
+  expect(findTypes(discovery, 'svc,All').map(resourceName)).toEqual(['services', 'deployments.apps']);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { compileGlob } from '../../dist/model/config/glob.js';
 import { lowestLimit } from '../../dist/model/plan/guards.js';
-import { decideMove } from '../../dist/model/execution/next-action.js';
+import { decideNextAction } from '../../dist/model/execution/next-action.js';
 import { live, planFor, PROTECTED } from './support/worlds.js';
 
 const shop = live('namespace', 'shop');
@@ -111,11 +111,11 @@ test('a CRD is held back when its instances become unreadable after planning', (
     lane: planFor([crd]).lanes[0],
     position: { lane: 0, wave: 40 },
     members: [{ object: crd, lane: 0, wave: 40, arrived: false }],
-    objections: [],
+    violations: [],
     unknown: [],
   };
-  expect(decideMove({ ...view, gaps: [] }).due).toEqual(view.members);
-  expect(decideMove({ ...view, gaps })).toMatchObject({ due: [], gaps });
+  expect(decideNextAction({ ...view, gaps: [] }).due).toEqual(view.members);
+  expect(decideNextAction({ ...view, gaps })).toMatchObject({ due: [], gaps });
 });
 
 test('the limit counts all that a namespace takes along, and a flag never raises it', () => {

@@ -47,7 +47,7 @@ async function play({ groups, existing, used = [], script, allowEmpty, triggered
   const leaver = triggered ? desires.find(({ leaving }) => leaving) : undefined;
   const wrongs = [];
   let [step, now] = [0, undefined];
-  const world = createClouds({
+  const snapshot = createClouds({
     groups: Object.fromEntries(
       groups.map(({ realm, hidden }, index) => [
         `g${index}`,
@@ -60,32 +60,34 @@ async function play({ groups, existing, used = [], script, allowEmpty, triggered
     ),
     before(call, asked, target) {
       now = script[step++];
-      world.desires = now?.answersNull ? null : desires;
+      snapshot.desires = now?.answersNull ? null : desires;
       if (now?.fails === 'before' || groups[asked?.slice(1)]?.broken) throw new Error('refused');
       if (call === 'delete') {
-        const live = world.resources.find(({ uid }) => uid === target.uid);
+        const live = snapshot.resources.find(({ uid }) => uid === target.uid);
         if (!live || live.disowned || live.usedBy || isDesired(desires, live)) wrongs.push(target.uid);
       }
       // No check can see a change that comes after it, so each lands before the last check that looks for it.
       if (now?.desire && call !== 'delete') desires.push({ group: 'g0', keys: [now.desire] });
       if (now?.disown && (call === 'inUse' || call === 'listOwned'))
-        for (const one of world.resources) one.disowned ||= one.name === now.disown;
+        for (const one of snapshot.resources) one.disowned ||= one.name === now.disown;
     },
     after() {
       if (now?.fails === 'after') throw new Error('the reply was lost');
     },
   });
-  const result = await world.prune({ allowEmpty, attempts, trigger: leaver && { uid: leaver.uid } }).catch(() => ({}));
-  return { ...result, world, wrongs, desires, leaver };
+  const result = await snapshot
+    .prune({ allowEmpty, attempts, trigger: leaver && { uid: leaver.uid } })
+    .catch(() => ({}));
+  return { ...result, snapshot, wrongs, desires, leaver };
 }
 
 test('whatever the groups, visibility and faults, nothing desired, used or foreign is deleted, and nothing twice', async () => {
   let deletions = 0;
   const property = fc.asyncProperty(scenario, async (given) => {
-    const { world, wrongs, doomed = [] } = await play(given);
+    const { snapshot, wrongs, doomed = [] } = await play(given);
     expect(wrongs).toEqual([]);
-    expect(doomed.map(({ uid }) => uid)).toEqual(expect.arrayContaining(world.deletedUids()));
-    deletions += world.deleted.length;
+    expect(doomed.map(({ uid }) => uid)).toEqual(expect.arrayContaining(snapshot.deletedUids()));
+    deletions += snapshot.deleted.length;
   });
   await fc.assert(property, SETTINGS);
   // A prune that never deleted would pass too.
@@ -95,10 +97,10 @@ test('whatever the groups, visibility and faults, nothing desired, used or forei
 test("a finalizer is let go only when each of its object's resources is gone, foreign or desired by another", async () => {
   let releases = 0;
   const property = fc.asyncProperty(scenario, async (given) => {
-    const { world, progress, desires, leaver } = await play({ ...given, triggered: true });
+    const { snapshot, progress, desires, leaver } = await play({ ...given, triggered: true });
     if (progress?.holds?.length !== 0) return;
-    const { realm } = world.groups[leaver.group];
-    const own = world.resources.filter((one) => one.realm === realm && leaver.keys.includes(one.name));
+    const { realm } = snapshot.groups[leaver.group];
+    const own = snapshot.resources.filter((one) => one.realm === realm && leaver.keys.includes(one.name));
     expect(own.filter((one) => !one.disowned && !isDesired(desires, one))).toEqual([]);
     releases++;
   });

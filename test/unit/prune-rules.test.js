@@ -23,31 +23,31 @@ const trigger = { uid: 'trigger' };
 
 describe('every prune', () => {
   test('two groups that see each other spare each other, and delete the rest once', async () => {
-    const world = clouds();
-    expect((await world.prune()).findings).toMatchObject({ owned: 3, doomed: 1, kept: [] });
-    expect(world.deletedUids()).toEqual(['east/old']);
+    const snapshot = clouds();
+    expect((await snapshot.prune()).findings).toMatchObject({ owned: 3, doomed: 1, kept: [] });
+    expect(snapshot.deletedUids()).toEqual(['east/old']);
   });
 
   test('a name that is desired only in another cloud is kept as a possible leak', async () => {
     const groups = { a: { realm: 'east' }, b: { realm: 'west' } };
-    const world = clouds({ groups, resources: [east('gold'), east('silver'), resource('west', 'silver')] });
-    const { findings } = await world.prune();
+    const snapshot = clouds({ groups, resources: [east('gold'), east('silver'), resource('west', 'silver')] });
+    const { findings } = await snapshot.prune();
     expect(findings.kept).toMatchObject([
       { object: { uid: 'east/silver' }, why: expect.stringContaining('possible leak') },
     ]);
-    expect(world.deleted).toEqual([]);
+    expect(snapshot.deleted).toEqual([]);
   });
 
   test('a group whose credentials fail still protects, and does not stop the others', async () => {
-    const world = clouds({ before: failing('listOwned', 'b') });
-    const { findings } = await world.prune();
+    const snapshot = clouds({ before: failing('listOwned', 'b') });
+    const { findings } = await snapshot.prune();
     expect(findings).toMatchObject({ partial: true, unverified: [{ why: 'b: 401 Unauthorized' }] });
-    expect(world.deletedUids()).toEqual(['east/old']);
+    expect(snapshot.deletedUids()).toEqual(['east/old']);
   });
 
   test('when one group may not delete, the next that sees the resource does', async () => {
-    const world = clouds({ before: failing('delete', 'a') });
-    expect((await world.prune()).progress.fates).toEqual({ 'east/old': { is: 'deleted' } });
+    const snapshot = clouds({ before: failing('delete', 'a') });
+    expect((await snapshot.prune()).progress.fates).toEqual({ 'east/old': { is: 'deleted' } });
   });
 
   test.each([[null], [[null]], [[{ group: 'a', keys: null }]]])(
@@ -58,11 +58,11 @@ describe('every prune', () => {
   );
 
   test('one empty source refuses the prune, unless that is allowed', async () => {
-    const world = clouds({ desires: [BOTH[0], { group: 'b', keys: [] }] });
-    expect((await world.prune()).findings.refusals).toMatchObject([{ guard: 'empty-source' }]);
-    expect(world.deleted).toEqual([]);
-    await world.prune({ allowEmpty: true });
-    expect(world.deletedUids()).toEqual(['east/old', 'east/silver']);
+    const snapshot = clouds({ desires: [BOTH[0], { group: 'b', keys: [] }] });
+    expect((await snapshot.prune()).findings.refusals).toMatchObject([{ guard: 'empty-source' }]);
+    expect(snapshot.deleted).toEqual([]);
+    await snapshot.prune({ allowEmpty: true });
+    expect(snapshot.deletedUids()).toEqual(['east/old', 'east/silver']);
   });
 
   test('what is in use is kept, and a part goes after what used it', async () => {
@@ -71,44 +71,44 @@ describe('every prune', () => {
       east('old'),
       east('busy', { usedBy: 'a router' }),
     ];
-    const world = clouds({ resources });
-    const { findings } = await world.prune();
+    const snapshot = clouds({ resources });
+    const { findings } = await snapshot.prune();
     expect(findings.kept).toMatchObject([{ why: 'it is in use: a router uses it' }]);
-    expect(world.deletedUids()).toEqual(['east/old', 'east/a-part']);
+    expect(snapshot.deletedUids()).toEqual(['east/old', 'east/a-part']);
   });
 
   test('a resource whose use cannot be told is not deleted', async () => {
-    const world = clouds({ before: failing('inUse') });
-    expect((await world.prune()).progress.fates['east/old'].is).toBe('failed');
-    expect(world.deleted).toEqual([]);
+    const snapshot = clouds({ before: failing('inUse') });
+    expect((await snapshot.prune()).progress.fates['east/old'].is).toBe('failed');
+    expect(snapshot.deleted).toEqual([]);
   });
 
   test.each([
-    ['desired', (world) => world.desires.push({ group: 'a', keys: ['second'] }), 'kept'],
-    ['owned by someone else', (world) => (world.resources[0].disowned = true), 'lost'],
-    ['used', (world) => (world.resources[0].usedBy = 'a router'), 'kept'],
-    ['unknown to a broken source', (world) => (world.desires = null), undefined],
+    ['desired', (snapshot) => snapshot.desires.push({ group: 'a', keys: ['second'] }), 'kept'],
+    ['owned by someone else', (snapshot) => (snapshot.resources[0].disowned = true), 'lost'],
+    ['used', (snapshot) => (snapshot.resources[0].usedBy = 'a router'), 'kept'],
+    ['unknown to a broken source', (snapshot) => (snapshot.desires = null), undefined],
   ])('a resource that becomes %s during the delete before it survives', async (_, change, fate) => {
-    const world = clouds({
+    const snapshot = clouds({
       resources: [east('first'), east('second')],
-      after: (name) => name === 'delete' && change(world),
+      after: (name) => name === 'delete' && change(snapshot),
     });
-    expect((await world.prune()).progress.fates['east/second']?.is).toBe(fate);
-    expect(world.deletedUids()).toEqual(['east/first']);
+    expect((await snapshot.prune()).progress.fates['east/second']?.is).toBe(fate);
+    expect(snapshot.deletedUids()).toEqual(['east/first']);
   });
 
   test('a delete whose reply was lost counts once the resource is seen to be gone', async () => {
-    const world = clouds({ after: failing('delete') });
-    expect((await world.prune({ attempts: 2 })).progress).toMatchObject({ deleted: 1 });
-    expect(world.deletedUids()).toEqual(['east/old']);
+    const snapshot = clouds({ after: failing('delete') });
+    expect((await snapshot.prune({ attempts: 2 })).progress).toMatchObject({ deleted: 1 });
+    expect(snapshot.deletedUids()).toEqual(['east/old']);
   });
 
   test('a resource whose cloud loses its last group counts as left, and never as gone', async () => {
     const groups = { a: { realm: 'east' }, b: { realm: 'west' } };
     const resources = [east('old'), resource('west', 'old')];
-    const world = clouds({ groups, resources });
-    const { doomed, progress } = await world.prune({ between: () => world.desires.pop() });
-    expect(world.deletedUids()).toEqual(['east/old']);
+    const snapshot = clouds({ groups, resources });
+    const { doomed, progress } = await snapshot.prune({ between: () => snapshot.desires.pop() });
+    expect(snapshot.deletedUids()).toEqual(['east/old']);
     expect(accountFor(doomed, progress)).toMatchObject({
       failed: [{ object: { uid: 'west/old' }, why: expect.stringContaining('No group reaches west') }],
       unverified: [],
@@ -144,44 +144,44 @@ describe('every prune', () => {
 
 describe("a rule's prune", () => {
   test("a group's last object takes only its own resources, and not their namesakes in another cloud", async () => {
-    const world = clouds({
+    const snapshot = clouds({
       groups: { a: { realm: 'east' }, b: { realm: 'west' } },
       desires: [leaving('a'), BOTH[1]],
       resources: [east('old'), east('orphan'), resource('west', 'old')],
     });
-    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
-    expect(world.deletedUids()).toEqual(['east/old']);
+    expect((await snapshot.prune({ trigger })).progress.holds).toEqual([]);
+    expect(snapshot.deletedUids()).toEqual(['east/old']);
   });
 
   test("what a group's last object may not take along is listed as a possible leak", async () => {
-    const world = clouds({ desires: [leaving('a')], resources: [east('old'), east('orphan')] });
-    expect((await world.prune({ trigger })).findings).toMatchObject({
+    const snapshot = clouds({ desires: [leaving('a')], resources: [east('old'), east('orphan')] });
+    expect((await snapshot.prune({ trigger })).findings).toMatchObject({
       keptCount: 1,
       kept: [{ object: { name: 'orphan' }, why: expect.stringMatching(/^possible leak: .*last object/) }],
     });
   });
 
   test('what another group once saw is not proven gone by a listing in doubt', async () => {
-    const world = clouds({
+    const snapshot = clouds({
       groups: { ...EAST, a: { realm: 'east', sees: () => false, doubt: 'a narrow token' } },
       desires: [leaving('a'), BOTH[1]],
       resources: [east('old', { usedBy: 'a router' })],
-      before: (call, group) => world.loginFails && failing('listOwned', 'b')(call, group),
+      before: (call, group) => snapshot.loginFails && failing('listOwned', 'b')(call, group),
     });
-    const { own, holds } = (await world.prune({ trigger })).progress;
+    const { own, holds } = (await snapshot.prune({ trigger })).progress;
     expect(holds).toMatchObject([{ why: expect.stringContaining('in use') }]);
-    world.loginFails = true;
-    const { progress } = await world.prune({ trigger: { ...trigger, own } });
+    snapshot.loginFails = true;
+    const { progress } = await snapshot.prune({ trigger: { ...trigger, own } });
     expect(progress.holds).toMatchObject([{ why: expect.stringContaining('cannot prove that old is gone') }]);
   });
 
   test('a deleted part does not vouch for a hidden whole, and a delete still counts in a later pass', async () => {
     const a = { realm: 'east', doubt: 'a narrow token' };
     const resources = [east('old', { usedBy: 'a router' }), east('part', { keys: ['old'] })];
-    const world = clouds({ groups: { a }, desires: [leaving('a')], resources });
-    const pass = async (own) => (await world.prune({ trigger: { ...trigger, own } })).progress;
+    const snapshot = clouds({ groups: { a }, desires: [leaving('a')], resources });
+    const pass = async (own) => (await snapshot.prune({ trigger: { ...trigger, own } })).progress;
     const first = await pass();
-    expect(world.deletedUids()).toEqual(['east/part']);
+    expect(snapshot.deletedUids()).toEqual(['east/part']);
     a.sees = () => false;
     const second = await pass(first.own);
     expect(second.holds).toMatchObject([{ why: expect.stringContaining('cannot prove') }]);
@@ -190,8 +190,8 @@ describe("a rule's prune", () => {
   });
 
   test('a resource that another object still desires holds nothing, even without credentials', async () => {
-    const world = clouds({ desires: [leaving('a', ['silver']), BOTH[1]], before: failing('listOwned') });
-    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
+    const snapshot = clouds({ desires: [leaving('a', ['silver']), BOTH[1]], before: failing('listOwned') });
+    expect((await snapshot.prune({ trigger })).progress.holds).toEqual([]);
   });
 
   test.each([
@@ -207,15 +207,15 @@ describe("a rule's prune", () => {
   test('a listing in doubt is enough for what was deleted, and another group can prove the rest', async () => {
     const a = { realm: 'east', doubt: 'a narrow token' };
     expect((await clouds({ groups: { a }, desires: [leaving('a')] }).prune({ trigger })).progress.holds).toEqual([]);
-    const world = clouds({ groups: { ...EAST, a }, desires: [leaving('a'), BOTH[1]], resources: [] });
-    expect((await world.prune({ trigger })).progress.holds).toEqual([]);
+    const snapshot = clouds({ groups: { ...EAST, a }, desires: [leaving('a'), BOTH[1]], resources: [] });
+    expect((await snapshot.prune({ trigger })).progress.holds).toEqual([]);
   });
 
   test('a resource that turns up after planning holds the finalizer for a new plan', async () => {
-    const world = clouds({ desires: [leaving('a')], resources: [] });
-    const { progress } = await world.prune({ trigger, between: () => world.resources.push(east('old')) });
+    const snapshot = clouds({ desires: [leaving('a')], resources: [] });
+    const { progress } = await snapshot.prune({ trigger, between: () => snapshot.resources.push(east('old')) });
     expect(progress.holds).toMatchObject([{ unplanned: true }]);
-    expect(world.deleted).toEqual([]);
+    expect(snapshot.deleted).toEqual([]);
   });
 
   test('an object that the provider does not know is refused', async () => {

@@ -24,7 +24,7 @@ import {
 } from '../../dist/model/replace/rejections.js';
 import { awaitedBy } from '../../dist/model/replace/rollout.js';
 import { asUpdate, withLastApplied } from '../../dist/model/replace/update.js';
-import { toWishes } from '../../dist/starters/cli/replace/desired-objects.js';
+import { toDesiredObjects } from '../../dist/starters/cli/replace/desired-objects.js';
 
 const at = (type, name = 'a') => ({ type, namespace: 'shop', name });
 const reply = (resource, status, body) =>
@@ -122,7 +122,7 @@ describe('manifests', () => {
     expect(withLastApplied(manifest, manifest)).toEqual(manifest);
   });
 
-  const catalog = { types: [{ type: TYPES.configMap, aliases: [] }], unavailable: [] };
+  const discovery = { types: [{ type: TYPES.configMap, aliases: [] }], unavailable: [] };
   const written = (where, more) => ({ apiVersion: 'v1', kind: 'ConfigMap', name: 'a', where, body: {}, ...more });
   test.each([
     [[written('f:1'), written('f:9')], 'f:9: ConfigMap shop/a is also at f:1'],
@@ -130,7 +130,7 @@ describe('manifests', () => {
     [[written('f:1', { kind: 'ConfigMop' })], 'f:1: The cluster serves no kind'],
     [Array(201).fill(written('f:1')), 'at most 200 objects'],
   ])('bad input is named (%#)', (manifests, message) => {
-    expect(() => toWishes(manifests, catalog, { given: 'shop', fallback: 'default' })).toThrow(message);
+    expect(() => toDesiredObjects(manifests, discovery, { given: 'shop', fallback: 'default' })).toThrow(message);
   });
 
   test('the ID depends on the names and their groups, not on their order', () => {
@@ -324,7 +324,7 @@ test.each([
 );
 
 describe('owners', () => {
-  const catalog = { types: [{ type: TYPES.configMap }] };
+  const discovery = { types: [{ type: TYPES.configMap }] };
   const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'o', uid: '1' };
   test.each([
     [{ uid: '1' }, [], undefined],
@@ -333,7 +333,7 @@ describe('owners', () => {
     [{ uid: '1', deletionTimestamp: 'now' }, [], 'which is being deleted'],
   ])('a reference holds only while its very owner stays (%#)', async (metadata, doomed, why) => {
     const kube = { request: async () => ({ metadata }) };
-    expect(await whyOwnerless(kube, catalog, at(TYPES.secret), [owner], new Set(doomed))).toBe(
+    expect(await whyOwnerless(kube, discovery, at(TYPES.secret), [owner], new Set(doomed))).toBe(
       why && `ConfigMap o (UID 1), ${why}`,
     );
   });

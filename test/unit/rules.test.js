@@ -166,6 +166,6 @@ test.each([
   ['widgets.example.org', false],
   ['widgets.exam', false],
 ])('the unserved CRD widgets.example.com may hide the kind %s: %s', (kind, expected) => {
-  const catalog = { types: [], unavailable: [], unserved: ['widgets.example.com'] };
-  expect(mayBeHiddenBy(catalog, kind) !== undefined).toBe(expected);
+  const discovery = { types: [], unavailable: [], unserved: ['widgets.example.com'] };
+  expect(mayBeHiddenBy(discovery, kind) !== undefined).toBe(expected);
 });

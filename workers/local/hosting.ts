@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashOf } from '../../model/plan/digest.js';
 import { currentProcess, isAlive, type ProcessRecord } from './processes.js';
-import { readRecord, writeRecord } from './records.js';
+import { readStateFile, writeRecord } from './records.js';
 import { stateDirectory } from './state-directory.js';
 
 /**
@@ -34,7 +34,7 @@ function readLive<Entry>(
     .filter((name) => name.endsWith('.json'))
     .flatMap((name): [string, Entry][] => {
       const file = join(directory, name);
-      const entry = readRecord(file) as Entry | undefined;
+      const entry = readStateFile(file) as Entry | undefined;
       if (entry && isAlive(processOf(entry))) return [[file, entry]];
       rmSync(file, { force: true });
       return [];

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
-import { readRecord } from './records.js';
+import { readStateFile } from './records.js';
 import { liveMembers, type Ports, type ServerFiles } from './server-files.js';
 
 export const LOOPBACK = '127.0.0.1';
@@ -10,7 +10,7 @@ const [LOWEST, HIGHEST] = [20_000, 30_000];
 
 /** The previous ports where possible, so that links to the Web UI stay valid. */
 export async function choosePorts(files: ServerFiles): Promise<Ports> {
-  const previous = readRecord(files.ports) as Partial<Ports> | undefined;
+  const previous = readStateFile(files.ports) as Partial<Ports> | undefined;
   const inUseByMembers = liveMembers(files).some((member) => member.connected);
   const grpc = inUseByMembers && previous?.grpc !== undefined ? previous.grpc : await freePort(previous?.grpc);
   return { grpc, ui: await freePort(previous?.ui, grpc) };

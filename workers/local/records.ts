@@ -19,7 +19,7 @@ export function writeRecord(file: string, record: object): void {
 }
 
 /** Undefined when there is none, or when a power cut left it damaged. */
-export function readRecord(file: string): unknown {
+export function readStateFile(file: string): unknown {
   try {
     return JSON.parse(readFileSync(file, 'utf8')) ?? undefined;
   } catch (error) {

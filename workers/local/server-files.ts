@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
 import { isAlive, type ProcessRecord } from './processes.js';
-import { readRecord } from './records.js';
+import { readStateFile } from './records.js';
 
 export interface Ports {
   grpc: number;
@@ -17,7 +17,7 @@ export interface Orders {
 }
 
 /** A command that uses the server. Once it is `connected`, it holds the address, which must then stay the same. */
-export interface Member extends ProcessRecord {
+export interface ServerUser extends ProcessRecord {
   connected: boolean;
 }
 
@@ -55,21 +55,21 @@ export function withServerLock<Result>(files: ServerFiles, work: () => Result | 
 }
 
 export function readSupervisor(files: ServerFiles): ProcessRecord | undefined {
-  return readRecord(files.supervisor) as ProcessRecord | undefined;
+  return readStateFile(files.supervisor) as ProcessRecord | undefined;
 }
 
 export function readStatus(files: ServerFiles): ServerStatus | undefined {
-  return readRecord(files.status) as ServerStatus | undefined;
+  return readStateFile(files.status) as ServerStatus | undefined;
 }
 
 /** Also clears away the members that died without leaving. */
-export function liveMembers(files: ServerFiles): Member[] {
+export function liveMembers(files: ServerFiles): ServerUser[] {
   const names = existsSync(files.members) ? readdirSync(files.members) : [];
   return names
     .filter((name) => name.endsWith('.json'))
     .flatMap((name) => {
       const file = join(files.members, name);
-      const member = readRecord(file) as Member | undefined;
+      const member = readStateFile(file) as ServerUser | undefined;
       if (member !== undefined && isAlive(member)) return [member];
       rmSync(file, { force: true });
       return [];

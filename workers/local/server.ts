@@ -8,7 +8,7 @@ import { messageOf, UsageError } from '../../model/errors.js';
 import { SECOND } from '../../model/text/duration.js';
 import { START_TIMEOUT } from './dev-server.js';
 import { NAMESPACE, prepareNamespace, type SearchAttributes } from './namespace.js';
-import { hasKey, openOwner, type Owner } from './owner/key.js';
+import { hasKey, openOwner, type StateOwner } from './owner/key.js';
 import { LOOPBACK } from './ports.js';
 import { currentProcess, endProcess, isAlive, recordProcess } from './processes.js';
 import { writeRecord } from './records.js';
@@ -37,7 +37,7 @@ export interface LocalServer {
   address: string;
   namespace: string;
   uiUrl: string;
-  owner: Owner;
+  owner: StateOwner;
   /** The last member to leave stops the server. Close your connections first. */
   leave(): Promise<void>;
 }
@@ -101,7 +101,7 @@ export async function joinLocalServer(options: LocalServerOptions): Promise<Loca
   }
 }
 
-function takeOwnership(state: string, files: ServerFiles): Owner {
+function takeOwnership(state: string, files: ServerFiles): StateOwner {
   // What their workers did from now on would have no proof, and could not be replayed.
   const [earlier] = hasKey(state) ? [] : liveMembers(files);
   if (earlier)

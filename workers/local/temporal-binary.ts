@@ -5,7 +5,7 @@ import { messageOf, UsageError } from '../../model/errors.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
 import { findIn, findOnPath, isExecutable, runProgram } from './programs.js';
-import { readRecord, writeRecord } from './records.js';
+import { readStateFile, writeRecord } from './records.js';
 import { cacheDirectory, cacheDirectoryPath } from './state-directory.js';
 
 const TEMPORAL_CLI_VERSION = '1.7.0';
@@ -64,7 +64,7 @@ const sdkDownload: Installer = {
 
 /** The record is written last, so an interrupted install is never used. */
 function installedIn(home: string): string | undefined {
-  const record = readRecord(join(home, 'installed.json')) as { binary?: string } | undefined;
+  const record = readStateFile(join(home, 'installed.json')) as { binary?: string } | undefined;
   const binary = join(home, record?.binary ?? '');
   return isExecutable(binary) ? binary : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client';
 import { createNotifyActivities, type NotifyActivities } from '../../activities/notify.js';
 import type { Temporal } from '../../clients/temporal/connection.js';
-import type { Webhook } from '../../clients/webhook.js';
+import type { NoticeWebhook } from '../../clients/webhook.js';
 import type { NotificationSettings } from '../../model/monitoring/settings.js';
 import type { Logger } from '../logging.js';
 import { createCounters } from './counters.js';
@@ -21,7 +21,7 @@ interface Monitoring {
   log: Logger;
   temporal: Temporal;
   taskQueue: string;
-  webhook: Webhook | undefined;
+  webhook: NoticeWebhook | undefined;
   settings: NotificationSettings;
   linkTo: (id: string) => string | undefined;
 }

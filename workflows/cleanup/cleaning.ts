@@ -15,7 +15,7 @@ export async function clean(run: CleanupRun): Promise<void> {
   const { job } = state;
   const { cleanup } = job.rule;
   let lastTally: Tally | undefined;
-  let lastPulse: Tally | undefined;
+  let lastHeartbeat: Tally | undefined;
   const { taskQueue } = workflowInfo();
   const attempt = writing(`clean up: ${cleanup.type}`, {
     retry: retryPolicy(run),
@@ -26,13 +26,13 @@ export async function clean(run: CleanupRun): Promise<void> {
       attempt.runCleanup(job, state.tally).catch((error: unknown) => {
         const cause = error instanceof ActivityFailure ? error.cause : undefined;
         if (cause instanceof ApplicationFailure) lastTally = cause.details?.[0] as Tally | undefined;
-        if (cause instanceof TimeoutFailure) lastPulse = cause.lastHeartbeatDetails as Tally | undefined;
+        if (cause instanceof TimeoutFailure) lastHeartbeat = cause.lastHeartbeatDetails as Tally | undefined;
         throw error;
       }),
     () => control.isAborted() || control.hasDecisionPending(),
   );
   const reported = called.status === 'done' ? called.value.tally : lastTally;
-  const latest = reported ?? lastPulse;
+  const latest = reported ?? lastHeartbeat;
   // So the release that got no answer did not happen, and whoever removes the finalizer now is someone else.
   if (latest?.sawFinalizer) state.releaseInDoubt = undefined;
   if (reported) withdrawSettled(control.report.receipt, state.tally, reported);

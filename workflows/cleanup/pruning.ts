@@ -10,7 +10,7 @@ import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
 import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './attempts.js';
 import type { CleanupRun } from './run.js';
-import { followTriggerChange, readLapse } from './trigger-change.js';
+import { followTriggerChange, readTriggerChange } from './trigger-change.js';
 
 /** Runs a prune as a rule's cleanup. The finalizer goes only once the object's own resources are accounted for. */
 export async function pruneForRule(run: CleanupRun): Promise<void> {
@@ -49,7 +49,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
 async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
   const { state, control } = run;
   const isOver = pruning.stage === 'ended' || (!!pruning.engine && isStopping(state));
-  if (isOver || pruning.stage === 'planning' || control.isAborted() || !(await readLapse(run))) return;
+  if (isOver || pruning.stage === 'planning' || control.isAborted() || !(await readTriggerChange(run))) return;
   pruning.lapsed = true;
   if (pruning.engine) stopDeletion(state);
   else pruning.stage = 'ended';
@@ -93,7 +93,7 @@ function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, hol
 
 /** A prune also fails when its object has gone from among the sources, because someone else released it. */
 async function giveUpUnlessLapsed(run: CleanupRun, inconclusive?: boolean): Promise<void> {
-  const found = await readLapse(run);
+  const found = await readTriggerChange(run);
   if (found) followTriggerChange(run, found);
   else await giveUpForNow(run, inconclusive);
 }

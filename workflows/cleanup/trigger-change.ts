@@ -1,6 +1,6 @@
 import { recordDecision, recordUnverified } from '../../model/report/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
-import type { Lapse, Trigger } from '../../model/rules/triggers.js';
+import type { TriggerEnd, Trigger } from '../../model/rules/triggers.js';
 import { call, reading } from '../runtime/calls.js';
 import { isByRule } from './attempts.js';
 import type { CleanupRun } from './run.js';
@@ -9,7 +9,7 @@ import type { CleanupRun } from './run.js';
 export async function readChange(
   { state: { job } }: CleanupRun,
   beforeDependants: boolean,
-): Promise<Trigger | Lapse | 'namesake' | undefined> {
+): Promise<Trigger | TriggerEnd | 'namesake' | undefined> {
   const read = await call(() =>
     reading('see whether the object still needs its cleanup').readTrigger(job, beforeDependants),
   );
@@ -17,7 +17,7 @@ export async function readChange(
 }
 
 /** What the object calls for now, if that is no longer the job. */
-export async function readLapse(run: CleanupRun): Promise<Trigger | Lapse | undefined> {
+export async function readTriggerChange(run: CleanupRun): Promise<Trigger | TriggerEnd | undefined> {
   const found = await readChange(run, false);
   return found === 'namesake' ? undefined : found;
 }
@@ -40,7 +40,7 @@ export function endReleased({ state, control }: CleanupRun): void {
 }
 
 /** The object no longer calls for the job that was begun. */
-export function followTriggerChange(run: CleanupRun, found: Trigger | Lapse): void {
+export function followTriggerChange(run: CleanupRun, found: Trigger | TriggerEnd): void {
   const { state, control } = run;
   const { report } = control;
   control.showBlockers([]);

@@ -17,12 +17,12 @@ import { refOf } from '../../model/kubernetes/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker } from '../../model/rules/receipt.js';
-import type { Lapse, Trigger } from '../../model/rules/triggers.js';
+import type { TriggerEnd, Trigger } from '../../model/rules/triggers.js';
 import { formatDuration, SECOND } from '../../model/text/duration.js';
 import { call } from '../runtime/calls.js';
 import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import type { CleanupRun } from './run.js';
-import { followTriggerChange, readLapse } from './trigger-change.js';
+import { followTriggerChange, readTriggerChange } from './trigger-change.js';
 
 interface Failure {
   why: string;
@@ -92,11 +92,11 @@ async function runChild(
 }
 
 /** A child can wait long for its worker, and must not begin its work on an object that has been released meanwhile. */
-async function watchForLapse(run: CleanupRun, hasEnded: () => boolean): Promise<Trigger | Lapse | undefined> {
+async function watchTrigger(run: CleanupRun, hasEnded: () => boolean): Promise<Trigger | TriggerEnd | undefined> {
   const { firstRecheckMs, longestRecheckMs } = run.request.timing;
   for (let pause = firstRecheckMs; ; pause = Math.min(2 * pause, longestRecheckMs)) {
     if (await condition(hasEnded, pause, { summary: 'read the object again' })) return undefined;
-    const found = await readLapse(run);
+    const found = await readTriggerChange(run);
     if (found) return found;
   }
 }
@@ -108,13 +108,13 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   const retriesItself = patched('read-object-before-each-user-workflow');
   if (state.passes === 0) state.passesSince = Date.now();
   const isOverruled = (): boolean => control.isAborted() || control.hasDecisionPending();
-  const seen: { ended?: true; lapse?: Trigger | Lapse } = {};
+  const seen: { ended?: true; lapse?: Trigger | TriggerEnd } = {};
   const hasEnded = (): boolean => !!seen.ended;
   const running = call(
     () => runChild(run, cleanup, retriesItself),
     () => isOverruled() || !!seen.lapse,
   ).finally(() => (seen.ended = true));
-  const watching = retriesItself && watchForLapse(run, hasEnded).then((found) => (seen.lapse = found));
+  const watching = retriesItself && watchTrigger(run, hasEnded).then((found) => (seen.lapse = found));
 
   const { stuckAfterMs } = request.timing;
   const patience = Math.max(1, stuckAfterMs - (Date.now() - (state.passesSince ?? Date.now())));

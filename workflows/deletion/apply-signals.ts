@@ -3,14 +3,14 @@ import { blockerKey, subjectOf, type Blocker } from '../../model/diagnosis/block
 import { leakOf } from '../../model/diagnosis/well-known.js';
 import { isReleasable, type Decision } from '../../model/execution/decisions.js';
 import { isQuiet, positionOf, SWEEPS, wakeParked } from '../../model/execution/progress.js';
-import type { Pinned } from '../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { WAVES } from '../../model/plan/waves.js';
 import { recordDecision, type Claim } from '../../model/report/report.js';
 import { plural } from '../../model/text/text.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import type { BlockerSnapshot } from '../runtime/state.js';
 import { approveArrivals, roundRequest } from './arrivals.js';
-import type { Deletion } from './stage.js';
+import type { DeletionRun } from './stage.js';
 
 interface Release extends Claim {
   /** Unset to force-delete pods. */
@@ -21,7 +21,7 @@ interface Release extends Claim {
   troubled?: boolean;
 }
 
-export async function applySignals(run: Deletion): Promise<void> {
+export async function applySignals(run: DeletionRun): Promise<void> {
   const { state, control } = run;
   for (const decision of control.takeDecisions()) {
     if (decision.action === 'skip') skip(run, decision);
@@ -32,7 +32,7 @@ export async function applySignals(run: Deletion): Promise<void> {
 }
 
 /** The approval of a plan needs nothing here: its blocker has gone, so the guards are checked again. */
-function approve({ state }: Deletion, plan: string, { holds }: BlockerSnapshot): void {
+function approve({ state }: DeletionRun, plan: string, { holds }: BlockerSnapshot): void {
   const approvals = Object.values(holds).flatMap(({ approval }) => (approval?.plan === plan ? [approval] : []));
   const uids = approveArrivals(
     state,
@@ -43,7 +43,7 @@ function approve({ state }: Deletion, plan: string, { holds }: BlockerSnapshot):
 }
 
 /** An accepted release always leaves a trace: in the receipt, or among the rejections. */
-async function releaseAsDecided(run: Deletion, decision: Release & { narrowed: boolean }): Promise<void> {
+async function releaseAsDecided(run: DeletionRun, decision: Release & { narrowed: boolean }): Promise<void> {
   const order = { ...decision, troubled: false };
   const released = await release(run, order, decision.narrowed ? [] : decision.basis.blocked);
   if (!released && !order.troubled)
@@ -66,7 +66,7 @@ function isUnattributed({ controller }: Blocker): boolean {
 }
 
 function skip(
-  { state, control }: Deletion,
+  { state, control }: DeletionRun,
   decision: Extract<Decision, { action: 'skip' }> & { basis: BlockerSnapshot },
 ): void {
   const { by, at, reason, blockers, basis, narrowed } = decision;
@@ -89,7 +89,7 @@ function skip(
 }
 
 /** `--release-finalizer` acts only on lanes that have made no progress for the whole of `--stuck-after`. */
-export async function autoRelease(run: Deletion): Promise<void> {
+export async function autoRelease(run: DeletionRun): Promise<void> {
   const { request, state, control } = run;
   // A skip that has just come in may cover the very objects that a permit would reach.
   if (control.isInterrupted()) return;
@@ -108,7 +108,7 @@ export async function autoRelease(run: Deletion): Promise<void> {
 }
 
 /** Releases the listed blockers, and in `lanes` also those that the report had no room for. */
-async function release(run: Deletion, order: Release, lanes: BlockerSnapshot['blocked']): Promise<boolean> {
+async function release(run: DeletionRun, order: Release, lanes: BlockerSnapshot['blocked']): Promise<boolean> {
   const { state } = run;
   const { finalizer, blockers, basis } = order;
   const listed = await releaseBatch(
@@ -133,13 +133,13 @@ async function release(run: Deletion, order: Release, lanes: BlockerSnapshot['bl
   }
 }
 
-function noteTrouble(control: Deletion['control'], order: Release, why: string): void {
+function noteTrouble(control: DeletionRun['control'], order: Release, why: string): void {
   order.troubled = true;
   control.reject('release', why);
 }
 
 /** Never cancelled: the receipt has to learn what it did. Says whether it released anything. */
-async function releaseBatch({ control }: Deletion, order: Release, objects: Pinned[]): Promise<boolean> {
+async function releaseBatch({ control }: DeletionRun, order: Release, objects: ObjectIdentity[]): Promise<boolean> {
   const { finalizer, blockers, by, at, reason } = order;
   if (objects.length === 0) return false;
   if (control.isAborted()) {

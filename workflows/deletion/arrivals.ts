@@ -2,14 +2,14 @@ import { unique } from '../../model/collections.js';
 import type { Arrival, ArrivalLog } from '../../model/execution/arrivals.js';
 import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
 import type { WorkflowState } from '../runtime/state.js';
-import type { Deletion } from './stage.js';
+import type { DeletionRun } from './stage.js';
 
 function logOf(state: WorkflowState): ArrivalLog {
   return (state.arrivals ??= { found: [], approved: [] });
 }
 
 /** What a round is told, including all that it needs to judge arrivals. */
-export function roundRequest({ request, state }: Deletion, positions: RoundPosition[]): RoundRequest {
+export function roundRequest({ request, state }: DeletionRun, positions: RoundPosition[]): RoundRequest {
   const { plan, options, timing, unverified = [] } = request;
   const unlisted = unique(unverified.flatMap(({ resources = [] }) => resources));
   const arrivals = { ...logOf(state), unlisted, requestedAt: state.requestedAt };

@@ -6,7 +6,7 @@ import { MOST_LISTED, recordUnverified, type Receipt, type Report } from '../../
 import type { Run } from '../runtime/control.js';
 import { newDeletionState, type DeletionState } from '../runtime/state.js';
 import { guards } from './guards.js';
-import type { Deletion, DeletionResult, Stage } from './stage.js';
+import type { DeletionRun, DeletionResult, Stage } from './stage.js';
 import { verification } from './verification.js';
 import { waves } from './waves.js';
 
@@ -25,7 +25,7 @@ export function startDeletion({ state, control }: Run<unknown>, plan: SealedPlan
 }
 
 /** Takes a deletion one step further, and at its end returns the result for the caller to merge. */
-export async function advanceDeletion(deletion: Deletion): Promise<DeletionResult | undefined> {
+export async function advanceDeletion(deletion: DeletionRun): Promise<DeletionResult | undefined> {
   const { state, control } = deletion;
   if (state.stage === 'ended') return resultLeftIn(control.report);
   if (control.isAborted()) stopDeletion(state);
@@ -51,7 +51,7 @@ export function isDeleting(state: DeletionState): boolean {
   return state.stage === waves.name;
 }
 
-export function isRoundDue({ request, state }: Deletion): boolean {
+export function isRoundDue({ request, state }: DeletionRun): boolean {
   if (!isDeleting(state) || state.lanes.every(({ finished }) => finished)) return false;
   const now = Date.now();
   return (

@@ -7,7 +7,7 @@ import type { Leftover } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 
 /** One confirmed plan, in the workflow that deletes it. */
-export interface Deletion extends Run<TeardownRequest> {
+export interface DeletionRun extends Run<TeardownRequest> {
   /** Set when the plan is a prune's. */
   prune?: PruneJob;
 }
@@ -26,7 +26,7 @@ export interface Stage {
   /** It is stored in a workflow's state, so it never changes. */
   name: string;
   /** Does one short piece of work. A result ends the whole deletion. */
-  run(deletion: Deletion): Promise<'again' | 'next' | DeletionResult>;
+  run(deletion: DeletionRun): Promise<'again' | 'next' | DeletionResult>;
 }
 
 export const NO_RESULT: DeletionResult = {

@@ -18,7 +18,7 @@ import { recordUnverified, type Receipt } from '../../model/report/report.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { autoRelease } from './apply-signals.js';
 import { noteArrivals, roundRequest } from './arrivals.js';
-import type { Deletion, Stage } from './stage.js';
+import type { DeletionRun, Stage } from './stage.js';
 
 const AFTER_FAILURE_MS = 1_000;
 const LONGEST_WATCH_MS = 300_000;
@@ -33,7 +33,7 @@ export const waves: Stage = {
 };
 
 /** Deletes what is due if anything is, and otherwise waits. */
-async function deleteInWaves(run: Deletion): Promise<void> {
+async function deleteInWaves(run: DeletionRun): Promise<void> {
   const { request, state, control } = run;
   const { plan, timing } = request;
   const now = Date.now();
@@ -52,11 +52,11 @@ async function deleteInWaves(run: Deletion): Promise<void> {
   await (positions.length > 0 ? deleteDue(run, positions) : waitForChange(run));
 }
 
-function summaryOf({ request }: Deletion, verb: string, lanes: readonly LaneState[]): string {
+function summaryOf({ request }: DeletionRun, verb: string, lanes: readonly LaneState[]): string {
   return describeWork(verb, summariseWaves(request.plan, lanes));
 }
 
-async function deleteDue(run: Deletion, positions: RoundRequest['positions']): Promise<void> {
+async function deleteDue(run: DeletionRun, positions: RoundRequest['positions']): Promise<void> {
   const { request, state, control, prune } = run;
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
   const round = { ...roundRequest(run, positions), prune };
@@ -88,7 +88,7 @@ function putOff(lane: LaneState, givenUp: boolean): void {
 }
 
 /** Like an outage, a lane that fails is tried again for `--stuck-after` before it is reported. */
-function noteFailing({ request, state, control }: Deletion, { failing = [] }: RoundResult): Hold[] {
+function noteFailing({ request, state, control }: DeletionRun, { failing = [] }: RoundResult): Hold[] {
   return failing.flatMap(({ lane: index, message }) => {
     const lane = state.lanes[index];
     if (!lane) return [];
@@ -114,7 +114,7 @@ function noteUnverified(receipt: Receipt, entries: readonly Unverified[]): void 
   }
 }
 
-function noteRound(run: Deletion, round: RoundResult, calledAt: number): void {
+function noteRound(run: DeletionRun, round: RoundResult, calledAt: number): void {
   const { request, state, control } = run;
   const outages = noteFailing(run, round);
   const now = Date.now();
@@ -164,7 +164,7 @@ function noteRound(run: Deletion, round: RoundResult, calledAt: number): void {
 }
 
 /** Watches inside an activity while a lane is moving. With only parked lanes left, a durable timer does the waiting. */
-async function waitForChange(run: Deletion): Promise<void> {
+async function waitForChange(run: DeletionRun): Promise<void> {
   const { request, state, control } = run;
   const ready = readyLanes(request.plan, state.lanes);
   const parked = ready.some(([, lane]) => lane.parked && lane.lookAt === undefined);

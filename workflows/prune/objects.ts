@@ -2,7 +2,7 @@ import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import type { Work } from '../../model/prune/protocol.js';
 import { applySignals } from '../deletion/apply-signals.js';
 import { advanceDeletion, isRoundDue, noteFindings, spare, startDeletion } from '../deletion/deletion.js';
-import type { Deletion } from '../deletion/stage.js';
+import type { DeletionRun } from '../deletion/stage.js';
 import { call, reading } from '../runtime/calls.js';
 import type { PruneRun } from './run.js';
 
@@ -24,7 +24,7 @@ export async function deleteObjects(run: PruneRun, work: Extract<Work, { sealed:
 }
 
 /** A wave can wait for days, so the sources are read again before every round. Says whether the round may go on. */
-async function recheck({ pruning }: PruneRun, { request, state, control }: Deletion): Promise<boolean> {
+async function recheck({ pruning }: PruneRun, { request, state, control }: DeletionRun): Promise<boolean> {
   const called = await call(
     () => reading('check desire and ownership again').recheckObjects(pruning.job, request.plan),
     () => control.isInterrupted(),

@@ -3,7 +3,7 @@ import type { Blocker } from '../../model/diagnosis/blockers.js';
 import { inspect, toBlocker } from '../../model/diagnosis/remedies.js';
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { MOST_BLOCKERS } from '../../model/execution/rounds.js';
-import { describe, type Pinned } from '../../model/kubernetes/objects.js';
+import { describe, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Rollout } from '../../model/replace/protocol.js';
 import { howToCreate, isWritten, takenBy } from '../../model/replace/records.js';
 import { hasRollout } from '../../model/replace/rollout.js';
@@ -13,7 +13,7 @@ import { entryAt, record, type ReplaceRun } from './run.js';
 
 const LONGEST_WATCH_MS = 300_000;
 
-function pinnedAt(run: ReplaceRun, index: number): Pinned {
+function pinnedAt(run: ReplaceRun, index: number): ObjectIdentity {
   const [{ address }, { object }] = entryAt(run, index);
   return { ...address, uid: object.uid };
 }
@@ -29,7 +29,11 @@ export function beginRollouts(run: ReplaceRun): void {
   state.step = 'rolling-out';
 }
 
-function notReady({ state }: ReplaceRun, subject: Pinned, rollout: Extract<Rollout, { state: 'waiting' }>): Blocker {
+function notReady(
+  { state }: ReplaceRun,
+  subject: ObjectIdentity,
+  rollout: Extract<Rollout, { state: 'waiting' }>,
+): Blocker {
   const message = `${describe(subject)} matches its manifest, and its rollout is not moving: ${rollout.progress}.`;
   const { evidence } = rollout;
   return toBlocker(

@@ -2,7 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import type { ArrivalLog } from '../../model/execution/arrivals.js';
 import type { Exclusions } from '../../model/execution/membership.js';
 import { startLanes, type LaneState } from '../../model/execution/progress.js';
-import type { Permit } from '../../model/execution/protocol.js';
+import type { AutoRelease } from '../../model/execution/protocol.js';
 import type { Hold } from '../../model/execution/rounds.js';
 import type { Told } from '../../model/monitoring/events.js';
 import { shortDigest, type SealedPlan } from '../../model/plan/plan.js';
@@ -34,7 +34,7 @@ export interface WorkflowState extends DeletionState {
   report: Report;
   requestedAt: number;
   told?: Told;
-  permits: Permit[];
+  permits: AutoRelease[];
   /** Rechecks since the last signal or progress. */
   rechecks: number;
   /** Set by a workflow that has other things to wait for while part of it is parked. */
@@ -51,7 +51,7 @@ export function newDeletionState(plan?: SealedPlan): DeletionState {
   };
 }
 
-export function newState(subject: Subject, permits: Permit[] = [], plan?: SealedPlan): WorkflowState {
+export function newState(subject: Subject, permits: AutoRelease[] = [], plan?: SealedPlan): WorkflowState {
   const { workflowId, startTime } = workflowInfo();
   const report = newReport(workflowId, subject, shortDigest(plan?.digest ?? ''), plan?.total ?? 0);
   return { ...newDeletionState(plan), report, rechecks: 0, requestedAt: startTime.getTime(), permits };

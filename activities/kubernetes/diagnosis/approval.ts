@@ -4,7 +4,7 @@ import { approveRemedies, drastic, type Follower } from '../../../model/diagnosi
 import { abortRemedy } from '../../../model/diagnosis/workflow-blockers.js';
 import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/execution/arrivals.js';
 import { describe, refOf } from '../../../model/kubernetes/objects.js';
-import type { World } from '../../../model/kubernetes/snapshot.js';
+import type { ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
 import { hashOf } from '../../../model/plan/digest.js';
 import { shortDigest } from '../../../model/plan/plan.js';
 import { countKinds, describeCounts, listSome, plural } from '../../../model/text/text.js';
@@ -22,7 +22,7 @@ const REASONS: Record<ApprovalReason, string> = {
 export function findApprovals(
   lanes: readonly LaneReading[],
   { unapproved }: Arrivals,
-  world: World,
+  snapshot: ClusterSnapshot,
   { teardownId, temporalFlags }: Follower,
 ): Map<string | undefined, Finding> {
   const waiting = unique(lanes.flatMap(({ move }) => move.unapproved));
@@ -30,7 +30,7 @@ export function findApprovals(
   const risk = `Deletes the ${plural(waiting.length, 'waiting object')} too, data included.`;
   const findings = new Map<string | undefined, Finding>();
   for (const [name, objects] of groupBy(waiting, ({ namespace }) => namespace)) {
-    const subject = world.namespace(name) ?? objects[0];
+    const subject = snapshot.namespace(name) ?? objects[0];
     const byReason = groupBy(objects, ({ uid }) => unapproved.get(uid));
     const isFlood = byReason.has('flood');
     const ask = isFlood ? 'Abort, and plan again' : 'Nothing more is deleted there without approval';

@@ -50,6 +50,6 @@ export async function inspectBackend(
   return { down: !ready, state: `${label} has ${ready ? '' : 'no '}ready endpoints`, remedies };
 }
 
-export function originOf(url: string | undefined): string | undefined {
+export function urlOrigin(url: string | undefined): string | undefined {
   return url !== undefined && URL.canParse(url) ? new URL(url).origin : undefined;
 }

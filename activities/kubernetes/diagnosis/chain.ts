@@ -16,9 +16,9 @@ import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseGaps } from './gaps.js';
+import { diagnoseReadFailures } from './gaps.js';
 import type { Inspector } from './inspector.js';
-import type { Descend, Lead, Path } from './lead.js';
+import type { Descend, Lead, WaitChain } from './lead.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
 import { claimOf, followUsers, podsMounting } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
@@ -30,13 +30,13 @@ const SELF_CLEARING = [NAMESPACE_CONTENTS, FOREGROUND, CRD_CLEANUP, CLAIM_PROTEC
 export async function followAll(
   inspector: Inspector,
   objects: readonly LiveObject[],
-  path: Path = [],
+  path: WaitChain = [],
 ): Promise<Finding[]> {
   return (await Promise.all(objects.map((object) => follow(inspector, object, path)))).flat();
 }
 
 /** Goes from an object that should be gone down to what really blocks it. */
-async function follow(inspector: Inspector, object: LiveObject, path: Path): Promise<Finding[]> {
+async function follow(inspector: Inspector, object: LiveObject, path: WaitChain): Promise<Finding[]> {
   const findings = isTerminating(object)
     ? await followTerminating(inspector, object, [...path, object])
     : await diagnoseAdmission(inspector, object);
@@ -50,7 +50,7 @@ async function follow(inspector: Inspector, object: LiveObject, path: Path): Pro
   );
 }
 
-async function followTerminating(inspector: Inspector, object: LiveObject, path: Path): Promise<Finding[]> {
+async function followTerminating(inspector: Inspector, object: LiveObject, path: WaitChain): Promise<Finding[]> {
   const isPod = is(object, TYPES.pod);
   if (isPod && isWithinGrace(inspector, object)) return [];
   const finalizers = isNamespace(object) ? [NAMESPACE_CONTENTS, ...object.finalizers] : object.finalizers;
@@ -64,7 +64,12 @@ async function followTerminating(inspector: Inspector, object: LiveObject, path:
 }
 
 /** One of Kubernetes' own finalizers is never the root cause, unless nothing is left for it to wait for. */
-async function followOwn(inspector: Inspector, object: LiveObject, finalizer: string, path: Path): Promise<Finding[]> {
+async function followOwn(
+  inspector: Inspector,
+  object: LiveObject,
+  finalizer: string,
+  path: WaitChain,
+): Promise<Finding[]> {
   const { findings, awaited, gaps, evidence = [] } = await leadOf(inspector, object, finalizer, path);
   if (findings.length > 0) return findings;
   const overdue = inspector.now - Date.parse(object.deletedAt ?? '') >= PATIENCE_MS;
@@ -73,7 +78,7 @@ async function followOwn(inspector: Inspector, object: LiveObject, finalizer: st
   const troubled = !moving && (overdue || evidence.length > 0);
   const unreadable = gaps.filter(({ why }) => why !== 'unavailable');
   if (unreadable.length > 0 && (troubled || !inspector.inWorker)) {
-    const unknowns = await diagnoseGaps(inspector, unreadable, [object]);
+    const unknowns = await diagnoseReadFailures(inspector, unreadable, [object]);
     return unknowns.map((finding) => ({ ...finding, evidence: [...evidence, ...finding.evidence] }));
   }
   if (moving) return [];
@@ -99,7 +104,7 @@ async function followOwn(inspector: Inspector, object: LiveObject, finalizer: st
   ];
 }
 
-async function leadOf(inspector: Inspector, object: LiveObject, finalizer: string, path: Path): Promise<Lead> {
+async function leadOf(inspector: Inspector, object: LiveObject, finalizer: string, path: WaitChain): Promise<Lead> {
   const descend: Descend = (objects) =>
     followAll(
       inspector,

@@ -3,14 +3,14 @@ import { withoutQuotedContent } from '../../../clients/kubernetes/reply-error.js
 import { uniqueBy } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { inspect } from '../../../model/diagnosis/remedies.js';
-import { unavailableGaps } from '../../../model/kubernetes/discovery.js';
+import { unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { obstacleIn } from '../../../model/kubernetes/failures.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
 import { is, isAmbient, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { liveQuery } from '../lookup.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseGaps } from './gaps.js';
+import { diagnoseReadFailures } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead } from './lead.js';
 import { diagnoseAdmissionError } from './webhooks.js';
@@ -48,23 +48,23 @@ function specFinalizer(namespace: LiveObject, finalizer: string): Finding {
 
 /** A Terminating namespace waits for its contents, and for every API that could hold some. */
 export async function followContents(inspector: Inspector, namespace: LiveObject, descend: Descend): Promise<Lead> {
-  const [world, { items }] = await Promise.all([
-    inspector.worldOf(namespace.name),
+  const [snapshot, { items }] = await Promise.all([
+    inspector.snapshotOf(namespace.name),
     inspector.get<RawNamespace>(namespace),
   ]);
-  const awaited = world
+  const awaited = snapshot
     .contentsOf(namespace.name)
     .filter((object) => !isAmbient(object) || object.finalizers.length > 0);
   // What every namespace has is no sign of trouble, but a webhook can hold it like anything else.
   const ambient = uniqueBy(
-    world.contentsOf(namespace.name).filter((object) => isAmbient(object) && object.finalizers.length === 0),
+    snapshot.contentsOf(namespace.name).filter((object) => isAmbient(object) && object.finalizers.length === 0),
     ({ type }) => type.kind,
   );
   const untouched = [...awaited, ...ambient].filter((object) => !isTerminating(object));
-  const gaps = world.gaps.filter((gap) => gap.namespace === namespace.name);
-  const broken = [...unavailableGaps(inspector.catalog), ...gaps.filter(({ why }) => why !== 'forbidden')];
+  const gaps = snapshot.gaps.filter((gap) => gap.namespace === namespace.name);
+  const broken = [...unavailableFailures(inspector.discovery), ...gaps.filter(({ why }) => why !== 'forbidden')];
   const parts = await Promise.all([
-    diagnoseGaps(inspector, broken, [namespace]),
+    diagnoseReadFailures(inspector, broken, [namespace]),
     descend([...awaited, ...ambient]),
     comingTrouble(inspector, untouched),
   ]);
@@ -91,10 +91,10 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
 
 /** A CRD that is being deleted waits for its instances in all namespaces. */
 export async function followInstances(inspector: Inspector, crd: LiveObject, descend: Descend): Promise<Lead> {
-  const served = inspector.catalog.types.find(({ type }) => resourceName(type) === crd.name);
+  const served = inspector.discovery.types.find(({ type }) => resourceName(type) === crd.name);
   if (!served) return { findings: [], awaited: [], gaps: [] };
   const { items, gaps } = await inspector.reader.list(liveQuery(served.type), [], true);
   inspector.gaps.push(...gaps);
-  const parts = await Promise.all([diagnoseGaps(inspector, gaps, [crd]), descend(items)]);
+  const parts = await Promise.all([diagnoseReadFailures(inspector, gaps, [crd]), descend(items)]);
   return { findings: parts.flat(), awaited: items, gaps };
 }

@@ -4,7 +4,7 @@ import { inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { FOREGROUND } from '../../../model/kubernetes/finalizers.js';
 import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
-import type { Descend, Lead, Path } from './lead.js';
+import type { Descend, Lead, WaitChain } from './lead.js';
 
 /** `ring` lists owners before what they own, and its last member owns its first. */
 function cycle(ring: readonly LiveObject[]): Finding[] {
@@ -50,14 +50,14 @@ function cycle(ring: readonly LiveObject[]): Finding[] {
 export async function followDependants(
   inspector: Inspector,
   owner: LiveObject,
-  path: Path,
+  path: WaitChain,
   descend: Descend,
 ): Promise<Lead> {
-  const world = await inspector.worldOf(owner.namespace);
-  const awaited = world
+  const snapshot = await inspector.snapshotOf(owner.namespace);
+  const awaited = snapshot
     .ownedBy(owner.uid)
     .filter(({ owners }) => owners.some(({ uid, blockOwnerDeletion }) => uid === owner.uid && blockOwnerDeletion));
-  const gaps = world.gaps.filter(({ namespace }) => namespace === owner.namespace);
+  const gaps = snapshot.gaps.filter(({ namespace }) => namespace === owner.namespace);
   const cycles = awaited
     .filter((dependant) => isTerminating(dependant) && dependant.finalizers.includes(FOREGROUND))
     .map((dependant) => path.findIndex(({ uid }) => uid === dependant.uid))

@@ -2,7 +2,7 @@ import type { RawObject } from '../../../clients/kubernetes/raw.js';
 import { maskAws } from '../../../model/aws/account.js';
 import { groupBy } from '../../../model/collections.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
-import type { Pinned } from '../../../model/kubernetes/objects.js';
+import type { ObjectIdentity } from '../../../model/kubernetes/objects.js';
 import { MINUTE } from '../../../model/text/duration.js';
 import type { Inspector } from './inspector.js';
 
@@ -34,7 +34,7 @@ function timeOf(event: RawEvent): number {
 }
 
 /** Recent Events about whatever has had this object's name, newest first. */
-export async function eventsAbout(inspector: Inspector, object: Pinned): Promise<SeenEvent[]> {
+export async function eventsAbout(inspector: Inspector, object: ObjectIdentity): Promise<SeenEvent[]> {
   const namespace = object.namespace ?? 'default';
   const byName = await inspector.once(`events/${namespace}`, async () => {
     const { items } = await inspector.list<RawEvent>({ type: TYPES.event }, namespace);

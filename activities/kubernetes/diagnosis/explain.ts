@@ -3,13 +3,13 @@ import { toLive } from '../../../clients/kubernetes/raw.js';
 import { EVENT_SOURCE } from '../../../clients/kubernetes/write.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { mergeFindings, type Finding } from '../../../model/diagnosis/blockers.js';
-import { unavailableGaps } from '../../../model/kubernetes/discovery.js';
+import { unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { is, isAmbient, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { createJudge, type GuardPolicy } from '../../../model/plan/guards.js';
 import { plural } from '../../../model/text/text.js';
 import { followAll } from './chain.js';
-import { diagnoseGaps } from './gaps.js';
+import { diagnoseReadFailures } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import { isWithinGrace } from './pods.js';
 import { guardFinding } from './protection.js';
@@ -44,17 +44,17 @@ function explainGuard(judge: Judge, object: LiveObject, target: LiveObject): Exp
 
 /** An ordered teardown leaves a namespace Active until its contents are gone, so those may be what is stuck. */
 async function explainContents(inspector: Inspector, namespace: LiveObject, judge: Judge): Promise<Explanation> {
-  const world = await inspector.worldOf(namespace.name);
-  const contents = world.contentsOf(namespace.name).filter((object) => !isAmbient(object));
+  const snapshot = await inspector.snapshotOf(namespace.name);
+  const contents = snapshot.contentsOf(namespace.name).filter((object) => !isAmbient(object));
   const staying = contents.filter((object) => !isTerminating(object));
-  const gaps = world.gaps.filter((gap) => gap.namespace === namespace.name);
+  const gaps = snapshot.gaps.filter((gap) => gap.namespace === namespace.name);
   const [ahead, ...parts] = await Promise.all([
     Promise.all([
-      diagnoseGaps(inspector, unavailableGaps(inspector.catalog), [namespace]),
+      diagnoseReadFailures(inspector, unavailableFailures(inspector.discovery), [namespace]),
       ...staying.map((object) => findDeadWebhook(inspector, 'DELETE', object)),
     ]),
     followAll(inspector, contents.filter(isTerminating)),
-    diagnoseGaps(
+    diagnoseReadFailures(
       inspector,
       gaps.filter(({ why }) => why === 'conversion'),
       [namespace],
@@ -65,7 +65,7 @@ async function explainContents(inspector: Inspector, namespace: LiveObject, judg
   const unreadable = findings.length > 0 ? [] : gaps.filter(({ why }) => why === 'forbidden');
   return joinExplanations([
     {
-      findings: [...findings, ...(await diagnoseGaps(inspector, unreadable, [namespace]))],
+      findings: [...findings, ...(await diagnoseReadFailures(inspector, unreadable, [namespace]))],
       notes: uniqueBy(ahead.flat(), ({ root }) => root).map(({ message }) => `Deleting it would block: ${message}`),
     },
     ...(judge(namespace) ? [] : staying.map((object) => explainGuard(judge, object, namespace))),
@@ -121,8 +121,8 @@ export async function explainEverything(
   const home = namespace === undefined ? undefined : await inspector.get(place);
   if (home?.items.length === 0 && home.gaps.length === 0)
     return { findings: [], notes: [`${describe(place)} does not exist.`] };
-  const world = await inspector.worldOf(namespace);
-  const objects = [...(home?.items ?? []).map((raw) => toLive(TYPES.namespace, raw)), ...world.objects];
+  const snapshot = await inspector.snapshotOf(namespace);
+  const objects = [...(home?.items ?? []).map((raw) => toLive(TYPES.namespace, raw)), ...snapshot.objects];
   const terminating = objects.filter(isTerminating);
   const old = terminating.filter(
     ({ deletedAt = '' }) => minAgeMs === 0 || inspector.now - Date.parse(deletedAt) >= minAgeMs,
@@ -137,10 +137,10 @@ export async function explainEverything(
   ]);
   const findings = mergeFindings(parts.flat());
   // Having found nothing is good news only if there was nowhere else to look.
-  const unreadable = findings.length > 0 ? [] : world.gaps.filter(({ why }) => why === 'forbidden');
+  const unreadable = findings.length > 0 ? [] : snapshot.gaps.filter(({ why }) => why === 'forbidden');
   const young = terminating.length - old.length;
   return {
-    findings: [...findings, ...(await diagnoseGaps(inspector, unreadable, [place]))],
+    findings: [...findings, ...(await diagnoseReadFailures(inspector, unreadable, [place]))],
     notes: young > 0 ? [`Left out as younger than --min-age: ${plural(young, 'terminating object')}.`] : [],
   };
 }

@@ -3,9 +3,9 @@ import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, resourceName, type Pinned, type ServiceRef } from '../../../model/kubernetes/objects.js';
-import type { Gap } from '../../../model/kubernetes/read-failures.js';
-import { inspectBackend, originOf } from './backends.js';
+import { describe, resourceName, type ObjectIdentity, type ServiceRef } from '../../../model/kubernetes/objects.js';
+import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
+import { inspectBackend, urlOrigin } from './backends.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 
@@ -14,9 +14,13 @@ interface RawApiService extends RawObject {
   status?: { conditions?: Condition[] };
 }
 
-async function unavailableApi(inspector: Inspector, { resource, detail }: Gap, holdsUp: Pinned[]): Promise<Finding> {
+async function unavailableApi(
+  inspector: Inspector,
+  { resource, detail }: ReadFailure,
+  holdsUp: ObjectIdentity[],
+): Promise<Finding> {
   // A gap names the APIService, or the one kind whose list failed.
-  const kind = inspector.catalog.types.find(({ type }) => resourceName(type) === resource)?.type;
+  const kind = inspector.discovery.types.find(({ type }) => resourceName(type) === resource)?.type;
   const name = kind ? `${kind.version}.${kind.group}` : resource;
   const [raw] = (await inspector.get<RawApiService>({ type: TYPES.apiService, name })).items;
   const subject = { type: TYPES.apiService, name, uid: raw?.metadata.uid ?? '' };
@@ -47,12 +51,12 @@ export async function failingConversion(
   inspector: Inspector,
   name: string,
   detail: string,
-  holdsUp: Pinned[],
+  holdsUp: ObjectIdentity[],
 ): Promise<Finding> {
   const [raw] = (await inspector.get<RawCrd>({ type: TYPES.crd, name })).items;
   const subject = { type: TYPES.crd, name, uid: raw?.metadata.uid ?? '' };
   const target = raw?.spec.conversion?.webhook?.clientConfig;
-  const backend = await inspectBackend(inspector, target?.service, originOf(target?.url));
+  const backend = await inspectBackend(inspector, target?.service, urlOrigin(target?.url));
   const patch = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
   const risk = 'Serves stored objects unconverted, in every namespace. A write can then drop fields for good.';
   return {
@@ -70,7 +74,7 @@ export async function failingConversion(
   };
 }
 
-async function unservedKind(inspector: Inspector, name: string, holdsUp: Pinned[]): Promise<Finding> {
+async function unservedKind(inspector: Inspector, name: string, holdsUp: ObjectIdentity[]): Promise<Finding> {
   const [raw] = (await inspector.get<RawCrd>({ type: TYPES.crd, name })).items;
   const subject = { type: TYPES.crd, name, uid: raw?.metadata.uid ?? '' };
   return {
@@ -87,10 +91,10 @@ async function unservedKind(inspector: Inspector, name: string, holdsUp: Pinned[
 }
 
 /** What stands behind the gaps that keep `holdsUp` waiting. */
-export async function diagnoseGaps(
+export async function diagnoseReadFailures(
   inspector: Inspector,
-  gaps: readonly Gap[],
-  holdsUp: [Pinned, ...Pinned[]],
+  gaps: readonly ReadFailure[],
+  holdsUp: [ObjectIdentity, ...ObjectIdentity[]],
 ): Promise<Finding[]> {
   const groups = groupBy(gaps, ({ why, resource }) => (why === 'forbidden' ? why : `${why}/${resource}`));
   return Promise.all(

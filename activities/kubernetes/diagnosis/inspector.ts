@@ -3,28 +3,28 @@ import type { Address } from '../../../clients/kubernetes/read.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import type { Config } from '../../../model/config/config.js';
 import { messageOf } from '../../../model/errors.js';
-import { storedTypes, unavailableGaps, type Catalog } from '../../../model/kubernetes/discovery.js';
+import { storedTypes, unavailableFailures, type Discovery } from '../../../model/kubernetes/discovery.js';
 import { RequestError } from '../../../model/kubernetes/failures.js';
 import { isCustom } from '../../../model/kubernetes/kinds.js';
 import { resourceName, slotOf, type LiveObject, type ResourceType } from '../../../model/kubernetes/objects.js';
-import type { Gap, Unverified } from '../../../model/kubernetes/read-failures.js';
-import { indexWorld, type World } from '../../../model/kubernetes/snapshot.js';
+import type { ReadFailure, Unverified } from '../../../model/kubernetes/read-failures.js';
+import { indexSnapshot, type ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
 import { liveQuery } from '../lookup.js';
 import { createReader, joinReadings, type Query, type Reader, type Reading } from '../reader.js';
-import type { Survey } from '../snapshot.js';
+import type { SnapshotReading } from '../snapshot.js';
 
-export type Mapping = Config['controllers'][number];
+export type ControllerMapping = Config['controllers'][number];
 
 /** The reads of one diagnosis. Each is made once, and what could not be read collects in `gaps`. */
 export interface Inspector {
   kube: Kube;
   reader: Reader;
-  catalog: Catalog;
-  mappings: readonly Mapping[];
+  discovery: Discovery;
+  mappings: readonly ControllerMapping[];
   now: number;
   /** It serves a teardown, whose report is read by someone with other credentials. */
   inWorker: boolean;
-  gaps: Gap[];
+  gaps: ReadFailure[];
   /** Questions other than reads that went unanswered. */
   unchecked: Unverified[];
   once<Value>(key: string, read: () => Promise<Value>): Promise<Value>;
@@ -37,19 +37,19 @@ export interface Inspector {
   ): Promise<Reading<Raw>>;
   get<Raw extends RawObject>(address: Address): Promise<Reading<Raw>>;
   /** The metadata of everything in a namespace or, without one, in the cluster. */
-  worldOf(namespace: string | undefined): Promise<World>;
+  snapshotOf(namespace: string | undefined): Promise<ClusterSnapshot>;
 }
 
 const MOST_DRY_RUNS = 50;
 
 export function createInspector(
   kube: Kube,
-  catalog: Catalog,
-  mappings: readonly Mapping[],
-  known?: Survey<unknown>,
+  discovery: Discovery,
+  mappings: readonly ControllerMapping[],
+  known?: SnapshotReading<unknown>,
 ): Inspector {
   const reader = createReader(kube);
-  const gaps: Gap[] = [];
+  const gaps: ReadFailure[] = [];
   let dryRuns = 0;
   const memory = new Map<string, Promise<unknown>>();
   function once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
@@ -71,7 +71,7 @@ export function createInspector(
     } catch (error) {
       const status = error instanceof RequestError ? (error.reply.status ?? 0) : 0;
       if (!isCustom({ type }) || (status < 500 && status !== 429)) throw error;
-      const gap: Gap = {
+      const gap: ReadFailure = {
         why: 'unavailable',
         resource: resourceName(type),
         verb: 'list',
@@ -82,24 +82,24 @@ export function createInspector(
     }
   }
 
-  async function readWorld(namespace: string | undefined): Promise<World> {
-    const types = storedTypes(catalog).filter(({ namespaced }) => namespaced || namespace === undefined);
+  async function readAllKinds(namespace: string | undefined): Promise<ClusterSnapshot> {
+    const types = storedTypes(discovery).filter(({ namespaced }) => namespaced || namespace === undefined);
     const reading = joinReadings(await Promise.all(types.map((type) => readKind(type, namespace))));
-    gaps.push(...unavailableGaps(catalog));
-    return indexWorld(reading.items, reading.gaps);
+    gaps.push(...unavailableFailures(discovery));
+    return indexSnapshot(reading.items, reading.gaps);
   }
 
-  async function worldOf(namespace: string | undefined): Promise<World> {
-    if (known?.covers(namespace)) return known.world;
-    const whole = (await memory.get('world/')) as World | undefined;
+  async function snapshotOf(namespace: string | undefined): Promise<ClusterSnapshot> {
+    if (known?.covers(namespace)) return known.snapshot;
+    const whole = (await memory.get('world/')) as ClusterSnapshot | undefined;
     const servesNamespace = whole?.gaps.length === 0;
-    return servesNamespace ? whole : once(`world/${namespace ?? ''}`, () => readWorld(namespace));
+    return servesNamespace ? whole : once(`world/${namespace ?? ''}`, () => readAllKinds(namespace));
   }
 
   return {
     kube,
     reader,
-    catalog,
+    discovery,
     mappings,
     now: Date.now(),
     inWorker: true,
@@ -107,7 +107,7 @@ export function createInspector(
     unchecked: [],
     once,
     takeDryRun: () => dryRuns++ < MOST_DRY_RUNS,
-    worldOf,
+    snapshotOf,
     list: <Raw extends RawObject>(query: Pick<Query<Raw, Raw>, 'type' | 'labelSelector'>, namespace?: string) =>
       once(['list', resourceName(query.type), namespace, query.labelSelector].join('/'), () =>
         listIn({ ...query, full: true, keep: (raw: Raw) => raw }, namespace),

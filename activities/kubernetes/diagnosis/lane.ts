@@ -7,10 +7,10 @@ import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { PlannedObject } from '../../../model/plan/plan.js';
 import { formatDuration, SECOND } from '../../../model/text/duration.js';
-import type { Deletion } from '../delete.js';
+import type { DeleteResult } from '../delete.js';
 import type { LaneReading } from '../lanes.js';
 import { followAll, PATIENCE_MS } from './chain.js';
-import { diagnoseGaps, failingConversion } from './gaps.js';
+import { diagnoseReadFailures, failingConversion } from './gaps.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 import { isWithinGrace } from './pods.js';
@@ -19,7 +19,7 @@ import { describeRecreation } from './recreation.js';
 import { diagnoseAdmissionError } from './webhooks.js';
 
 interface RoundFacts {
-  deletions: ReadonlyMap<string, Deletion>;
+  deletions: ReadonlyMap<string, DeleteResult>;
   scope: ReadonlySet<string>;
   planned: readonly PlannedObject[];
   approvals: ReadonlyMap<string | undefined, Finding>;
@@ -32,7 +32,7 @@ const MOST_HELD_UP = 50;
 async function diagnoseRefusal(
   inspector: Inspector,
   object: LiveObject,
-  { obstacle, message }: Extract<Deletion, { result: 'refused' }>,
+  { obstacle, message }: Extract<DeleteResult, { result: 'refused' }>,
 ): Promise<Finding> {
   const resource = resourceName(object.type);
   switch (obstacle) {
@@ -118,11 +118,11 @@ export async function diagnoseLane(
   );
   const parts = await Promise.all([
     Promise.resolve([
-      ...move.objections.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
+      ...move.violations.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
       ...unique(move.unapproved.flatMap(({ namespace }) => facts.approvals.get(namespace) ?? [])),
     ]),
     Promise.all(refusals),
-    first ? diagnoseGaps(inspector, move.gaps, [first, ...rest]) : [],
+    first ? diagnoseReadFailures(inspector, move.gaps, [first, ...rest]) : [],
     followAll(inspector, stuck),
   ]);
   const findings = parts.flat();

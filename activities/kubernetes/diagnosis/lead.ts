@@ -1,9 +1,9 @@
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import type { LiveObject } from '../../../model/kubernetes/objects.js';
-import type { Gap } from '../../../model/kubernetes/read-failures.js';
+import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
 
 /** The objects through which the search came here, outermost first. */
-export type Path = readonly LiveObject[];
+export type WaitChain = readonly LiveObject[];
 
 /** Carries the search on into the objects that one is waiting for. */
 export type Descend = (objects: readonly LiveObject[]) => Promise<Finding[]>;
@@ -13,6 +13,6 @@ export interface Lead {
   findings: Finding[];
   awaited: readonly LiveObject[];
   /** What could not be read, and may hold more to wait for. */
-  gaps: readonly Gap[];
+  gaps: readonly ReadFailure[];
   evidence?: string[];
 }

@@ -1,7 +1,7 @@
 import { readUserName, serviceAccountMay } from '../../../clients/kubernetes/access-review.js';
 import { READ_ONLY, type Finding, type Remedy } from '../../../model/diagnosis/blockers.js';
 import { TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, resourceName, type LiveObject, type Pinned } from '../../../model/kubernetes/objects.js';
+import { describe, resourceName, type LiveObject, type ObjectIdentity } from '../../../model/kubernetes/objects.js';
 import type { Workload } from '../../../model/kubernetes/workloads.js';
 import { listSome } from '../../../model/text/text.js';
 import type { Inspector } from './inspector.js';
@@ -25,7 +25,7 @@ function canI({ verb, resources, namespace }: MissingPermission, user: string | 
 /** A permission that this process lacks. Whoever reads a worker's report is someone else, and has to ask as it. */
 export async function missingPermission(
   inspector: Inspector,
-  subject: Pinned,
+  subject: ObjectIdentity,
   missing: MissingPermission,
 ): Promise<Finding> {
   const user = await inspector.once('user', () => readUserName(inspector.kube));

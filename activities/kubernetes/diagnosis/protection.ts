@@ -1,12 +1,12 @@
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { PROTECT } from '../../../model/kubernetes/markers.js';
-import type { Pinned } from '../../../model/kubernetes/objects.js';
-import type { Objection } from '../../../model/plan/guards.js';
+import type { ObjectIdentity } from '../../../model/kubernetes/objects.js';
+import type { GuardViolation } from '../../../model/plan/guards.js';
 
 export function guardFinding(
-  { guard, subject, message }: Omit<Objection, 'stops' | 'onlyWarns'>,
-  holdsUp: Pinned[],
+  { guard, subject, message }: Omit<GuardViolation, 'stops' | 'onlyWarns'>,
+  holdsUp: ObjectIdentity[],
 ): Finding {
   const risk = 'Someone meant it to stay: ask them first. An open teardown then deletes it, with its data.';
   const unmark = [

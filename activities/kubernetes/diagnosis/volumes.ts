@@ -13,13 +13,13 @@ interface RawVolume extends RawObject {
 }
 
 /** A pod that mounts a claim, or a claim that is bound to a volume. */
-export interface User {
+export interface VolumeUser {
   object: LiveObject;
   state: string;
 }
 
 /** Any pod that was given a node keeps its claims protected, even one that has finished. */
-export async function podsMounting(inspector: Inspector, claim: LiveObject): Promise<Reading<User>> {
+export async function podsMounting(inspector: Inspector, claim: LiveObject): Promise<Reading<VolumeUser>> {
   const { items, gaps } = await inspector.list<RawPod>({ type: TYPES.pod }, claim.namespace);
   const users = items
     .filter((raw) => raw.spec.nodeName && claimsOf(raw).includes(claim.name))
@@ -27,7 +27,7 @@ export async function podsMounting(inspector: Inspector, claim: LiveObject): Pro
   return { items: users, gaps };
 }
 
-export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<Reading<User>> {
+export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<Reading<VolumeUser>> {
   const bound = (await inspector.get<RawVolume>(volume)).items[0]?.spec.claimRef;
   if (!bound) return { items: [], gaps: [] };
   const { items, gaps } = await inspector.get({ type: TYPES.claim, namespace: bound.namespace, name: bound.name });
@@ -37,7 +37,7 @@ export async function claimOf(inspector: Inspector, volume: LiveObject): Promise
   return { items: users, gaps };
 }
 
-function inUse(subject: LiveObject, users: readonly User[]): Finding {
+function inUse(subject: LiveObject, users: readonly VolumeUser[]): Finding {
   const objects = users.map(({ object }) => object);
   const isClaim = is(subject, TYPES.claim);
   const finished = users.every(({ state }) => state === 'Succeeded' || state === 'Failed');
@@ -62,7 +62,7 @@ function inUse(subject: LiveObject, users: readonly User[]): Finding {
 
 export async function followUsers(
   subject: LiveObject,
-  { items: users, gaps }: Reading<User>,
+  { items: users, gaps }: Reading<VolumeUser>,
   descend: Descend,
 ): Promise<Lead> {
   const staying = users.filter(({ object }) => !isTerminating(object));

@@ -10,8 +10,14 @@ import {
 } from '../../../model/kubernetes/admission.js';
 import { obstacleIn } from '../../../model/kubernetes/failures.js';
 import { homeOf, TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, refOf, resourceName, type LiveObject, type Pinned } from '../../../model/kubernetes/objects.js';
-import { inspectBackend, originOf } from './backends.js';
+import {
+  describe,
+  refOf,
+  resourceName,
+  type LiveObject,
+  type ObjectIdentity,
+} from '../../../model/kubernetes/objects.js';
+import { inspectBackend, urlOrigin } from './backends.js';
 import type { Inspector } from './inspector.js';
 
 interface RawWebhook extends Partial<Reach> {
@@ -31,12 +37,12 @@ export const POLICIES = {
   plural: 'validatingadmissionpolicies',
 };
 
-function toWebhook(configuration: Pinned, raw: RawWebhook): Webhook {
+function toWebhook(configuration: ObjectIdentity, raw: RawWebhook): Webhook {
   const { name, clientConfig, rules = [], namespaceSelector, objectSelector } = raw;
   return {
     ...{ configuration, name, rules, namespaceSelector, objectSelector },
     service: clientConfig.service,
-    origin: originOf(clientConfig.url),
+    origin: urlOrigin(clientConfig.url),
     failsClosed: raw.failurePolicy !== 'Ignore',
     conditional: (raw.matchConditions ?? []).length > 0,
   };

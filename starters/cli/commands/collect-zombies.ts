@@ -39,18 +39,18 @@ interface Flags extends JobFlags {
 
 type Found = Awaited<ReturnType<typeof findZombies>>;
 
-function chooseRule({ config, catalog }: Cluster, name: string | undefined): AccountRule {
+function chooseRule({ config, discovery }: Cluster, name: string | undefined): AccountRule {
   const rules = accountRules(config);
   const names = rules.map((rule) => rule.name);
   const [rule, another] = rules.filter((candidate) => name === undefined || candidate.name === name);
   if (!rule) throw new UsageError(`There is no rule "${name ?? ''}" for AWS accounts.${didYouMean(name ?? '', names)}`);
   if (another) throw new UsageError(`Choose a rule with --rule: ${names.join(', ')}.`);
-  for (const kind of rule.kinds) if (!installedType(catalog, kind)) throw unknownKind(catalog, kind);
+  for (const kind of rule.kinds) if (!installedType(discovery, kind)) throw unknownKind(discovery, kind);
   return rule;
 }
 
-function find({ kube, catalog, config }: Cluster, rule: AccountRule, givenUp: GivenUp[]): Promise<Found> {
-  return findZombies({ kube, catalog, rule, guards: { ...config.guards, overrideKeep: false } }, givenUp);
+function find({ kube, discovery, config }: Cluster, rule: AccountRule, givenUp: GivenUp[]): Promise<Found> {
+  return findZombies({ kube, discovery, rule, guards: { ...config.guards, overrideKeep: false } }, givenUp);
 }
 
 /** A dry run works without Temporal, and then says what it could not learn. */

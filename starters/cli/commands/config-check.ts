@@ -21,17 +21,17 @@ interface Missing {
 }
 
 async function checkRights(
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   rights: Right[],
 ): Promise<{ missing: Missing[]; warnings: string[] }> {
   const warnings = new Set<string>();
   const needs = rights.flatMap(({ kind, verbs, name, subresource, namespaces, neededBy }) => {
-    const every = storedTypes(catalog).filter(({ namespaced, group }) =>
+    const every = storedTypes(discovery).filter(({ namespaced, group }) =>
       kind === EVERY_KIND ? namespaced || !namespaces : kind === `${EVERY_KIND}.${group}`,
     );
-    const types = kind.startsWith(EVERY_KIND) ? every : [installedType(catalog, kind) ?? []].flat();
+    const types = kind.startsWith(EVERY_KIND) ? every : [installedType(discovery, kind) ?? []].flat();
     if (types.length === 0)
-      warnings.add(`${neededBy}: ${unknownKind(catalog, kind).message} Permissions for it were not checked.`);
+      warnings.add(`${neededBy}: ${unknownKind(discovery, kind).message} Permissions for it were not checked.`);
     return types.flatMap((type) => {
       const places = (type.namespaced ? namespaces : undefined) ?? [undefined];
       return places.flatMap((namespace) =>

@@ -123,7 +123,7 @@ async function decide(
     );
     if (declined) return answerWith(session, teardown, flags, { accepted: false, message: `${declined.message}.` });
   }
-  const serving = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
+  const embedded = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
   const interrupted = watchForInterruption();
 
   let last: Teardown;
@@ -132,14 +132,14 @@ async function decide(
     // The decision is on its way before a worker starts, so that the worker reads it first.
     [decision] = await Promise.all([
       stored ?? sendDecision(session, teardown, name, input),
-      paused ? serving.ensure() : undefined,
+      paused ? embedded.ensure() : undefined,
     ]);
     const follows = runsHere || (flags.wait && flags.timeout !== undefined);
     if (!decision.accepted || !follows) return await answerWith(session, teardown, flags, decision);
     say(`accepted: ${decision.message}`);
-    last = await follow(session, teardown, serving, flags.timeout ?? DEFAULT_TIMEOUT_MS, interrupted);
+    last = await follow(session, teardown, embedded, flags.timeout ?? DEFAULT_TIMEOUT_MS, interrupted);
   } finally {
-    await serving.stop();
+    await embedded.stop();
   }
   const code = await conclude(session, last, flags.output, { decision });
   return name === 'abort' && last.report.outcome === 'incomplete' ? 0 : code;

@@ -4,7 +4,7 @@ import {
   explainObjects,
   type Explanation,
 } from '../../../activities/kubernetes/diagnosis/explain.js';
-import { diagnoseGaps } from '../../../activities/kubernetes/diagnosis/gaps.js';
+import { diagnoseReadFailures } from '../../../activities/kubernetes/diagnosis/gaps.js';
 import { createInspector, type Inspector } from '../../../activities/kubernetes/diagnosis/inspector.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { mergeFindings } from '../../../model/diagnosis/blockers.js';
@@ -12,7 +12,7 @@ import { toBlocker } from '../../../model/diagnosis/remedies.js';
 import { groupByRoot } from '../../../model/diagnosis/root-causes.js';
 import { UsageError } from '../../../model/errors.js';
 import { describe } from '../../../model/kubernetes/objects.js';
-import { describeGaps } from '../../../model/kubernetes/read-failures.js';
+import { describeReadFailures } from '../../../model/kubernetes/read-failures.js';
 import { EXIT_CODES } from '../../../model/report/report.js';
 import { MINUTE } from '../../../model/text/duration.js';
 import { clusterFlags, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
@@ -37,9 +37,9 @@ async function explainTargets(
   const { findings, notes } = await explainObjects(inspector, found, { ...cluster.config.guards, overrideKeep: false });
   inspector.gaps.push(...unreadable.map(({ gap }) => gap));
   const hidden = await Promise.all(
-    unreadable.map(({ wanted, gap }) => diagnoseGaps(inspector, [gap], [{ ...wanted, uid: '' }])),
+    unreadable.map(({ wanted, gap }) => diagnoseReadFailures(inspector, [gap], [{ ...wanted, uid: '' }])),
   );
-  const accounts = await describeAccounts(cluster.kube, cluster.catalog, cluster.config, found);
+  const accounts = await describeAccounts(cluster.kube, cluster.discovery, cluster.config, found);
   for (const [object, state] of accounts) {
     notes.push(`${describe(object)}: ${state}.`);
     for (const finding of findings.filter(({ subject }) => subject.uid === object.uid))
@@ -59,8 +59,8 @@ export async function run(words: string[], flags: Flags): Promise<number> {
     throw new UsageError('--min-age applies only to -A without a target.');
   const request = named ? await parseTargets(words, flags) : undefined;
   const cluster = await openCluster(flags, await readConfig(flags));
-  const { kube, catalog, config } = cluster;
-  const inspector = { ...createInspector(kube, catalog, config.controllers), inWorker: false };
+  const { kube, discovery, config } = cluster;
+  const inspector = { ...createInspector(kube, discovery, config.controllers), inWorker: false };
   const place = flags.allNamespaces ? undefined : (flags.namespace ?? kube.access.defaultNamespace);
   const { findings, notes } = request
     ? await explainTargets(inspector, cluster, request, flags)
@@ -69,7 +69,7 @@ export async function run(words: string[], flags: Flags): Promise<number> {
   const audience = { clusterFlags: clusterFlags(flags), configFlags: flags.config ? ['--config', flags.config] : [] };
   const blockers = findings.map((finding) => withCommandsAsInvoked(toBlocker(finding, audience)));
   const causes = groupByRoot(findings, audience).map(withCommandsAsInvoked);
-  const unverified = [...describeGaps(inspector.gaps), ...uniqueBy(inspector.unchecked, ({ what }) => what)];
+  const unverified = [...describeReadFailures(inspector.gaps), ...uniqueBy(inspector.unchecked, ({ what }) => what)];
   const outcome = blockers.length > 0 ? 'blocked' : 'clean';
   const document = {
     outcome,

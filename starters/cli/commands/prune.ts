@@ -59,11 +59,11 @@ export async function run([name]: string[], flags: PruneFlags): Promise<number> 
 }
 
 /** Two prunes of the same objects share an ID whatever their sources, so that they never run against each other. */
-function identify({ catalog }: Cluster, work: PruneJob): { identity: unknown; kinds: string[] } {
+function identify({ discovery }: Cluster, work: PruneJob): { identity: unknown; kinds: string[] } {
   const identity: unknown = work.provider;
   if (!prunesObjects(work)) return { identity, kinds: [] };
   const { kinds, selector, namespace } = work.provider;
-  const types = findTypes(catalog, kinds.join());
+  const types = findTypes(discovery, kinds.join());
   return {
     identity: [types.map(resourceName).sort(), selector.replace(/\s+/g, ' ').trim(), namespace],
     kinds: types.map(({ kind }) => kind.toLowerCase()).sort(),

@@ -8,7 +8,7 @@ import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
 import { getLive } from '../../../clients/kubernetes/read.js';
 import { accountRules } from '../../../model/aws/rules.js';
 import { messageOf } from '../../../model/errors.js';
-import { findTypes, storedTypes, unavailableGaps } from '../../../model/kubernetes/discovery.js';
+import { findTypes, storedTypes, unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { is } from '../../../model/kubernetes/kinds.js';
 import {
   describe,
@@ -17,7 +17,7 @@ import {
   type LiveObject,
   type ResourceType,
 } from '../../../model/kubernetes/objects.js';
-import { describeGaps } from '../../../model/kubernetes/read-failures.js';
+import { describeReadFailures } from '../../../model/kubernetes/read-failures.js';
 import { EXIT_CODES, type Outcome } from '../../../model/report/report.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';
@@ -47,14 +47,14 @@ interface Added {
 
 /** Without the config, a rule's finalizer can have any name, so the kind counts too. */
 async function whyHeld(
-  { kube, catalog, config }: Cluster,
+  { kube, discovery, config }: Cluster,
   gateway: Gateway,
   { object, finalizer }: Added,
 ): Promise<string | undefined> {
   const rules = accountRules(config).filter(
     (rule) =>
       rule.finalizer === finalizer ||
-      rule.kinds.flatMap((kind) => installedType(catalog, kind) ?? []).some((type) => is(object, type)),
+      rule.kinds.flatMap((kind) => installedType(discovery, kind) ?? []).some((type) => is(object, type)),
   );
   const hold = (await findPayerHold(kube, rules, object, gateway)) ?? markedPayerHold(object);
   // A doubt matters only where the removal would let the object go.
@@ -72,9 +72,9 @@ function describeAdded({ object, finalizer }: Added): string {
 /** Goes by the marks on the objects and not by the config, so it also finds what a rule added that has since been removed. */
 export async function run(_words: string[], flags: Flags): Promise<number> {
   const cluster = await openCluster(flags, await readConfig(flags));
-  const { kube, catalog, config } = cluster;
+  const { kube, discovery, config } = cluster;
   const { namespace, kinds, rule } = flags;
-  const types = (kinds ? findTypes(catalog, kinds) : storedTypes(catalog)).filter(
+  const types = (kinds ? findTypes(discovery, kinds) : storedTypes(discovery)).filter(
     ({ namespaced }) => namespaced || !namespace,
   );
   const addedTo =
@@ -92,7 +92,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     ),
   );
   const found = reading.items.flat();
-  const unverified = describeGaps([...reading.gaps, ...(kinds ? [] : unavailableGaps(catalog))]);
+  const unverified = describeReadFailures([...reading.gaps, ...(kinds ? [] : unavailableFailures(discovery))]);
   const { signal } = new AbortController();
   const gateway = createGateway(config.aws);
   await forEachSettled(found, signal, async (added) => {

@@ -22,7 +22,7 @@ import { asInvoked } from '../invocation.js';
 import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Job, type JobFlags } from '../job.js';
 import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
-import { toWishes, type Wish } from '../replace/desired-objects.js';
+import { toDesiredObjects, type DesiredObject } from '../replace/desired-objects.js';
 import { findLeftCopies, handOn, warnOfLeftCopies, withRescued } from '../replace/left-copies.js';
 import { planReplacements, type Intent } from '../replace/plan.js';
 import { hasSameManifests, startReplacement } from '../replace/start.js';
@@ -40,7 +40,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const cluster = await openCluster(flags, await readConfig(flags));
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
   const namespaces = { given: flags.namespace, fallback: cluster.kube.access.defaultNamespace };
-  const wishes = toWishes(manifests, cluster.catalog, namespaces);
+  const wishes = toDesiredObjects(manifests, cluster.discovery, namespaces);
   const addresses = wishes.map(({ address }) => address);
   const target = clip(listSome(addresses.map(nameOf), 2), LABEL_LENGTH);
   const subject = { target, cluster: clusterId, ...summarise(addresses) };
@@ -52,7 +52,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   });
 }
 
-async function startOrAttach(job: Job<Flags>, wishes: readonly Wish[]): Promise<number> {
+async function startOrAttach(job: Job<Flags>, wishes: readonly DesiredObject[]): Promise<number> {
   const open = await findOpen(job);
   if (!open) return start(job, wishes);
   const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
@@ -69,7 +69,7 @@ async function refuseSecond(job: Job): Promise<number> {
   return endEarly(job, [{ guard: 'already-open', message }]);
 }
 
-async function start(job: Job<Flags>, wishes: readonly Wish[], waiting?: Teardown): Promise<number> {
+async function start(job: Job<Flags>, wishes: readonly DesiredObject[], waiting?: Teardown): Promise<number> {
   const { flags, cluster, subject } = job;
   const { cascade, waitReady } = flags;
   const options = { ...planOptions(flags, cluster), spareData: !flags.allowDataLoss };
@@ -122,16 +122,16 @@ async function supersede(job: Job, waiting: Teardown, interrupted: AbortSignal):
   const current = await findOpen(job);
   if (current?.report.plan !== waiting.report.plan || current.report.replacements?.some(isUnderWay)) return;
   await signalAbort(session, current, { by: whoAmI(), reason: 'A later replacement took its place' });
-  const serving = serve(session, current, () => Promise.resolve(job.cluster));
+  const embedded = serve(session, current, () => Promise.resolve(job.cluster));
   try {
-    await serving.ensure();
+    await embedded.ensure();
     const deadline = Date.now() + MINUTE;
     while (!interrupted.aborted && Date.now() < deadline) {
       if (!(await findOpen(job))) return;
       await sleep(POLL_MS);
     }
   } finally {
-    await serving.stop();
+    await embedded.stop();
   }
   throw new UsageError('The earlier replacement was told to end, and the new one has not started. Run this again.');
 }

@@ -17,7 +17,7 @@ const MOST_LISTED = 200;
 
 export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial<LocalMode>): Promise<number> {
   return runWorker(flags, undefined, async ({ session, cluster, clusterId, log, health, interrupted }) => {
-    const { kube, config, catalog } = cluster;
+    const { kube, config, discovery } = cluster;
     const { client, settings } = session.temporal;
     const open = await Promise.all(
       ['blocked', 'running'].map((phase) =>
@@ -45,7 +45,7 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
     if (session.owner)
       allowSchedules(session.owner, clusterId, recurrencesOf(config, clusterId, context.temporal.flags));
-    const watcher = startWatcher(context, catalog, interrupted);
+    const watcher = startWatcher(context, discovery, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     return watcher;
   });

@@ -8,7 +8,7 @@ import { SEARCH_ATTRIBUTES } from '../../../model/execution/protocol.js';
 import { openHealth, type HealthFlags } from '../../../workers/health.js';
 import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { createLogger, logProcessWarnings } from '../../../workers/logging.js';
-import { vouchForWorkers } from '../../requests/cluster-identity.js';
+import { verifyWorkersCluster } from '../../requests/cluster-identity.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../../requests/cluster.js';
 import { reportWatcherHealth } from '../../watcher/health.js';
 import { recurrencesOf } from '../../watcher/recurrences.js';
@@ -27,7 +27,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   if (configPath(flags) === undefined)
     throw new UsageError('There is nothing to watch. Give --config a file with rules, adopt, expire or prune.');
   const remote = remoteSettings(flags);
-  const { catalog, ...opened } = await openCluster(flags, config);
+  const { discovery, ...opened } = await openCluster(flags, config);
   const { kube, moved } = await pinCluster(opened.kube);
   const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);
   const health = await openHealth(flags, cluster, ['watcher']);
@@ -40,7 +40,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     if (client && connection && settings) {
       // Under a wrong ID it would also replace another cluster's Schedules.
       const patience = { signal: interrupted, warn: log.warn.bind(log) };
-      await vouchForWorkers({ client, kube, clusterId: cluster, given: flags.clusterId }, patience).catch(
+      await verifyWorkersCluster({ client, kube, clusterId: cluster, given: flags.clusterId }, patience).catch(
         (error: unknown) => {
           if (!interrupted.aborted) throw error;
         },
@@ -55,7 +55,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     const temporal = client && settings && { client, flags: temporalFlags(settings) };
     if (session?.owner && temporal)
       allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
-    const watcher = startWatcher({ kube, config, cluster, log, temporal }, catalog, interrupted);
+    const watcher = startWatcher({ kube, config, cluster, log, temporal }, discovery, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     await drain(watcher.stopped, interrupted, config, log);
     moved.throwIfAborted();

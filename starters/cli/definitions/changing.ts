@@ -9,7 +9,7 @@ import {
   count,
   each,
   oneValue,
-  positiveDuration,
+  positiveDurationFlag,
   shortValue,
 } from '../options.js';
 import type { Define } from './define.js';
@@ -52,7 +52,7 @@ export function defineCollecting(define: Define): void {
   )
     .option('--rule <name>', 'the rule to use, if the config has several for AWS accounts', oneValue)
     .option('--dry-run', 'list them, and change nothing')
-    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDuration);
+    .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDurationFlag);
   addTemporalFlags(addOutputFlag(addFollowFlags(collect, 'how long to follow; the sweep stays open (default: 10m)')));
 }
 

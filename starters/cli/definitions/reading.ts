@@ -7,7 +7,7 @@ import {
   addTargetFlags,
   addTemporalFlags,
   count,
-  duration,
+  durationFlag,
   oneValue,
 } from '../options.js';
 import type { Define } from './define.js';
@@ -23,7 +23,7 @@ export function defineReading(define: Define): void {
     addTargetFlags(explain).option(
       '--min-age <duration>',
       'with -A, leave out younger deletions (default: 1m)',
-      duration,
+      durationFlag,
     ),
   );
 

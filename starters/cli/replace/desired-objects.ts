@@ -1,6 +1,6 @@
 import type { Address } from '../../../clients/kubernetes/read.js';
 import { UsageError } from '../../../model/errors.js';
-import { unknownKind, type Catalog } from '../../../model/kubernetes/discovery.js';
+import { unknownKind, type Discovery } from '../../../model/kubernetes/discovery.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, groupOf, slotOf, type ResourceType } from '../../../model/kubernetes/objects.js';
 import { whyRemoved } from '../../../model/kubernetes/unserved-kinds.js';
@@ -11,7 +11,7 @@ import { valueAt } from '../../../model/yaml/outline.js';
 import type { Manifest } from '../../input/manifests.js';
 
 /** One object as a file wants it. */
-export interface Wish {
+export interface DesiredObject {
   address: Address;
   manifest: Body;
   /** "file:line" */
@@ -29,23 +29,23 @@ function definedBy({ kind, body }: Manifest): ResourceType[] {
 }
 
 /** In the order of the files, except that Namespaces and CRDs come before all that may need them. */
-export function toWishes(
+export function toDesiredObjects(
   manifests: readonly Manifest[],
-  catalog: Catalog,
+  discovery: Discovery,
   namespaces: { given?: string; fallback: string },
-): Wish[] {
+): DesiredObject[] {
   if (manifests.length > MOST_REPLACEMENTS)
     throw new UsageError(
       `One command replaces at most ${MOST_REPLACEMENTS} objects, and these are ${manifests.length}.`,
     );
-  const types = [...catalog.types.map(({ type }) => type), ...manifests.flatMap(definedBy)];
+  const types = [...discovery.types.map(({ type }) => type), ...manifests.flatMap(definedBy)];
   const firstAt = new Map<string, string>();
-  const wishes = manifests.map(({ apiVersion, kind, name, namespace: own, where, body }): Wish => {
+  const wishes = manifests.map(({ apiVersion, kind, name, namespace: own, where, body }): DesiredObject => {
     const group = groupOf(apiVersion);
     const known = types.find((type) => type.group === group && type.kind === kind);
     const removed = known ? undefined : whyRemoved(apiVersion, kind);
     if (removed) throw new UsageError(`${where}: ${removed}, so it cannot be created. Take it out of the file.`);
-    if (!known) throw unknownKind(catalog, group === '' ? kind : `${kind}.${group}`, `${where}: `);
+    if (!known) throw unknownKind(discovery, group === '' ? kind : `${kind}.${group}`, `${where}: `);
     const { given, fallback } = namespaces;
     if (known.namespaced && given !== undefined && own !== undefined && own !== given)
       throw new UsageError(`${where}: the object is in namespace ${own}, but --namespace is ${given}.`);
@@ -57,11 +57,11 @@ export function toWishes(
     firstAt.set(slotOf(address), where);
     return { address, where, manifest: cleanManifest(address, body) };
   });
-  const isBasis = ({ address }: Wish): boolean => isNamespace(address) || is(address, TYPES.crd);
+  const isBasis = ({ address }: DesiredObject): boolean => isNamespace(address) || is(address, TYPES.crd);
   return [...wishes.filter(isBasis), ...wishes.filter((wish) => !isBasis(wish))];
 }
 
-export function sourceOf({ where }: Wish): string {
+export function sourceOf({ where }: DesiredObject): string {
   const file = where.replace(/:\d+$/, '');
   return file === '<stdin>' ? '-' : file;
 }

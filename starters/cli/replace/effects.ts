@@ -8,7 +8,7 @@ import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { createObject } from '../../../clients/kubernetes/write.js';
 import { groupBy } from '../../../model/collections.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
-import { describe, type LiveObject, type Pinned } from '../../../model/kubernetes/objects.js';
+import { describe, type LiveObject, type ObjectIdentity } from '../../../model/kubernetes/objects.js';
 import { withValue } from '../../../model/replace/fields.js';
 import { asStored } from '../../../model/replace/keeping.js';
 import { addressesOf } from '../../../model/replace/losses.js';
@@ -40,13 +40,13 @@ export function warnOfAddresses(address: Address, live: Body, next: Body): strin
 
 /** What a deletion sets off that no new object undoes: other controllers' cleanups, and the addresses of what it owns. */
 export async function warnOfDeletion(
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   old: LiveObject,
-  planned: readonly Pinned[],
+  planned: readonly ObjectIdentity[],
 ): Promise<string[]> {
   const along = planned.filter(({ uid }) => uid !== old.uid);
   const uids = new Set(along.map(({ uid }) => uid));
-  const found = (await lookUp(createReader(kube), catalog, along)).found.filter(({ uid }) => uids.has(uid));
+  const found = (await lookUp(createReader(kube), discovery, along)).found.filter(({ uid }) => uids.has(uid));
   const holds = [old, ...found].flatMap((object) =>
     object.finalizers.filter((one) => !isProtective(one)).map((finalizer) => ({ finalizer, object })),
   );

@@ -10,13 +10,13 @@ import { describeOnlyCopy } from '../../../model/replace/records.js';
 import type { Job } from '../job.js';
 import { say } from '../output.js';
 import { mayHaveTeardowns } from '../session.js';
-import type { Wish } from './desired-objects.js';
+import type { DesiredObject } from './desired-objects.js';
 import type { Intent } from './plan.js';
 
 /** Removes the spent copies of the last replacement of these objects, if it is over, and returns the others. */
 export async function findLeftCopies(
   job: Job,
-  wishes: readonly Wish[],
+  wishes: readonly DesiredObject[],
   matters = (last: Teardown): boolean => last.report.outcome !== 'clean',
 ): Promise<LeftCopy[]> {
   if (!mayHaveTeardowns(job.remote) || !wishes.some(({ address }) => is(address, TYPES.secret))) return [];
@@ -27,7 +27,7 @@ export async function findLeftCopies(
 }
 
 /** In local mode no worker outlives the command, so the command clears up after a workflow that was terminated. */
-export async function warnOfLeftCopies(job: Job, wishes: readonly Wish[]): Promise<void> {
+export async function warnOfLeftCopies(job: Job, wishes: readonly DesiredObject[]): Promise<void> {
   try {
     for (const { copy, secret } of await findLeftCopies(job, wishes, ({ cutOff }) => cutOff))
       say(`warning: ${describe(copy)} stays: ${describeOnlyCopy(secret)}.`);
@@ -36,7 +36,11 @@ export async function warnOfLeftCopies(job: Job, wishes: readonly Wish[]): Promi
   }
 }
 
-export function withRescued(kube: Kube, wishes: readonly Wish[], left: readonly LeftCopy[]): Promise<Wish[]> {
+export function withRescued(
+  kube: Kube,
+  wishes: readonly DesiredObject[],
+  left: readonly LeftCopy[],
+): Promise<DesiredObject[]> {
   return Promise.all(
     wishes.map(async (wish) => {
       const found = left.find(({ secret }) => slotOf(secret) === slotOf(wish.address));

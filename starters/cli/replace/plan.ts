@@ -37,11 +37,11 @@ import { describeRejection } from '../../../model/replace/rejections.js';
 import { listSome } from '../../../model/text/text.js';
 import type { Cluster } from '../../requests/cluster.js';
 import { checkCallerRights } from '../../requests/plan.js';
-import type { Wish } from './desired-objects.js';
+import type { DesiredObject } from './desired-objects.js';
 import { previewCreation, warnOfAddresses, warnOfDeletion } from './effects.js';
 
 /** What the server's dry runs say that a wish takes. */
-export interface Intent extends Wish {
+export interface Intent extends DesiredObject {
   action: Action;
   why?: string;
   old?: LiveObject;
@@ -67,7 +67,7 @@ export interface ReplacePlan extends Pick<Plan, 'objects' | 'refusals' | 'warnin
 const AT_ONCE = 8;
 
 /** `seen` is for the message, should the server turn the manifest down. */
-async function judge(kube: Kube, wish: Wish, seen: { kept: Field[] }): Promise<Intent> {
+async function judge(kube: Kube, wish: DesiredObject, seen: { kept: Field[] }): Promise<Intent> {
   const { address, manifest, rescued = [] } = wish;
   const live = await readWhole(kube, address);
   if (!live) {
@@ -105,8 +105,8 @@ async function asSuccessor<Found extends Omit<Intent, 'action'>>(kube: Kube, fou
 }
 
 /** Whether the server lacks the namespace or the kind, and the same files bring it. */
-function needsEarlierWish({ address }: Wish, wishes: readonly Wish[], error: unknown): boolean {
-  const has = (name: string | undefined, test: (other: Wish['address']) => boolean): boolean =>
+function needsEarlierWish({ address }: DesiredObject, wishes: readonly DesiredObject[], error: unknown): boolean {
+  const has = (name: string | undefined, test: (other: DesiredObject['address']) => boolean): boolean =>
     wishes.some((other) => other.address.name === name && test(other.address));
   if (classify(error).class === 'done') return has(address.namespace, isNamespace);
   return isWaiting(error, 'kind-not-served') && has(resourceName(address.type), (other) => is(other, TYPES.crd));
@@ -117,7 +117,7 @@ function forbidden(message: string): Refusal {
 }
 
 /** The dry runs are the caller's own, so they also prove that the caller could make each write. */
-async function intend(kube: Kube, wish: Wish, wishes: readonly Wish[]): Promise<Intent | Refusal> {
+async function intend(kube: Kube, wish: DesiredObject, wishes: readonly DesiredObject[]): Promise<Intent | Refusal> {
   const { address, manifest, where } = wish;
   const subject = `${where}: ${describe(address)}`;
   const isSecret = is(address, TYPES.secret);
@@ -169,11 +169,11 @@ async function warningsFor(
 }
 
 /** Throws for a manifest that would be written only for the garbage collector to delete it. */
-async function checkOwners({ kube, catalog }: Cluster, intent: Intent, doomed: ReadonlySet<string>): Promise<void> {
+async function checkOwners({ kube, discovery }: Cluster, intent: Intent, doomed: ReadonlySet<string>): Promise<void> {
   const { action, address, manifest, where } = intent;
   if (action === 'keep') return;
   const subject = `${where}: ${describe(address)}`;
-  const why = await whyOwnerless(kube, catalog, address, ownersIn(manifest), doomed).catch((error: unknown) => {
+  const why = await whyOwnerless(kube, discovery, address, ownersIn(manifest), doomed).catch((error: unknown) => {
     throw new UsageError(`${subject} names an owner that could not be read: ${messageOf(error)}. Nothing was changed.`);
   });
   if (why === undefined) return;
@@ -185,11 +185,11 @@ async function checkOwners({ kube, catalog }: Cluster, intent: Intent, doomed: R
 
 /** Throws for an object that would be left in place, and then go with the owners that it has. */
 async function checkSurvival(
-  { kube, catalog }: Cluster,
+  { kube, discovery }: Cluster,
   { action, address, manifest, old, where }: Intent,
 ): Promise<void> {
   const keepsOwners = action === 'keep' || (action === 'update' && ownersIn(manifest).length === 0);
-  const why = keepsOwners && old ? await whyCollected(kube, catalog, address, old.owners) : undefined;
+  const why = keepsOwners && old ? await whyCollected(kube, discovery, address, old.owners) : undefined;
   if (why === undefined) return;
   throw new UsageError(
     `${where}: ${describe(address)} is about to go with its owner, since ${why}. ` +
@@ -211,25 +211,25 @@ function checkMarkers(
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
   cluster: Cluster,
-  wishes: readonly Wish[],
+  wishes: readonly DesiredObject[],
   terms: Omit<Removal, 'old'>,
 ): Promise<ReplacePlan> {
-  const { kube, catalog } = cluster;
+  const { kube, discovery } = cluster;
   const judged = await pLimit(AT_ONCE).map(wishes, (wish) => intend(kube, wish, wishes));
   const intents = judged.filter((one) => 'action' in one);
   const refusals = judged.filter((one) => 'guard' in one);
   for (const intent of intents) {
     const { action, old } = intent;
     if (action !== 'recreate' || !old || isTerminating(old)) continue;
-    intent.removal = await planRemoval(kube, catalog, { ...terms, old });
+    intent.removal = await planRemoval(kube, discovery, { ...terms, old });
     refusals.push(...intent.removal.refusals, ...(await checkCallerRights(kube, intent.removal)));
   }
 
   const removals = intents.flatMap(({ removal }) => removal ?? []);
   const objects = removals.flatMap((removal) => removal.objects);
   // What goes along with another object would be lost if its own turn came first.
-  const takenAlong = new Set(objects.filter(({ via }) => via !== 'target').map(({ uid }) => uid));
-  const goesAlong = ({ old }: Intent): boolean => takenAlong.has(old?.uid ?? '');
+  const cascadeOf = new Set(objects.filter(({ via }) => via !== 'target').map(({ uid }) => uid));
+  const goesAlong = ({ old }: Intent): boolean => cascadeOf.has(old?.uid ?? '');
   const followers = await pLimit(AT_ONCE).map(intents.filter(goesAlong), async (one): Promise<Intent> =>
     one.removal
       ? one

@@ -13,14 +13,18 @@ import type { Report } from '../../../model/report/report.js';
 import { termsOf } from '../../requests/deletion.js';
 import { destinationOf, type Job } from '../job.js';
 import { createCopies } from './copies.js';
-import { sourceOf, type Wish } from './desired-objects.js';
+import { sourceOf, type DesiredObject } from './desired-objects.js';
 import type { Intent } from './plan.js';
 
 const INLINE_BYTES = 48_000;
 const ALL_INLINE_BYTES = 256_000;
 
 /** Whether an open replacement was started with these very manifests. */
-export async function hasSameManifests({ cluster }: Job, report: Report, wishes: readonly Wish[]): Promise<boolean> {
+export async function hasSameManifests(
+  { cluster }: Job,
+  report: Report,
+  wishes: readonly DesiredObject[],
+): Promise<boolean> {
   if (report.desired !== manifestsDigest(wishes)) return false;
   const { kube } = cluster;
   const secrets = wishes.filter(({ address }) => is(address, TYPES.secret));

@@ -1,7 +1,7 @@
 // Drives the model's own decisions through a cluster that is only a list, where thousands of teardowns take seconds.
-import { findObjections } from '../../../dist/model/plan/guards.js';
+import { findViolations } from '../../../dist/model/plan/guards.js';
 import { findMembers } from '../../../dist/model/execution/membership.js';
-import { decideMove } from '../../../dist/model/execution/next-action.js';
+import { decideNextAction } from '../../../dist/model/execution/next-action.js';
 import {
   applyRound,
   duePositions,
@@ -10,7 +10,7 @@ import {
   wakeParked,
 } from '../../../dist/model/execution/progress.js';
 import { DEFAULT_TIMING } from '../../../dist/model/execution/protocol.js';
-import { indexWorld } from '../../../dist/model/kubernetes/snapshot.js';
+import { indexSnapshot } from '../../../dist/model/kubernetes/snapshot.js';
 import { cascade, fromSketch, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
 
 const MOST_ROUNDS = 150;
@@ -80,7 +80,7 @@ function resultOf(position, move, acted) {
     waiting,
     watch: [],
     weight: waiting,
-    blocked: move.objections.length + move.recreated.length > 0,
+    blocked: move.violations.length + move.recreated.length > 0,
     overflows: false,
   };
 }
@@ -103,12 +103,12 @@ export function simulate(plan, initial, disturbances, onDelete) {
     const now = round * DEFAULT_TIMING.stuckAfterMs;
     wakeParked(lanes, now, 1);
 
-    const world = indexWorld(cluster.objects);
-    const { scope, toGo } = findMembers(plan.lanes, plan.objects, world, exclusions);
-    const objections = findObjections(scope, world, POLICY);
+    const snapshot = indexSnapshot(cluster.objects);
+    const { scope, toGo } = findMembers(plan.lanes, plan.objects, snapshot, exclusions);
+    const violations = findViolations(scope, snapshot, POLICY);
     const moves = duePositions(plan, lanes, now, DEFAULT_TIMING).map((position) => {
       const view = { lane: plan.lanes[position.lane], members: toGo.get(position.lane) ?? [] };
-      return { position, move: decideMove({ ...view, position, objections, gaps: [], unknown: [] }) };
+      return { position, move: decideNextAction({ ...view, position, violations, gaps: [], unknown: [] }) };
     });
     for (const { position, move } of moves) {
       const due = [move.namespace, ...move.due.map(({ object }) => object)].filter((one) => one && !one.deletedAt);
@@ -117,7 +117,7 @@ export function simulate(plan, initial, disturbances, onDelete) {
       applyRound(lanes[position.lane], resultOf(position, move, due.length > 0), isNamespace, now, DEFAULT_TIMING);
     }
     const blocking = moves.flatMap(({ move }) => [
-      ...move.objections.flatMap(({ subject, stops }) => (scope.has(subject.uid) ? [subject] : stops)),
+      ...move.violations.flatMap(({ subject, stops }) => (scope.has(subject.uid) ? [subject] : stops)),
       ...move.recreated,
     ]);
     exclusions.skipped.push(...blocking.map(({ uid }) => uid));

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { TYPES } from '../../../dist/model/kubernetes/kinds.js';
 import { buildPlan } from '../../../dist/model/plan/planner.js';
 import { findScope } from '../../../dist/model/plan/scope.js';
-import { indexWorld } from '../../../dist/model/kubernetes/snapshot.js';
+import { indexSnapshot } from '../../../dist/model/kubernetes/snapshot.js';
 
 /** Fixed, so that a failure repeats. Set the variable to explore. */
 export const SEED = Number(process.env.TEARDOWN_TEST_SEED ?? 1);
@@ -54,10 +54,10 @@ export function live(kind, path, { owners = [], wave, ...fields } = {}) {
 }
 
 export function planFor(targets, others = [], { policy, gaps, controllers, includeDependants, ...options } = {}) {
-  const world = indexWorld([...new Set([...others, ...targets])], gaps);
+  const snapshot = indexSnapshot([...new Set([...others, ...targets])], gaps);
   return buildPlan({
-    scope: findScope(targets, world, includeDependants ?? false),
-    world,
+    scope: findScope(targets, snapshot, includeDependants ?? false),
+    snapshot,
     controllers: { workloads: [], grants: [], ...controllers },
     policy: { ...POLICY, ...policy },
     options: { overrideKeep: false, allowUnverified: false, ...options },

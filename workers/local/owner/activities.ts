@@ -2,13 +2,13 @@ import type { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure, ensureApplicationFailure, RawValue } from '@temporalio/common';
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
 import { activityClaim, answerClaim, encode, PROOF, readProof } from './claims.js';
-import type { Owner } from './key.js';
+import type { StateOwner } from './key.js';
 
 /**
  * Whoever reaches the server can take a workflow's task and schedule activities, or answer for an activity. So one
  * runs only if the owner's worker asked for it, and all that it sends back carries a proof.
  */
-export function guardActivities(owner: Owner): ActivityInterceptorsFactory {
+export function guardActivities(owner: StateOwner): ActivityInterceptorsFactory {
   return (context) => ({
     inbound: {
       async execute(input, next) {
@@ -38,7 +38,7 @@ export function guardActivities(owner: Owner): ActivityInterceptorsFactory {
 }
 
 /** A retry goes on from the last heartbeat. The SDK has no interceptor for those. */
-function guardHeartbeats(owner: Owner, context: Context, isOld: boolean): void {
+function guardHeartbeats(owner: StateOwner, context: Context, isOld: boolean): void {
   const { info, heartbeat } = context;
   const claimOf = (details: object): unknown[] =>
     answerClaim('heartbeat', info.workflowExecution?.runId, info.activityId, encode([details]));

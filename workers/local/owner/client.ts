@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { WorkflowClientInterceptor } from '@temporalio/client';
 import { clusterQueue } from '../../../model/execution/ids.js';
 import { encode, startClaim, updateClaim, withProof } from './claims.js';
-import type { Owner } from './key.js';
+import type { StateOwner } from './key.js';
 
 /** Adds the owner's proof to every start and update. Each is good for one run. */
-export function proveRequests(owner: Owner): WorkflowClientInterceptor {
+export function proveRequests(owner: StateOwner): WorkflowClientInterceptor {
   return {
     async startWithDetails(input, next) {
       const { workflowType, options, headers } = input;
@@ -27,7 +27,7 @@ export function proveRequests(owner: Owner): WorkflowClientInterceptor {
 
 /** The server starts these itself, with the same input each time. They are good for as long as the config has them. */
 export function allowSchedules(
-  owner: Owner,
+  owner: StateOwner,
   cluster: string,
   wanted: readonly { name: string; workflowType: string; request: object }[],
 ): void {

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { codeOf, UsageError } from '../../../model/errors.js';
 import { hashOf } from '../../../model/plan/digest.js';
 import { DAY } from '../../../model/text/duration.js';
-import { readRecord, writeAtomically, writeRecord } from '../records.js';
+import { readStateFile, writeAtomically, writeRecord } from '../records.js';
 
 /**
  * The local server checks nobody, so workers check what they get from it against a key that only the owner of the
  * state directory can read. Anyone can read a proof in a history: each names all that it is good for.
  */
-export interface Owner {
+export interface StateOwner {
   prove(claim: unknown[]): string;
   verify(proof: unknown, claim: unknown[]): boolean;
   /** What the server recorded before there was a key has no proof. */
@@ -59,14 +59,14 @@ function checkPrivate(path: string): void {
 }
 
 /** Makes the key on first use. `hasHistory`: the server already holds teardowns, which must go on. */
-export function openOwner(state: string, hasHistory: boolean): Owner {
+export function openOwner(state: string, hasHistory: boolean): StateOwner {
   const directory = join(state, 'owner');
   const file = keyFile(state);
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   checkPrivate(directory);
   writeOnce(file, JSON.stringify({ secret: randomBytes(32).toString('hex'), since: hasHistory ? Date.now() : 0 }));
   checkPrivate(file);
-  const { secret, since } = (readRecord(file) ?? {}) as Partial<Key>;
+  const { secret, since } = (readStateFile(file) ?? {}) as Partial<Key>;
   if (!secret || since === undefined)
     throw new UsageError(`${file} is damaged. Restore it, or set TEARDOWN_STATE_DIR to another directory.`);
 
@@ -95,6 +95,6 @@ export function openOwner(state: string, hasHistory: boolean): Owner {
       writeRecord(fileOf('schedules', taskQueue), claims.map(prove));
     },
     isScheduled: (taskQueue, claim) =>
-      (readRecord(fileOf('schedules', taskQueue)) as string[] | undefined)?.includes(prove(claim)) ?? false,
+      (readStateFile(fileOf('schedules', taskQueue)) as string[] | undefined)?.includes(prove(claim)) ?? false,
   };
 }

@@ -4,7 +4,7 @@ import type { WorkflowInfo } from '@temporalio/workflow';
 import { OWNER_DECISIONS, refusedName, type LocalMode } from '../../../model/execution/local-mode.js';
 import type { Sandbox, SandboxedRun } from '../../sandbox.js';
 import { activityClaim, answerClaim, PROOF, readProof, startClaim, updateClaim, withProof } from './claims.js';
-import type { Owner } from './key.js';
+import type { StateOwner } from './key.js';
 
 type Job = NonNullable<Parameters<SandboxedRun['activate']>[0]['jobs']>[number];
 type Completion = Awaited<ReturnType<SandboxedRun['activate']>>;
@@ -17,7 +17,7 @@ const NOT_THE_OWNER = 'In local mode only the owner of the state directory may s
  * Checks what the server hands to each workflow, and proves what the workflow asks for, outside the sandbox. A verdict
  * is the same on every replay and every worker, since it depends only on the history and the state directory.
  */
-export function guardWorkflows(sandbox: Sandbox, owner: Owner, localMode: LocalMode, client: Client): Sandbox {
+export function guardWorkflows(sandbox: Sandbox, owner: StateOwner, localMode: LocalMode, client: Client): Sandbox {
   return {
     destroy: () => sandbox.destroy(),
     async createWorkflow(options) {
@@ -63,7 +63,7 @@ export function guardWorkflows(sandbox: Sandbox, owner: Owner, localMode: LocalM
 }
 
 function whyNotStarted(
-  owner: Owner,
+  owner: StateOwner,
   info: WorkflowInfo,
   { headers, arguments: args }: NonNullable<Job['initializeWorkflow']>,
 ): string | undefined {
@@ -84,7 +84,7 @@ function whyNotStarted(
 }
 
 /** An answer without a proof counts as none, as when a worker dies. */
-function checkAnswer(owner: Owner, { runId }: WorkflowInfo, answer: NonNullable<Job['resolveActivity']>): void {
+function checkAnswer(owner: StateOwner, { runId }: WorkflowInfo, answer: NonNullable<Job['resolveActivity']>): void {
   const activityId = String(answer.seq);
   const { completed, failed } = answer.result ?? {};
   if (completed) {
@@ -107,7 +107,7 @@ function checkAnswer(owner: Owner, { runId }: WorkflowInfo, answer: NonNullable<
   answer.result = { failed: { failure: { message: 'Activity task failed', activityFailureInfo, cause } } };
 }
 
-function proveCommands(owner: Owner, info: WorkflowInfo, completion: Completion): Completion {
+function proveCommands(owner: StateOwner, info: WorkflowInfo, completion: Completion): Completion {
   for (const { scheduleActivity: call, continueAsNewWorkflowExecution: next } of completion.successful?.commands ??
     []) {
     if (call) call.headers = withProof(call.headers, owner.prove(activityClaim(info.runId, call, call.arguments)));
