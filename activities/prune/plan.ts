@@ -11,12 +11,12 @@ import {
   whyMayLeak,
   whyPartial,
   whySpared,
-  type Item,
   type Inventory,
+  type Item,
   type View,
 } from '../../model/prune/inventory.js';
-import type { Findings, Mandate } from '../../model/prune/protocol.js';
-import type { PruneProvider, Resource } from '../../model/prune/provider.js';
+import type { Findings } from '../../model/prune/protocol.js';
+import type { Mandate, PruneProvider, Resource } from '../../model/prune/provider.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import type { Threshold } from '../../model/prune/settings.js';
 import type { Leftover } from '../../model/report/report.js';

@@ -1,8 +1,7 @@
 import { groupBy, unique } from '../collections.js';
 import type { Refusal } from '../plan/guards.js';
 import { listSome } from '../text/text.js';
-import type { Mandate } from './protocol.js';
-import type { Desire } from './provider.js';
+import type { Desire, Mandate } from './provider.js';
 
 /** The union of all groups' desired sets, and what it lets a run do. */
 export interface Wanted {

@@ -3,8 +3,8 @@ import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import { listSome, plural } from '../text/text.js';
 import { desiredBy, type Wanted } from './desired.js';
-import type { FinalizerHold, OwnResources } from './protocol.js';
-import type { Listing, Resource } from './provider.js';
+import type { FinalizerHold } from './protocol.js';
+import type { Listing, OwnResources, Resource } from './provider.js';
 import type { Threshold } from './settings.js';
 
 export type View<Owned extends Resource> = { group: string } & ({ listing: Listing<Owned> } | { failure: string });

@@ -4,18 +4,8 @@ import type { Unverified } from '../kubernetes/read-failures.js';
 import type { Refusal } from '../plan/guards.js';
 import type { PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { Leftover, Subject } from '../report/report.js';
-import type { Desire } from './provider.js';
+import type { Desire, Mandate, OwnResources } from './provider.js';
 import type { ProviderSettings, Threshold } from './settings.js';
-
-/** A leaving object's resources, by UID, as seen so far. Deleting one can erase the link to another. */
-export type OwnResources = Record<string, { keys: string[]; deleted?: boolean }>;
-
-/** What one run may do. */
-export interface Mandate {
-  allowEmpty?: boolean;
-  /** The object whose deletion started the prune. */
-  trigger?: { uid: string; own?: OwnResources };
-}
 
 export interface PruneJob extends Mandate {
   provider: ProviderSettings;

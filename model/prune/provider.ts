@@ -82,3 +82,13 @@ export interface Resource {
 }
 
 export type Deletion = { status: 'gone' } | { status: 'in-use'; why: string };
+
+/** What one run may do. */
+export interface Mandate {
+  allowEmpty?: boolean;
+  /** The object whose deletion started the prune. */
+  trigger?: { uid: string; own?: OwnResources };
+}
+
+/** A leaving object's resources, by UID, as seen so far. Deleting one can erase the link to another. */
+export type OwnResources = Record<string, { keys: string[]; deleted?: boolean }>;

@@ -1,15 +1,14 @@
 import type { Blocker } from '../diagnosis/blockers.js';
 import type { TeardownRequest } from '../execution/protocol.js';
-import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
+import type { ObjectIdentity, ObjectRef } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
 import type { Cascade, PlanOptions, SealedPlan } from '../plan/plan.js';
+import type { Action, Written } from '../report/report.js';
 
 export const REPLACE_WORKFLOW = 'replace';
 export const MOST_REPLACEMENTS = 200;
 
 export type Body = Record<string, unknown>;
-export type Action = 'keep' | 'create' | 'update' | 'recreate';
-
 /** Where a worker finds a manifest. That of a Secret stays in the cluster, inside another Secret. */
 export type StoredManifest = { inline: Body } | { pageIds: string[]; digest: string } | { staged: ObjectIdentity };
 
@@ -42,8 +41,6 @@ export interface Turn extends Pick<ReplaceRequest, 'digest' | 'token' | 'cascade
   replacement: Replacement;
 }
 
-export type Written = 'unchanged' | 'updated' | 'created' | 'recreated';
-
 export type TurnResult =
   | { next: 'done'; state: Written; uid: string }
   /** The name has to become free first. */
@@ -65,17 +62,3 @@ export interface Holder {
 
 export type Rollout =
   { state: 'ready' } | { state: 'waiting'; progress: string; evidence: string[] } | { state: 'gone'; takenBy?: string };
-
-/** How one object stands in a report. */
-export interface ReplacementRecord {
-  /** Its UID is that of the latest object seen under the name, and empty while there is none. */
-  object: ObjectRef;
-  action: Action;
-  state: 'pending' | 'deleting' | 'creating' | Written | 'left' | 'missing' | 'taken' | 'unknown';
-  oldUid?: string;
-  /** Set while and after its rollout is waited for. */
-  ready?: boolean;
-  detail?: string;
-  /** The Secret that holds this Secret's manifest until the workflow ends. */
-  stagedIn?: string;
-}

@@ -1,8 +1,8 @@
 import { groupBy } from '../collections.js';
 import { describe, refOf } from '../kubernetes/objects.js';
-import { newReport, type Report } from '../report/report.js';
+import { newReport, type ReplacementRecord, type Report } from '../report/report.js';
 import { shellCommand } from '../text/text.js';
-import type { Holder, Replacement, ReplacementRecord, ReplaceRequest } from './protocol.js';
+import type { Holder, Replacement, ReplaceRequest } from './protocol.js';
 
 type Planned = Pick<Replacement, 'address' | 'action' | 'uid' | 'manifest'>;
 

@@ -4,10 +4,16 @@ import { describe, refOf, type ObjectRef } from '../kubernetes/objects.js';
 import { waveNumber, type Inclusion, type PlannedObject, type SealedPlan } from '../plan/plan.js';
 import type { Progress } from '../prune/protocol.js';
 import { accountFor } from '../prune/receipt.js';
-import type { ReplacementRecord } from '../replace/protocol.js';
 import { plural } from '../text/text.js';
 import type { Trail } from './record-trail.js';
-import { isOpen, MOST_LISTED, type Change, type DecisionRecord, type Report } from './report.js';
+import {
+  isOpen,
+  MOST_LISTED,
+  type Change,
+  type DecisionRecord,
+  type ReplacementRecord,
+  type Report,
+} from './report.js';
 
 /** What became of one object. */
 export interface Entry extends ObjectRef {

@@ -2,7 +2,6 @@ import type { Blocker, Cause } from '../diagnosis/blockers.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import type { Refusal } from '../plan/guards.js';
-import type { ReplacementRecord } from '../replace/protocol.js';
 import type { KindCounts } from '../text/text.js';
 
 export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
@@ -215,4 +214,22 @@ export function recordDecision({ decisions }: Receipt, decided: DecisionRecord):
   decisions.push({ ...record, uids: record.uids.slice(0, Math.max(1, room)) });
   const [oldestRetry, ...laterRetries] = decisions.filter(({ action }) => action === 'retry');
   if (oldestRetry && laterRetries.length >= MOST_RETRIES) decisions.splice(decisions.indexOf(oldestRetry), 1);
+}
+
+export type Action = 'keep' | 'create' | 'update' | 'recreate';
+
+export type Written = 'unchanged' | 'updated' | 'created' | 'recreated';
+
+/** How one object stands in a report. */
+export interface ReplacementRecord {
+  /** Its UID is that of the latest object seen under the name, and empty while there is none. */
+  object: ObjectRef;
+  action: Action;
+  state: 'pending' | 'deleting' | 'creating' | Written | 'left' | 'missing' | 'taken' | 'unknown';
+  oldUid?: string;
+  /** Set while and after its rollout is waited for. */
+  ready?: boolean;
+  detail?: string;
+  /** The Secret that holds this Secret's manifest until the workflow ends. */
+  stagedIn?: string;
 }

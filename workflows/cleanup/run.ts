@@ -1,5 +1,5 @@
 import type { TeardownRequest } from '../../model/execution/protocol.js';
-import type { OwnResources } from '../../model/prune/protocol.js';
+import type { OwnResources } from '../../model/prune/provider.js';
 import type { DecisionRecord } from '../../model/report/report.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
 import type { Pruning } from '../prune/run.js';

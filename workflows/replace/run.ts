@@ -1,6 +1,6 @@
-import type { Replacement, ReplacementRecord, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
+import type { Replacement, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
 import { summariseRecords } from '../../model/replace/records.js';
-import type { Receipt } from '../../model/report/report.js';
+import type { Receipt, ReplacementRecord } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 import type { WorkflowState } from '../runtime/state.js';
 
