@@ -142,9 +142,7 @@ test.concurrent('cleanup of dependants: it blocks when new ones keep coming, and
 const WITH_PRUNE = cleanupOf({ cleanup: PRUNE });
 
 testAcrossRuns('cleanup by prune: cloud resources add up over two prunes, and hold the finalizer', async (timing) => {
-  const flow = await start('cleanup', WITH_PRUNE, { prune: { resources: ['a', 'b'] }, hanging: ['planPrune'], timing });
-  await flow.called('planPrune');
-  Object.assign(flow.world, { hanging: [], failing: ['b'] });
+  const flow = await start('cleanup', WITH_PRUNE, { prune: { resources: ['a', 'b'] }, failing: ['b'], timing });
   expect(summary(await flow.blockedBy('cleanup-failing'))).toMatchObject({ deleted: 1, leftovers: ['b'] });
   expect(releasesOf(flow)).toEqual([]);
   flow.world.failing = [];

@@ -1,4 +1,5 @@
 // What has to hold wherever a plan of Kubernetes objects is deleted, whichever workflow it belongs to.
+import { until } from '../../lab/until.js';
 import { summary, testAcrossRuns, TOO_LATE } from '../support/reports.js';
 import {
   cleanupOf, DEPENDANTS, FINALIZER, PRUNE, pruneOf, replaceOf, sweepOf, teardownOf, uidOf,
@@ -65,6 +66,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
 
   testAcrossRuns(`${name}: a release ends it forced, with all deleted in order and each event told once`, async (timing) => {
     const flow = await beginBlocked({ timing });
+    await until('the first event', () => flow.events.length > 0);
     await flow.signal('release', { finalizer: FINALIZER });
     const report = await flow.result();
     expect(summary(report)).toEqual({ outcome: 'forced', ...ALL, released: 1, decisions: ['release'] });

@@ -21,6 +21,8 @@ const SETTINGS = {
   // By default a timer, a retry and a new run each take a second at least.
   'history.timerProcessorMaxTimeShift': '1ms',
   'history.workflowIdReuseMinimalInterval': '0s',
+  // These save the server work.
+  'system.enableActivityEagerExecution': true,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 };
@@ -66,7 +68,7 @@ export async function startTemporal() {
   const telemetryOptions = { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } };
   // A failed workflow task is retried for ever, and would otherwise only show as a timeout.
   const logger = new DefaultLogger('WARN', ({ message, meta }) => {
-    if (/workflow (task|activation)|sink/i.test(message)) process.stderr.write(`${message} ${meta?.error ?? ''}\n`);
+    if (/^(?!No workflows).*(workflow (task|activation)|sink)/i.test(message)) process.stderr.write(`${message} ${meta?.error ?? ''}\n`);
   });
   Runtime.install({ logger, telemetryOptions, shutdownSignals: [] });
   client = new Client({ connection: await Connection.connect({ address }) });
@@ -157,10 +159,9 @@ export async function start(type, input, { timing, args = [], ...facts } = {}) {
 export async function takeUserWorkflow(queue) {
   const { workflowService: service } = client;
   const namespace = 'default';
-  const { taskToken, workflowType, workflowExecution, history } = await service.pollWorkflowTaskQueue({
-    namespace,
-    taskQueue: { name: queue },
-  });
+  const poll = () => service.pollWorkflowTaskQueue({ namespace, taskQueue: { name: queue } });
+  const task = await client.connection.withDeadline(Date.now() + PATIENCE.timeout, poll);
+  const { taskToken, workflowType, workflowExecution, history } = task;
   const [input] = history.events[0].workflowExecutionStartedEventAttributes.input.payloads;
   const respond = (...commands) => service.respondWorkflowTaskCompleted({ namespace, taskToken, commands });
   return {
