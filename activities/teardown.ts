@@ -47,6 +47,7 @@ const ISOLATE_FROM_ATTEMPT = 3;
 export function createTeardownActivities({
   kube,
   temporal,
+  aws,
   guards,
   accountRules,
   mappings,
@@ -54,11 +55,12 @@ export function createTeardownActivities({
   temporalFlags,
 }: Dependencies): TeardownActivities {
   const plans = createPlanStore(temporal);
-  const policyFor = ({ overrideKeep, expiring, spareData }: PlanOptions): GuardPolicy => ({
+  const policyFor = ({ overrideKeep, expiring, spareData, cascade }: PlanOptions): GuardPolicy => ({
     ...guards,
     overrideKeep,
     expiring,
     spareData,
+    recreating: cascade?.uid,
   });
 
   async function findRefusals(plan: SealedPlan, options: PlanOptions): Promise<Refusal[]> {
@@ -157,7 +159,7 @@ export function createTeardownActivities({
 
     releaseFinalizer: (finalizer, objects) =>
       attempt(async (signal) => {
-        const payers = await findPayerHolds(kube, accountRules, finalizer, objects);
+        const payers = await findPayerHolds(kube, accountRules, finalizer, objects, aws);
         const others = objects.filter((object) => !payers.has(object));
         const result = owningUp(
           await releaseEach(others, signal, (object) => removeFinalizer(kube, object, finalizer)),
