@@ -1,8 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { until } from '../../lab/until.js';
-import { QUICK_RECHECKS, summary, testAcrossRuns } from '../support/reports.js';
+import { QUICK_RECHECKS, summary, testAcrossRuns, testBothWays } from '../support/reports.js';
 import {
-  accountRule, cleanupOf, DEPENDANTS, FINALIZER, PRUNE, ref, RULE_FINALIZER, userWorkflowOn,
+  accountRule,
+  cleanupOf,
+  DEPENDANTS,
+  FINALIZER,
+  PRUNE,
+  ref,
+  RULE_FINALIZER,
+  userWorkflowOn,
 } from '../support/requests.js';
 import { QUEUE, start, takeUserWorkflow } from '../support/temporal.js';
 
@@ -15,7 +22,7 @@ async function startFailing(facts, rule) {
   return flow;
 }
 
-testAcrossRuns('cleanup: the finalizer stays while it fails, and goes after a retry that succeeds', async (timing) => {
+testBothWays('cleanup: the finalizer stays while it fails, and goes after a retry that succeeds', async (timing) => {
   const flow = await startFailing({ timing });
   expect(flow.callsOf('runCleanup')).toHaveLength(2);
   expect(releasesOf(flow)).toEqual([]);
@@ -39,7 +46,14 @@ for (const action of ['release', 'skip']) {
     const flow = await startFailing({ timing });
     await flow.signal(action, action === 'release' ? { finalizer: RULE_FINALIZER } : {});
     const report = await flow.result();
-    expect(summary(report)).toEqual({ outcome: 'forced', planned: 1, left: 1, released: 1, leftovers: ['x'], decisions: [action] });
+    expect(summary(report)).toEqual({
+      outcome: 'forced',
+      planned: 1,
+      left: 1,
+      released: 1,
+      leftovers: ['x'],
+      decisions: [action],
+    });
     expect(report.receipt.decisions[0]).toMatchObject({ by: 'ann', finalizer: RULE_FINALIZER });
     expect(releasesOf(flow)).toEqual([true]);
     return flow;
@@ -68,14 +82,17 @@ test.concurrent('cleanup: such a rule does not release over attempts that were t
   expect((await flow.result()).outcome).toBe('clean');
 });
 
-test.concurrent('cleanup: an account is cleaned on the AWS queue, and nobody can release one that must stay', async () => {
-  const flow = await startFailing({ verdict: { release: 'never' } }, { ...accountRule(1), onExhausted: 'release' });
-  expect(await flow.decide('release', { finalizer: RULE_FINALIZER })).toMatchObject({ accepted: false });
-  await flow.signal('skip');
-  expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', leftovers: ['owner', 'x'] });
-  expect(releasesOf(flow)).toEqual([]);
-  expect(flow.callsOf('runCleanup')[0].taskQueue).toBe(`${QUEUE}:aws`);
-});
+test.concurrent(
+  'cleanup: an account is cleaned on the AWS queue, and nobody can release one that must stay',
+  async () => {
+    const flow = await startFailing({ verdict: { release: 'never' } }, { ...accountRule(1), onExhausted: 'release' });
+    expect(await flow.decide('release', { finalizer: RULE_FINALIZER })).toMatchObject({ accepted: false });
+    await flow.signal('skip');
+    expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', leftovers: ['owner', 'x'] });
+    expect(releasesOf(flow)).toEqual([]);
+    expect(flow.callsOf('runCleanup')[0].taskQueue).toBe(`${QUEUE}:aws`);
+  },
+);
 
 test.concurrent('cleanup: a forced release that got no answer is still recorded as forced', async () => {
   const flow = await startFailing({ unanswered: ['releaseForRule'] });
@@ -106,7 +123,7 @@ test.concurrent('cleanup: it does nothing if the operator finishes within its he
 
 const WITH_DEPENDANTS = cleanupOf({ cleanup: DEPENDANTS });
 
-testAcrossRuns('cleanup of dependants: counts, leftovers and decisions add up over two passes', async (timing) => {
+testBothWays('cleanup of dependants: counts, leftovers and decisions add up over two passes', async (timing) => {
   const dependants = [[['a', 'b']], [['c'], ['d']]];
   const flow = await start('cleanup', WITH_DEPENDANTS, { dependants, held: ['a', 'd'], recreated: ['b'], timing });
   await flow.blockedBy('finalizer-pending', 'a');
@@ -123,13 +140,16 @@ testAcrossRuns('cleanup of dependants: counts, leftovers and decisions add up ov
   return flow;
 });
 
-test.concurrent('cleanup of dependants: a pass that cannot be verified does not count the one before again', async () => {
-  const flow = await start('cleanup', WITH_DEPENDANTS, { dependants: [[['a', 'b']], [['c']]], held: ['c'] });
-  await flow.blockedBy('finalizer-pending');
-  flow.world.down = ['verifyPlan'];
-  await flow.signal('abort');
-  expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', deleted: 2 });
-});
+test.concurrent(
+  'cleanup of dependants: a pass that cannot be verified does not count the one before again',
+  async () => {
+    const flow = await start('cleanup', WITH_DEPENDANTS, { dependants: [[['a', 'b']], [['c']]], held: ['c'] });
+    await flow.blockedBy('finalizer-pending');
+    flow.world.down = ['verifyPlan'];
+    await flow.signal('abort');
+    expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', deleted: 2 });
+  },
+);
 
 test.concurrent('cleanup of dependants: it blocks when new ones keep coming, and a retry goes on', async () => {
   const flow = await start('cleanup', WITH_DEPENDANTS, { dependants: [[['a']], [['b']], [['c']], [['d']]] });
@@ -141,7 +161,7 @@ test.concurrent('cleanup of dependants: it blocks when new ones keep coming, and
 
 const WITH_PRUNE = cleanupOf({ cleanup: PRUNE });
 
-testAcrossRuns('cleanup by prune: cloud resources add up over two prunes, and hold the finalizer', async (timing) => {
+testBothWays('cleanup by prune: cloud resources add up over two prunes, and hold the finalizer', async (timing) => {
   const flow = await start('cleanup', WITH_PRUNE, { prune: { resources: ['a', 'b'] }, failing: ['b'], timing });
   expect(summary(await flow.blockedBy('cleanup-failing'))).toMatchObject({ deleted: 1, leftovers: ['b'] });
   expect(releasesOf(flow)).toEqual([]);
@@ -202,13 +222,16 @@ testAcrossRuns("cleanup by a user's workflow: it gets the rule's retries, and it
   return flow;
 });
 
-test.concurrent("cleanup by a user's workflow: it does not run again for an object that has been released", async () => {
-  const { flow, nextRun } = await startWithUserWorkflow();
-  const first = await nextRun();
-  flow.world.trigger = 'released';
-  await first.fail('no tickets');
-  expect(await flow.result()).toMatchObject({ outcome: 'forced', note: expect.stringContaining('Something else') });
-});
+test.concurrent(
+  "cleanup by a user's workflow: it does not run again for an object that has been released",
+  async () => {
+    const { flow, nextRun } = await startWithUserWorkflow();
+    const first = await nextRun();
+    flow.world.trigger = 'released';
+    await first.fail('no tickets');
+    expect(await flow.result()).toMatchObject({ outcome: 'forced', note: expect.stringContaining('Something else') });
+  },
+);
 
 for (const [what, interrupt, outcome, timing] of [
   ['an abort', (flow) => flow.signal('abort'), 'incomplete'],

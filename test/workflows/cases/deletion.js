@@ -1,8 +1,16 @@
 // What has to hold wherever a plan of Kubernetes objects is deleted, whichever workflow it belongs to.
 import { until } from '../../lab/until.js';
-import { summary, testAcrossRuns, TOO_LATE } from '../support/reports.js';
+import { summary, testAcrossRuns, testBothWays, TOO_LATE } from '../support/reports.js';
 import {
-  cleanupOf, DEPENDANTS, FINALIZER, PRUNE, pruneOf, replaceOf, sweepOf, teardownOf, uidOf,
+  cleanupOf,
+  DEPENDANTS,
+  FINALIZER,
+  PRUNE,
+  pruneOf,
+  replaceOf,
+  sweepOf,
+  teardownOf,
+  uidOf,
 } from '../support/requests.js';
 import { start } from '../support/temporal.js';
 
@@ -64,18 +72,23 @@ for (const [name, particular] of Object.entries(FORMS)) {
     return flow;
   }
 
-  testAcrossRuns(`${name}: a release ends it forced, with all deleted in order and each event told once`, async (timing) => {
-    const flow = await beginBlocked({ timing });
-    await until('the first event', () => flow.events.length > 0);
-    await flow.signal('release', { finalizer: FINALIZER });
-    const report = await flow.result();
-    expect(summary(report)).toEqual({ outcome: 'forced', ...ALL, released: 1, decisions: ['release'] });
-    expect(report.receipt.decisions).toMatchObject([{ by: 'ann', finalizer: FINALIZER, uids: [uidOf('b')], count: 1 }]);
-    expect(flow.world.deleted).toEqual(['a', 'b', 'c']);
-    expect(flow.events.map((event) => event.name)).toEqual(['blocked', 'released', 'finished']);
-    expect((await flow.handle.describe()).memo.report).toEqual({ ...report, fates: undefined });
-    return flow;
-  });
+  testBothWays(
+    `${name}: a release ends it forced, with all deleted in order and each event told once`,
+    async (timing) => {
+      const flow = await beginBlocked({ timing });
+      await until('the first event', () => flow.events.length > 0);
+      await flow.signal('release', { finalizer: FINALIZER });
+      const report = await flow.result();
+      expect(summary(report)).toEqual({ outcome: 'forced', ...ALL, released: 1, decisions: ['release'] });
+      expect(report.receipt.decisions).toMatchObject([
+        { by: 'ann', finalizer: FINALIZER, uids: [uidOf('b')], count: 1 },
+      ]);
+      expect(flow.world.deleted).toEqual(['a', 'b', 'c']);
+      expect(flow.events.map((event) => event.name)).toEqual(['blocked', 'released', 'finished']);
+      expect((await flow.handle.describe()).memo.report).toEqual({ ...report, fates: undefined });
+      return flow;
+    },
+  );
 
   testAcrossRuns(`${name}: a skip leaves the blocked object and deletes the rest`, async (timing) => {
     const flow = await beginBlocked({ timing });
@@ -100,18 +113,21 @@ for (const [name, particular] of Object.entries(FORMS)) {
     expect(report.receipt.decisions[0].by).toBe('Temporal');
   });
 
-  test.concurrent(`${name}: an outage blocks it, while deleting and while verifying, and it then ends clean`, async () => {
-    const flow = await begin({ down: ['deleteWave', 'verifyPlan'] });
-    await flow.blockedBy('api-unavailable');
-    expect(await flow.decide('skip')).toMatchObject({ accepted: false });
-    Object.assign(flow.world, { down: ['verifyPlan'], failureType: 'unauthorized' });
-    await flow.signal('retry');
-    await flow.blockedBy('forbidden');
-    expect(flow.world).toMatchObject({ written: [], trigger: 'deleted' });
-    flow.world.down = [];
-    await flow.signal('retry');
-    expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...ALL, decisions: ['retry', 'retry'] });
-  });
+  test.concurrent(
+    `${name}: an outage blocks it, while deleting and while verifying, and it then ends clean`,
+    async () => {
+      const flow = await begin({ down: ['deleteWave', 'verifyPlan'] });
+      await flow.blockedBy('api-unavailable');
+      expect(await flow.decide('skip')).toMatchObject({ accepted: false });
+      Object.assign(flow.world, { down: ['verifyPlan'], failureType: 'unauthorized' });
+      await flow.signal('retry');
+      await flow.blockedBy('forbidden');
+      expect(flow.world).toMatchObject({ written: [], trigger: 'deleted' });
+      flow.world.down = [];
+      await flow.signal('retry');
+      expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...ALL, decisions: ['retry', 'retry'] });
+    },
+  );
 
   test.concurrent(`${name}: an abort ends it during an outage, and nothing unseen counts as deleted`, async () => {
     const flow = await beginBlocked({ down: ['verifyPlan', 'readHolder', 'markAborted'] });

@@ -30,18 +30,27 @@ for (const [kind, prune] of Object.entries({ 'Kubernetes objects': OBJECTS, 'clo
 
   test.concurrent(`prune of ${kind}: what is desired again stays, which is no failure`, async () => {
     const flow = await start('prune', pruneOf(), { prune, spared: ['b'] });
-    expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 2, deleted: 1, left: 1, leftovers: ['b'] });
+    expect(summary(await flow.result())).toEqual({
+      outcome: 'clean',
+      planned: 2,
+      deleted: 1,
+      left: 1,
+      leftovers: ['b'],
+    });
     expect(flow.world.deleted).toEqual(['a']);
   });
 
-  test.concurrent(`prune of ${kind}: a confirmed plan is the only one, even after a late start and a retry`, async () => {
-    const flow = await start('prune', confirmed(prune), { timing: TOO_LATE });
-    const { plan } = await flow.blockedBy('approval-needed');
-    await flow.decide('retry');
-    await flow.signal('approve', { plan });
-    expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH, decisions: ['retry', 'approve'] });
-    expect(flow.callsOf('planPrune')).toEqual([]);
-  });
+  test.concurrent(
+    `prune of ${kind}: a confirmed plan is the only one, even after a late start and a retry`,
+    async () => {
+      const flow = await start('prune', confirmed(prune), { timing: TOO_LATE });
+      const { plan } = await flow.blockedBy('approval-needed');
+      await flow.decide('retry');
+      await flow.signal('approve', { plan });
+      expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH, decisions: ['retry', 'approve'] });
+      expect(flow.callsOf('planPrune')).toEqual([]);
+    },
+  );
 
   test.concurrent(`prune of ${kind}: it is incomplete if not all that is owned could be listed`, async () => {
     const flow = await start('prune', pruneOf(), { prune: { ...prune, partial: true } });
@@ -108,5 +117,10 @@ test.concurrent('prune: a cancellation stops the deletes in a cloud, and claims 
   const flow = await start('prune', pruneOf(), { prune: RESOURCES, hanging: ['deleteResources'] });
   await flow.called('deleteResources');
   await flow.handle.cancel();
-  expect(summary(await flow.result())).toEqual({ outcome: 'incomplete', planned: 2, unverified: 2, decisions: ['abort'] });
+  expect(summary(await flow.result())).toEqual({
+    outcome: 'incomplete',
+    planned: 2,
+    unverified: 2,
+    decisions: ['abort'],
+  });
 });

@@ -1,4 +1,4 @@
-import { summary, testAcrossRuns } from '../support/reports.js';
+import { summary, testAcrossRuns, testBothWays } from '../support/reports.js';
 import { FINALIZER, replaceOf } from '../support/requests.js';
 import { start } from '../support/temporal.js';
 
@@ -14,7 +14,7 @@ test.concurrent('replace: objects take their turns in order, and only a recreati
   expect(flow.world).toMatchObject({ deleted: ['b'], written: ['a', 'b', 'c'] });
 });
 
-testAcrossRuns('replace: counts, leftovers and decisions add up over two deletions', async (timing) => {
+testBothWays('replace: counts, leftovers and decisions add up over two deletions', async (timing) => {
   const flow = await start('replace', TWO, { removals, held: ['a-pod', 'b'], recreated: ['b-pod'], timing });
   await flow.blockedBy('finalizer-pending', 'a-pod');
   await flow.signal('skip');
@@ -38,7 +38,12 @@ testAcrossRuns('replace: an abort in the second deletion keeps the first, and sa
   await flow.signal('abort');
   const report = await flow.result();
   const counts = { planned: 4, deleted: 3, left: 1 };
-  expect(summary(report)).toEqual({ outcome: 'incomplete', ...counts, leftovers: ['b', 'c', 'b-pod'], decisions: ['abort'] });
+  expect(summary(report)).toEqual({
+    outcome: 'incomplete',
+    ...counts,
+    leftovers: ['b', 'c', 'b-pod'],
+    decisions: ['abort'],
+  });
   expect(statesOf(report)).toEqual(['recreated', 'missing', 'left']);
   expect(flow.world.written).toEqual(['a']);
   return flow;
@@ -61,7 +66,14 @@ test.concurrent('replace: an old object that is skipped gets no successor, and t
   await flow.blockedBy('finalizer-pending');
   await flow.signal('skip');
   const report = await flow.result();
-  expect(summary(report)).toEqual({ outcome: 'incomplete', planned: 2, deleted: 1, left: 1, leftovers: ['a'], decisions: ['skip'] });
+  expect(summary(report)).toEqual({
+    outcome: 'incomplete',
+    planned: 2,
+    deleted: 1,
+    left: 1,
+    leftovers: ['a'],
+    decisions: ['skip'],
+  });
   expect(flow.world.written).toEqual(['b']);
 });
 
@@ -113,7 +125,10 @@ test.concurrent('replace: rollouts are awaited once all is written, and one that
   await flow.blockedBy('not-ready', 'a');
   expect(flow.world.written).toEqual(['a', 'b']);
   await flow.signal('skip');
-  expect(await flow.result()).toMatchObject({ outcome: 'incomplete', replacements: [{ ready: false }, { ready: true }] });
+  expect(await flow.result()).toMatchObject({
+    outcome: 'incomplete',
+    replacements: [{ ready: false }, { ready: true }],
+  });
 });
 
 test.concurrent('replace: a stored manifest that cannot be removed is a leftover', async () => {

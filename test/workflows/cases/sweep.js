@@ -32,7 +32,12 @@ test.concurrent('zombieSweep: an abort marks the zombies for later sweeps to lea
   const flow = await start('zombieSweep', sweepOf({ cap: 2 }), { zombies });
   await flow.blockedBy('approval-needed');
   await flow.signal('abort');
-  expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', planned: 3, left: 3, leftovers: zombies });
+  expect(summary(await flow.result())).toMatchObject({
+    outcome: 'incomplete',
+    planned: 3,
+    left: 3,
+    leftovers: zombies,
+  });
   expect(markedBy(flow)).toEqual(zombies);
 });
 
@@ -45,12 +50,15 @@ test.concurrent('zombieSweep: an abort during the deletes leaves their fate open
   expect(report.receipt.unverified).toMatchObject([{ why: 'spareZombies is down' }]);
 });
 
-testAcrossRuns('zombieSweep: a refused delete counts as left, and a zombie that was spared does not', async (timing) => {
-  const flow = await start('zombieSweep', sweepOf(), { zombies, failing: ['a'], spared: ['b'], timing });
-  const counts = { planned: 2, deleted: 1, left: 1 };
-  expect(summary(await flow.result())).toEqual({ outcome: 'incomplete', ...counts, leftovers: ['a', 'b'] });
-  return flow;
-});
+testAcrossRuns(
+  'zombieSweep: a refused delete counts as left, and a zombie that was spared does not',
+  async (timing) => {
+    const flow = await start('zombieSweep', sweepOf(), { zombies, failing: ['a'], spared: ['b'], timing });
+    const counts = { planned: 2, deleted: 1, left: 1 };
+    expect(summary(await flow.result())).toEqual({ outcome: 'incomplete', ...counts, leftovers: ['a', 'b'] });
+    return flow;
+  },
+);
 
 for (const activity of ['findZombies', 'deleteZombies']) {
   test.concurrent(`zombieSweep: an outage of ${activity} blocks it until a retry`, async () => {

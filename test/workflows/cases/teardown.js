@@ -1,5 +1,5 @@
 import { ARRIVALS_DIGEST } from '../support/fakes.js';
-import { QUICK_RECHECKS, summary, testAcrossRuns } from '../support/reports.js';
+import { QUICK_RECHECKS, summary, testAcrossRuns, testBothWays } from '../support/reports.js';
 import { FINALIZER, teardownOf, uidOf } from '../support/requests.js';
 import { start } from '../support/temporal.js';
 
@@ -8,13 +8,22 @@ const BOTH = { planned: 2, deleted: 2 };
 
 test.concurrent('teardown: the receipt holds what verification found, and what planning could not read', async () => {
   const unverified = [{ what: 'gadgets', why: 'forbidden' }];
-  const input = { ...teardownOf([['a', 'b'], ['c', 'd']]), unverified };
+  const input = {
+    ...teardownOf([
+      ['a', 'b'],
+      ['c', 'd'],
+    ]),
+    unverified,
+  };
   const flow = await start('teardown', input, { recreated: ['b'], surviving: ['c'], unreadable: ['d'] });
   const report = await flow.result();
   const counts = { planned: 4, deleted: 1, replaced: 1, left: 1, unverified: 1 };
   expect(summary(report)).toEqual({ outcome: 'incomplete', ...counts, leftovers: ['c'] });
   expect(report).toMatchObject({ fates: 'drlu', progress: [], waves: [{ number: 1 }, { number: 2 }] });
-  expect(report.receipt).toMatchObject({ replaced: [{ name: 'b' }], unverified: [{ what: 'gadgets' }, { what: 'that d is gone' }] });
+  expect(report.receipt).toMatchObject({
+    replaced: [{ name: 'b' }],
+    unverified: [{ what: 'gadgets' }, { what: 'that d is gone' }],
+  });
 });
 
 test.concurrent('teardown: a skipped object that cannot be read makes it incomplete', async () => {
@@ -78,7 +87,11 @@ test.concurrent('teardown: a release of what has gone by itself forces nothing, 
 
 test.concurrent('teardown: --release-finalizer waits for --stuck-after, which an amendment can shorten', async () => {
   const input = { ...TWO_WAVES, permits: [{ finalizer: FINALIZER, by: 'bob', at: '2026-01-01T00:00:00Z' }] };
-  const flow = await start('teardown', input, { held: ['a'], hanging: ['waitUntilGone'], timing: { stuckAfterMs: 600_000 } });
+  const flow = await start('teardown', input, {
+    held: ['a'],
+    hanging: ['waitUntilGone'],
+    timing: { stuckAfterMs: 600_000 },
+  });
   await flow.called('waitUntilGone');
   await flow.amend({});
   await flow.called('waitUntilGone', 2);
@@ -126,7 +139,7 @@ test.concurrent('teardown: a request that asks for approval waits for it, and sa
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH, decisions: ['approve'] });
 });
 
-testAcrossRuns('teardown: an arrival is counted once, and goes only with an approval of its own', async (timing) => {
+testBothWays('teardown: an arrival is counted once, and goes only with an approval of its own', async (timing) => {
   const flow = await start('teardown', TWO_WAVES, { arrivals: ['late'], timing });
   const { plan } = await flow.blockedBy('approval-needed', 'late');
   expect(await flow.decide('approve', { plan })).toMatchObject({ accepted: false });

@@ -185,7 +185,12 @@ export const createFakes = (world) => ({
       .map((name) => ({ uid: uidOf(name), object: ref(name), status: /** @type {const} */ ('data') }));
     if (found.length > 0 && !round.arrivals?.deferred) return { ...nothing, arrivals: found };
     const lanes = round.positions.map((position) => runLane(world, round, position));
-    return { ...nothing, lanes: lanes.map(([one]) => one), holds: lanes.flatMap(([, holds]) => holds), arrivals: found };
+    return {
+      ...nothing,
+      lanes: lanes.map(([one]) => one),
+      holds: lanes.flatMap(([, holds]) => holds),
+      arrivals: found,
+    };
   },
   waitUntilGone: async ({ lanes }) =>
     lanes.map(({ lane, objects }) => ({ lane, gone: objects.every(({ name }) => isGone(world, name)) })),
@@ -240,11 +245,17 @@ export const createFakes = (world) => ({
     ),
   async writeReplacement({ replacement: { action, address } }) {
     const { name } = address;
-    if (world.rejected.includes(name)) return { next: 'blocked', blocker: blocker(name, { cause: 'manifest-rejected' }) };
+    if (world.rejected.includes(name))
+      return { next: 'blocked', blocker: blocker(name, { cause: 'manifest-rejected' }) };
     if (action === 'recreate' && !isGone(world, name))
       return { next: 'delete', uid: uidOf(name), plan: planOf(world.removals[name] ?? [[name]]), options: {} };
     world.written.push(name);
-    const state = /** @type {const} */ ({ keep: 'unchanged', create: 'created', update: 'updated', recreate: 'recreated' });
+    const state = /** @type {const} */ ({
+      keep: 'unchanged',
+      create: 'created',
+      update: 'updated',
+      recreate: 'recreated',
+    });
     return { next: 'done', state: state[action], uid: `new-${name}` };
   },
   readHolder: async ({ name }) => holderOf(world, name),
@@ -259,7 +270,7 @@ export const createFakes = (world) => ({
   async runCleanup(job, carried) {
     const tally = { ...carried, failed: [], failures: 0, verdict: world.verdict };
     if (world.trigger !== job.trigger) return { found: world.trigger, tally };
-    if (world.failing.length > 0) {
+    if (world.failing.length > 0 && job.rule.cleanup.type !== 'prune') {
       const failed = world.failing.map((name) => ({ object: ref(name), why: 'it cannot be changed' }));
       const details = [{ ...tally, failed, failures: failed.length, sawFinalizer: true }];
       throw ApplicationFailure.create({ message: 'Not all was cleaned up', details });

@@ -14,12 +14,17 @@ export function summary({ outcome, receipt: { counts, leftovers, decisions } }) 
 /** A run is this long after its first activity, so the workflow continues as new at every chance. */
 const SHORT_RUNS = { eventsPerRun: 5 };
 
-/** Runs a test twice with the same expectations. It gets the timing to start with, and returns its workflow. */
+/** `body` gets the timing to start its workflow with, and returns that workflow. */
 export function testAcrossRuns(name, body) {
-  test.concurrent(name, async () => void (await body({})));
   test.concurrent(`${name}, across continue-as-new`, async () => {
     expect(await (await body(SHORT_RUNS)).hasContinued()).toBe(true);
   });
+}
+
+/** The same expectations hold within one run and across many. */
+export function testBothWays(name, body) {
+  test.concurrent(name, async () => void (await body({})));
+  testAcrossRuns(name, body);
 }
 
 /** Every start comes later than this. */

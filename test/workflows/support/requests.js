@@ -28,7 +28,13 @@ export const uidOf = (name) => `uid-${name}`;
 /** @param {string} name */
 export const pinned = (name) => ({ type: WIDGET, namespace: 'shop', name, uid: uidOf(name) });
 /** @param {string} name */
-export const ref = (name) => ({ apiVersion: 'example.com/v1', kind: 'Widget', namespace: 'shop', name, uid: uidOf(name) });
+export const ref = (name) => ({
+  apiVersion: 'example.com/v1',
+  kind: 'Widget',
+  namespace: 'shop',
+  name,
+  uid: uidOf(name),
+});
 /** @param {string[]} names */
 export const digestOf = (names) => names.join('').padEnd(64, '0');
 
@@ -127,7 +133,12 @@ export const userWorkflowOn = (taskQueue) => ({
 });
 
 /** @type {(rule?: Partial<Rule>) => Input<'cleanup'>} */
-export const cleanupOf = (rule) => ({ ...COMMON, rule: { ...RULE, ...rule }, object: pinned('owner'), trigger: 'deleted' });
+export const cleanupOf = (rule) => ({
+  ...COMMON,
+  rule: { ...RULE, ...rule },
+  object: pinned('owner'),
+  trigger: 'deleted',
+});
 
 /** @type {(maxPerSweep: number) => Input<'zombieSweep'>['rule']} */
 export const accountRule = (maxPerSweep) => ({

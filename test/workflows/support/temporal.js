@@ -68,7 +68,8 @@ export async function startTemporal() {
   const telemetryOptions = { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } };
   // A failed workflow task is retried for ever, and would otherwise only show as a timeout.
   const logger = new DefaultLogger('WARN', ({ message, meta }) => {
-    if (/^(?!No workflows).*(workflow (task|activation)|sink)/i.test(message)) process.stderr.write(`${message} ${meta?.error ?? ''}\n`);
+    if (/^(?!No workflows).*(workflow (task|activation)|sink)/i.test(message))
+      process.stderr.write(`${message} ${meta?.error ?? ''}\n`);
   });
   Runtime.install({ logger, telemetryOptions, shutdownSignals: [] });
   client = new Client({ connection: await Connection.connect({ address }) });
@@ -155,6 +156,8 @@ export async function start(type, input, { timing, args = [], ...facts } = {}) {
   };
 }
 
+const COMMAND_TYPES = { complete: 4, fail: 5 };
+
 /** Plays the worker of a user's workflow for one run, which saves bundling one. */
 export async function takeUserWorkflow(queue) {
   const { workflowService: service } = client;
@@ -168,11 +171,10 @@ export async function takeUserWorkflow(queue) {
     type: workflowType.name,
     id: workflowExecution.workflowId,
     input: defaultPayloadConverter.fromPayload(input),
-    succeed: () =>
-      respond({ commandType: 'COMMAND_TYPE_COMPLETE_WORKFLOW_EXECUTION', completeWorkflowExecutionCommandAttributes: {} }),
+    succeed: () => respond({ commandType: COMMAND_TYPES.complete, completeWorkflowExecutionCommandAttributes: {} }),
     fail: (message) =>
       respond({
-        commandType: 'COMMAND_TYPE_FAIL_WORKFLOW_EXECUTION',
+        commandType: COMMAND_TYPES.fail,
         failWorkflowExecutionCommandAttributes: { failure: { message, applicationFailureInfo: {} } },
       }),
     keepRunning: () => respond(),
