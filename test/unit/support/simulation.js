@@ -1,17 +1,22 @@
-// Drives the model's own decisions through a cluster that is only a list, where thousands of teardowns take seconds.
-import { findObjections } from '../../../dist/model/guards.js';
-import { findMembers } from '../../../dist/model/membership.js';
-import { decideMove } from '../../../dist/model/moves.js';
+// Runs the real round against a cluster that is only a list, where hundreds of teardowns take seconds.
+import { runRound } from '../../../dist/activities/kubernetes/round.js';
+import { isServerError } from '../../../dist/model/failures.js';
 import { applyRound, duePositions, readyLanes, startLanes, wakeParked } from '../../../dist/model/progress.js';
 import { DEFAULT_TIMING } from '../../../dist/model/protocol.js';
-import { indexWorld } from '../../../dist/model/world.js';
-import { cascade, fromSketch, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
+import { createFakeKube } from './fake-kube.js';
+import { cascade, fromSketch, KINDS, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
 
-const MOST_ROUNDS = 150;
+const MOST_ROUNDS = 80;
 const DELETED_AT = '2026-01-02T00:00:00Z';
+/** The blockers that waiting does not resolve. */
+const NEEDS_A_PERSON = ['protected', 'recreated', 'approval-needed'];
 
-function createCluster(initial) {
+function createCluster(initial, outages) {
   const cluster = {
+    round: 0,
+    failedReads: 0,
+    /** Each DELETE since the last tick, with all that it dooms. */
+    deletions: [],
     objects: initial.map((object) => ({ ...object })),
     /** Its own deletion has begun, or one that takes it along. */
     doomed: new Set(),
@@ -19,10 +24,19 @@ function createCluster(initial) {
       const before = cluster.doomed;
       cluster.doomed = cascade([...before, object.uid], cluster.objects);
       object.deletedAt = DELETED_AT;
-      return cluster.objects.filter(({ uid }) => cluster.doomed.has(uid) && !before.has(uid));
+      const doomed = cluster.objects.filter(({ uid }) => cluster.doomed.has(uid) && !before.has(uid));
+      cluster.deletions.push({ object, doomed });
+    },
+    statusOfReading(type) {
+      const outage = outages.find(
+        ({ kind, from, rounds }) => KINDS[kind] === type && from <= cluster.round && cluster.round < from + rounds,
+      );
+      if (outage) cluster.failedReads++;
+      return outage?.status;
     },
     /** Controllers lag: each tick finishes what was terminating, and takes the cascade one step further. */
     tick() {
+      Object.assign(cluster, { round: cluster.round + 1, deletions: [] });
       const isEmpty = ({ name }) => !cluster.objects.some(({ namespace }) => namespace === name);
       const stays = (object) => !object.deletedAt || (object.type.kind === 'Namespace' && !isEmpty(object));
       cluster.objects = cluster.objects.filter(stays);
@@ -61,61 +75,44 @@ function disturb({ action, victim, other, sketch }, name, cluster, exclusions) {
   }
 }
 
-function resultOf(position, move, acted) {
-  const waiting = move.awaited.length;
-  const accepted = position.accepted || move.awaited.some(({ type }) => type.kind === 'Namespace');
-  return {
-    lane: position.lane,
-    at: accepted ? move.at : undefined,
-    next: move.next,
-    acted,
-    swept: move.swept.length > 0,
-    accepted,
-    waiting,
-    watch: [],
-    weight: waiting,
-    blocked: move.objections.length + move.recreated.length > 0,
-    overflows: false,
-  };
-}
-
 /**
- * Runs a plan to its end, and calls `onDelete` with each DELETE and all that it dooms.
- * Whatever blocks is skipped, as a person would, so that every run has to finish.
+ * Runs a plan to its end, and calls `onDelete` with each DELETE and all that it dooms. Reads that fail are sat out.
+ * What only a person could resolve is skipped, so that every run has to finish.
  */
-export function simulate(plan, initial, disturbances, onDelete) {
-  const cluster = createCluster(initial);
+export async function simulate(plan, initial, { disturbances = [], outages = [], onDelete = () => {} } = {}) {
+  const cluster = createCluster(initial, outages);
   const exclusions = { skipped: [], skippedWaves: [], spared: [] };
   const lanes = startLanes(plan, 0);
+  const request = { plan, options: { overrideKeep: false, allowUnverified: false }, exclusions };
+  const context = {
+    kube: createFakeKube(cluster),
+    policy: POLICY,
+    mappings: [],
+    audience: { teardownId: 'simulated', temporalFlags: [] },
+    signal: new AbortController().signal,
+    confirm: async () => {},
+  };
 
-  for (let round = 0; lanes.some(({ finished }) => !finished); round++) {
+  for (; lanes.some(({ finished }) => !finished); cluster.tick()) {
     if (readyLanes(plan, lanes).length === 0) throw new Error('Every unfinished lane waits for another');
-    if (round === MOST_ROUNDS) throw new Error(`No end in sight: ${JSON.stringify(lanes)}`);
     for (const [index, event] of disturbances.entries()) {
-      if (event.round === round) disturb(event, `late${index}`, cluster, exclusions);
+      if (event.round === cluster.round) disturb(event, `late${index}`, cluster, exclusions);
     }
-    const now = round * DEFAULT_TIMING.stuckAfterMs;
+    const now = cluster.round * DEFAULT_TIMING.stuckAfterMs;
     wakeParked(lanes, now, 1);
 
-    const world = indexWorld(cluster.objects);
-    const { scope, toGo } = findMembers(plan.lanes, plan.objects, world, exclusions);
-    const objections = findObjections(scope, world, POLICY);
-    const moves = duePositions(plan, lanes, now, DEFAULT_TIMING).map((position) => {
-      const view = { lane: plan.lanes[position.lane], members: toGo.get(position.lane) ?? [] };
-      return { position, move: decideMove({ ...view, position, objections, gaps: [], unknown: [] }) };
+    const positions = duePositions(plan, lanes, now, DEFAULT_TIMING);
+    const pulse = { deleted: 0, accepted: [], takingAccess: [] };
+    const result = await runRound({ ...context, pulse }, { ...request, positions }, plan.objects).catch((error) => {
+      if (!isServerError(error)) throw error;
+      return { lanes: [], holds: [] };
     });
-    for (const { position, move } of moves) {
-      const due = [move.namespace, ...move.due.map(({ object }) => object)].filter((one) => one && !one.deletedAt);
-      for (const object of due) onDelete({ object, doomed: cluster.delete(object), cluster, exclusions, round });
-      const isNamespace = plan.lanes[position.lane].namespace !== undefined;
-      applyRound(lanes[position.lane], resultOf(position, move, due.length > 0), isNamespace, now, DEFAULT_TIMING);
-    }
-    const blocking = moves.flatMap(({ move }) => [
-      ...move.objections.flatMap(({ subject, stops }) => (scope.has(subject.uid) ? [subject] : stops)),
-      ...move.recreated,
-    ]);
-    exclusions.skipped.push(...blocking.map(({ uid }) => uid));
-    cluster.tick();
+    if (cluster.round === MOST_ROUNDS) throw new Error(`No end in sight: ${JSON.stringify(result)}`);
+    for (const deletion of cluster.deletions) onDelete({ ...deletion, cluster, exclusions });
+    for (const one of result.lanes)
+      applyRound(lanes[one.lane], one, plan.lanes[one.lane].namespace !== undefined, now, DEFAULT_TIMING);
+    for (const { blocker, holdsUp } of result.holds)
+      if (NEEDS_A_PERSON.includes(blocker.cause)) exclusions.skipped.push(...holdsUp);
   }
-  return { left: cluster.objects, skipped: exclusions.skipped };
+  return { left: cluster.objects, skipped: exclusions.skipped, failedReads: cluster.failedReads };
 }
