@@ -1,10 +1,11 @@
-import { uniqueBy } from '../../model/collections.js';
+import { unique, uniqueBy } from '../../model/collections.js';
 import {
   isWorthNoting,
   judgeArrivals,
   needsApproval,
   NO_ARRIVALS,
   originOf,
+  placeOf,
   type ApprovalReason,
   type Arrival,
 } from '../../model/execution/arrivals.js';
@@ -29,6 +30,7 @@ export interface Arrivals {
   unapproved: ReadonlyMap<string, ApprovalReason>;
   /** Those that the workflow has yet to hear of. */
   found: Arrival[];
+  sighted: string[];
 }
 
 export interface Surroundings {
@@ -92,6 +94,9 @@ export async function readArrivals(
     },
   });
 
+  const places = members
+    .filter((member) => member.arrived && isWorthNoting(member.object))
+    .map(({ object: { type, namespace } }) => placeOf({ resource: resourceName(type), namespace }));
   const judged = inNamespaces.map(({ object: { uid } }) => [uid, known.get(uid) ?? statuses.get(uid)] as const);
   return {
     unconfirmed: new Set(arrived.map(({ object }) => object.uid).filter((uid) => !approved.has(uid))),
@@ -100,5 +105,6 @@ export async function readArrivals(
       judged.flatMap(([uid, status]) => (status && needsApproval(status) && !approved.has(uid) ? [[uid, status]] : [])),
     ),
     found,
+    sighted: unique(places).filter((place) => !log.sighted.includes(place)),
   };
 }

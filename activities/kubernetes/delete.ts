@@ -81,7 +81,8 @@ export async function deleteInOrder(
 ): Promise<Map<string, DeleteResult>> {
   const results = new Map<string, DeleteResult>();
   const holdsBack = (owner: LiveObject, { object, wave }: Member): boolean => {
-    const goesFirst = (waveOf.get(owner.uid) ?? -Infinity) <= wave;
+    // An owner that stays would hold it back for ever.
+    const goesFirst = (waveOf.get(owner.uid) ?? (isTerminating(owner) ? -Infinity : Infinity)) <= wave;
     return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, snapshot).has(object);
   };
   // A late arrival shares its round with later waves. If it does not go, it may need them.

@@ -33,6 +33,7 @@ function joinRounds(rounds: readonly RoundResult[]): RoundResult {
       '',
     ),
     unverified: rounds.flatMap(({ unverified }) => unverified),
+    sighted: rounds.flatMap(({ sighted = [] }) => sighted),
     arrivals: uniqueBy(
       rounds.flatMap(({ arrivals = [] }) => arrivals),
       ({ uid }) => uid,

@@ -1,10 +1,13 @@
+import { groupBy, reachable } from '../../model/collections.js';
+import { placeOf } from '../../model/execution/arrivals.js';
 import { findMembers, type Member } from '../../model/execution/membership.js';
 import { decideNextAction, NO_ACTION, type LanePosition, type NextAction } from '../../model/execution/next-action.js';
 import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
-import type { Discovery } from '../../model/kubernetes/discovery.js';
+import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { isNamespace } from '../../model/kubernetes/kinds.js';
 import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
+import { cascadeParents } from '../../model/kubernetes/snapshot.js';
 import { findViolations, type GuardPolicy } from '../../model/plan/guards.js';
 import type { Lane, PlannedObject, SealedPlan } from '../../model/plan/plan.js';
 import { WAVES } from '../../model/plan/waves.js';
@@ -26,6 +29,8 @@ export interface RoundReading {
   read: SnapshotReading<PlannedObject>;
   scope: ReadonlySet<string>;
   arrivals: Arrivals;
+  /** All that could not be read, whether or not it holds anything back. */
+  gaps: ReadFailure[];
   lanes: LaneReading[];
 }
 
@@ -68,8 +73,13 @@ export async function readLanes(
     ...exclusions,
     skipped: [...exclusions.skipped, ...findDisowned(planned, snapshot, options)],
   });
-  const inViewToGo = options.observeOnly ? [] : [...inView].flatMap((lane) => toGo.get(lane) ?? []);
-  const arrivals = await readArrivals({ reader, discovery, snapshot }, inViewToGo, request, planned, policy);
+  const allToGo = options.observeOnly ? [] : [...toGo.values()].flat();
+  const arrivals = await readArrivals({ reader, discovery, snapshot }, allToGo, request, planned, policy);
+  const waiting = [...arrivals.unapproved.keys()].flatMap((uid) => snapshot.find(uid) ?? []);
+  const unapproved = [...groupBy(waiting, ({ namespace }) => namespace).values()].map((objects) => ({
+    arrivals: objects,
+    stops: [...reachable(objects, (object) => cascadeParents(object, snapshot, scope))],
+  }));
   const membersOf = (lane: number): Member[] =>
     (toGo.get(lane) ?? [])
       // A copy is put back for as long as its namespace lives.
@@ -80,7 +90,15 @@ export async function readLanes(
           : member,
       );
   const violations = findViolations(scope, snapshot, policy);
-  const gaps = options.allowUnverified ? [] : snapshot.gaps;
+  const unserved = unservedIn(
+    discovery,
+    positions.flatMap(({ lane }) => plan.lanes[lane]?.namespace?.name ?? []),
+  );
+  const wasSighted = (gap: ReadFailure): boolean => !!request.arrivals?.sighted.includes(placeOf(gap));
+  const gaps = [
+    ...snapshot.gaps.filter((gap) => !options.allowUnverified || wasSighted(gap)),
+    ...unserved.filter(wasSighted),
+  ];
   const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>
     exclusions.skipped.includes(uid) ||
     exclusions.skippedWaves.some((skipped) => skipped[0] === lane && skipped[1] === wave);
@@ -116,11 +134,11 @@ export async function readLanes(
           position,
           members,
           violations,
-          unapproved: arrivals.unapproved,
+          unapproved,
           gaps: gaps.filter((gap) => bearsOn(gap, lane)),
           unknown: unknown.map(({ wanted, gap }) => ({ wave: wanted.wave, gap })),
         });
     return [{ lane, position, members, move, lostAccess }];
   });
-  return { read, scope, arrivals, lanes };
+  return { read, scope, arrivals, lanes, gaps: [...snapshot.gaps, ...unserved] };
 }

@@ -1,7 +1,8 @@
 import { unique } from '../../model/collections.js';
-import type { Discovery } from '../../model/kubernetes/discovery.js';
+import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
 import { homeOf, isCustom, isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject } from '../../model/kubernetes/objects.js';
+import { describeReadFailures } from '../../model/kubernetes/read-failures.js';
 import { separateUids } from '../../model/kubernetes/shared-uids.js';
 import { indexSnapshot } from '../../model/kubernetes/snapshot.js';
 import type { GuardPolicy, Refusal } from '../../model/plan/guards.js';
@@ -42,6 +43,8 @@ export async function planTeardown(reader: Reader, discovery: Discovery, request
     const home = plan.lanes.find(({ namespace }) => namespace?.uid === uid)?.namespace;
     if (home) home.deletedAs = type;
   }
+  const whole = plan.lanes.flatMap(({ namespace }) => namespace?.name ?? []);
+  plan.unverified.push(...describeReadFailures(unservedIn(discovery, whole)));
   plan.refusals.push(...targets.filter(({ type }) => resourceName(type) === PROJECTS).map(unreadableNamespace));
   return plan;
 }

@@ -106,6 +106,7 @@ async function act(
   context: RoundContext,
   lanes: readonly LaneReading[],
   snapshot: Parameters<typeof deleteInOrder>[3],
+  planned: readonly PlannedObject[],
   { pruning, cascade, allowUnverified }: PlanOptions,
 ): Promise<Map<string, DeleteResult>> {
   const { kube, signal, heartbeatDetails } = context;
@@ -132,9 +133,11 @@ async function act(
   });
   // Where a namespace was to go at once and did not, its credentials stay too.
   const going = lanes.filter(({ move }) => !move.namespace || deletions.get(move.namespace.uid)?.result === 'accepted');
-  const waveOf = new Map(
-    lanes.flatMap(({ members }) => members.map(({ object, wave }) => [object.uid, wave] as const)),
-  );
+  const waveOf = new Map([
+    // An owner may be in a lane that is not in this round.
+    ...planned.map(({ uid, wave }) => [uid, wave] as const),
+    ...lanes.flatMap(({ members }) => members.map(({ object, wave }) => [object.uid, wave] as const)),
+  ]);
   for (const { lane } of lanes) if (lane.namespace) waveOf.set(lane.namespace.uid, Infinity);
   const due = going.flatMap(({ move }) => move.due);
   for (const [uid, deletion] of await deleteInOrder(deleter, due, waveOf, snapshot)) deletions.set(uid, deletion);
@@ -142,7 +145,7 @@ async function act(
   const notice = {
     type: 'Warning',
     reason: RECREATED,
-    message: 'Created again after a teardown of its namespace deleted it',
+    message: 'Appeared after a teardown of its namespace had deleted its wave',
   } as const;
   await Promise.all(
     lanes.flatMap(({ move }) => move.swept.slice(0, MOST_EVENTS)).map((object) => postEvent(kube, object, notice)),
@@ -176,9 +179,9 @@ export async function runRound(
   // A round can be lost with its worker, so a stranger enters the history before it is deleted.
   const mayDefer = original.arrivals !== undefined && !original.arrivals.deferred;
   if (mayDefer && arrivals.found.some(({ status }) => isStranger(status)))
-    return { ...NO_ROUND, arrivals: arrivals.found };
+    return { ...NO_ROUND, arrivals: arrivals.found, sighted: arrivals.sighted };
 
-  const deletions = await act(context, lanes, read.snapshot, original.options);
+  const deletions = await act(context, lanes, read.snapshot, planned, original.options);
   const room = Math.ceil(MOST_WATCHED / lanes.length);
   const inspector = createInspector(kube, discovery, context.mappings, read);
   const approvals = findApprovals(lanes, arrivals, read.snapshot, audience);
@@ -203,6 +206,6 @@ export async function runRound(
   );
   // What went unread while acting was either accepted or could not be helped, and the receipt says so.
   const acted = [...deletions.values()].some(({ result }) => result === 'gone' || result === 'accepted');
-  const unverified = acted ? describeReadFailures(read.snapshot.gaps) : [];
-  return { ...toHolds(diagnosed, audience), newestDeletion, unverified, arrivals: arrivals.found };
+  const unverified = acted ? describeReadFailures(reading.gaps) : [];
+  return { ...toHolds(diagnosed, audience), newestDeletion, unverified, arrivals: arrivals.found, sighted: arrivals.sighted };
 }

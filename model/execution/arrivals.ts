@@ -1,6 +1,7 @@
 import type { Discovery } from '../kubernetes/discovery.js';
 import { holdsData, isAmbient, isNamespace } from '../kubernetes/kinds.js';
 import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
+import type { ReadFailure } from '../kubernetes/read-failures.js';
 import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { ancestorsOf } from '../plan/order.js';
 
@@ -21,6 +22,8 @@ export interface Arrival {
 export interface ArrivalLog {
   found: [uid: string, status: ArrivalStatus][];
   approved: string[];
+  /** Each resource and namespace in which something unplanned was seen. Not being able to read it later is no excuse. */
+  sighted: string[];
   /** The last round only reported arrivals, so the next one acts. */
   deferred?: boolean;
 }
@@ -31,13 +34,17 @@ export interface ArrivalTerms extends ArrivalLog {
   requestedAt: number;
 }
 
-export const NO_ARRIVALS: ArrivalTerms = { found: [], approved: [], deferred: true, unlisted: [], requestedAt: 0 };
+export const NO_ARRIVALS: ArrivalTerms = { found: [], approved: [], sighted: [], deferred: true, unlisted: [], requestedAt: 0 };
 
 /** Each round carries the log. It holds this many strangers, and as many that were made or copied. */
 export const MOST_ARRIVALS = 2000;
 
 /** What OLM, Kyverno and the hierarchical namespace controller put on their copies. */
 const COPY_LABELS = ['olm.copiedFrom', 'generate.kyverno.io/policy-name', 'hnc.x-k8s.io/inherited-from'];
+
+export function placeOf({ resource, namespace = '' }: Pick<ReadFailure, 'resource' | 'namespace'>): string {
+  return `${resource}/${namespace}`;
+}
 
 /** Nothing that was confirmed accounts for it. */
 export function isStranger(status: ArrivalStatus | undefined): boolean {

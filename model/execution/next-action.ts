@@ -45,8 +45,8 @@ export interface LaneView {
   position: LanePosition;
   members: readonly Member[];
   violations: readonly GuardViolation[];
-  /** The UIDs of the arrivals that need approval. */
-  unapproved?: Pick<ReadonlySet<string>, 'has'>;
+  /** The arrivals that need approval, by namespace, with all whose deletion would take them along. */
+  unapproved?: readonly { arrivals: LiveObject[]; stops: LiveObject[] }[];
   /** The gaps that bear on this lane and that nobody accepted. */
   gaps: readonly ReadFailure[];
   /** Planned objects whose state could not be read. */
@@ -126,7 +126,9 @@ function decideAmongKnown(view: LaneView): NextAction {
   const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
   // Whatever else holds the lane back must not hide a deletion that has begun and does not end.
   const begun = objectsIn(reached).filter(isTerminating);
-  const unapproved = objectsIn(view.members).filter(({ uid }) => view.unapproved?.has(uid));
+  const unapproved = (view.unapproved ?? []).flatMap(({ arrivals, stops }) =>
+    stops.some(({ uid }) => uids.has(uid)) ? arrivals : [],
+  );
   if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, violations };
   const comebacks = lane.namespace ? reached.filter((member) => cameBack(member, position)) : [];
   if (comebacks.length > 0) {

@@ -71,6 +71,7 @@ export interface RoundResult {
   failing?: { lane: number; message: string }[];
   /** What it found that no earlier round had. */
   arrivals?: Arrival[];
+  sighted?: string[];
 }
 
 export interface WatchResult {

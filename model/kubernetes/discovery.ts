@@ -35,6 +35,13 @@ export function unavailableFailures(discovery: Discovery): ReadFailure[] {
   return discovery.unavailable.map((resource) => ({ why: 'unavailable', resource, verb: 'list' }));
 }
 
+/** What the namespace controller passes over, and so leaves in etcd when these namespaces go. */
+export function unservedIn({ unserved = [] }: Discovery, namespaces: readonly string[]): ReadFailure[] {
+  return namespaces.flatMap((namespace) =>
+    unserved.map((resource): ReadFailure => ({ why: 'unserved', resource, verb: 'list', namespace })),
+  );
+}
+
 /** The kinds that can hold something to delete. Events are served under two groups, and one is enough. */
 export function storedTypes({ types }: Discovery): ResourceType[] {
   return types

@@ -1,6 +1,5 @@
 import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
-import { findTypes } from '../../model/kubernetes/discovery.js';
 import { whyNotNominating } from '../../model/prune/objects.js';
 import {
   ALL_NAMESPACES,
@@ -47,7 +46,7 @@ function fromConfig(name: string, flags: PruneFlags, { prune, rules }: Config): 
   throw new UsageError(`The config has no prune, and no rule that prunes, named "${name}".${didYouMean(name, names)}`);
 }
 
-function fromFlags(flags: PruneFlags, { discovery, kube }: Cluster): Asked {
+function fromFlags(flags: PruneFlags, { kube }: Cluster): Asked {
   const { filename: sources, selector, kinds, allNamespaces, fieldManager = [], allowUnverified = false } = flags;
   if (!sources) throw new UsageError('Say what is desired with -f, or name a prune from the config.');
   if (selector === undefined) throw new UsageError('Say which objects are yours with -l, such as -l app=shop.');
@@ -55,12 +54,7 @@ function fromFlags(flags: PruneFlags, { discovery, kube }: Cluster): Asked {
   const objection = whyNotNominating(selector);
   if (objection !== undefined) throw new UsageError(`--selector ${objection}.`);
   checkNamespace(flags.namespace, '--namespace');
-  const words = kinds.split(',').map((kind) => kind.trim());
-  // The context's namespace says nothing about a prune of cluster-scoped kinds alone.
-  const implied = findTypes(discovery, words.join()).some(({ namespaced }) => namespaced)
-    ? kube.access.defaultNamespace
-    : ALL_NAMESPACES;
-  const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? implied);
+  const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? kube.access.defaultNamespace);
   return {
     label: `${kinds} -l ${selector} ${namespace === ALL_NAMESPACES ? '-A' : `-n ${namespace}`}`,
     threshold: DEFAULT_THRESHOLD,
@@ -70,7 +64,7 @@ function fromFlags(flags: PruneFlags, { discovery, kube }: Cluster): Asked {
       selector,
       namespace,
       allowUnverified,
-      kinds: words,
+      kinds: kinds.split(',').map((kind) => kind.trim()),
       fieldManagers: fieldManager,
     },
   };

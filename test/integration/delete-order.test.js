@@ -185,3 +185,21 @@ test.concurrent('a recreator inside the namespace goes with the workloads, and b
   expect(recreator.hits).toBeGreaterThan(1);
   expect(await historyText(lab, id)).not.toContain('keeps coming back');
 });
+
+test.concurrent('an object does not wait for an owner that stays, or for a namespace that goes after it', async () => {
+  const [home, doomed] = [make.uniqueName('home'), make.uniqueName('doomed')];
+  await lab.kube.ensure(make.namespace(home));
+  const [owner, namespace] = [make.configMap(home, 'owner'), make.namespace(doomed)];
+  for (const object of [owner, namespace]) await lab.kube.ensure(object);
+  const owned = make.configMap(home, 'owned', { ownerReferences: [make.ownedBy(await lab.kube.get(owner))] });
+  const role = make.clusterRole(doomed, [], { ownerReferences: [make.ownedBy(await lab.kube.get(namespace))] });
+  for (const object of [owned, role]) await lab.kube.ensure(object);
+
+  const targets = [['configmap/owned', '-n', home], [`namespace/${doomed}`]];
+  const flags = ['--yes', '--timeout', '30s', '-o', 'json'];
+  const results = await Promise.all(targets.map((target) => lab.teardown(['delete', ...target, ...flags])));
+
+  expect(results.map(({ json }) => json.outcome)).toEqual(['clean', 'clean']);
+  const remaining = await Promise.all([owner, owned, role, namespace].map((object) => lab.kube.get(object)));
+  expect(remaining.map(Boolean)).toEqual([true, false, false, false]);
+});

@@ -236,6 +236,49 @@ describe('what arrives in a planned namespace', () => {
     expect(json.missing).toEqual([]);
   });
 
+  test.concurrent('holds back the owner of its namespace too', async () => {
+    const owner = await lab.kube.create(make.clusterRole(make.uniqueName('tenant'), []));
+    const { ns, id, goOn } = await startWaiting(async (name) => {
+      await lab.kube.patch(make.namespace(name), { metadata: { ownerReferences: [make.ownedBy(owner)] } });
+      return startTeardown(lab, [`clusterrole/${owner.metadata.name}`]);
+    });
+    const claim = await lab.kube.create(make.claim(ns, 'data'));
+    await goOn();
+    await approvalOf(id);
+    await decide(id, 'skip', { reason: 'in use again' });
+    expect((await untilEnded(lab, id)).outcome).toBe('incomplete');
+    expect(await areUntouched(lab, [owner, claim])).toBe(true);
+  });
+
+  test.concurrent('stays held when it can no longer be read, even with --allow-unverified', async () => {
+    const { ns, id, goOn } = await withFlags('--allow-unverified');
+    const claim = await lab.kube.create(make.claim(ns, 'data'));
+    await goOn();
+    await approvalOf(id);
+    proxy.intercept(({ path }) => path.includes(`/${ns}/persistentvolumeclaims`), answer(403));
+    await decide(id, 'retry');
+    await untilBlocked(lab, id, 'forbidden');
+    expect(await areUntouched(lab, [claim, make.namespace(ns)])).toBe(true);
+    await decide(id, 'abort');
+  });
+
+  test.concurrent('blocks when its kind is no longer served, which a new plan lists as unverified', async () => {
+    const { ns, id, goOn } = await withFlags('--stuck-after', '1s');
+    const crd = make.crd({ group: `${ns}.example.com`, kind: 'Gadget' });
+    await lab.kube.installCrd(crd);
+    const gadget = await lab.kube.create(make.custom(crd, ns, 'late', { finalizers: [HOLD] }));
+    await decide(id, 'retry');
+    await untilBegun(gadget);
+    await untilReport(lab, id, 'it to be counted', ({ receipt }) => receipt.counts.arrived === 1);
+    await lab.kube.patch(crd, { spec: { versions: [{ ...crd.spec.versions[0], served: false }] } });
+    await goOn();
+    await untilBlocked(lab, id, 'api-unavailable');
+    expect(await areUntouched(lab, [make.secret(ns, 'credentials')])).toBe(true);
+    const { unverified } = await planOf(lab, [`ns/${ns}`]);
+    expect(unverified.flatMap(({ resources }) => resources)).toContain(crd.metadata.name);
+    await decide(id, 'abort');
+  });
+
   test.concurrent('needs approval if it passes the cap, and a skip leaves it', async () => {
     const { ns, id, goOn } = await withFlags('--max-objects', '10');
     const arrivals = await lab.kube.createAll(configMaps(ns, 12));

@@ -80,6 +80,15 @@ test.concurrent('a job that loses its access to a namespace that someone else de
   expect(await lab.kube.get(make.namespace(ns))).toBeUndefined();
 });
 
+test.concurrent('a job does not take it on trust that a namespace with a finalizer goes', async () => {
+  const { ns, env } = await createJob(EVERYTHING);
+  await lab.kube.patch(make.namespace(ns), { metadata: { finalizers: ['example.com/hold'] } });
+  const args = ['delete', `ns/${ns}`, '--local', '--allow-unverified', '--yes', '-o', 'json'];
+  const command = lab.spawnTeardown(args, { env });
+  await command.waitForOutput(/forbidden: |^clean/);
+  expect((await command.kill('SIGINT')).json.outcome).toBe('blocked');
+});
+
 test.concurrent('a paused teardown is not resumed over new objects without a yes, nor past the cap', async () => {
   const ns = await newNamespace(lab, 'paused');
   const held = await lab.kube.create(make.configMap(ns, 'held', { finalizers: ['example.com/hold'] }));

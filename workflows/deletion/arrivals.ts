@@ -1,11 +1,11 @@
 import { unique } from '../../model/collections.js';
-import type { Arrival, ArrivalLog } from '../../model/execution/arrivals.js';
-import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
+import type { ArrivalLog } from '../../model/execution/arrivals.js';
+import type { RoundPosition, RoundRequest, RoundResult } from '../../model/execution/rounds.js';
 import type { WorkflowState } from '../runtime/state.js';
 import type { DeletionRun } from './stage.js';
 
 function logOf(state: WorkflowState): ArrivalLog {
-  return (state.arrivals ??= { found: [], approved: [] });
+  return (state.arrivals ??= { found: [], approved: [], sighted: [] });
 }
 
 /** What a round is told, including all that it needs to judge arrivals. */
@@ -16,11 +16,12 @@ export function roundRequest({ request, state }: DeletionRun, positions: RoundPo
   return { plan, options, timing, positions, exclusions: state.exclusions, arrivals };
 }
 
-export function noteArrivals(state: WorkflowState, arrivals: readonly Arrival[], deferred: boolean): void {
+export function noteArrivals(state: WorkflowState, round: RoundResult, deferred: boolean): void {
+  const { arrivals = [], sighted = [] } = round;
   const log = logOf(state);
   const { counts } = state.report.receipt;
   for (const { uid, status } of arrivals) log.found.push([uid, status]);
-  log.deferred = deferred;
+  Object.assign(log, { deferred, sighted: unique([...log.sighted, ...sighted]) });
   if (arrivals.length > 0) counts.arrived = (counts.arrived ?? 0) + arrivals.length;
 }
 

@@ -70,7 +70,7 @@ async function deleteDue(run: DeletionRun, positions: RoundRequest['positions'])
     const { arrivals = [], failing = [] } = called.value;
     // Such a round has only reported arrivals. Its lanes are still due.
     const deferred = arrivals.length > 0 && called.value.lanes.length + failing.length === 0;
-    noteArrivals(state, arrivals, deferred);
+    noteArrivals(state, called.value, deferred);
     if (deferred) return;
     noteRound(run, called.value, calledAt);
     await autoRelease(run);

@@ -1,5 +1,5 @@
 // The Kube transport over a list of objects, with as much of an API server as a round needs.
-import { RequestError } from '../../../dist/model/failures.js';
+import { RequestError } from '../../../dist/model/kubernetes/failures.js';
 import { KINDS } from './worlds.js';
 
 const PATH = /^\/(?:api|apis\/([^/]+))\/v1(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;

@@ -1,8 +1,8 @@
 // Runs the real round against a cluster that is only a list, where hundreds of teardowns take seconds.
 import { runRound } from '../../../dist/activities/kubernetes/round.js';
-import { isServerError } from '../../../dist/model/failures.js';
-import { applyRound, duePositions, readyLanes, startLanes, wakeParked } from '../../../dist/model/progress.js';
-import { DEFAULT_TIMING } from '../../../dist/model/protocol.js';
+import { isServerError } from '../../../dist/model/kubernetes/failures.js';
+import { applyRound, duePositions, readyLanes, startLanes, wakeParked } from '../../../dist/model/execution/progress.js';
+import { DEFAULT_TIMING } from '../../../dist/model/execution/protocol.js';
 import { createFakeKube } from './fake-kube.js';
 import { cascade, fromSketch, KINDS, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
 
@@ -102,8 +102,8 @@ export async function simulate(plan, initial, { disturbances = [], outages = [],
     wakeParked(lanes, now, 1);
 
     const positions = duePositions(plan, lanes, now, DEFAULT_TIMING);
-    const pulse = { deleted: 0, accepted: [], takingAccess: [] };
-    const result = await runRound({ ...context, pulse }, { ...request, positions }, plan.objects).catch((error) => {
+    const heartbeatDetails = { deleted: 0, accepted: [], takingAccess: [] };
+    const result = await runRound({ ...context, heartbeatDetails }, { ...request, positions }, plan.objects).catch((error) => {
       if (!isServerError(error)) throw error;
       return { lanes: [], holds: [] };
     });
