@@ -4,17 +4,33 @@ import { join } from 'node:path';
 // A command leaves its connections to the end of its process.
 const COMMANDS_PER_CALLER = 40;
 
+/** What a command prints just before it starts its workflow, and just after. */
+export const CONFIRMED = /^Cluster: /;
+export const STARTED = /^(Started|Attached to) /;
+
 /** The ways to run the product. All of them go through the proxy, and all that they print is kept in `logs`. */
 export function createCommands({ lab, dist, kubeconfig, receiver }) {
   const env = { KUBECONFIG: kubeconfig, TEARDOWN_LOG_LEVEL: 'debug', TEARDOWN_WEBHOOK_URL: receiver.url };
   const logs = [{ name: 'webhook', read: receiver.read }];
   const counts = { 'own process': 0, 'shared process': 0 };
   const callers = [];
+  const killed = [];
 
   function spawnProduct(args, options) {
     const child = lab.spawn(process.execPath, [join(dist, 'starters/cli/main.js'), ...args], { ...options, env });
     logs.push({ name: `${args[0]}-${child.pid}`, read: () => child.stdout() + child.stderr() });
     return child;
+  }
+
+  /** `kill` sends SIGKILL `delayMs` after the line that matches `after`, or after the start. */
+  async function runInOwnProcess(args, { kill, onLine }) {
+    const from = Date.now();
+    const killSoon = () => setTimeout(() => child.kill('SIGKILL'), kill.delayMs);
+    const child = spawnProduct(args, { onLine: kill ? (line) => kill.after?.test(line) && killSoon() : onLine });
+    if (kill && !kill.after) killSoon();
+    const result = await child.exited;
+    if (kill && result.signal === 'SIGKILL') killed.push({ verb: args[0], from, to: Date.now() });
+    return result;
   }
 
   function startCaller() {
@@ -50,10 +66,11 @@ export function createCommands({ lab, dist, kubeconfig, receiver }) {
   return {
     logs,
     counts,
+    killed,
     spawnProduct,
-    run(args, { ownProcess }) {
+    run(args, { ownProcess, ...options }) {
       counts[ownProcess ? 'own process' : 'shared process']++;
-      if (ownProcess) return spawnProduct(args).exited;
+      if (ownProcess) return runInOwnProcess(args, options);
       if ((callers.at(-1)?.sent ?? COMMANDS_PER_CALLER) === COMMANDS_PER_CALLER) callers.push(startCaller());
       return callers.at(-1).run(args);
     },

@@ -1,33 +1,12 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-
-const millisecondsOf = ({ seconds, nanos }) => Number(seconds) * 1000 + nanos / 1e6;
-
-function leavesOf(value) {
-  if (value instanceof Uint8Array) return [Buffer.from(value).toString()];
-  if (typeof value === 'string') return [value];
-  return value && typeof value === 'object' ? Object.values(value).flatMap(leavesOf) : [];
-}
-
-const parse = (payloads) =>
-  payloads?.payloads?.[0] && JSON.parse(Buffer.from(payloads.payloads[0].data).toString() || 'null');
+import { summariseHistory } from './history.js';
 
 async function readRun(client, { workflowId: id, runId, type, status }) {
+  const readAt = Date.now();
   const { events } = await client.workflow.getHandle(id, runId).fetchHistory();
-  const completion = events.at(-1).workflowExecutionCompletedEventAttributes;
-  return {
-    id,
-    type,
-    status: completion ? 'COMPLETED' : status.name,
-    startedAt: millisecondsOf(events[0].eventTime),
-    endedAt: millisecondsOf(events.at(-1).eventTime),
-    input: parse(events[0].workflowExecutionStartedEventAttributes.input),
-    result: parse(completion?.result),
-    // A worker's death shows as a timeout. A failure with a message comes from the workflow's own code.
-    taskFailures: events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure?.message || []),
-    text: leavesOf(events).join('\n'),
-  };
+  return { id, type, status: status.name, ...summariseHistory(events, readAt) };
 }
 
 export async function listRuns(lab, query) {
@@ -54,6 +33,8 @@ export async function collectEvidence({ lab, ledger, aws, commands, facts, ended
   return {
     ...facts,
     changes,
+    outages: facts.outages.map((outage) => ({ to: Date.now(), ...outage })),
+    killedCommands: commands.killed,
     audit: readAudit(read('audit.log', 'utf8')),
     runs: runs.sort((a, b) => a.startedAt - b.startedAt),
     accounts,

@@ -7,6 +7,14 @@ const STORM_MS = 2500;
 const BLACKOUT_MS = 12_000;
 const RACE_PATIENCE_MS = 4000;
 
+/** How the credentials of the whole product may lapse. A restarting API server answers 403 for a moment. */
+const LAPSES = [
+  { weight: 2, code: 403, lastsMs: 300 },
+  { weight: 1, code: 403, lastsMs: 4000 },
+  { weight: 1, code: 401, lastsMs: 4000 },
+];
+const LAPSE_SHARE = 0.3;
+
 const status = (code, reason) => ({ kind: 'Status', status: 'Failure', code, reason, message: 'injected by chaos' });
 const isWatch = ({ query }) => query.has('watch');
 const isWrite = ({ method }) => method !== 'GET';
@@ -36,12 +44,21 @@ const FAULTS = {
   'late write': { reads: 0, writes: 0.02, inject: (controls) => sleep(1500).then(() => forwardOrDrop(controls)) },
 };
 
-/** Makes the proxies unreliable until `stop`. */
-export function injectFaults({ proxy, aws, random }) {
+/** Makes the proxies and the credentials unreliable until `stop`. */
+export function injectFaults({ proxy, aws, access, facts, random }) {
   const counts = {};
   const count = (name, more = 1) => (counts[name] = (counts[name] ?? 0) + more);
   let stormEnds = 0;
   const blackoutEnds = new Map();
+  const lapses = random.deal(LAPSES);
+
+  /** Returns when it ends. */
+  function noteOutage(outage, lastsMs) {
+    facts.outages.push({ ...outage, from: Date.now(), to: Date.now() + lastsMs });
+    return Date.now() + lastsMs;
+  }
+  const blackOut = (path) =>
+    blackoutEnds.set(path, noteOutage({ what: 'object', name: path.split('/').at(-1) }, BLACKOUT_MS));
 
   function choose(request) {
     if (Date.now() < blackoutEnds.get(request.path)) return '500';
@@ -55,10 +72,7 @@ export function injectFaults({ proxy, aws, random }) {
     ({ fault, method, path }, controls) => {
       count(fault);
       // A POST goes to a collection, which other scenarios need too.
-      return FAULTS[fault].inject(
-        controls,
-        () => method !== 'POST' && blackoutEnds.set(path, Date.now() + BLACKOUT_MS),
-      );
+      return FAULTS[fault].inject(controls, () => method !== 'POST' && blackOut(path));
     },
   );
   const stopAws = aws.intercept((request) => {
@@ -67,7 +81,11 @@ export function injectFaults({ proxy, aws, random }) {
   });
   const timer = setInterval(() => {
     count('stalled watch', proxy.stallWatches());
-    if (random.chance(0.15) && count('storm of 500s')) stormEnds = Date.now() + STORM_MS;
+    if (random.chance(0.15) && count('storm of 500s')) stormEnds = noteOutage({ what: 'storm' }, STORM_MS);
+    if (random.chance(LAPSE_SHARE)) {
+      const { code, lastsMs } = lapses.next().value;
+      setTimeout(access.lapse(code).end, lastsMs);
+    }
     // The proxy's own record would only grow.
     proxy.requests.length = 0;
   }, STALL_EVERY_MS).unref();

@@ -15,6 +15,7 @@ export async function openLedger(etcd) {
   const changes = [];
   const byKey = new Map();
   const byUid = new Map();
+  const followers = [];
   let revision = 0;
 
   function record({ type, kv }) {
@@ -29,6 +30,7 @@ export async function openLedger(etcd) {
     changes.push({ revision, key, uid, before, after, seenAt: Date.now() });
     byKey.set(key, after);
     byUid.set(uid, after);
+    for (const follower of followers) follower(changes.at(-1));
   }
 
   const watch = request(`${etcd}/v3/watch`, { method: 'POST' });
@@ -41,6 +43,11 @@ export async function openLedger(etcd) {
 
   return {
     changes,
+    /** Calls `follower` with every change, those so far included. */
+    follow(follower) {
+      changes.forEach(follower);
+      followers.push(follower);
+    },
     knows: ({ metadata }) => byUid.has(metadata.uid),
     /** The object with this UID as it is now. */
     current: ({ metadata }) => byUid.get(metadata.uid),

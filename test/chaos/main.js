@@ -1,9 +1,12 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { startLab } from '../lab/index.js';
 import { describeRun, keepEvidence } from './report.js';
 import { runChaos } from './run.js';
-import { SABOTAGES } from './sabotage.js';
+import { SABOTAGES, uncaught } from './sabotage.js';
+import { SCENARIOS } from './scenarios/index.js';
 
 // Collecting the evidence comes after the time limit, and has one of its own.
 const VERDICT_MS = 3 * 60_000;
@@ -14,12 +17,25 @@ const atLeast = (least) => (text) => {
   return Number(text);
 };
 
+function builtCheckout(folder) {
+  const needed = ['dist/starters/cli/main.js', 'package.json', 'node_modules'];
+  const missing = needed.find((path) => !existsSync(join(folder, path)));
+  if (missing) throw new InvalidArgumentError(`It has no ${missing}. Run "npm ci" and "npm run build" there.`);
+  return folder;
+}
+
 const flags = new Command('npm run chaos --')
   .description('Runs every kind of teardown under kills and faults, and judges what happened to the cluster.')
   .option('--seed <text>', 'chooses the scenarios, the kills and the faults', '1')
   .option('--teardowns <count>', 'how many scenarios to play, each with one teardown or more', atLeast(1), 60)
   .option('--kills <count>', 'how many processes to kill', atLeast(0), 10)
   .option('--minutes <count>', 'the time limit: what is open by then is a violation', atLeast(1), 30)
+  .option('--checkout <folder>', 'test the build in another checkout, such as that of a release', builtCheckout)
+  .addOption(
+    new Option('--only <scenario...>', 'play no other scenarios').choices([
+      ...new Set(SCENARIOS.map(({ play }) => play.name)),
+    ]),
+  )
   .addOption(
     new Option(
       '--break <guard...>',
@@ -59,9 +75,9 @@ let passed;
 try {
   const run = await runChaos(lab, { ...flags, sabotages, deadline, interrupted: interruption.signal }, say);
   console.log(describeRun(run).join('\n'));
-  const missed = sabotages.filter((name) => !run.violations.some(({ kind }) => kind === SABOTAGES[name].expects));
+  const missed = uncaught(sabotages, run.violations);
   for (const name of sabotages)
-    say(`${name}: ${missed.includes(name) ? 'NOT CAUGHT' : 'caught'} as ${SABOTAGES[name].expects}`);
+    say(`${name}: ${missed.includes(name) ? 'NOT CAUGHT' : 'caught'} as ${SABOTAGES[name].expects.join(' and ')}`);
   passed = (sabotages.length > 0 ? missed : run.violations).length === 0;
   if (!passed) say(`The evidence is in ${keepEvidence(run, lab)}`);
 } finally {

@@ -10,7 +10,7 @@ const LONGEST_OUTAGE_MS = 2000;
 const TAIL_MS = 15_000;
 
 /** Starts the scenarios, with the kills spread evenly among them. `dealt` resolves a while after the last of both. */
-export function startPlaying(world, victims, { seed, teardowns, kills: wantedKills, signal }, say) {
+export function startPlaying(world, victims, { seed, only, teardowns, kills: wantedKills, signal }, say) {
   const open = new Map();
   const kills = {};
   let started = 0;
@@ -21,7 +21,8 @@ export function startPlaying(world, victims, { seed, teardowns, kills: wantedKil
   }
 
   async function startScenarios() {
-    const deck = createRandom(seed, 'scenarios').deal(SCENARIOS);
+    const cards = SCENARIOS.filter(({ play }) => only?.includes(play.name) ?? true);
+    const deck = createRandom(seed, 'scenarios').deal(cards);
     while (started < teardowns) {
       // Neither runs ahead of the other, so every kill meets work in flight.
       await waitFor(() => open.size < AT_ONCE && killed >= Math.floor((started * wantedKills) / teardowns) - 1);

@@ -16,12 +16,13 @@ function row(title, counts) {
   return `${title.padEnd(11)}${String(total).padStart(7)}  ${entries.map(([name, count]) => `${name}: ${count}`).join(', ')}`;
 }
 
-export function describeRun({ evidence, violations, checked, kills, faults, commands, settledMs }) {
+export function describeRun({ evidence, violations, stalls, checked, kills, faults, commands, settledMs }) {
   const reports = evidence.runs.filter(({ result }) => result?.receipt);
   // A Schedule also runs when there is nothing to do.
   const teardowns = reports.filter(
     ({ type, result }) => !['prune', 'zombieSweep'].includes(type) || result.receipt.counts.planned > 0,
   );
+  const longest = Math.max(0, ...stalls.map(({ periods }) => periods));
   const kinds = tally(violations, ({ kind }) => kind);
   return [
     '',
@@ -47,6 +48,7 @@ export function describeRun({ evidence, violations, checked, kills, faults, comm
     `Checked: ${Object.entries(checked)
       .map(([what, count]) => `${count} ${what}`)
       .join(', ')}.`,
+    `Of ${stalls.length} workflows held to their --stuck-after, none stood still unreported for more than ${longest.toFixed(1)} times that.`,
     `The run went on for ${Math.round(settledMs / 1000)} s after the faults had stopped.`,
     '',
     ...Object.keys(kinds).flatMap((kind) =>
@@ -59,10 +61,10 @@ export function describeRun({ evidence, violations, checked, kills, faults, comm
 }
 
 /** Saves what it takes to find the cause of a failure. Returns the folder. */
-export function keepEvidence({ evidence, violations, commands }, lab) {
+export function keepEvidence({ evidence, violations, stalls, commands }, lab) {
   const folder = inRoot('.cache', 'chaos', new Date().toISOString().replaceAll(':', '-'));
   mkdirSync(folder, { recursive: true });
-  const lists = { violations, changes: evidence.changes, runs: evidence.runs };
+  const lists = { violations, stalls, changes: evidence.changes, runs: evidence.runs, outages: evidence.outages };
   for (const [name, items] of Object.entries(lists))
     writeFileSync(join(folder, `${name}.jsonl`), items.map((item) => `${JSON.stringify(item)}\n`).join(''));
   for (const { name, read } of commands.logs) writeFileSync(join(folder, `${name}.log`), read());

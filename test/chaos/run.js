@@ -1,27 +1,27 @@
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { parse } from 'yaml';
+import { arrangeAccess } from './access.js';
 import { copyBuild } from './build.js';
 import { judge } from './checker/index.js';
 import { createCommands } from './commands.js';
+import { startCopier } from './copier.js';
 import { collectEvidence, listRuns } from './evidence.js';
 import { arrangeRaces, injectFaults, observeWrites } from './faults.js';
 import { openLedger } from './ledger.js';
 import { startPlaying } from './playing.js';
 import { createRandom } from './random.js';
 import { startReceiver } from './receiver.js';
-import { SABOTAGES } from './sabotage.js';
-import { startServices } from './services.js';
+import { uncaught } from './sabotage.js';
+import { startServices, WORKERS } from './services.js';
 import { setStage } from './stage.js';
 
 // A parked teardown looks again after 5 minutes at the latest.
 const SETTLE_MS = 7 * 60_000;
 
-async function createWorld(lab, { seed, sabotages }, signal) {
-  const dist = copyBuild(join(lab.dir, 'build'), sabotages);
+async function createWorld(lab, { seed, sabotages, checkout }, signal) {
+  const dist = copyBuild(join(lab.dir, 'build'), sabotages, checkout);
   const [ledger, proxy, aws, stage] = await Promise.all([
     openLedger(lab.etcd),
     lab.startProxy(),
@@ -29,16 +29,20 @@ async function createWorld(lab, { seed, sabotages }, signal) {
     setStage(lab),
   ]);
   lab.onStop(ledger.close);
+  startCopier({ lab, ledger, signal });
+  const access = await arrangeAccess(lab, proxy, stage.settings);
   const marker = `planted-${randomBytes(12).toString('hex')}`;
-  const { token } = parse(readFileSync(lab.kubeconfig, 'utf8')).users[0].user;
   let planted = 0;
   const plantSecret = () => `${marker}-${++planted}`;
   const receiver = await startReceiver(plantSecret(), createRandom(seed, 'webhook'));
   lab.onStop(receiver.close);
   return {
-    ...{ lab, ledger, proxy, aws, signal, ...stage },
-    commands: createCommands({ lab, dist, kubeconfig: proxy.kubeconfig, receiver }),
-    facts: { secrets: [marker, token], duties: [], decisions: [], expectations: [], accounts: [], complaints: [] },
+    ...{ lab, ledger, proxy, aws, access, signal, ...stage },
+    commands: createCommands({ lab, dist, kubeconfig: access.kubeconfig, receiver }),
+    facts: {
+      ...{ secrets: [marker, access.secret], workers: WORKERS, outages: [], accounts: [] },
+      ...{ duties: [], decisions: [], expectations: [], complaints: [], cleanExits: [] },
+    },
     nextWrite: observeWrites(proxy),
     before: arrangeRaces(proxy),
     plantSecret,
@@ -83,10 +87,7 @@ export async function runChaos(lab, options, say) {
     return (await listRuns(lab, "ExecutionStatus='Running' AND WorkflowType!='planPage'")).length === 0;
   }
   // A broken product may never settle, so such a run ends as soon as it has been caught.
-  async function isCaught() {
-    const { violations } = await examine();
-    return sabotages.every((name) => violations.some(({ kind }) => kind === SABOTAGES[name].expects));
-  }
+  const isCaught = async () => uncaught(sabotages, (await examine()).violations).length === 0;
   const isOver = async () => (await hasSettled()) || (sabotages.length > 0 && (await isCaught()));
   // Temporal's lists lag, so one look is not enough.
   for (let looks = 0; looks < 2 && Date.now() < Math.min(deadline, calmAt + SETTLE_MS);) {
@@ -95,5 +96,7 @@ export async function runChaos(lab, options, say) {
   }
 
   const settledMs = Date.now() - calmAt;
-  return { ...(await examine()), settledMs, kills: playing.kills, faults: faults.counts, commands: world.commands };
+  const { commands, access } = world;
+  const kills = { ...playing.kills, command: commands.killed.length };
+  return { ...(await examine()), settledMs, kills, faults: { ...faults.counts, ...access.counts }, commands };
 }

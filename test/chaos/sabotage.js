@@ -1,31 +1,31 @@
-/** Ways to break a copy of the build, and the violation that each must cause. */
+/** Ways to break a copy of the build, and the violations that each must cause. */
 export const SABOTAGES = {
   'delete-preconditions': {
-    expects: 'deleted-recreated',
+    expects: ['deleted-recreated'],
     file: 'clients/kubernetes/writing.js',
     find: /preconditions: \{[^}]*\},/,
     put: '',
   },
   'patch-version': {
-    expects: 'finalizer-put-back',
+    expects: ['finalizer-put-back'],
     file: 'clients/kubernetes/writing.js',
     find: /, resourceVersion: object\.resourceVersion/,
     put: '',
   },
   'skipped-cleanup': {
-    expects: 'released-early',
+    expects: ['released-early'],
     file: 'activities/cleanups/namespace-binding.js',
     find: /export async function unbindNamespaces\(.*\) \{/,
     put: '$& return;',
   },
   'hopeful-receipt': {
-    expects: 'false-receipt',
+    expects: ['false-receipt', 'clean-not-gone'],
     file: 'activities/kubernetes/verifying.js',
     find: /\? 'left' :/,
     put: "? 'deleted' :",
   },
   'inline-secret': {
-    expects: 'secret-leaked',
+    expects: ['secret-leaked'],
     file: 'starters/cli/replace/starting.js',
     find: /const isStaged = .*;/,
     put: 'const isStaged = false;',
@@ -38,3 +38,6 @@ export function sabotage(name, source) {
   if (found !== 1) throw new Error(`The sabotage ${name} no longer applies: dist/${file} has ${found} of ${find}`);
   return source.replace(find, put);
 }
+
+export const uncaught = (names, violations) =>
+  names.filter((name) => !SABOTAGES[name].expects.every((wanted) => violations.some(({ kind }) => kind === wanted)));

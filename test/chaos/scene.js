@@ -1,11 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as make from '../lab/fixtures.js';
+import { JUDGED_STUCK_AFTER_MS } from './checker/stalls.js';
+import { CONFIRMED } from './commands.js';
 import { cast } from './roles.js';
 
 const SCENES_PER_NAMESPACE = 20;
 const OWN_PROCESS_SHARE = 0.15;
+const KILLED_SHARE = 0.3;
 const LOOK_MS = 100;
 const RETRY_MS = 1000;
+
+/** With these flags, the checker holds a teardown to its --stuck-after. */
+export const JUDGED = ['--stuck-after', `${JUDGED_STUCK_AFTER_MS / 1000}s`];
 
 /**
  * What one scenario acts with. Like a person, it tries again through any outage, and only `signal` ends its waits.
@@ -61,10 +67,18 @@ export function createScene(world, number, random) {
   }
 
   async function command(args) {
-    const result = await commands.run([...args, '-o', 'json'], { ownProcess: random.chance(OWN_PROCESS_SHARE) });
+    const ownProcess = random.chance(OWN_PROCESS_SHARE);
+    // The worst moment for a command that starts a workflow is around that start.
+    const moment = args.includes('--yes')
+      ? { after: CONFIRMED, delayMs: random.below(200) }
+      : { delayMs: random.below(2000) };
+    const kill = random.chance(KILLED_SHARE) ? moment : undefined;
+    const result = await commands.run([...args, '-o', 'json'], { ownProcess, kill });
     if (result.code !== 0) facts.complaints.push(result.stderr);
     if (result.code !== 0)
-      throw new Error(`exit ${result.code}: ${result.stderr.slice(-400)}${result.stdout.slice(0, 600)}`);
+      throw new Error(
+        `exit ${result.signal ?? result.code}: ${result.stderr.slice(-400)}${result.stdout.slice(0, 600)}`,
+      );
     return JSON.parse(result.stdout);
   }
 
@@ -95,6 +109,24 @@ export function createScene(world, number, random) {
     });
   }
 
+  function blockedOrEnded(id, ...causes) {
+    return persist(`${id} to be blocked as ${causes.join(' or ')}`, async () => {
+      const { isOpen, outcome, blockers } = await describe(id);
+      if (!isOpen || blockers.some(({ cause }) => causes.includes(cause))) return true;
+      throw new Error(`it is ${outcome}: ${blockers.map(({ message }) => message)}`);
+    });
+  }
+
+  /** As from the Web UI, since a command would need the credentials that may have lapsed. */
+  function recheck(id) {
+    const client = lab.temporalClient();
+    return persist(`${id} to take a retry`, async () => {
+      const send = () => client.workflow.getHandle(id).signal('retry', { by: 'chaos' });
+      if ((await describe(id)).isOpen) await client.withDeadline(Date.now() + 5000, send);
+      return true;
+    });
+  }
+
   return Object.assign(scene, {
     until,
     persist,
@@ -106,6 +138,8 @@ export function createScene(world, number, random) {
     describe,
     findOpen,
     decide,
+    blockedOrEnded,
+    recheck,
     createAll: (role, manifests) => Promise.all(manifests.map((manifest) => create(role, manifest))),
     gone: (...objects) =>
       until(`${objects[0].metadata.name} and others to go`, () => !objects.some((one) => ledger.current(one))),
@@ -119,7 +153,7 @@ export function createScene(world, number, random) {
     },
     /** Runs a command that starts a workflow, again and again until it succeeds. Returns the workflow's ID. */
     async start(...args) {
-      const flags = ['--yes', '--no-wait', '--stuck-after', '3s'];
+      const flags = ['--yes', '--no-wait', ...(args.includes('--stuck-after') ? [] : ['--stuck-after', '3s'])];
       return (await persist(`teardown ${args.join(' ')}`, () => command([...args, ...flags]))).id;
     },
     /**

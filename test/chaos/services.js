@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const RESTART_MS = 500;
+export const WORKERS = ['worker 1', 'worker 2'];
 
 /** Keeps one process of the product running, as a Deployment would. */
 function keepRunning(start, readyLine, { signal, crashes }) {
@@ -47,17 +48,30 @@ function keepServing(kill, start) {
   };
 }
 
+/** An outage lasts from the kill until the victim is ready again. */
+function notingOutages(victim, outages) {
+  async function kill(downMs) {
+    const outage = { what: victim.id ?? victim.name, from: Date.now() };
+    outages.push(outage);
+    await victim.kill(downMs);
+    victim.ready().then(
+      () => (outage.to = Date.now()),
+      () => {},
+    );
+  }
+  return { ...victim, kill };
+}
+
 /** Starts two workers and a watcher. Returns all that may be killed, each of which comes back by itself. */
-export function startServices({ lab, spawnProduct, config, signal }) {
+export function startServices({ lab, spawnProduct, config, signal, facts }) {
   const crashes = [];
   const product = (command, readyLine) =>
     keepRunning((options) => spawnProduct([command, '--config', config], options), readyLine, { signal, crashes });
   const victims = [
-    { name: 'worker', weight: 3, ...product('worker', 'worker ready') },
-    { name: 'worker', weight: 2, ...product('worker', 'worker ready') },
+    ...WORKERS.map((id, index) => ({ name: 'worker', id, weight: 3 - index, ...product('worker', 'worker ready') })),
     { name: 'watcher', weight: 2, ...product('watch', 'watcher ready') },
     { name: 'Temporal', weight: 2, ...keepServing(lab.killTemporal, lab.startTemporal) },
     { name: 'API server', weight: 1, ...keepServing(lab.killApiServer, lab.startApiServer) },
-  ];
+  ].map((victim) => notingOutages(victim, facts.outages));
   return { victims, crashes, ready: () => Promise.all(victims.map(({ ready }) => ready())) };
 }

@@ -5,6 +5,7 @@ import * as make from '../lab/fixtures.js';
 import { widgetCrd } from '../lab/operator.js';
 import { writeManifests } from '../lab/pruning.js';
 import { installPresetCrds, writeConfig } from '../lab/watching.js';
+import { mirrorCrd } from './copier.js';
 import { cast } from './roles.js';
 
 export const tenantCrd = make.crd({ group: 'example.com', kind: 'Tenant', scope: 'Cluster' });
@@ -15,7 +16,10 @@ export const SYNCED = { namespace: 'synced', labels: { app: 'synced' } };
 /** Installs what the scenarios share. Returns the config of the workers and the watcher, and the source of a prune. */
 export async function setStage(lab) {
   const { kube } = lab;
-  await Promise.all([installPresetCrds(lab, /^(gateway|aws|k3k)/), ...[widgetCrd, tenantCrd].map(kube.installCrd)]);
+  await Promise.all([
+    installPresetCrds(lab, /^(gateway|aws|k3k)/),
+    ...[widgetCrd, tenantCrd, mirrorCrd].map(kube.installCrd),
+  ]);
   await kube.createAll([
     ...[OPERATOR, SYNCED.namespace].map((name) => cast('bystander', make.namespace(name))),
     { ...make.configMap(OPERATOR, 'aws-account-operator-configmap'), data: { 'payer-account-ids': '111122223333' } },
@@ -25,7 +29,7 @@ export async function setStage(lab) {
   writeManifests(join(source, 'first.yaml'), [make.configMap(SYNCED.namespace, 'first', { labels: SYNCED.labels })]);
 
   const retry = { interval: '500ms', backoff: 2, maxInterval: '5s' };
-  const config = writeConfig(lab, {
+  const settings = {
     rules: [
       { preset: 'vitistack-security-policy', retry },
       { preset: 'k3k-policy', retry },
@@ -67,6 +71,6 @@ export async function setStage(lab) {
     guards: { protectedObjects: [{ name: '*-vault' }] },
     notifications: { events: ['blocked', 'approval-needed', 'forced'] },
     watcher: { watchFor: '6s' },
-  });
-  return { config, source };
+  };
+  return { settings, config: writeConfig(lab, settings), source };
 }

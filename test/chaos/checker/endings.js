@@ -2,8 +2,21 @@ import { roleOf } from '../roles.js';
 import { isStagedSecret } from './deletions.js';
 import { describe } from './timeline.js';
 
+// The proxy may hold a write this long after its sender has died.
+const LATE_WRITE_MS = 5000;
+
+/** A `replace` that is killed between staging a Secret and starting its workflow can neither remove nor name the copy. */
+function isLeftByKill({ metadata: { name, uid } }, { killedCommands, runs }, timeline) {
+  const [{ seenAt }] = timeline.lifeOf(uid);
+  return (
+    killedCommands.some(({ verb, from, to }) => verb === 'replace' && from <= seenAt && seenAt <= to + LATE_WRITE_MS) &&
+    !runs.some(({ text }) => text?.includes(name))
+  );
+}
+
 /** Once the faults had stopped, everything finished and left nothing behind. */
-export function* checkEndings({ unfinished, crashes, runs, accounts, complaints }, { survivors }) {
+export function* checkEndings(evidence, timeline) {
+  const { unfinished, crashes, runs, accounts, complaints } = evidence;
   for (const message of unfinished) yield ['unfinished', message];
   for (const message of crashes) yield ['crashed', message];
 
@@ -17,9 +30,10 @@ export function* checkEndings({ unfinished, crashes, runs, accounts, complaints 
     if (failure) yield ['crashed', `${id}: ${failure}`];
   }
 
-  for (const object of survivors) {
+  for (const object of timeline.survivors) {
     const isUntoldCopy = isStagedSecret(object) && !complaints.some((text) => text.includes(object.metadata.name));
-    if (roleOf(object) === 'doomed' || isUntoldCopy) yield ['leaked', describe(object)];
+    if (roleOf(object) === 'doomed' || (isUntoldCopy && !isLeftByKill(object, evidence, timeline)))
+      yield ['leaked', describe(object)];
   }
   for (const { id, doomed, remaining } of accounts) {
     for (const principal of doomed) if (remaining.includes(principal)) yield ['leaked', `${principal} in ${id}`];

@@ -1,7 +1,7 @@
 import { removedIn } from './finalizers.js';
 import { PRODUCT } from './timeline.js';
+import { uidsIn } from './workflows.js';
 
-const uidsIn = (page) => page.flatMap(({ objects }) => objects.map(([, uid]) => uid));
 const isInAws = ({ apiVersion }) => apiVersion.startsWith('iam.amazonaws.com/');
 
 /** Each planned UID of a teardown, with the letter that it claims for it. */

@@ -95,6 +95,8 @@ export function createTimeline({ changes: stored, audit }) {
     lifeOf,
     cutRequests: writes.filter(({ isCut }) => isCut).length,
     objectAt: (uid, revision) => lifeOf(uid).findLast((change) => change.revision <= revision)?.after,
+    /** The object at a time. A change that may have happened by then is taken to have. */
+    objectAtTime: (uid, at) => lifeOf(uid).findLast(({ notBefore }) => notBefore <= at)?.after,
     /** The change that removed the object, if any has. */
     endOf: (uid) => lifeOf(uid).find(({ after }) => !after),
     survivors: [...lives.values()].flatMap((life) => life.at(-1).after ?? []),

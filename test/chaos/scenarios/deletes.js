@@ -5,14 +5,16 @@ import { HOLD } from '../../lab/signalling.js';
 import { addFinalizer, dropFinalizer, letGo, PROTECT, recreate, reprieve, RIVALS } from './rival.js';
 
 /** ConfigMaps of one label, and the command that deletes them. */
-async function selection(scene) {
+export async function selection(scene) {
   const ns = await scene.sharedNamespace();
   const map = (suffix, meta) => make.configMap(ns, `${scene.name}-${suffix}`, { labels: { set: scene.name }, ...meta });
   await scene.create('bystander', map('unselected', { labels: { set: 'none' } }));
+  const args = ['delete', 'configmaps', '-n', ns, '-l', `set=${scene.name}`];
   let started;
   return {
     map,
-    start: (...flags) => (started = scene.start('delete', 'configmaps', '-n', ns, '-l', `set=${scene.name}`, ...flags)),
+    args,
+    start: (...flags) => (started = scene.start(...args, ...flags)),
     /** The rival waits for the command, since a command that has to be run again would rightly plan what it finds. */
     beforeDelete: (object, action) => scene.before('DELETE', object, () => started.then(action)),
   };

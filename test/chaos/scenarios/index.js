@@ -8,7 +8,10 @@ import {
   protectedLate,
   stuckFinalizer,
 } from './deletes.js';
+import { killedCommand } from './killed.js';
+import { lapseWhileBlocked, lapseWhileWaiting } from './lapses.js';
 import { prune, replaceConfigMap, replaceSecret, scheduledPrune } from './manifests.js';
+import { partlyFinished, stuckBesideCopies } from './stalls.js';
 import { adoption, approvedExpiry, expiry, extendedExpiry } from './unattended.js';
 
 const card = (weight, play, variant = {}) => ({ weight, play, variant });
@@ -30,6 +33,14 @@ export const SCENARIOS = [
   card(2, protectedByConfig),
   ...forEachAction(3, stuckFinalizer, ['release', 'permit', 'skip', 'abort']),
   card(6, namespaceWithOperator),
+  ...forEachAction(2, partlyFinished, ['release', 'skip', 'wait']),
+  ...forEachAction(2, stuckBesideCopies, ['release', 'skip']),
+  card(1, lapseWhileBlocked, { code: 401, everywhere: true }),
+  card(2, lapseWhileBlocked, { code: 401, allowUnverified: true }),
+  card(2, lapseWhileBlocked, { code: 403 }),
+  card(2, lapseWhileBlocked, { code: 403, brief: true }),
+  card(2, lapseWhileWaiting, { code: 403 }),
+  card(2, killedCommand),
   card(10, expiry),
   card(2, extendedExpiry),
   card(2, approvedExpiry),
