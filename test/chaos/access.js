@@ -34,8 +34,10 @@ export async function arrangeAccess(lab, proxy, config) {
   const lapses = new Set();
   const counts = {};
 
-  function covers({ code, namespace }, { path }) {
-    if (namespace) return `${path}/`.includes(`/namespaces/${namespace}/`);
+  function covers({ code, namespace }, { path, query }) {
+    // Where it may not get a namespace, the product lists it by name.
+    const listsIt = path === '/api/v1/namespaces' && query.get('fieldSelector') === `metadata.name=${namespace}`;
+    if (namespace) return listsIt || `${path}/`.includes(`/namespaces/${namespace}/`);
     // An account that has lost its rights still has its name.
     return code === 401 || !path.startsWith('/apis/authentication.k8s.io/');
   }

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { judge } from '../chaos/checker/index.js';
+import { JUDGED_STUCK_AFTER_MS } from '../chaos/checker/stalls.js';
 import { readAudit } from '../chaos/evidence.js';
+import { summariseHistory } from '../chaos/history.js';
 import { createRandom } from '../chaos/random.js';
 import { sabotage, SABOTAGES } from '../chaos/sabotage.js';
 import { SCENARIOS } from '../chaos/scenarios/index.js';
@@ -11,7 +13,10 @@ const OURS = 'example.com/ours';
 const THEIRS = 'example.com/theirs';
 let story;
 
-beforeEach(() => (story = createStory()));
+beforeEach(() => {
+  story = createStory();
+  Object.assign(story.evidence, { workers: ['worker 1', 'worker 2'], outages: [], cleanExits: [], killedCommands: [] });
+});
 const kinds = () => judge(story.evidence).violations.map(({ kind }) => kind);
 const messages = () =>
   judge(story.evidence)
@@ -168,11 +173,220 @@ describe('endings', () => {
     expect(kinds()).toEqual([]);
   });
 
+  test.each([
+    [{ verb: 'replace', from: 0, to: Infinity }, '', []],
+    [{ verb: 'replace', from: 0, to: Infinity }, 'copy', ['leaked']],
+    [{ verb: 'replace', from: 9000, to: 9999 }, '', ['leaked']],
+    [{ verb: 'delete', from: 0, to: Infinity }, '', ['leaked']],
+  ])('after the kill of %j, and with "%s" in a history, a copy that stays gives %j', (killed, text, expected) => {
+    const copy = Object.assign(story.create(undefined, [], 'copy'), { kind: 'Secret' });
+    copy.metadata.labels['durable-teardown.dev/staged'] = 'true';
+    story.evidence.killedCommands.push(killed);
+    story.end([], '').text = text;
+    expect(kinds()).toEqual(expected);
+  });
+
   test('a scenario needs a receipt, with the outcome that it arranged', () => {
     const { id } = story.end([], '');
     for (const about of [id, 'another']) story.evidence.expectations.push({ about, outcomes: ['forced'], gone: [] });
     expect(kinds()).toEqual(['wrong-outcome', 'unfinished']);
   });
+});
+
+describe('a teardown that makes no progress', () => {
+  const STALLED = ['stuck-unreported'];
+  // In this group, times are multiples of --stuck-after since the teardown began.
+  const at = (periods) => 10_000 + periods * JUDGED_STUCK_AFTER_MS;
+  const span = (from, to) => ({ from: at(from), to: at(to) });
+  const outage = (what, from, to, name) => story.evidence.outages.push({ what, name, ...span(from, to) });
+  const happensAt = (periods) => (story.evidence.changes.at(-1).seenAt = at(periods));
+  let stuck, other, run;
+
+  function report(...changes) {
+    run.reports = changes.map(([periods, outcome]) => ({ at: at(periods), outcome }));
+  }
+
+  beforeEach(() => {
+    [stuck, other] = [story.create('held', [THEIRS], 'stuck'), story.create('held', [OURS, THEIRS])];
+    run = Object.assign(story.end([stuck, other], ''), { result: undefined, startedAt: at(0), endedAt: at(5) });
+    run.input.timing = { stuckAfterMs: JUDGED_STUCK_AFTER_MS };
+  });
+
+  test.each([
+    [3, []],
+    [3.1, STALLED],
+  ])('and is blocked after %d times --stuck-after gives %j', (periods, expected) => {
+    report([0, 'running'], [periods, 'blocked']);
+    expect(kinds()).toEqual(expected);
+  });
+
+  test('is not excused by a report that only changes', () => {
+    report([1, 'running'], [2, 'running'], [3, 'running'], [4, 'running']);
+    expect(messages()).toMatch(/neither moved nor was blocked for 75 s.*5\.0 times/);
+  });
+
+  test('has to be blocked again after it has run again', () => {
+    report([1, 'blocked'], [2.5, 'running']);
+    expect(kinds()).toEqual([]);
+    report([1, 'blocked'], [1.5, 'running']);
+    expect(kinds()).toEqual(STALLED);
+  });
+
+  test('moves when a planned object loses a finalizer, and again when it goes', () => {
+    run.endedAt = at(7);
+    story.remove('product', other);
+    story.setFinalizers('scenario', other, [THEIRS]);
+    happensAt(2);
+    expect(kinds()).toEqual(STALLED);
+    story.setFinalizers('scenario', other, []);
+    happensAt(4.5);
+    expect(kinds()).toEqual([]);
+  });
+
+  test('does not move when a deletion only begins, or when an object that came back goes again', () => {
+    story.remove('product', stuck);
+    happensAt(2.5);
+    story.remove('product', story.create('held'));
+    happensAt(2.5);
+    expect(kinds()).toEqual(STALLED);
+  });
+
+  test('is timed across a continue-as-new', () => {
+    story.evidence.runs.push({ ...Object.assign(run, { firstRunId: 'a' }), startedAt: at(2.5) });
+    run.endedAt = at(2.5);
+    expect(kinds()).toEqual(STALLED);
+  });
+
+  test('is not judged with a --stuck-after that a loaded machine could miss', () => {
+    run.input.timing.stuckAfterMs--;
+    expect(kinds()).toEqual([]);
+  });
+
+  test.each([
+    ['Temporal', undefined, []],
+    ['API server', undefined, []],
+    ['object', 'stuck', []],
+    ['object', 'another', STALLED],
+    ['worker 1', undefined, STALLED],
+    ['watcher', undefined, STALLED],
+    ['storm', undefined, STALLED],
+  ])('through an outage of the %s (%s) gives %j', (what, name, expected) => {
+    outage(what, 1, 3.5, name);
+    expect(kinds()).toEqual(expected);
+  });
+
+  test('is excused only for the length of the outages, and once where they overlap', () => {
+    outage('Temporal', 2, 3.5);
+    outage('API server', 2.5, 3.5);
+    outage('Temporal', 5, 9);
+    expect(messages()).toContain('3.5 times');
+  });
+
+  test('is excused only while both workers are down', () => {
+    outage('worker 1', 0, 3);
+    outage('worker 2', 2, 5);
+    expect(messages()).toContain('4.0 times');
+  });
+
+  test('is excused for a task that an outage held up, and for no other', () => {
+    run.delays = [span(1, 3.5)];
+    outage('worker 1', 4, 4.1);
+    outage('watcher', 1, 1.1);
+    expect(kinds()).toEqual(STALLED);
+    outage('worker 1', 2, 2.1);
+    expect(kinds()).toEqual([]);
+  });
+});
+
+describe('clean implies gone', () => {
+  const untruths = () => judge(story.evidence).violations.filter(({ kind }) => kind === 'clean-not-gone');
+
+  test('an object that went before the receipt is gone, even if its name has been taken since', () => {
+    const object = story.create('doomed');
+    story.remove('product', object);
+    story.create('recreated', [], object.metadata.name);
+    story.end([object], 'r');
+    expect(kinds()).toEqual([]);
+  });
+
+  test.each(['d', 'u'])('one that was Terminating is not, although it went later and has the fate "%s"', (fate) => {
+    const object = story.create('doomed', [THEIRS]);
+    story.remove('product', object);
+    const { result } = story.end([object], fate);
+    story.setFinalizers('scenario', object, []);
+    expect(untruths()).toHaveLength(1);
+    result.outcome = 'incomplete';
+    expect(untruths()).toEqual([]);
+  });
+
+  test('the pages of a large plan count', () => {
+    const { input } = story.end([story.create('held')], 'd');
+    const page = { id: 'page:a:0', type: 'planPage', input: { page: input.plan.contents.inline }, taskFailures: [] };
+    story.evidence.runs.push(page);
+    input.plan.contents = { pagePrefix: 'page:a:' };
+    expect(untruths()).toHaveLength(1);
+  });
+
+  test.each([
+    ['held', 1],
+    ['desired', 0],
+  ])('a prune that planned a %s object and left it has %d untruths', (role, count) => {
+    const run = story.end([story.create(role)], '', { type: 'prune' });
+    Object.assign(run, { plans: [run.input.plan.contents], input: {} });
+    expect(untruths()).toHaveLength(count);
+  });
+
+  test("a cleanup is not clean before its object has lost the rule's finalizer", () => {
+    const owner = story.create('bystander', [OURS]);
+    const { uid } = owner.metadata;
+    story.evidence.duties.push({ uid, finalizer: OURS, needs: [] });
+    story.end([], '', { type: 'cleanup' }).id = `too-early:${uid}`;
+    story.setFinalizers('product', owner, []);
+    story.end([], '', { type: 'cleanup' }).id = `in-time:${uid}`;
+    expect(untruths()).toEqual([{ kind: 'clean-not-gone', message: expect.stringMatching(/^too-early/) }]);
+  });
+
+  test('what a command prints is held to it too', () => {
+    const object = story.create('doomed');
+    const uids = [object.metadata.uid];
+    story.evidence.cleanExits.push({ command: 'too early', uids, at: story.evidence.changes.at(-1).seenAt });
+    story.remove('product', object);
+    story.evidence.cleanExits.push({ command: 'in time', uids, at: story.evidence.changes.at(-1).seenAt });
+    expect(untruths()).toEqual([{ kind: 'clean-not-gone', message: expect.stringMatching(/^"too early"/) }]);
+  });
+});
+
+test("a history gives a run's reports, its plans, and the spans in which a task got nowhere", () => {
+  const payload = (value) => ({ data: Buffer.from(JSON.stringify(value)) });
+  const memo = (outcome) => ({ fields: { report: payload({ outcome }) } });
+  const input = { payloads: [payload({ plan: { lanes: [], contents: { inline: [] } } })] };
+  const events = [
+    ['workflowExecutionStarted', { memo: memo('running') }],
+    ['activityTaskScheduled', { input }],
+    ['activityTaskStarted', { scheduledEventId: 2 }],
+    ['activityTaskCompleted', { scheduledEventId: 2 }],
+    ['activityTaskScheduled', { input }],
+    ['activityTaskTimedOut', { scheduledEventId: 5 }],
+    ['workflowPropertiesModified', { upsertedMemo: memo('blocked') }],
+    ['workflowExecutionContinuedAsNew', {}],
+  ].map(([type, attributes], index) => ({
+    eventId: index + 1,
+    eventTime: { seconds: index + 1, nanos: 0 },
+    [`${type}EventAttributes`]: attributes,
+  }));
+  expect(summariseHistory(events, 99_000)).toMatchObject({
+    endedAt: 8000,
+    plans: [{ inline: [] }],
+    reports: [
+      { at: 1000, outcome: 'running' },
+      { at: 7000, outcome: 'blocked' },
+    ],
+    delays: [
+      { from: 2000, to: 3000 },
+      { from: 5000, to: 6000 },
+    ],
+  });
+  expect(summariseHistory(events.slice(0, -1), 99_000).endedAt).toBe(99_000);
 });
 
 describe('receipts', () => {
