@@ -13,7 +13,7 @@ const LAPSES = [
   { weight: 1, code: 403, lastsMs: 4000 },
   { weight: 1, code: 401, lastsMs: 4000 },
 ];
-const LAPSE_SHARE = 0.3;
+const LAPSE_EVERY_MS = 20_000;
 
 const status = (code, reason) => ({ kind: 'Status', status: 'Failure', code, reason, message: 'injected by chaos' });
 const isWatch = ({ query }) => query.has('watch');
@@ -82,13 +82,13 @@ export function injectFaults({ proxy, aws, access, facts, random }) {
   const timer = setInterval(() => {
     count('stalled watch', proxy.stallWatches());
     if (random.chance(0.15) && count('storm of 500s')) stormEnds = noteOutage({ what: 'storm' }, STORM_MS);
-    if (random.chance(LAPSE_SHARE)) {
-      const { code, lastsMs } = lapses.next().value;
-      setTimeout(access.lapse(code).end, lastsMs);
-    }
     // The proxy's own record would only grow.
     proxy.requests.length = 0;
   }, STALL_EVERY_MS).unref();
+  const lapsing = setInterval(() => {
+    const { code, lastsMs } = lapses.next().value;
+    setTimeout(access.lapse(code).end, lastsMs);
+  }, LAPSE_EVERY_MS).unref();
 
   return {
     counts,
@@ -96,6 +96,7 @@ export function injectFaults({ proxy, aws, access, facts, random }) {
       rule.remove();
       stopAws();
       clearInterval(timer);
+      clearInterval(lapsing);
     },
   };
 }
