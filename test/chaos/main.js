@@ -10,6 +10,8 @@ import { SCENARIOS } from './scenarios/index.js';
 
 // Collecting the evidence comes after the time limit, and has one of its own.
 const VERDICT_MS = 3 * 60_000;
+// Twice the usual value is the slack for a loaded machine. A broken build never reports its stall, and needs none.
+const STUCK_AFTER = { usual: 15, broken: 5 };
 
 const atLeast = (least) => (text) => {
   if (!/^\d{1,9}$/.test(text) || Number(text) < least)
@@ -30,6 +32,11 @@ const flags = new Command('npm run chaos --')
   .option('--teardowns <count>', 'how many scenarios to play, each with one teardown or more', atLeast(1), 60)
   .option('--kills <count>', 'how many processes to kill', atLeast(0), 10)
   .option('--minutes <count>', 'the time limit: what is open by then is a violation', atLeast(1), 30)
+  .option(
+    '--stuck-after <seconds>',
+    `of the teardowns that must report a stall in time (default: ${STUCK_AFTER.usual}, or ${STUCK_AFTER.broken} with --break)`,
+    atLeast(4),
+  )
   .option('--checkout <folder>', 'test the build in another checkout, such as that of a release', builtCheckout)
   .addOption(
     new Option('--only <scenario...>', 'play no other scenarios').choices([
@@ -49,6 +56,8 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 const startedAt = Date.now();
 const say = (text) => console.log(`${String(Math.round((Date.now() - startedAt) / 1000)).padStart(5)} s  ${text}`);
 const sabotages = flags.break?.includes('all') ? Object.keys(SABOTAGES) : [...new Set(flags.break)];
+const stuckAfter = flags.stuckAfter ?? (flags.break ? STUCK_AFTER.broken : STUCK_AFTER.usual);
+const only = flags.only ?? (flags.break && sabotages.flatMap((name) => SABOTAGES[name].caughtBy));
 const deadline = startedAt + flags.minutes * 60_000;
 // The lab's reaper ends every process, however this one ends.
 setTimeout(
@@ -73,7 +82,11 @@ const interruption = new AbortController();
 process.once('SIGINT', () => interruption.abort());
 let passed;
 try {
-  const run = await runChaos(lab, { ...flags, sabotages, deadline, interrupted: interruption.signal }, say);
+  const run = await runChaos(
+    lab,
+    { ...flags, sabotages, stuckAfter, only, deadline, interrupted: interruption.signal },
+    say,
+  );
   console.log(describeRun(run).join('\n'));
   const missed = uncaught(sabotages, run.violations);
   for (const name of sabotages)

@@ -7,7 +7,7 @@ const AT_ONCE = 40;
 const LONGEST_KILL_DELAY_MS = 2000;
 const WRITE_MS = 12;
 const LONGEST_OUTAGE_MS = 2000;
-const TAIL_MS = 15_000;
+const TAIL_MS = 10_000;
 
 /** Starts the scenarios, with the kills spread evenly among them. `dealt` resolves a while after the last of both. */
 export function startPlaying(world, victims, { seed, only, teardowns, kills: wantedKills, signal }, say) {

@@ -13,10 +13,10 @@ export function createRandom(seed, stream) {
   return {
     below,
     chance: (probability) => fraction() < probability,
-    /** Deals without end from a deck of `{ weight }` cards. Every card comes once before any comes again. */
+    /** Deals without end from a deck of `{ weight }` cards. Every card comes once before any comes again, those marked `early` first. */
     *deal(cards) {
       const repeats = cards.flatMap((card) => Array(card.weight - 1).fill(card));
-      yield* shuffled(cards);
+      yield* shuffled(cards).sort((a, b) => Number(!a.early) - Number(!b.early));
       yield* shuffled(repeats);
       for (;;) yield* shuffled([...cards, ...repeats]);
     },

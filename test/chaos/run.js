@@ -20,7 +20,7 @@ import { setStage } from './stage.js';
 // A parked teardown looks again after 5 minutes at the latest.
 const SETTLE_MS = 7 * 60_000;
 
-async function createWorld(lab, { seed, sabotages, checkout }, signal) {
+async function createWorld(lab, { seed, sabotages, checkout, stuckAfter }, signal) {
   const dist = copyBuild(join(lab.dir, 'build'), sabotages, checkout);
   const [ledger, proxy, aws, stage] = await Promise.all([
     openLedger(lab.etcd),
@@ -40,6 +40,7 @@ async function createWorld(lab, { seed, sabotages, checkout }, signal) {
     ...{ lab, ledger, proxy, aws, access, signal, ...stage },
     commands: createCommands({ lab, dist, kubeconfig: access.kubeconfig, receiver }),
     facts: {
+      stuckAfterMs: stuckAfter * 1000,
       ...{ secrets: [marker, access.secret], workers: WORKERS, outages: [], accounts: [] },
       ...{ duties: [], decisions: [], expectations: [], complaints: [], cleanExits: [] },
     },
@@ -91,7 +92,7 @@ export async function runChaos(lab, options, say) {
   const isOver = async () => (await hasSettled()) || (sabotages.length > 0 && (await isCaught()));
   // Temporal's lists lag, so one look is not enough.
   for (let looks = 0; looks < 2 && Date.now() < Math.min(deadline, calmAt + SETTLE_MS);) {
-    await sleep(sabotages.length > 0 && looks === 0 ? 5000 : 1000);
+    await sleep(sabotages.length > 0 && looks === 0 ? 3000 : 1000);
     looks = (await isOver().catch(() => false)) ? looks + 1 : 0;
   }
 

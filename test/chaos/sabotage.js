@@ -1,31 +1,43 @@
-/** Ways to break a copy of the build, and the violations that each must cause. */
+/** Ways to break a copy of the build, the violations that each must cause, and the scenarios in which it does. */
 export const SABOTAGES = {
   'delete-preconditions': {
     expects: ['deleted-recreated'],
+    caughtBy: ['contestedSelection', 'prune'],
     file: 'clients/kubernetes/writing.js',
     find: /preconditions: \{[^}]*\},/,
     put: '',
   },
   'patch-version': {
     expects: ['finalizer-put-back'],
+    caughtBy: ['deletedRoute', 'optedOutRoute', 'adoption'],
     file: 'clients/kubernetes/writing.js',
     find: /, resourceVersion: object\.resourceVersion/,
     put: '',
   },
   'skipped-cleanup': {
     expects: ['released-early'],
+    caughtBy: ['boundPolicy'],
     file: 'activities/cleanups/namespace-binding.js',
     find: /export async function unbindNamespaces\(.*\) \{/,
     put: '$& return;',
   },
   'hopeful-receipt': {
     expects: ['false-receipt', 'clean-not-gone'],
+    caughtBy: ['protectedLate', 'stuckFinalizer'],
     file: 'activities/kubernetes/verifying.js',
     find: /\? 'left' :/,
     put: "? 'deleted' :",
   },
+  'stale-progress': {
+    expects: ['stuck-unreported'],
+    caughtBy: ['partlyFinished'],
+    file: 'activities/kubernetes/waiting.js',
+    find: /entry\.state\.went\.push\(uid\);/,
+    put: '',
+  },
   'inline-secret': {
     expects: ['secret-leaked'],
+    caughtBy: ['replaceSecret'],
     file: 'starters/cli/replace/starting.js',
     find: /const isStaged = .*;/,
     put: 'const isStaged = false;',

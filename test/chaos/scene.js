@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as make from '../lab/fixtures.js';
-import { JUDGED_STUCK_AFTER_MS } from './checker/stalls.js';
 import { CONFIRMED } from './commands.js';
 import { cast } from './roles.js';
 
@@ -9,9 +8,6 @@ const OWN_PROCESS_SHARE = 0.15;
 const KILLED_SHARE = 0.3;
 const LOOK_MS = 100;
 const RETRY_MS = 1000;
-
-/** With these flags, the checker holds a teardown to its --stuck-after. */
-export const JUDGED = ['--stuck-after', `${JUDGED_STUCK_AFTER_MS / 1000}s`];
 
 /**
  * What one scenario acts with. Like a person, it tries again through any outage, and only `signal` ends its waits.
@@ -140,6 +136,8 @@ export function createScene(world, number, random) {
     decide,
     blockedOrEnded,
     recheck,
+    /** With these flags, the checker holds a teardown to its --stuck-after. */
+    judged: ['--stuck-after', `${facts.stuckAfterMs / 1000}s`],
     createAll: (role, manifests) => Promise.all(manifests.map((manifest) => create(role, manifest))),
     gone: (...objects) =>
       until(`${objects[0].metadata.name} and others to go`, () => !objects.some((one) => ledger.current(one))),

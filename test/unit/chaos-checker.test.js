@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { judge } from '../chaos/checker/index.js';
-import { JUDGED_STUCK_AFTER_MS } from '../chaos/checker/stalls.js';
 import { readAudit } from '../chaos/evidence.js';
 import { summariseHistory } from '../chaos/history.js';
 import { createRandom } from '../chaos/random.js';
@@ -11,11 +10,13 @@ import { createStory } from './support/story.js';
 
 const OURS = 'example.com/ours';
 const THEIRS = 'example.com/theirs';
+const STUCK_AFTER_MS = 15_000;
 let story;
 
 beforeEach(() => {
   story = createStory();
   Object.assign(story.evidence, { workers: ['worker 1', 'worker 2'], outages: [], cleanExits: [], killedCommands: [] });
+  story.evidence.stuckAfterMs = STUCK_AFTER_MS;
 });
 const kinds = () => judge(story.evidence).violations.map(({ kind }) => kind);
 const messages = () =>
@@ -196,7 +197,7 @@ describe('endings', () => {
 describe('a teardown that makes no progress', () => {
   const STALLED = ['stuck-unreported'];
   // In this group, times are multiples of --stuck-after since the teardown began.
-  const at = (periods) => 10_000 + periods * JUDGED_STUCK_AFTER_MS;
+  const at = (periods) => 10_000 + periods * STUCK_AFTER_MS;
   const span = (from, to) => ({ from: at(from), to: at(to) });
   const outage = (what, from, to, name) => story.evidence.outages.push({ what, name, ...span(from, to) });
   const happensAt = (periods) => (story.evidence.changes.at(-1).seenAt = at(periods));
@@ -209,7 +210,7 @@ describe('a teardown that makes no progress', () => {
   beforeEach(() => {
     [stuck, other] = [story.create('held', [THEIRS], 'stuck'), story.create('held', [OURS, THEIRS])];
     run = Object.assign(story.end([stuck, other], ''), { result: undefined, startedAt: at(0), endedAt: at(5) });
-    run.input.timing = { stuckAfterMs: JUDGED_STUCK_AFTER_MS };
+    run.input.timing = { stuckAfterMs: STUCK_AFTER_MS };
   });
 
   test.each([
@@ -448,6 +449,7 @@ test.each(Object.keys(SABOTAGES))('the sabotage %s changes the build, and says s
   const source = readFileSync(new URL(`../../dist/${SABOTAGES[name].file}`, import.meta.url), 'utf8');
   expect(sabotage(name, source)).not.toBe(source);
   expect(() => sabotage(name, '')).toThrow(/no longer applies/);
+  expect(SCENARIOS.map(({ play }) => play.name)).toEqual(expect.arrayContaining(SABOTAGES[name].caughtBy));
 });
 
 test('a seed fixes the order of the scenarios, and each is dealt before any repeats', () => {

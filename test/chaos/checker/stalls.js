@@ -1,8 +1,6 @@
 import { removedIn } from './finalizers.js';
 import { workflowsIn } from './workflows.js';
 
-/** On a loaded machine, three times a shorter --stuck-after can pass in one round, so such a teardown is not judged. */
-export const JUDGED_STUCK_AFTER_MS = 15_000;
 const PERIODS = 3;
 
 const overlap = (a, b) => ({ from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) });
@@ -58,11 +56,14 @@ function* silencesOf({ startedAt, endedAt, reports }, lives) {
   if (!isBlocked) yield { from, to: endedAt };
 }
 
-/** For each workflow that is judged, the longest that it neither moved nor was blocked while it could have run. */
+/**
+ * The longest that each workflow neither moved nor was blocked while it could have run. One with a shorter
+ * --stuck-after than the run's is not judged: on a loaded machine, three times that can pass in one round.
+ */
 export function longestStalls(evidence, timeline) {
   const downtime = downtimeIn(evidence);
   return workflowsIn(evidence)
-    .filter(({ input }) => input?.timing?.stuckAfterMs >= JUDGED_STUCK_AFTER_MS)
+    .filter(({ input }) => input?.timing?.stuckAfterMs >= evidence.stuckAfterMs)
     .map((workflow) => {
       const owed = workflow.duties.flatMap(({ uid, needs }) => [uid, ...needs.flatMap((need) => need.uid ?? [])]);
       const lives = [...workflow.planned, ...owed].map(timeline.lifeOf);

@@ -14,7 +14,10 @@ import { prune, replaceConfigMap, replaceSecret, scheduledPrune } from './manife
 import { partlyFinished, stuckBesideCopies } from './stalls.js';
 import { adoption, approvedExpiry, expiry, extendedExpiry } from './unattended.js';
 
-const card = (weight, play, variant = {}) => ({ weight, play, variant });
+// These wait the longest, so a short run begins with them.
+const EARLY = [partlyFinished, stuckBesideCopies, lapseWhileBlocked, lapseWhileWaiting, killedCommand];
+
+const card = (weight, play, variant = {}) => ({ weight, play, variant, early: EARLY.includes(play) });
 const forEachAction = (weight, play, actions) => actions.map((action) => card(weight, play, { action }));
 
 /** The deck. Each scenario causes at least one teardown, and a weight is its share of a long run. */

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as make from '../../lab/fixtures.js';
 import { HOLD } from '../../lab/signalling.js';
-import { JUDGED } from '../scene.js';
 import { dropFinalizer } from './rival.js';
 
 const CAUSES = { 401: 'unauthorized', 403: 'forbidden' };
@@ -44,7 +43,7 @@ export async function lapseWhileBlocked(scene, { code, everywhere, brief, allowU
 
 /** Access ends while the teardown only waits, so nothing but its own clock makes it look. */
 export async function lapseWhileWaiting(scene, { code }) {
-  const { id, stuck, finish } = await terminatingNamespace(scene, JUDGED);
+  const { id, stuck, finish } = await terminatingNamespace(scene, scene.judged);
   await scene.until('its contents to be deleted', () => scene.isGoing(stuck));
   const lapse = scene.access.lapse(code, scene.name);
   await scene.blockedOrEnded(id, ...Object.values(CAUSES));

@@ -3,7 +3,6 @@ import * as make from '../../lab/fixtures.js';
 import { numbered } from '../../lab/pruning.js';
 import { HOLD } from '../../lab/signalling.js';
 import { copyIn } from '../copier.js';
-import { JUDGED } from '../scene.js';
 import { selection } from './deletes.js';
 import { dropFinalizer } from './rival.js';
 
@@ -39,7 +38,7 @@ export async function partlyFinished(scene, { action }) {
   const left = action === 'skip' ? [stuck] : [];
   const gone = [...finished, later, stuck].filter((object) => !left.includes(object));
 
-  const id = await start(...JUDGED);
+  const id = await start(...scene.judged);
   scene.expect(id, [OUTCOMES[action]], { gone, left });
   await finish(scene, finished);
   await resolve(scene, id, action, stuck);
@@ -53,7 +52,7 @@ export async function stuckBesideCopies(scene, { action }) {
   const stuck = await scene.create(role, make.configMap(name, `${name}-stuck`, { finalizers: [HOLD] }));
   await scene.until('a copy', () => ledger.holderOfName(copyIn(name)));
 
-  const id = await scene.start('delete', `namespace/${name}`, ...JUDGED);
+  const id = await scene.start('delete', `namespace/${name}`, ...scene.judged);
   scene.expect(ns, [OUTCOMES[action]], action === 'skip' ? { left: [stuck, ns] } : { gone: [stuck, ns], left: [] });
   await resolve(scene, id, action, stuck);
 }
