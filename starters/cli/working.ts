@@ -5,6 +5,7 @@ import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import { takeWebhook } from '../../clients/webhook.js';
 import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/ids.js';
+import type { LocalMode } from '../../model/local-mode.js';
 import { SEARCH_ATTRIBUTES } from '../../model/protocol.js';
 import { openHealth, type Health, type HealthFlags } from '../../workers/health.js';
 import { hostRequestedTeardowns } from '../../workers/local/host.js';
@@ -12,6 +13,7 @@ import { announcePolling } from '../../workers/local/hosting.js';
 import { createLogger, logProcessWarnings, type Logger } from '../../workers/logging.js';
 import { createMonitor } from '../../workers/monitoring/monitor.js';
 import { reportWorkerHealth } from '../../workers/monitoring/worker-health.js';
+import { collectStagedCopies } from '../../workers/staged-copies.js';
 import { startWorker } from '../../workers/worker.js';
 import { readSource } from '../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from './cluster.js';
@@ -32,7 +34,7 @@ interface Running {
 
 /** Serves one cluster until the process is asked to stop. */
 export async function runWorker(
-  flags: TemporalFlags & HealthFlags,
+  flags: TemporalFlags & HealthFlags & Partial<LocalMode>,
   remote: TemporalSettings | undefined,
   /** Runs beside the worker, and returns what settles when it has stopped. */
   beside?: (running: Running) => Promise<{ stopped?: Promise<void> }>,
@@ -61,6 +63,8 @@ export async function runWorker(
   const options = {
     ...cluster,
     temporal,
+    owner: session.owner,
+    allowPlainSignals: flags.allowPlainSignals,
     log,
     readSource,
     monitor,
@@ -78,6 +82,7 @@ export async function runWorker(
     const withdraw = remote ? undefined : announcePolling(taskQueue);
     const hosting = remote ? undefined : hostRequestedTeardowns(options, interrupted);
     const companion = await beside?.({ session, cluster, clusterId, log, health, interrupted });
+    void collectStagedCopies({ kube, client: temporal.client, clusterId, log }, interrupted);
     if (health.isServed) reportWorkerHealth(health, { temporal, clusterId, log }, interrupted);
     log.info(
       { cluster: clusterId, taskQueue, temporal: temporal.settings.address, webhook: !!webhook },
