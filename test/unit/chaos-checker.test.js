@@ -425,6 +425,16 @@ describe('receipts', () => {
     expect(messages()).toMatch(/ended before[^]*counts fewer[^]*does not list/);
   });
 
+  test.each([
+    ['unknown', []],
+    ['creating', ['false-receipt']],
+  ])('a leftover without a UID, of a replacement that is %s, gives %j', (state, expected) => {
+    const object = { apiVersion: 'v1', name: 'settings', uid: '' };
+    const { result } = story.end([], '', { type: 'replace', outcome: 'incomplete', leftovers: [{ object }] });
+    result.replacements = [{ object, state }];
+    expect(kinds()).toEqual(expected);
+  });
+
   test('a cleanup may not claim a change that it did not make', () => {
     const changes = ['deleted', 'detached'].map((action) => ({ action, object: story.refOf(story.create('held')) }));
     story.end([], '', { type: 'cleanup', changes });

@@ -46,7 +46,10 @@ function* untruthsIn(run, { runs, decisions: made }, timeline) {
     if (left > 0 && outcome !== 'incomplete') yield `it is ${outcome} with ${left} left`;
   }
   for (const { uid, name } of receipt.replaced) if (!wasReplaced(uid)) yield `${name} was not replaced`;
-  for (const { object } of receipt.leftovers.filter(({ object }) => !isInAws(object)))
+  // A replacement that cannot read who holds the name says so, and names no UID.
+  const isUnread = ({ name, uid }) =>
+    uid === '' && replacements.some(({ object, state }) => object.name === name && state === 'unknown');
+  for (const { object } of receipt.leftovers.filter(({ object }) => !isInAws(object) && !isUnread(object)))
     if (!wasLeft(object.uid)) yield `${object.name} was not left`;
   for (const { object, action } of (receipt.changes ?? []).filter(({ object }) => !isInAws(object)))
     if (!(action === 'deleted' ? wasGone : wasEdited)(object.uid)) yield `${object.name} was not ${action}`;
