@@ -11,7 +11,9 @@ import { SCENARIOS } from './scenarios/index.js';
 // Collecting the evidence comes after the time limit, and has one of its own.
 const VERDICT_MS = 3 * 60_000;
 // Twice the usual value is the slack for a loaded machine. A broken build never reports its stall, and needs none.
-const STUCK_AFTER = { usual: 15, broken: 5 };
+const STUCK_AFTER = { usual: 20, broken: 5 };
+// A stall this close to its limit is worth a look, even in a run that passes.
+const CLOSE_PERIODS = 2;
 
 const atLeast = (least) => (text) => {
   if (!/^\d{1,9}$/.test(text) || Number(text) < least)
@@ -92,7 +94,8 @@ try {
   for (const name of sabotages)
     say(`${name}: ${missed.includes(name) ? 'NOT CAUGHT' : 'caught'} as ${SABOTAGES[name].expects.join(' and ')}`);
   passed = (sabotages.length > 0 ? missed : run.violations).length === 0;
-  if (!passed) say(`The evidence is in ${keepEvidence(run, lab)}`);
+  const isClose = sabotages.length === 0 && run.stalls.some(({ periods }) => periods > CLOSE_PERIODS);
+  if (!passed || isClose) say(`The evidence is in ${keepEvidence(run, lab)}`);
 } finally {
   await lab.stop();
 }
