@@ -1,9 +1,22 @@
-export default {
-  roots: ['<rootDir>/test'],
-  testMatch: ['unit', 'workflows', 'integration'].map((folder) => `<rootDir>/test/${folder}/**/*.test.js`),
+const project = (name, more) => ({
+  displayName: name,
+  roots: [`<rootDir>/test/${name}`],
+  testMatch: ['**/*.test.js'],
   // Tests are plain ESM and import the built product from dist/.
   transform: {},
-  // Every integration file runs a control plane and a Temporal server of its own, and spends much of its time waiting.
+  ...more,
+});
+
+export default {
+  projects: [
+    ...['unit', 'workflows', 'integration', 'operating', 'load', 'scale'].map((name) => project(name)),
+    ...['alerts', 'package', 'deploy', 'upgrade'].map((name) => project(name)),
+    project('openstack', {
+      globalSetup: '<rootDir>/test/lab/openstack/set-up.js',
+      globalTeardown: '<rootDir>/test/lab/openstack/tear-down.js',
+    }),
+  ],
+  // Most files run a control plane and a Temporal server of their own, and spend much of their time waiting.
   maxWorkers: 3,
   maxConcurrency: 4,
   testTimeout: 180_000,

@@ -178,8 +178,9 @@ test.concurrent('a prune in one namespace takes nothing of another, and -A does'
     ['stale', 'wanted'],
     undefined,
   ]);
-  for (const { json } of await Promise.all([prune('--dry-run', '-A'), prune('--dry-run')]))
-    expect(json).toMatchObject({ outcome: 'planned', owned: 3, ignored: [] });
+  const [everywhere, unsaid] = await Promise.all([prune('--dry-run', '-A'), prune('--dry-run')]);
+  expect(everywhere.json).toMatchObject({ outcome: 'planned', owned: 3, ignored: [] });
+  expect(whyByName(unsaid.json.ignored)[other.ns]).toBe('the prune is limited to namespace default');
 });
 
 test.concurrent(
