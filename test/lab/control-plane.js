@@ -53,6 +53,8 @@ export async function startControlPlane({ dir, tools, ports, processes, apiServe
       `--service-account-signing-key-file=${signingKeyFile}`,
       `--service-account-issuer=${server}`,
       '--service-cluster-ip-range=10.96.0.0/16',
+      // Webhooks and APIServices are then reached through endpoints, and no cluster IP is ever dialled.
+      '--enable-aggregator-routing=true',
       // Pods need no ServiceAccount to exist, and new Nodes get no taint that nothing would lift.
       '--disable-admission-plugins=ServiceAccount,TaintNodesByCondition',
       ...auditLog.flags,

@@ -26,7 +26,7 @@ testBothWays('cleanup: the finalizer stays while it fails, and goes after a retr
   const flow = await startFailing({ timing });
   expect(flow.callsOf('runCleanup')).toHaveLength(2);
   expect(releasesOf(flow)).toEqual([]);
-  flow.snapshot.failing = [];
+  flow.world.failing = [];
   await flow.signal('retry');
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', decisions: ['retry'] });
   expect(releasesOf(flow)).toEqual([false]);
@@ -36,7 +36,7 @@ testBothWays('cleanup: the finalizer stays while it fails, and goes after a retr
 test.concurrent('cleanup: rechecks tell the object only once that it is blocked, and need no signal', async () => {
   const flow = await startFailing({ timing: QUICK_RECHECKS });
   await flow.called('runCleanup', 4);
-  flow.snapshot.failing = [];
+  flow.world.failing = [];
   expect(summary(await flow.result())).toEqual({ outcome: 'clean' });
   expect(flow.callsOf('announceBlocked')).toHaveLength(1);
 });
@@ -77,7 +77,7 @@ test.concurrent('cleanup: a rule that says so releases when its retries have run
 test.concurrent('cleanup: such a rule does not release over attempts that were throttled', async () => {
   const flow = await startFailing({ down: ['runCleanup'], failureType: 'throttled' }, { onExhausted: 'release' });
   expect(releasesOf(flow)).toEqual([]);
-  Object.assign(flow.snapshot, { down: [], failing: [] });
+  Object.assign(flow.world, { down: [], failing: [] });
   await flow.signal('retry');
   expect((await flow.result()).outcome).toBe('clean');
 });
@@ -98,7 +98,7 @@ test.concurrent('cleanup: a forced release that got no answer is still recorded 
   const flow = await startFailing({ unanswered: ['releaseForRule'] });
   await flow.signal('skip');
   await flow.blockedBy('api-unavailable');
-  flow.snapshot.unanswered = [];
+  flow.world.unanswered = [];
   await flow.signal('retry');
   expect(summary(await flow.result())).toMatchObject({ outcome: 'forced', released: 1, decisions: ['retry', 'skip'] });
 });
@@ -145,7 +145,7 @@ test.concurrent(
   async () => {
     const flow = await start('cleanup', WITH_DEPENDANTS, { dependants: [[['a', 'b']], [['c']]], held: ['c'] });
     await flow.blockedBy('finalizer-pending');
-    flow.snapshot.down = ['verifyPlan'];
+    flow.world.down = ['verifyPlan'];
     await flow.signal('abort');
     expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', deleted: 2 });
   },
@@ -154,7 +154,7 @@ test.concurrent(
 test.concurrent('cleanup of dependants: it blocks when new ones keep coming, and a retry goes on', async () => {
   const flow = await start('cleanup', WITH_DEPENDANTS, { dependants: [[['a']], [['b']], [['c']], [['d']]] });
   await flow.blockedBy('cleanup-failing');
-  expect(flow.snapshot).toMatchObject({ deleted: ['a', 'b', 'c'], trigger: 'deleted' });
+  expect(flow.world).toMatchObject({ deleted: ['a', 'b', 'c'], trigger: 'deleted' });
   await flow.signal('retry');
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 4, deleted: 4, decisions: ['retry'] });
 });
@@ -165,7 +165,7 @@ testBothWays('cleanup by prune: cloud resources add up over two prunes, and hold
   const flow = await start('cleanup', WITH_PRUNE, { prune: { resources: ['a', 'b'] }, failing: ['b'], timing });
   expect(summary(await flow.blockedBy('cleanup-failing'))).toMatchObject({ deleted: 1, leftovers: ['b'] });
   expect(releasesOf(flow)).toEqual([]);
-  flow.snapshot.failing = [];
+  flow.world.failing = [];
   await flow.signal('retry');
   const report = await flow.result();
   expect(summary(report)).toEqual({ outcome: 'clean', planned: 2, deleted: 2, decisions: ['retry'] });
@@ -176,7 +176,7 @@ testBothWays('cleanup by prune: cloud resources add up over two prunes, and hold
 test.concurrent('cleanup by prune: a plan over the threshold waits for approval', async () => {
   const flow = await start('cleanup', WITH_PRUNE, { prune: { resources: ['a'], excess: 'it is all' } });
   const { plan } = await flow.blockedBy('approval-needed');
-  expect(flow.snapshot).toMatchObject({ deleted: [], trigger: 'deleted' });
+  expect(flow.world).toMatchObject({ deleted: [], trigger: 'deleted' });
   await flow.signal('approve', { plan });
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 1, deleted: 1, decisions: ['approve'] });
 });
@@ -227,7 +227,7 @@ test.concurrent(
   async () => {
     const { flow, nextRun } = await startWithUserWorkflow();
     const first = await nextRun();
-    flow.snapshot.trigger = 'released';
+    flow.world.trigger = 'released';
     await first.fail('no tickets');
     expect(await flow.result()).toMatchObject({ outcome: 'forced', note: expect.stringContaining('Something else') });
   },
@@ -236,7 +236,7 @@ test.concurrent(
 for (const [what, interrupt, outcome, timing] of [
   ['an abort', (flow) => flow.signal('abort'), 'incomplete'],
   ['a release', (flow) => flow.signal('release', { finalizer: RULE_FINALIZER }), 'forced'],
-  ["someone else's release", (flow) => (flow.snapshot.trigger = 'released'), 'forced', QUICK_RECHECKS],
+  ["someone else's release", (flow) => (flow.world.trigger = 'released'), 'forced', QUICK_RECHECKS],
 ]) {
   test.concurrent(`cleanup by a user's workflow: one that is slow is reported, and ${what} cancels it`, async () => {
     const { flow, nextRun } = await startWithUserWorkflow({ stuckAfterMs: 1, ...timing });

@@ -83,7 +83,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
       expect(report.receipt.decisions).toMatchObject([
         { by: 'ann', finalizer: FINALIZER, uids: [uidOf('b')], count: 1 },
       ]);
-      expect(flow.snapshot.deleted).toEqual(['a', 'b', 'c']);
+      expect(flow.world.deleted).toEqual(['a', 'b', 'c']);
       expect(flow.events.map((event) => event.name)).toEqual(['blocked', 'released', 'finished']);
       expect((await flow.handle.describe()).memo.report).toEqual({ ...report, fates: undefined });
       return flow;
@@ -94,7 +94,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
     const flow = await beginBlocked({ timing });
     await flow.signal('skip');
     expect(summary(await flow.result())).toEqual(form.skipped);
-    expect(flow.snapshot.held).toEqual(['b']);
+    expect(flow.world.held).toEqual(['b']);
     return flow;
   });
 
@@ -102,7 +102,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
     const flow = await beginBlocked();
     expect(await flow.decide('abort')).toMatchObject({ accepted: true });
     expect(summary(await flow.result())).toEqual(form.aborted);
-    expect(flow.snapshot).toMatchObject({ deleted: form.deletedBeforeAbort, written: [], trigger: 'deleted' });
+    expect(flow.world).toMatchObject({ deleted: form.deletedBeforeAbort, written: [], trigger: 'deleted' });
   });
 
   test.concurrent(`${name}: a cancellation is an abort, and still returns a receipt`, async () => {
@@ -119,11 +119,11 @@ for (const [name, particular] of Object.entries(FORMS)) {
       const flow = await begin({ down: ['deleteWave', 'verifyPlan'] });
       await flow.blockedBy('api-unavailable');
       expect(await flow.decide('skip')).toMatchObject({ accepted: false });
-      Object.assign(flow.snapshot, { down: ['verifyPlan'], failureType: 'unauthorized' });
+      Object.assign(flow.world, { down: ['verifyPlan'], failureType: 'unauthorized' });
       await flow.signal('retry');
       await flow.blockedBy('forbidden');
-      expect(flow.snapshot).toMatchObject({ written: [], trigger: 'deleted' });
-      flow.snapshot.down = [];
+      expect(flow.world).toMatchObject({ written: [], trigger: 'deleted' });
+      flow.world.down = [];
       await flow.signal('retry');
       expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...ALL, decisions: ['retry', 'retry'] });
     },
@@ -151,7 +151,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
       const flow = await begin({ timing: { ...timing, ...TOO_LATE } });
       const { plan } = await flow.blockedBy('approval-needed');
       expect(await flow.decide('approve', { plan: 'another' })).toMatchObject({ accepted: false });
-      expect(flow.snapshot.deleted).toEqual([]);
+      expect(flow.world.deleted).toEqual([]);
       await flow.signal('approve', { plan });
       expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...ALL, decisions: ['approve'] });
       return flow;
@@ -162,7 +162,7 @@ for (const [name, particular] of Object.entries(FORMS)) {
       await flow.blockedBy('approval-needed');
       await flow.signal('abort');
       expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', decisions: ['abort'] });
-      expect(flow.snapshot).toMatchObject({ deleted: [], written: [] });
+      expect(flow.world).toMatchObject({ deleted: [], written: [] });
     });
   }
 
@@ -170,14 +170,14 @@ for (const [name, particular] of Object.entries(FORMS)) {
     test.concurrent(`${name}: what became protected while it waited for approval is refused`, async () => {
       const flow = await begin({ timing: TOO_LATE });
       const { plan } = await flow.blockedBy('approval-needed');
-      flow.snapshot.protected = ['a'];
+      flow.world.protected = ['a'];
       await flow.signal('approve', { plan });
       expect(await flow.result()).toMatchObject({
         outcome: 'refused',
         refusals: [{ guard: 'protect-marker' }],
         blockers: [{ cause: 'protected', object: { name: 'a' } }],
       });
-      expect(flow.snapshot).toMatchObject({ deleted: [], written: [] });
+      expect(flow.world).toMatchObject({ deleted: [], written: [] });
     });
   }
 
@@ -186,20 +186,20 @@ for (const [name, particular] of Object.entries(FORMS)) {
       const flow = await begin({ protected: ['c'] });
       const { blockers } = await flow.blockedBy('cleanup-failing');
       expect(blockers[0].evidence).toEqual([expect.stringContaining('c is protected')]);
-      expect(flow.snapshot).toMatchObject({ deleted: [], trigger: 'deleted' });
-      flow.snapshot.protected = [];
+      expect(flow.world).toMatchObject({ deleted: [], trigger: 'deleted' });
+      flow.world.protected = [];
       await flow.signal('retry');
       expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...ALL, decisions: ['retry'] });
     });
 
     test.concurrent(`${name}: nothing more is deleted once someone else has released the object`, async () => {
       const flow = await beginBlocked();
-      Object.assign(flow.snapshot, { trigger: 'released', held: [] });
+      Object.assign(flow.world, { trigger: 'released', held: [] });
       await flow.signal('retry');
       const report = await flow.result();
       expect(summary(report)).toMatchObject({ outcome: 'forced', deleted: 2, left: 1, leftovers: ['c'] });
       expect(report.note).toMatch(/Something else released/);
-      expect(flow.snapshot.deleted).toEqual(['a', 'b']);
+      expect(flow.world.deleted).toEqual(['a', 'b']);
     });
   }
 }

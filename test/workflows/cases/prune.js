@@ -14,7 +14,7 @@ for (const [kind, prune] of Object.entries({ 'Kubernetes objects': OBJECTS, 'clo
     const flow = await start('prune', pruneOf(), { prune: { ...prune, excess }, timing });
     const { plan, blockers } = await flow.blockedBy('approval-needed');
     expect(blockers[0].message).toContain(excess);
-    expect(flow.snapshot.deleted).toEqual([]);
+    expect(flow.world.deleted).toEqual([]);
     await flow.signal('approve', { plan });
     expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH, decisions: ['approve'] });
     return flow;
@@ -25,7 +25,7 @@ for (const [kind, prune] of Object.entries({ 'Kubernetes objects': OBJECTS, 'clo
     await flow.blockedBy('approval-needed');
     await flow.signal('abort');
     expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', planned: 2, left: 2 });
-    expect(flow.snapshot.deleted).toEqual([]);
+    expect(flow.world.deleted).toEqual([]);
   });
 
   test.concurrent(`prune of ${kind}: what is desired again stays, which is no failure`, async () => {
@@ -37,7 +37,7 @@ for (const [kind, prune] of Object.entries({ 'Kubernetes objects': OBJECTS, 'clo
       left: 1,
       leftovers: ['b'],
     });
-    expect(flow.snapshot.deleted).toEqual(['a']);
+    expect(flow.world.deleted).toEqual(['a']);
   });
 
   test.concurrent(
@@ -66,13 +66,13 @@ test.concurrent('prune: it is refused when no plan can be made', async () => {
 test.concurrent('prune: a plan with a refusal deletes nothing', async () => {
   const flow = await start('prune', pruneOf(), { prune: RESOURCES, protected: ['b'] });
   expect(await flow.result()).toMatchObject({ outcome: 'refused', blockers: [{ cause: 'protected' }] });
-  expect(flow.snapshot.deleted).toEqual([]);
+  expect(flow.world.deleted).toEqual([]);
 });
 
 test.concurrent('prune: a retry replaces the waiting plan, whose digest then approves nothing', async () => {
   const flow = await start('prune', pruneOf(), { prune: { ...RESOURCES, excess } });
   const { plan } = await flow.blockedBy('approval-needed');
-  flow.snapshot.prune.resources = ['a', 'b', 'c'];
+  flow.world.prune.resources = ['a', 'b', 'c'];
   await flow.decide('retry');
   const second = await flow.blockedBy('approval-needed');
   expect(await flow.decide('approve', { plan })).toMatchObject({ accepted: false });
@@ -83,21 +83,21 @@ test.concurrent('prune: a retry replaces the waiting plan, whose digest then app
 test.concurrent('prune: it goes on by itself with a new plan once that needs no approval', async () => {
   const flow = await start('prune', pruneOf(), { prune: { ...RESOURCES, excess }, timing: QUICK_RECHECKS });
   await flow.called('planPrune', 2);
-  flow.snapshot.prune = { resources: ['b'] };
+  flow.world.prune = { resources: ['b'] };
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 1, deleted: 1 });
-  expect(flow.snapshot.deleted).toEqual(['b']);
+  expect(flow.world.deleted).toEqual(['b']);
 });
 
 test.concurrent('prune: the sources are read before each round, and nothing goes while that fails', async () => {
   const flow = await start('prune', pruneOf(), { prune: OBJECTS, held: ['a'] });
   await flow.blockedBy('finalizer-pending');
-  Object.assign(flow.snapshot, { down: ['recheckObjects'], held: [] });
+  Object.assign(flow.world, { down: ['recheckObjects'], held: [] });
   await flow.signal('retry');
   await flow.blockedBy('api-unavailable');
-  Object.assign(flow.snapshot, { down: [], spared: ['b'] });
+  Object.assign(flow.world, { down: [], spared: ['b'] });
   await flow.signal('retry');
   expect(summary(await flow.result())).toMatchObject({ outcome: 'clean', deleted: 1, leftovers: ['b'] });
-  expect(flow.snapshot.deleted).toEqual(['a']);
+  expect(flow.world.deleted).toEqual(['a']);
 });
 
 testAcrossRuns('prune: a cloud resource that will not go makes it incomplete', async (timing) => {

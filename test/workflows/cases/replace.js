@@ -11,7 +11,7 @@ test.concurrent('replace: objects take their turns in order, and only a recreati
   const report = await flow.result();
   expect(summary(report)).toEqual({ outcome: 'clean', planned: 1, deleted: 1 });
   expect(statesOf(report)).toEqual(['updated', 'recreated', 'created']);
-  expect(flow.snapshot).toMatchObject({ deleted: ['b'], written: ['a', 'b', 'c'] });
+  expect(flow.world).toMatchObject({ deleted: ['b'], written: ['a', 'b', 'c'] });
 });
 
 testBothWays('replace: counts, leftovers and decisions add up over two deletions', async (timing) => {
@@ -45,14 +45,14 @@ testAcrossRuns('replace: an abort in the second deletion keeps the first, and sa
     decisions: ['abort'],
   });
   expect(statesOf(report)).toEqual(['recreated', 'missing', 'left']);
-  expect(flow.snapshot.written).toEqual(['a']);
+  expect(flow.world.written).toEqual(['a']);
   return flow;
 });
 
 test.concurrent('replace: the counts still add up when the second deletion cannot be verified', async () => {
   const flow = await start('replace', TWO, { removals, held: ['b'] });
   await flow.blockedBy('finalizer-pending');
-  flow.snapshot.down = ['verifyPlan', 'readHolder'];
+  flow.world.down = ['verifyPlan', 'readHolder'];
   await flow.signal('abort');
   const report = await flow.result();
   const { planned, deleted, replaced, left, unverified } = report.receipt.counts;
@@ -74,13 +74,13 @@ test.concurrent('replace: an old object that is skipped gets no successor, and t
     leftovers: ['a'],
     decisions: ['skip'],
   });
-  expect(flow.snapshot.written).toEqual(['b']);
+  expect(flow.world.written).toEqual(['b']);
 });
 
 test.concurrent('replace: a guard on a later object stops the first from being touched', async () => {
   const flow = await start('replace', TWO, { protected: ['b'] });
   expect((await flow.result()).outcome).toBe('refused');
-  expect(flow.snapshot).toMatchObject({ deleted: [], written: [] });
+  expect(flow.world).toMatchObject({ deleted: [], written: [] });
 });
 
 test.concurrent('replace: a rejected manifest deletes nothing, and can be skipped', async () => {
@@ -89,18 +89,18 @@ test.concurrent('replace: a rejected manifest deletes nothing, and can be skippe
   await flow.signal('skip');
   const report = await flow.result();
   expect([report.outcome, ...statesOf(report)]).toEqual(['incomplete', 'left', 'recreated']);
-  expect(flow.snapshot.deleted).toEqual(['b']);
+  expect(flow.world.deleted).toEqual(['b']);
 });
 
 test.concurrent('replace: an outage between the delete and the create is sat out', async () => {
   const flow = await start('replace', replaceOf({ a: 'recreate' }), { hanging: ['verifyPlan'] });
   await flow.called('verifyPlan');
-  Object.assign(flow.snapshot, { hanging: [], down: ['writeReplacement'] });
+  Object.assign(flow.world, { hanging: [], down: ['writeReplacement'] });
   expect(statesOf(await flow.blockedBy('api-unavailable'))).toEqual(['creating']);
-  flow.snapshot.down = [];
+  flow.world.down = [];
   await flow.signal('retry');
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 1, deleted: 1, decisions: ['retry'] });
-  expect(flow.snapshot.written).toEqual(['a']);
+  expect(flow.world.written).toEqual(['a']);
 });
 
 test.concurrent('replace: an update that got no answer before an abort is unknown', async () => {
@@ -113,7 +113,7 @@ test.concurrent('replace: an update that got no answer before an abort is unknow
 test.concurrent('replace: an object that a later turn took along is reported as missing', async () => {
   const flow = await start('replace', TWO, { held: ['b'] });
   await flow.blockedBy('finalizer-pending');
-  Object.assign(flow.snapshot, { written: [], held: [] });
+  Object.assign(flow.world, { written: [], held: [] });
   await flow.signal('retry');
   const report = await flow.result();
   expect([report.outcome, ...statesOf(report)]).toEqual(['incomplete', 'missing', 'recreated']);
@@ -123,7 +123,7 @@ test.concurrent('replace: rollouts are awaited once all is written, and one that
   const input = replaceOf({ a: 'update', b: 'update' }, { waitReady: true });
   const flow = await start('replace', input, { unready: ['a'] });
   await flow.blockedBy('not-ready', 'a');
-  expect(flow.snapshot.written).toEqual(['a', 'b']);
+  expect(flow.world.written).toEqual(['a', 'b']);
   await flow.signal('skip');
   expect(await flow.result()).toMatchObject({
     outcome: 'incomplete',

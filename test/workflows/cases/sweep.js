@@ -14,7 +14,7 @@ test.concurrent('zombieSweep: it ends clean when there are none', async () => {
 test.concurrent('zombieSweep: it deletes only what was confirmed, and its rounds only watch', async () => {
   const flow = await start('zombieSweep', sweepOf({ cap: 1, confirmed: ['b'] }), { zombies });
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 1, deleted: 1 });
-  expect(flow.snapshot.deleted).toEqual(['b']);
+  expect(flow.world.deleted).toEqual(['b']);
   expect(flow.callsOf('deleteWave').map(({ args }) => args[0].options.observeOnly)).toEqual([true]);
 });
 
@@ -22,8 +22,8 @@ test.concurrent('zombieSweep: more than the cap wait, and the approval covers on
   const flow = await start('zombieSweep', sweepOf({ cap: 2 }), { zombies });
   const { plan, blockers } = await flow.blockedBy('approval-needed');
   expect(blockers[0].related.map(({ name }) => name)).toEqual(zombies);
-  expect(flow.snapshot.deleted).toEqual([]);
-  flow.snapshot.zombies.push('d');
+  expect(flow.world.deleted).toEqual([]);
+  flow.world.zombies.push('d');
   await flow.signal('approve', { plan });
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 3, deleted: 3, decisions: ['approve'] });
 });
@@ -64,7 +64,7 @@ for (const activity of ['findZombies', 'deleteZombies']) {
   test.concurrent(`zombieSweep: an outage of ${activity} blocks it until a retry`, async () => {
     const flow = await start('zombieSweep', sweepOf(), { zombies, down: [activity] });
     await flow.blockedBy('api-unavailable');
-    flow.snapshot.down = [];
+    flow.world.down = [];
     await flow.signal('retry');
     expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 3, deleted: 3, decisions: ['retry'] });
   });

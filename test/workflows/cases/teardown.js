@@ -37,8 +37,8 @@ test.concurrent('teardown: a blocked lane holds up no other, and a recheck finds
   const input = teardownOf([['a'], ['b']], [['x'], ['y']]);
   const flow = await start('teardown', input, { held: ['a', 'y'], timing: QUICK_RECHECKS });
   await flow.blockedBy('finalizer-pending', 'y');
-  expect(flow.snapshot.deleted).toEqual(['a', 'x', 'y']);
-  flow.snapshot.held = [];
+  expect(flow.world.deleted).toEqual(['a', 'x', 'y']);
+  flow.world.held = [];
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', planned: 4, deleted: 4 });
 });
 
@@ -48,7 +48,7 @@ test.concurrent('teardown: a decision that names an object reaches no other', as
   await flow.decide('release', { finalizer: FINALIZER, uid: uidOf('a') });
   await flow.decide('skip', { uid: uidOf('b') });
   expect(summary(await flow.result())).toMatchObject({ outcome: 'incomplete', deleted: 1, left: 1, released: 1 });
-  expect(flow.snapshot.held).toEqual(['b']);
+  expect(flow.world.held).toEqual(['b']);
 });
 
 test.concurrent('teardown: messages that make no sense change nothing, and signals show as rejections', async () => {
@@ -78,7 +78,7 @@ test.concurrent('teardown: a release that gets no answer is never reported as cl
 test.concurrent('teardown: a release of what has gone by itself forces nothing, and says so', async () => {
   const flow = await start('teardown', TWO_WAVES, { held: ['a'] });
   await flow.blockedBy('finalizer-pending');
-  flow.snapshot.held = [];
+  flow.world.held = [];
   await flow.signal('release', { finalizer: FINALIZER });
   const report = await flow.result();
   expect(summary(report)).toEqual({ outcome: 'clean', ...BOTH });
@@ -107,7 +107,7 @@ testAcrossRuns('teardown: amended options reach every later round, and a limit o
   await flow.blockedBy('finalizer-pending');
   await flow.amend({ allowUnverified: true, maxObjects: 5 });
   await flow.amend({ maxObjects: 9 });
-  flow.snapshot.held = [];
+  flow.world.held = [];
   await flow.signal('retry');
   expect(summary(await flow.result()).decisions).toContain('allow-unverified');
   expect(flow.callsOf('deleteWave').at(-1).args[0].options).toMatchObject({ allowUnverified: true, maxObjects: 5 });
@@ -126,7 +126,7 @@ test.concurrent('teardown: nothing is deleted while the guards cannot be checked
   const flow = await start('teardown', TWO_WAVES, { down: ['checkPlan'], timing: QUICK_RECHECKS });
   await flow.called('checkPlan', 2);
   expect(flow.callsOf('deleteWave')).toEqual([]);
-  flow.snapshot.down = [];
+  flow.world.down = [];
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH });
 });
 
@@ -134,7 +134,7 @@ test.concurrent('teardown: a request that asks for approval waits for it, and sa
   const flow = await start('teardown', { ...TWO_WAVES, approval: 'it is above the cap' });
   const { plan, blockers } = await flow.blockedBy('approval-needed');
   expect(blockers[0].message).toContain('it is above the cap');
-  expect(flow.snapshot.deleted).toEqual([]);
+  expect(flow.world.deleted).toEqual([]);
   await flow.signal('approve', { plan });
   expect(summary(await flow.result())).toEqual({ outcome: 'clean', ...BOTH, decisions: ['approve'] });
 });
@@ -143,12 +143,12 @@ testBothWays('teardown: an arrival is counted once, and goes only with an approv
   const flow = await start('teardown', TWO_WAVES, { arrivals: ['late'], timing });
   const { plan } = await flow.blockedBy('approval-needed', 'late');
   expect(await flow.decide('approve', { plan })).toMatchObject({ accepted: false });
-  expect(flow.snapshot.deleted).toEqual([]);
+  expect(flow.world.deleted).toEqual([]);
   await flow.signal('approve', { plan: ARRIVALS_DIGEST });
   const report = await flow.result();
   expect(summary(report)).toEqual({ outcome: 'clean', ...BOTH, arrived: 1, decisions: ['approve'] });
   expect(report.receipt.decisions[0]).toMatchObject({ plan: ARRIVALS_DIGEST, count: 1 });
-  expect(flow.snapshot.deleted).toEqual(['a', 'late', 'b']);
+  expect(flow.world.deleted).toEqual(['a', 'late', 'b']);
   return flow;
 });
 
@@ -159,5 +159,5 @@ test.concurrent('teardown: an amendment approves only the arrivals that it names
   await flow.blockedBy('approval-needed', 'later');
   await flow.signal('skip');
   expect(summary(await flow.result())).toMatchObject({ arrived: 2, decisions: ['allow-arrivals', 'skip'] });
-  expect(flow.snapshot.deleted).toEqual(['a', 'late', 'b']);
+  expect(flow.world.deleted).toEqual(['a', 'late', 'b']);
 });

@@ -63,9 +63,9 @@ export function createWorld() {
 const isGone = ({ deleted, held }, name) => deleted.includes(name) && !held.includes(name);
 
 /** @type {(world: World, names: string[]) => string[]} Returns those that are deleted for the first time. */
-function remove(snapshot, names) {
-  const fresh = names.filter((name) => !snapshot.deleted.includes(name));
-  snapshot.deleted.push(...fresh);
+function remove(world, names) {
+  const fresh = names.filter((name) => !world.deleted.includes(name));
+  world.deleted.push(...fresh);
   return fresh;
 }
 
@@ -76,9 +76,9 @@ function objectsOf({ contents }) {
 }
 
 /** @type {(world: World, names: string[]) => Result<'checkPlan'>} */
-const guard = (snapshot, names) => ({
+const guard = (world, names) => ({
   refusals: names
-    .filter((name) => snapshot.protected.includes(name))
+    .filter((name) => world.protected.includes(name))
     .map((name) => ({ guard: 'protect-marker', message: `${name} is protected`, object: ref(name) })),
   temporalFlags: [],
 });
@@ -96,18 +96,18 @@ const blocker = (name, details) => ({
 });
 
 /** @type {(world: World, round: Round, position: Round['positions'][number]) => [Result<'deleteWave'>['lanes'][number], Hold[]]} */
-function runLane(snapshot, { plan, options, exclusions, arrivals }, { lane, wave, diagnose }) {
+function runLane(world, { plan, options, exclusions, arrivals }, { lane, wave, diagnose }) {
   /** @param {string} name */
   const isToGo = (name) =>
-    !isGone(snapshot, name) && !snapshot.surviving.includes(name) && !exclusions.skipped.includes(uidOf(name));
+    !isGone(world, name) && !world.surviving.includes(name) && !exclusions.skipped.includes(uidOf(name));
   const members = objectsOf(plan).filter((one) => one.lane === lane && isToGo(one.name));
-  const due = [...members.filter((one) => one.wave <= wave).map(({ name }) => name), ...snapshot.arrivals.filter(isToGo)];
-  const unapproved = due.filter((name) => snapshot.arrivals.includes(name) && !arrivals?.approved.includes(uidOf(name)));
-  const acted = !options.observeOnly && unapproved.length === 0 && remove(snapshot, due).length > 0;
+  const due = [...members.filter((one) => one.wave <= wave).map(({ name }) => name), ...world.arrivals.filter(isToGo)];
+  const unapproved = due.filter((name) => world.arrivals.includes(name) && !arrivals?.approved.includes(uidOf(name)));
+  const acted = !options.observeOnly && unapproved.length === 0 && remove(world, due).length > 0;
   const waiting = due.filter(isToGo);
 
   /** @type {Hold[]} */
-  const holds = (diagnose ? waiting.filter((name) => snapshot.deleted.includes(name)) : []).map((name) => ({
+  const holds = (diagnose ? waiting.filter((name) => world.deleted.includes(name)) : []).map((name) => ({
     blocker: blocker(name, { cause: 'finalizer-pending', finalizer: FINALIZER, mayLeak: 'what it stands for' }),
     lanes: [lane],
     holdsUp: [uidOf(name)],
@@ -134,22 +134,22 @@ function runLane(snapshot, { plan, options, exclusions, arrivals }, { lane, wave
 }
 
 /** @type {(world: World, objects: { name: string, uid: string }[]) => Result<'releaseFinalizer'>} */
-function release(snapshot, objects) {
-  const released = objects.filter(({ name }) => snapshot.held.includes(name)).map(({ uid }) => uid);
-  snapshot.held = snapshot.held.filter((name) => !objects.some((one) => one.name === name));
+function release(world, objects) {
+  const released = objects.filter(({ name }) => world.held.includes(name)).map(({ uid }) => uid);
+  world.held = world.held.filter((name) => !objects.some((one) => one.name === name));
   return { released, absent: objects.map(({ uid }) => uid).filter((uid) => !released.includes(uid)), refused: [] };
 }
 
 /** @type {(world: World, name: string) => Result<'readHolder'>} */
-function holderOf(snapshot, name) {
-  if (snapshot.written.includes(name)) return { uid: `new-${name}`, ours: true, terminating: false };
-  return isGone(snapshot, name) ? undefined : { uid: uidOf(name), ours: false, terminating: snapshot.deleted.includes(name) };
+function holderOf(world, name) {
+  if (world.written.includes(name)) return { uid: `new-${name}`, ours: true, terminating: false };
+  return isGone(world, name) ? undefined : { uid: uidOf(name), ours: false, terminating: world.deleted.includes(name) };
 }
 
 /** @type {(world: World) => NonNullable<Result<'planPrune'>>} */
-export function prunePlanOf(snapshot) {
-  const { waves, resources = [], excess, partial = false } = snapshot.prune;
-  const names = waves?.flat() ?? resources.filter((name) => !isGone(snapshot, name));
+export function prunePlanOf(world) {
+  const { waves, resources = [], excess, partial = false } = world.prune;
+  const names = waves?.flat() ?? resources.filter((name) => !isGone(world, name));
   return {
     digest: digestOf(names),
     work: waves
@@ -159,7 +159,7 @@ export function prunePlanOf(snapshot) {
     doomed: names.length,
     names,
     excess,
-    refusals: waves ? [] : guard(snapshot, names).refusals,
+    refusals: waves ? [] : guard(world, names).refusals,
     kept: [],
     keptCount: 0,
     ignored: [],
@@ -172,19 +172,19 @@ export function prunePlanOf(snapshot) {
  * @param {World} world
  * @returns {Activities & NotifyActivities}
  */
-export const createFakes = (snapshot) => ({
+export const createFakes = (world) => ({
   checkPlan: async (plan) =>
     guard(
-      snapshot,
+      world,
       objectsOf(plan).map(({ name }) => name),
     ),
   async deleteWave(round) {
     const nothing = { lanes: [], holds: [], moreBlockers: 0, newestDeletion: '', unverified: [] };
-    const found = snapshot.arrivals
+    const found = world.arrivals
       .filter((name) => !round.arrivals?.found.some(([uid]) => uid === uidOf(name)))
       .map((name) => ({ uid: uidOf(name), object: ref(name), status: /** @type {const} */ ('data') }));
     if (found.length > 0 && !round.arrivals?.deferred) return { ...nothing, arrivals: found };
-    const lanes = round.positions.map((position) => runLane(snapshot, round, position));
+    const lanes = round.positions.map((position) => runLane(world, round, position));
     return {
       ...nothing,
       lanes: lanes.map(([one]) => one),
@@ -193,16 +193,16 @@ export const createFakes = (snapshot) => ({
     };
   },
   waitUntilGone: async ({ lanes }) =>
-    lanes.map(({ lane, objects }) => ({ lane, gone: objects.every(({ name }) => isGone(snapshot, name)) })),
-  findHeld: async () => snapshot.held.map(pinned),
-  releaseFinalizer: async (_finalizer, objects) => release(snapshot, objects),
-  forceDeletePods: async (pods) => release(snapshot, pods),
+    lanes.map(({ lane, objects }) => ({ lane, gone: objects.every(({ name }) => isGone(world, name)) })),
+  findHeld: async () => world.held.map(pinned),
+  releaseFinalizer: async (_finalizer, objects) => release(world, objects),
+  forceDeletePods: async (pods) => release(world, pods),
   async verifyPlan(plan, { skipped }) {
     /** @param {string} name */
     const fateOf = (name) => {
-      if (snapshot.unreadable.includes(name)) return 'unverified';
-      if (!isGone(snapshot, name)) return 'left';
-      return snapshot.recreated.includes(name) ? 'replaced' : 'deleted';
+      if (world.unreadable.includes(name)) return 'unverified';
+      if (!isGone(world, name)) return 'left';
+      return world.recreated.includes(name) ? 'replaced' : 'deleted';
     };
     const names = objectsOf(plan).map(({ name }) => name);
     /** @param {ReturnType<typeof fateOf>} fate */
@@ -220,36 +220,36 @@ export const createFakes = (snapshot) => ({
       fates: names.map((name) => fateOf(name)[0]).join(''),
     };
   },
-  isPlanOpen: async () => snapshot.planIsOpen,
+  isPlanOpen: async () => world.planIsOpen,
 
-  planPrune: async (_job, unlessExcessive) => (unlessExcessive && snapshot.prune.excess ? undefined : prunePlanOf(snapshot)),
-  recheckObjects: async () => snapshot.spared.map(uidOf),
+  planPrune: async (_job, unlessExcessive) => (unlessExcessive && world.prune.excess ? undefined : prunePlanOf(world)),
+  recheckObjects: async () => world.spared.map(uidOf),
   async deleteResources({ trigger }, resources, { fates }) {
     for (const { name, uid } of resources) {
-      if (snapshot.spared.includes(name)) fates[uid] = { is: 'kept', why: 'desired again' };
-      else if (snapshot.failing.includes(name)) fates[uid] = { is: 'failed', why: 'the cloud refused' };
+      if (world.spared.includes(name)) fates[uid] = { is: 'kept', why: 'desired again' };
+      else if (world.failing.includes(name)) fates[uid] = { is: 'failed', why: 'the cloud refused' };
       else {
-        remove(snapshot, [name]);
+        remove(world, [name]);
         fates[uid] = { is: 'deleted' };
       }
     }
     const failed = resources.filter(({ uid }) => fates[uid]?.is === 'failed');
     const holds = trigger && failed.map((object) => ({ object, why: 'the cloud refused' }));
-    return { progress: { fates, deleted: snapshot.deleted.length, holds }, interrupted: false };
+    return { progress: { fates, deleted: world.deleted.length, holds }, interrupted: false };
   },
 
   checkReplacements: async (olds) =>
     guard(
-      snapshot,
+      world,
       olds.map(({ name }) => name),
     ),
   async writeReplacement({ replacement: { action, address } }) {
     const { name } = address;
-    if (snapshot.rejected.includes(name))
+    if (world.rejected.includes(name))
       return { next: 'blocked', blocker: blocker(name, { cause: 'manifest-rejected' }) };
-    if (action === 'recreate' && !isGone(snapshot, name))
-      return { next: 'delete', uid: uidOf(name), plan: planOf(snapshot.removals[name] ?? [[name]]), options: {} };
-    snapshot.written.push(name);
+    if (action === 'recreate' && !isGone(world, name))
+      return { next: 'delete', uid: uidOf(name), plan: planOf(world.removals[name] ?? [[name]]), options: {} };
+    world.written.push(name);
     const state = /** @type {const} */ ({
       keep: 'unchanged',
       create: 'created',
@@ -258,41 +258,41 @@ export const createFakes = (snapshot) => ({
     });
     return { next: 'done', state: state[action], uid: `new-${name}` };
   },
-  readHolder: async ({ name }) => holderOf(snapshot, name),
-  readHolders: async (addresses) => addresses.map(({ name }) => holderOf(snapshot, name) ?? null),
+  readHolder: async ({ name }) => holderOf(world, name),
+  readHolders: async (addresses) => addresses.map(({ name }) => holderOf(world, name) ?? null),
   watchRollouts: async ({ objects }) =>
     objects.map(({ object }) =>
-      snapshot.unready.includes(object.name) ? { state: 'waiting', progress: '0 of 1', evidence: [] } : { state: 'ready' },
+      world.unready.includes(object.name) ? { state: 'waiting', progress: '0 of 1', evidence: [] } : { state: 'ready' },
     ),
   discardManifests: async () => undefined,
 
-  readTrigger: async () => snapshot.trigger,
+  readTrigger: async () => world.trigger,
   async runCleanup(job, carried) {
-    const tally = { ...carried, failed: [], failures: 0, verdict: snapshot.verdict };
-    if (snapshot.trigger !== job.trigger) return { found: snapshot.trigger, tally };
-    if (snapshot.failing.length > 0 && job.rule.cleanup.type !== 'prune') {
-      const failed = snapshot.failing.map((name) => ({ object: ref(name), why: 'it cannot be changed' }));
+    const tally = { ...carried, failed: [], failures: 0, verdict: world.verdict };
+    if (world.trigger !== job.trigger) return { found: world.trigger, tally };
+    if (world.failing.length > 0 && job.rule.cleanup.type !== 'prune') {
+      const failed = world.failing.map((name) => ({ object: ref(name), why: 'it cannot be changed' }));
       const details = [{ ...tally, failed, failures: failed.length, sawFinalizer: true }];
       throw ApplicationFailure.create({ message: 'Not all was cleaned up', details });
     }
-    const waves = snapshot.dependants.find((pass) => pass.flat().some((name) => !isGone(snapshot, name)));
+    const waves = world.dependants.find((pass) => pass.flat().some((name) => !isGone(world, name)));
     return { found: job.trigger, tally: { ...tally, sawFinalizer: true }, plan: waves && planOf(waves) };
   },
   async releaseForRule(job) {
-    if (snapshot.trigger !== job.trigger) return { found: snapshot.trigger };
-    snapshot.trigger = 'released';
+    if (world.trigger !== job.trigger) return { found: world.trigger };
+    world.trigger = 'released';
     return { released: true };
   },
   announceBlocked: async () => {},
   markAborted: async () => {},
 
-  findZombies: async () => ({ zombies: snapshot.zombies.map(zombie), spared: [], unverified: [], plan: 'zombies' }),
+  findZombies: async () => ({ zombies: world.zombies.map(zombie), spared: [], unverified: [], plan: 'zombies' }),
   async deleteZombies(_rule, zombies) {
     const names = zombies.map(({ name }) => name);
-    const failed = names.filter((name) => snapshot.failing.includes(name));
-    const spared = [...failed, ...names.filter((name) => snapshot.spared.includes(name))];
+    const failed = names.filter((name) => world.failing.includes(name));
+    const spared = [...failed, ...names.filter((name) => world.spared.includes(name))];
     const going = remove(
-      snapshot,
+      world,
       names.filter((name) => !spared.includes(name)),
     );
     return {

@@ -51,15 +51,15 @@ async function startServer() {
 async function runActivity(name, args) {
   const context = Context.current();
   const { workflowExecution, taskQueue } = context.info;
-  const { snapshot, calls } = started.get(workflowExecution.workflowId);
+  const { world, calls } = started.get(workflowExecution.workflowId);
   calls.push({ name, args: structuredClone(args), taskQueue });
-  while (snapshot.hanging.includes(name)) {
+  while (world.hanging.includes(name)) {
     context.heartbeat();
     await context.sleep(20);
   }
-  if (snapshot.down.includes(name)) throw ApplicationFailure.nonRetryable(`${name} is down`, snapshot.failureType);
-  const result = await createFakes(snapshot)[name](...args);
-  if (snapshot.unanswered.includes(name)) throw ApplicationFailure.nonRetryable('No answer', 'transient');
+  if (world.down.includes(name)) throw ApplicationFailure.nonRetryable(`${name} is down`, world.failureType);
+  const result = await createFakes(world)[name](...args);
+  if (world.unanswered.includes(name)) throw ApplicationFailure.nonRetryable('No answer', 'transient');
   return result;
 }
 
@@ -112,9 +112,9 @@ const PATIENCE = { timeout: 30_000 };
  */
 export async function start(type, input, { timing, args = [], ...facts } = {}) {
   const faults = { down: [], hanging: [], unanswered: [], failureType: 'transient' };
-  const snapshot = { ...createWorld(), ...faults, ...structuredClone(facts) };
+  const world = { ...createWorld(), ...faults, ...structuredClone(facts) };
   const [workflowId, calls, events] = [`${type}:${randomUUID()}`, [], []];
-  started.set(workflowId, { snapshot, calls, events });
+  started.set(workflowId, { world, calls, events });
   const request = timing ? { ...input, timing: { ...input.timing, ...timing } } : input;
   const handle = await client.workflow.start(type, { workflowId, taskQueue: QUEUE, args: [request, ...args] });
   const callsOf = (name) => calls.filter((call) => call.name === name);
@@ -135,7 +135,7 @@ export async function start(type, input, { timing, args = [], ...facts } = {}) {
 
   return {
     handle,
-    snapshot,
+    world,
     events,
     callsOf,
     blockedBy,
