@@ -18,7 +18,7 @@ import { readDiscovery } from '../kubernetes/discovery.js';
 import { holderOf } from './assess.js';
 import { discardCopies, type LeftCopy } from './leftovers.js';
 import { discardManifest } from './manifests.js';
-import { planRemoval } from './removal.js';
+import { planRemoval, requireAccess } from './removal.js';
 import { watchRollouts, type RolloutRequest } from './rollouts.js';
 import { takeTurn } from './turn.js';
 
@@ -52,7 +52,8 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
         for (const pinned of olds) {
           const old = await getLive(kube, pinned);
           if (old?.uid !== pinned.uid || isTerminating(old)) continue;
-          refusals.push(...(await planRemoval(kube, await readDiscovery(kube), { ...terms, old, guards })).refusals);
+          const plan = await planRemoval(kube, await readDiscovery(kube), { ...terms, old, guards });
+          refusals.push(...requireAccess(plan).refusals);
         }
         return { refusals: refusals.slice(0, MOST_LISTED), temporalFlags };
       }),

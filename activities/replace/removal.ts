@@ -1,5 +1,6 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
+import { RequestError } from '../../model/kubernetes/failures.js';
 import { is, TYPES } from '../../model/kubernetes/kinds.js';
 import { noRecreateMarkerOf, type Marked } from '../../model/kubernetes/markers.js';
 import { describe, pin, refOf, type LiveObject } from '../../model/kubernetes/objects.js';
@@ -43,6 +44,14 @@ export async function planRemoval(kube: Kube, discovery: Discovery, removal: Rem
   // That flag would delete things which no manifest brings back, so this command does not have it.
   for (const refusal of plan.refusals) refusal.message = refusal.message.replace(/ \(--include-dependants .*/, '');
   plan.refusals.push(...checkRecreation(old, old, options));
+  return plan;
+}
+
+/** The command could read all this, so a worker that cannot has lost access. That blocks, and ends nothing. */
+export function requireAccess(plan: Plan): Plan {
+  const [first] = plan.refusals;
+  if (first && plan.refusals.every(({ guard }) => guard === 'unreadable'))
+    throw new RequestError(first.message, { status: 403 });
   return plan;
 }
 

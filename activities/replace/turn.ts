@@ -22,7 +22,7 @@ import { readDiscovery } from '../kubernetes/discovery.js';
 import { assess, holderOf, ownershipOf, readWhole, untilUnraced, type Whole } from './assess.js';
 import { loadManifest } from './manifests.js';
 import { ownersIn, whyOwnerless } from './owners.js';
-import { planRemoval, planWaiting } from './removal.js';
+import { planRemoval, planWaiting, requireAccess } from './removal.js';
 
 function seal({ temporal }: Dependencies, turn: Turn, plan: Pick<Plan, 'lanes' | 'objects'>): Promise<SealedPlan> {
   const destination = { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue, heldFor: turn.digest };
@@ -87,7 +87,7 @@ async function act(dependencies: Dependencies, turn: Turn, stored: Body, live?: 
       why: `A recreation would lose what another manager has since done to ${fields}. Run the command again.`,
     };
   }
-  const plan = await planRemoval(kube, await readDiscovery(kube), { ...turn, old, guards });
+  const plan = requireAccess(await planRemoval(kube, await readDiscovery(kube), { ...turn, old, guards }));
   if (plan.refusals[0]) return { next: 'give-up', why: `${plan.refusals[0].message}.` };
   // It went by itself while the plan was being made.
   const sealed = await seal(dependencies, turn, plan.objects.length > 0 ? plan : planWaiting(old));

@@ -5,6 +5,7 @@ import { newNamespace } from '../lab/namespaces.js';
 import { playOpenShift } from '../lab/openshift.js';
 import { widgetCrd } from '../lab/operator.js';
 import { areUntouched, namesIn, planOf, refusalsIn } from '../lab/plans.js';
+import { frozen, startReplacement } from '../lab/replacing.js';
 import { createHeld, finalizersOf, HOLD, startDirectly } from '../lab/signalling.js';
 import { histories, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 
@@ -141,6 +142,18 @@ describe('what cannot be read is not gone', () => {
     lockout.remove();
     await decide(id, 'retry');
     expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt: { counts: { deleted: 1 } } });
+  });
+
+  test.concurrent('a replacement whose worker cannot check the guards blocks, and then goes on', async () => {
+    const ns = await newNamespace(lab, 'replace');
+    const old = await lab.kube.create(frozen(ns, 'settings', '1'));
+    const lockout = proxy.intercept(({ path }) => path.endsWith(`/${ns}/secrets`), answer(403));
+    const id = await startReplacement(lab, frozen(ns, 'settings', '2'));
+    await untilBlocked(lab, id, 'forbidden');
+    expect(await lab.kube.get(old)).toEqual(old);
+    lockout.remove();
+    await decide(id, 'retry');
+    expect((await untilEnded(lab, id)).replacements).toMatchObject([{ state: 'recreated' }]);
   });
 
   /** An instance waits for its finalizer and needs its Secret, and then its CRD changes `versions`. */

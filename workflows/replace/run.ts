@@ -5,6 +5,7 @@ import type { Run } from '../runtime/control.js';
 import type { WorkflowState } from '../runtime/state.js';
 
 export interface ReplaceState extends WorkflowState {
+  /** Only a run of 0.1.0 has `awaiting-approval`, which is now part of `checking`. */
   step: 'checking' | 'awaiting-approval' | 'writing' | 'deleting' | 'rolling-out' | 'ended';
   /** Whose turn it is. */
   index: number;
