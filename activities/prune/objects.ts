@@ -70,7 +70,7 @@ async function listObjects({ kube, discovery }: ProviderContext, settings: Setti
   };
 }
 
-/** Kubernetes objects have no `delete` here: they go through the engine. */
+/** Kubernetes objects have no `delete` here: they are deleted as in any teardown. */
 export async function surveyObjects(
   context: ProviderContext,
   settings: Settings,

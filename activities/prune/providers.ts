@@ -15,7 +15,7 @@ export interface ProviderContext {
   onFailure?: (error: unknown) => void;
 }
 
-/** The providers that delete by themselves. Kubernetes objects go through the engine. */
+/** The providers that delete by themselves. Kubernetes objects are deleted as in any teardown. */
 export function openProvider(settings: ProviderSettings, context: ProviderContext): PruneProvider {
   context.signal.throwIfAborted();
   if (settings.type === 'neutron-flavors') return createFlavorProvider(settings, context);

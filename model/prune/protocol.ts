@@ -37,7 +37,7 @@ export interface Findings {
   realms?: string[];
 }
 
-/** Kubernetes objects go through the engine. Anything else is deleted by its provider, in this order. */
+/** Kubernetes objects are deleted as in any teardown. Anything else is deleted by its provider, in this order. */
 export type Work = { sealed: SealedPlan; options: PlanOptions } | { resources: ObjectRef[] };
 
 export interface PrunePlan extends Findings {

@@ -2,7 +2,7 @@ import type { Holder, Replacement } from './protocol.js';
 
 export type HolderVerdict = { next: 'done' | 'wait' | 'assess' } | { next: 'give-up'; why: string };
 
-/** Waiting runs the engine with the request's permits to release finalizers, so it is only for what was confirmed. */
+/** Waiting may release the finalizers that the request names, so it is only for what was confirmed. */
 export function judgeHolder({ action, uid }: Pick<Replacement, 'action' | 'uid'>, holder: Holder): HolderVerdict {
   if (holder.ours)
     return holder.terminating ? { next: 'give-up', why: 'Something deleted the new object.' } : { next: 'done' };

@@ -90,7 +90,7 @@ describe('what makes no progress is reported', () => {
     maker.remove();
     await decide(id, 'abort');
     const { decisions } = (await untilEnded(lab, id)).receipt;
-    expect(decisions[0]).toMatchObject({ action: 'release', uids: [objects[0].metadata.uid] });
+    expect(decisions.find(({ action }) => action === 'release').uids).toEqual([objects[0].metadata.uid]);
   });
 
   test.concurrent('when the object cannot be read by name, but its kind can', async () => {

@@ -20,7 +20,7 @@ export async function createHeld(lab, { count = 1, finalizers = [HOLD] } = {}) {
 /** Starts a teardown of live `objects` as `delete` does, but with timings that no flag sets. Returns its ID. */
 export async function startDirectly(lab, objects, timing) {
   const [{ openCluster, readConfig }, { parseTargets }, { findTargets }, { makePlan, planOptions }] = await inTurn(
-    ['cluster', 'target-syntax', 'targets', 'planning'].map((name) => `starters/cli/${name}.js`),
+    ['cluster', 'target-syntax', 'targets', 'plan'].map((name) => `starters/requests/${name}.js`),
   );
   const [{ startTeardown }, { DEFAULT_TIMING }, { clusterQueue }] = await inTurn([
     'clients/temporal/start.js',
