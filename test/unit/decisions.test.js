@@ -155,11 +155,14 @@ describe('the receipt', () => {
   });
 
   test.each([
-    [{}, false, 'clean'],
-    [{ released: 1 }, false, 'forced'],
-    [{ released: 1, left: 1 }, false, 'incomplete'],
-    [{}, true, 'incomplete'],
-  ])('with counts %j and aborted %s is %s', (counts, aborted, outcome) => {
-    expect(outcomeOf({ counts: { ...newReceipt().counts, ...counts } }, aborted)).toBe(outcome);
+    [{}, {}, 'clean'],
+    [{ released: 1 }, {}, 'forced'],
+    [{}, { forced: true }, 'forced'],
+    [{ released: 1 }, { unfinished: true }, 'incomplete'],
+    [{}, { unfinished: true, refusals: [{}] }, 'refused'],
+  ])('with counts %j and the ending %j is %s', (counts, ending, outcome) => {
+    const receipt = newReceipt();
+    Object.assign(receipt.counts, counts);
+    expect(outcomeOf(receipt, ending)).toBe(outcome);
   });
 });
