@@ -5,9 +5,6 @@ import { findFiles, type Search } from './find-files.js';
 import { identify, refuseRepeatedIdentity, type Identity } from './identity.js';
 import { displayName, readText } from './read-text.js';
 
-export { MAX_ALIAS_EXPANSION, MAX_ALIASES } from '../../model/yaml/parse.js';
-export { MAX_FILE_BYTES } from '../../model/text/decode.js';
-
 export interface Manifest extends Identity {
   /** "file:line" */
   where: string;

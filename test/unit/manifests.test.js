@@ -4,7 +4,9 @@ import { symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { MAX_ALIASES, MAX_FILE_BYTES, readManifests } from '../../dist/starters/input/manifests.js';
+import { MAX_FILE_BYTES } from '../../dist/model/text/decode.js';
+import { MAX_ALIASES } from '../../dist/model/yaml/parse.js';
+import { readManifests } from '../../dist/starters/input/manifests.js';
 import { directoryOf, scratch } from './support/scratch.js';
 
 const read = (content) => readManifests([join(directoryOf({ 'm.yaml': content }), 'm.yaml')]);
@@ -23,8 +25,7 @@ test.each([
   ['CRLF', TWO.replaceAll('\n', '\r\n')],
   ['UTF-16 LE', utf16(`\uFEFF${TWO}`)],
   ['UTF-16 BE', utf16(`\uFEFF${TWO}`).swap16()],
-  ['unmarked UTF-16 LE', utf16(TWO)],
-  ['unmarked UTF-16 BE', utf16(TWO).swap16()],
+  ['a replacement character of its own', `# \uFFFD\n${TWO}`],
   ['empty documents', `---\n# nothing\n---\n${TWO}---\n---\nnull\n`],
   ['joined JSON', `${json(object('a'))}\n${JSON.stringify(object('b'))}`],
   ['JSON between separators', `${json(object('a'))}\n---\n${json(object('b'))}`],
@@ -76,6 +77,8 @@ test.each([
   ['a Helm condition', `{{- if .Values.on }}\n${yaml('a')}{{- end }}`, /:\d: .*template/],
   ['a shell variable', yaml('app-${STAGE}'), /:4: .*template/],
   ['Latin-1', Buffer.from(yaml('a', '# café'), 'latin1'), /:5: not valid UTF-8/],
+  ['UTF-16 without a byte order mark', utf16(TWO), /:1: not valid UTF-8/],
+  ['UTF-16 that is cut off', utf16(`\uFEFF${yaml('a')}#`).subarray(0, -1), /:5: .*Save the file as UTF-8/],
   ['nothing but comments', '# nothing\n---\n', /m\.yaml: no Kubernetes objects/],
   ['JSON that is cut off', `${json(object('a'))}\n{"kind":`, /:8: not valid YAML or JSON/],
   ['an alias of itself', yaml('a', 'spec: &a\n  again: *a'), /:6: .*contains it/],
