@@ -32,10 +32,7 @@ export interface Piece {
   firstLine: number;
 }
 
-/**
- * The documents that are not empty. As in kubectl, the last of a repeated key wins; the outline shows the repeat.
- * This uses js-yaml because it reads large files about nine times as fast as the yaml package.
- */
+/** The documents that are not empty. As in kubectl, the last of a repeated key wins; the outline shows the repeat. */
 export function parseYaml(
   text: string,
   { file, schema = KUBERNETES_VALUES, maxValues = MAX_VALUES }: Source,

@@ -19,16 +19,9 @@ export async function print(format: Format | undefined, document: unknown, lines
     // Within a JSON string, the escapes that `printable` writes mean the same characters.
     write(process.stdout, JSON.stringify(document, undefined, 2).split('\n'));
   } else {
-    const { stringify } = await import('yaml');
-    const options = {
-      version: '1.1',
-      aliasDuplicateObjects: false,
-      lineWidth: 0,
-      defaultStringType: 'QUOTE_DOUBLE',
-      defaultKeyType: 'PLAIN',
-      doubleQuotedAsJSON: true,
-    } as const;
-    write(process.stdout, stringify(document, options).trimEnd().split('\n'));
+    const { dump } = await import('js-yaml');
+    const options = { forceQuotes: true, quotingType: '"', lineWidth: -1, noRefs: true } as const;
+    write(process.stdout, dump(document, options).trimEnd().split('\n'));
   }
 }
 
