@@ -1,8 +1,7 @@
-import { request as requestHttp } from 'node:http';
-import { request as requestHttps } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import { UsageError } from '../model/errors.js';
+import { codeOf, UsageError } from '../model/errors.js';
 import { SECOND } from '../model/text/duration.js';
+import { isSuccess, sendJson } from './http.js';
 import { createProxyAgent, TunnelRefused } from './proxy-agent.js';
 import { environmentProxy } from './proxy.js';
 
@@ -33,7 +32,7 @@ function parseUrl(text: string): URL {
 }
 
 function judge(status: number, retryAfter = ''): Posted {
-  if (status >= 200 && status < 300) return { delivered: true };
+  if (isSuccess(status)) return { delivered: true };
   const hint = status >= 300 && status < 400 ? ', and redirects are not followed' : '';
   return {
     delivered: false,
@@ -45,32 +44,25 @@ function judge(status: number, retryAfter = ''): Posted {
 
 export function createWebhook(address: string, timeoutMs = TIMEOUT_MS): NoticeWebhook {
   const url = parseUrl(address);
-  const request = url.protocol === 'https:' ? requestHttps : requestHttp;
   const proxy = environmentProxy(url);
   const agent = proxy !== undefined && createProxyAgent({ timeout: timeoutMs }, () => proxy);
   const route = agent ? ' through the proxy' : '';
   return {
-    post: (body, idempotencyKey) =>
-      new Promise((resolve) => {
-        const signal = AbortSignal.timeout(timeoutMs);
-        const headers = {
-          'content-type': 'application/json',
-          'idempotency-key': idempotencyKey,
-          'user-agent': 'durable-teardown',
-        };
-        request(url, { method: 'POST', headers, signal, agent }, (response) => {
-          resolve(judge(response.statusCode ?? 0, response.headers['retry-after']));
-          response.on('error', () => undefined).resume();
-        })
-          .on('error', (error: NodeJS.ErrnoException) => {
-            const cause = error instanceof TunnelRefused ? error.message : (error.code ?? 'no reason given');
-            const why = signal.aborted
-              ? `The webhook did not answer in time${route}`
-              : `Cannot reach the webhook${route}: ${cause}`;
-            resolve({ delivered: false, why, final: false });
-          })
-          .end(JSON.stringify(body));
-      }),
+    async post(body, idempotencyKey): Promise<Posted> {
+      const signal = AbortSignal.timeout(timeoutMs);
+      const headers = { 'idempotency-key': idempotencyKey };
+      try {
+        const reply = await sendJson(url, { method: 'POST', headers, body, signal, agent });
+        reply.on('error', () => undefined).resume();
+        return judge(reply.statusCode ?? 0, reply.headers['retry-after']);
+      } catch (error) {
+        const cause = error instanceof TunnelRefused ? error.message : (codeOf(error) ?? 'no reason given');
+        const why = signal.aborted
+          ? `The webhook did not answer in time${route}`
+          : `Cannot reach the webhook${route}: ${cause}`;
+        return { delivered: false, why, final: false };
+      }
+    },
   };
 }
 

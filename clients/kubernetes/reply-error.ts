@@ -2,6 +2,7 @@ import { RequestError, type FieldError } from '../../model/kubernetes/failures.j
 import { saysImmutable, withoutValue } from '../../model/replace/rejections.js';
 import { SECOND } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
+import { parseJson } from '../http.js';
 
 interface Cause {
   reason?: string;
@@ -12,14 +13,6 @@ interface Cause {
 interface Status {
   message?: string;
   details?: { name?: string; causes?: Cause[] };
-}
-
-function parseStatus(body: string): Status {
-  try {
-    return (JSON.parse(body) as Status | null) ?? {};
-  } catch {
-    return {};
-  }
 }
 
 /** Admission plugins and validation may quote the object that they turn down. */
@@ -52,7 +45,7 @@ export function errorFromReply(
   retryAfter: string | undefined,
   body: string,
 ): RequestError {
-  const { message = `HTTP ${status}`, details } = parseStatus(body);
+  const { message = `HTTP ${status}`, details } = (parseJson(body) ?? {}) as Status;
   const isSecret = /^\/api\/v1\/(namespaces\/[^/]+\/)?secrets(\/|$)/.test(path);
   // A proxy may give a date instead.
   const seconds = Number(retryAfter) || Math.ceil((Date.parse(retryAfter ?? '') - Date.now()) / SECOND);

@@ -1,11 +1,11 @@
-import http from 'node:http';
-import https from 'node:https';
+import type http from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/kubernetes/failures.js';
 import { SECOND } from '../../model/text/duration.js';
+import { isSuccess, parseJson, sendJson } from '../http.js';
 import { createPacer } from '../pacer.js';
 import { closeIdleConnections } from './agent.js';
 import type { KubeAccess } from './kubeconfig.js';
@@ -46,7 +46,6 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
   const pacer = createPacer(requestsPerSecond);
   const retryAfters = createRetryAfterTracker();
   const base = access.server.replace(/\/+$/, '');
-  const client = base.startsWith('http:') ? http : https;
   const noReply = (error: unknown): RequestError =>
     error instanceof RequestError
       ? error
@@ -57,7 +56,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     path,
     query = {},
     body,
-    accept,
+    accept = 'application/json',
     contentType,
     signal,
     newConnection,
@@ -66,30 +65,20 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     await pacer.turn();
     const { agent, headers } = await access.requestOptions();
     const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
-    const payload = body === undefined ? undefined : JSON.stringify(body);
-    const allHeaders = {
-      ...headers,
-      'user-agent': 'durable-teardown',
-      accept: accept ?? 'application/json',
-      ...(payload && {
-        'content-type': contentType ?? 'application/json',
-        'content-length': Buffer.byteLength(payload),
-      }),
-    };
-    const url = `${base}${path}${search.size > 0 ? '?' : ''}${search.toString()}`;
+    const url = new URL(`${base}${path}${search.size > 0 ? '?' : ''}${search.toString()}`);
     if (newConnection) closeIdleConnections(agent);
-    const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const outgoing = client.request(
-        url,
-        { method, agent, headers: allHeaders, signal, timeout: CONNECT_MS },
-        resolve,
-      );
-      outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
-      outgoing.on('error', reject).end(payload);
+    const reply = await sendJson(url, {
+      method,
+      headers: { ...headers, accept, ...(contentType && { 'content-type': contentType }) },
+      body,
+      agent,
+      signal,
+      timeout: CONNECT_MS,
+      silenceMs: SILENCE_MS,
     });
     onHeaders?.(reply.headers);
     const status = reply.statusCode ?? 0;
-    if (status >= 200 && status < 300) return reply;
+    if (isSuccess(status)) return reply;
     throw errorFromReply(path, status, reply.headers['retry-after'], await text(reply));
   }
 
@@ -159,10 +148,7 @@ function isHiccup(error: unknown): boolean {
 }
 
 function parse(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    // The parser's own message would quote the body.
-    throw new RequestError('The API server sent a reply that is not complete JSON');
-  }
+  const value = parseJson(body);
+  if (value === undefined) throw new RequestError('The API server sent a reply that is not complete JSON');
+  return value;
 }

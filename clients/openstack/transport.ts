@@ -1,6 +1,5 @@
 import { readFile, stat } from 'node:fs/promises';
-import http from 'node:http';
-import https from 'node:https';
+import type http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { messageOf, UsageError } from '../../model/errors.js';
@@ -8,6 +7,7 @@ import { RequestError } from '../../model/kubernetes/failures.js';
 import { SECOND } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
+import { isSuccess, parseJson, sendJson } from '../http.js';
 import { createProxyAgent } from '../proxy-agent.js';
 import { environmentProxy } from '../proxy.js';
 import type { Tls } from './clouds.js';
@@ -49,21 +49,11 @@ export async function createTransport(tls: Tls, secret: string, signal?: AbortSi
   const security = { secureContext: await secureContextFor(tls), rejectUnauthorized: tls.verify };
 
   async function exchange({ method, url, token, body }: Call): Promise<[http.IncomingMessage, string]> {
-    const payload = body === undefined ? undefined : JSON.stringify(body);
-    const headers = {
-      'user-agent': 'durable-teardown',
-      accept: 'application/json',
-      ...(token && { 'x-auth-token': token }),
-      ...(payload && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),
-    };
+    const headers = { accept: 'application/json', ...(token && { 'x-auth-token': token }) };
     // No shared pool: a connection that one cloud's CA bundle let through must not serve another cloud.
     const agent = environmentProxy(new URL(url)) !== undefined && createProxyAgent({ timeout: SILENCE_MS });
-    const options = { method, headers, signal, agent, timeout: SILENCE_MS, ...security };
-    const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const outgoing = (url.startsWith('http:') ? http : https).request(url, options, resolve);
-      outgoing.on('timeout', () => outgoing.destroy(new Error('timed out')));
-      outgoing.on('error', reject).end(payload);
-    });
+    const options = { method, headers, body, signal, agent, timeout: SILENCE_MS, silenceMs: SILENCE_MS, ...security };
+    const reply = await sendJson(new URL(url), options);
     return [reply, await text(reply)];
   }
 
@@ -74,8 +64,8 @@ export async function createTransport(tls: Tls, secret: string, signal?: AbortSi
       const hint = /self.signed|issuer|first certificate/.test(cause) ? '. Name its CA with cacert in clouds.yaml' : '';
       throw new RequestError(`No answer from ${call.service} at ${origin}: ${cause}${hint}`);
     });
-    const body = parse(content);
-    if (status >= 200 && status < 300) return { status, headers, body };
+    const body = parseJson(content);
+    if (isSuccess(status)) return { status, headers, body };
     const said = textAt(body, 'NeutronError', 'message') ?? textAt(body, 'error', 'message');
     const detail = said ? `: ${clip(redact(said, [secret, call.token]), 300)}` : '';
     const retryAfter = Number(headers['retry-after']);
@@ -96,14 +86,6 @@ function redact(message: string, secrets: (string | undefined)[]): string {
 function textAt(body: unknown, ...path: string[]): string | undefined {
   const value = valueAt(body, path);
   return typeof value === 'string' ? value : undefined;
-}
-
-function parse(content: string): unknown {
-  try {
-    return JSON.parse(content);
-  } catch {
-    return undefined;
-  }
 }
 
 async function secureContextFor({ ca, cert, key }: Tls): Promise<SecureContext> {
