@@ -2,7 +2,6 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { helpPages } from './help-pages.js';
 import { buildStamp, inRoot, readJson, root, tsconfig, workflowBundle } from './project.js';
 
 const pathsIn = (folder) => (existsSync(inRoot(folder)) ? readdirSync(inRoot(folder), { recursive: true }) : []);
@@ -40,18 +39,9 @@ async function bundleWorkflows() {
     workflowInterceptorModules: [inRoot('dist/workflows/runtime/interceptors.js')],
     logger: new DefaultLogger('WARN'),
   });
-  writeWhole(workflowBundle, code);
-}
-
-async function renderHelp() {
-  const { createProgram } = await import('../dist/starters/cli/program.js');
-  writeWhole(inRoot('dist/starters/cli/help.json'), JSON.stringify(helpPages(createProgram(() => undefined))));
-}
-
-function writeWhole(file, text) {
-  const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, text);
-  renameSync(draft, file);
+  const draft = `${workflowBundle}.${process.pid}`;
+  writeFileSync(draft, code);
+  renameSync(draft, workflowBundle);
 }
 
 function stamp(time) {
@@ -66,7 +56,6 @@ cleanStaleOutput();
 // tsc emits despite type errors, so finish the build to keep dist/ consistent and fail afterwards.
 const compiled = compile();
 await bundleWorkflows();
-await renderHelp();
 chmodSync(inRoot(readJson('package.json').bin.teardown), 0o755);
 if (compiled) stamp(startedAt);
 else process.exitCode = 1;

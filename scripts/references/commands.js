@@ -1,4 +1,3 @@
-import { helpOf } from '../help-pages.js';
 import { code, link, paragraphs, plain, table } from './markdown.js';
 
 const SHARED_GROUP = 'Connection:';
@@ -8,7 +7,9 @@ export const wordsOf = (command) => (command.parent ? `${wordsOf(command.parent)
 
 /** The examples as `--help` prints them. */
 export function examplesOf(command) {
-  const [, examples = ''] = helpOf(command).split('\nExamples:\n');
+  let help = '';
+  command.configureOutput({ writeOut: (part) => (help += part) }).outputHelp();
+  const [, examples = ''] = help.split('\nExamples:\n');
   return examples.match(/\S.*/g) ?? [];
 }
 

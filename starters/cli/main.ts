@@ -1,15 +1,28 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
-import { PROGRAM } from './invocation.js';
+import { CommanderError } from 'commander';
+import { messageOf } from '../../model/errors.js';
+import { say } from './output.js';
+import { createProgram } from './program.js';
 
-/** The build renders every help page, since assembling the program takes longer than Node takes to start. */
-function renderedHelp(words: string[]): string | undefined {
-  if (PROGRAM !== 'teardown' || !['--help', '-h'].includes(words.at(-1) ?? '')) return undefined;
-  const pages = JSON.parse(readFileSync(new URL('help.json', import.meta.url), 'utf8')) as [string[], string][];
-  const asked = JSON.stringify(words.slice(0, -1));
-  return pages.find(([command]) => JSON.stringify(command) === asked)?.[1];
+// A reader such as `head` may leave early. The teardown is not its business.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+async function run(): Promise<number> {
+  let exitCode = 0;
+  try {
+    await createProgram((code) => (exitCode = code)).parseAsync();
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 1;
+    say(`error: ${messageOf(error)}`);
+    if (process.env.TEARDOWN_DEBUG) console.error(error);
+    return 1;
+  }
 }
 
-const help = renderedHelp(process.argv.slice(2));
-if (help === undefined) await import('./run.js');
-else process.stdout.on('error', () => undefined).write(help);
+const code = await run();
+// Idle connections and the SDK's threads would keep the process alive, so it leaves once its output is written.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
+process.exit(code);
