@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { currentProcess, endProcess, isAlive, recordProcess } from '../../dist/workers/local/processes.js';
 import { fileErrorCause, isOutOfSpace } from '../../dist/model/errors.js';
+import { withLock } from '../../dist/workers/local/lock.js';
 import { hasLocalHistory } from '../../dist/workers/local/server.js';
 import { stateDirectory } from '../../dist/workers/local/state-directory.js';
 import { findTemporalBinary } from '../../dist/workers/local/temporal-binary.js';
@@ -92,4 +93,23 @@ describe('the temporal program', () => {
     program(interrupted);
     await expect(findTemporalBinary(quiet, [broken])).rejects.toThrow(/temporalio-cli=1\.7\.0.*broken: no network/s);
   });
+});
+
+test('a lock admits one holder at a time, and one who runs out of patience is told who is in the way', async () => {
+  const path = join(home, 'server');
+  const events = [];
+  let patient;
+  await withLock(path, 0, async () => {
+    patient = withLock(path, 60_000, () => events.push('second'));
+    await expect(withLock(path, 100, () => events.push('impatient'))).rejects.toThrow(
+      /is still holding .*server\.lock/,
+    );
+    events.push('first');
+  });
+  await patient;
+  expect(events).toEqual(['first', 'second']);
+});
+
+test('a lock that cannot be created is not waited for', async () => {
+  await expect(withLock(join(home, 'absent/server'), 3_600_000, () => {})).rejects.toThrow(/Cannot create .*no such/);
 });
