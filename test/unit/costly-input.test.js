@@ -81,7 +81,7 @@ test('patterns, durations and selectors that invite backtracking get their answe
     `JSON.stringify([
       ${JSON.stringify(globs)}.flatMap((glob) => ['a', 'b'].map((last) => {
         const name = 'a'.repeat(252) + last;
-        const object = { type: { group: '', kind: 'Pod', plural: 'pods' }, namespace: name, name, labels: {}, annotations: {} };
+        const object = { type: { group: '', kind: 'Pod', plural: 'pods' }, uid: 'u', namespace: name, name, labels: {}, annotations: {} };
         const verdict = createJudge({ protectedNamespaces: [], protectedObjects: [{ name: glob }] })(object);
         return [verdict !== undefined, createScopeTest({ namespaces: [glob] })(object)].join();
       })),
