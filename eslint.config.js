@@ -25,6 +25,12 @@ function importRules([layer, { values, types = [] }]) {
   if (layer !== 'clients') {
     patterns.push({ regex: '^@kubernetes/client-node', message: 'Only clients/ may use the Kubernetes library.' });
   }
+  if (layer === 'starters' || layer === 'library') {
+    patterns.push({
+      regex: '/cli/',
+      message: 'Only the command may use starters/cli/. Share it in starters/requests/.',
+    });
+  }
   // no-restricted-imports does not look at import().
   const dynamicImports = patterns.map(({ regex, message }) => ({
     selector: `ImportExpression[source.value=/${regex.replaceAll('/', '\\x2F')}/]`,

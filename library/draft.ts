@@ -5,10 +5,10 @@ import type { Plan } from '../model/plan/planner.js';
 import type { Report } from '../model/report/report.js';
 import { parseDuration } from '../model/text/duration.js';
 import { verifyWorkersCluster } from '../starters/requests/cluster-identity.js';
-import { findOpenDeletion, nameDeletion, termsOf, timingFor } from '../starters/requests/deletion.js';
+import { deletionTerms, findOpenDeletion, nameDeletion, termsOf } from '../starters/requests/deletion.js';
 import { checkCallerRights, makePlan, planOptions } from '../starters/requests/plan.js';
-import { parseTargets } from '../starters/requests/target-syntax.js';
-import { findTargets, type Targets } from '../starters/requests/targets.js';
+import type { Targets } from '../starters/requests/targets/form.js';
+import { parseTargets } from '../starters/requests/targets/index.js';
 import type { Access } from './access.js';
 import { checkRequest } from './request.js';
 import type { DeleteRequest } from './types.js';
@@ -24,17 +24,16 @@ export interface Draft {
 /** `runsHere`: this process is the worker, so its own namespace is guarded too. */
 export async function draftTeardown(access: Access, given: DeleteRequest, runsHere: boolean): Promise<Draft> {
   const { targets: words, stuckAfter, releaseFinalizers, ...flags } = checkRequest(given);
-  const request = await parseTargets(words, flags);
+  const findTargets = await parseTargets(words, flags);
   // A process that lives long sees kinds come and go.
   const cluster = { ...access.cluster, discovery: await readDiscovery(access.cluster.kube) };
-  const targets = await findTargets(cluster, request, flags);
+  const targets = await findTargets(cluster);
   const plan = await makePlan(cluster, targets, flags, runsHere);
   plan.refusals.push(...(await checkCallerRights(cluster.kube, plan)));
 
   const { id, subject } = nameDeletion(access.clusterId, targets);
   const wishes = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
-  const { permits, timing } = termsOf(wishes, 'releaseFinalizers');
-  const terms = { subject, options: planOptions(flags, cluster), permits, timing: timingFor(plan, timing) };
+  const terms = deletionTerms(plan, subject, planOptions(flags, cluster), termsOf(wishes, 'releaseFinalizers'));
   return { id, targets, plan, terms };
 }
 

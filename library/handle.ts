@@ -7,8 +7,8 @@ import { UsageError } from '../model/errors.js';
 import { seenUpTo } from '../model/execution/decisions.js';
 import { DECISIONS, isOpen, type Report } from '../model/report/report.js';
 import { SECOND } from '../model/text/duration.js';
-import { whoAmI } from '../starters/cli/confirm.js';
-import { ALREADY_ENDED, sendDecision } from '../starters/cli/send-update.js';
+import { whoAmI } from '../starters/requests/deletion.js';
+import { ALREADY_ENDED, sendDecision } from '../starters/requests/send-update.js';
 import type { FollowOptions, TeardownHandle } from './types.js';
 
 const POLL_RUNNING_MS = 400;

@@ -3,10 +3,10 @@ import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import type { Amendment } from '../../model/execution/protocol.js';
 import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
-import { whoAmI } from './confirm.js';
+import { whoAmI } from '../requests/deletion.js';
+import { sendAmendment } from '../requests/send-update.js';
 import { warnOfNoWorker } from './follow.js';
 import { say } from './output.js';
-import { sendAmendment } from './send-update.js';
 import type { Session } from './session.js';
 
 /** The flags that a command can bring to a teardown that is already open. */

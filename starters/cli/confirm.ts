@@ -1,18 +1,8 @@
 import { openSync } from 'node:fs';
-import { hostname, userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import { ReadStream } from 'node:tty';
 import type { Refusal } from '../../model/plan/guards.js';
 import { printable } from '../../model/text/text.js';
-
-/** The name that goes into receipts. It is a claim, like any other in a signal. */
-export function whoAmI(): string {
-  try {
-    return `${userInfo().username}@${hostname()}`;
-  } catch {
-    return `unknown@${hostname()}`;
-  }
-}
 
 function keyboard(stdinIsUsed: boolean): NodeJS.ReadStream | undefined {
   if (!process.stderr.isTTY) return undefined;

@@ -1,12 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { whyNotReleasable } from '../../model/kubernetes/finalizers.js';
 import { DURATION_HINT, parseDuration } from '../../model/text/duration.js';
+import type { ClusterFlags } from '../requests/cluster.js';
 import type { Format } from './output.js';
 
-export interface CommonFlags {
-  kubeconfig?: string;
-  context?: string;
-  config?: string;
+export interface CommonFlags extends ClusterFlags {
   output?: Format;
 }
 
@@ -16,22 +14,6 @@ export interface TemporalFlags extends CommonFlags {
   temporalNamespace?: string;
   profile?: string;
   clusterId?: string;
-}
-
-export interface TargetFlags extends CommonFlags {
-  namespace?: string;
-  allNamespaces?: boolean;
-  selector?: string;
-  all?: boolean;
-  filename?: string[];
-  recursive?: boolean;
-}
-
-export interface PlanFlags extends TargetFlags {
-  maxObjects?: number;
-  overrideKeepMarkers?: boolean;
-  includeDependants?: boolean;
-  allowUnverified?: boolean;
 }
 
 export interface FollowFlags {

@@ -9,9 +9,9 @@ import {
 } from '../../model/prune/settings.js';
 import { didYouMean } from '../../model/text/suggest.js';
 import type { Cluster } from '../requests/cluster.js';
-import { checkNamespace } from '../requests/target-syntax.js';
+import type { PlanFlags } from '../requests/plan.js';
+import { checkNamespace } from '../requests/targets/names.js';
 import type { JobFlags } from './job.js';
-import type { PlanFlags } from './options.js';
 
 export interface PruneFlags extends JobFlags, PlanFlags {
   kinds?: string;

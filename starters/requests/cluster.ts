@@ -7,8 +7,13 @@ import { messageOf, UsageError } from '../../model/errors.js';
 import { isClusterId } from '../../model/execution/ids.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { isAccessDenied } from '../../model/kubernetes/failures.js';
-import type { CommonFlags } from '../cli/options.js';
 import { loadConfig } from '../input/config.js';
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+  config?: string;
+}
 
 export interface Cluster {
   kube: Kube;
@@ -16,15 +21,15 @@ export interface Cluster {
   config: Config;
 }
 
-export function configPath({ config }: CommonFlags): string | undefined {
+export function configPath({ config }: ClusterFlags): string | undefined {
   return config ?? (process.env.TEARDOWN_CONFIG || undefined);
 }
 
-export function readConfig(flags: CommonFlags): Promise<Config> {
+export function readConfig(flags: ClusterFlags): Promise<Config> {
   return loadConfig(configPath(flags));
 }
 
-export async function openCluster(flags: CommonFlags, config: Config): Promise<Cluster> {
+export async function openCluster(flags: ClusterFlags, config: Config): Promise<Cluster> {
   const access = await loadKubeAccess(flags);
   const kube = connectKube(access, config.kubernetes.requestsPerSecond);
   try {
@@ -55,6 +60,6 @@ export function localClusterId(kube: Kube): string {
 }
 
 /** The flags that make a suggested command reach the same cluster. */
-export function clusterFlags({ kubeconfig, context }: CommonFlags): string[] {
+export function clusterFlags({ kubeconfig, context }: ClusterFlags): string[] {
   return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
 }

@@ -1,12 +1,13 @@
+import { hostname, userInfo } from 'node:os';
 import type { Client } from '@temporalio/client';
 import { findOpenByPrefix, readOpenTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { DELETE, objectIdPrefix, requestId, teardownId } from '../../model/execution/ids.js';
-import { DEFAULT_TIMING, type TeardownRequest, type Timing } from '../../model/execution/protocol.js';
+import { DEFAULT_TIMING, type TeardownRequest } from '../../model/execution/protocol.js';
+import type { PlanOptions } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import type { Subject } from '../../model/report/report.js';
 import { HOUR, SECOND } from '../../model/text/duration.js';
-import { whoAmI } from '../cli/confirm.js';
-import type { Targets } from './targets.js';
+import type { Targets } from './targets/form.js';
 
 // Argo CD waits 5 s before it heals an application.
 const GITOPS_SETTLE_MS = 7 * SECOND;
@@ -29,8 +30,13 @@ export function findOpenDeletion(client: Client, cluster: string, targets: Targe
     : readOpenTeardown(client, nameDeletion(cluster, targets).id);
 }
 
-export function timingFor({ reapplied }: Plan, timing: Timing): Timing {
-  return { ...timing, ...(reapplied && { settleMs: GITOPS_SETTLE_MS }) };
+/** The name that goes into receipts. It is a claim, like any other in a signal. */
+export function whoAmI(): string {
+  try {
+    return `${userInfo().username}@${hostname()}`;
+  } catch {
+    return `unknown@${hostname()}`;
+  }
 }
 
 interface Wishes {
@@ -48,4 +54,14 @@ export function termsOf(
     permits: releaseFinalizer.map((finalizer) => ({ ...claim, finalizer })),
     timing: { ...DEFAULT_TIMING, approveAfterMs: HOUR, stuckAfterMs: stuckAfter },
   };
+}
+
+/** All that a deletion is started with, besides its plan. */
+export function deletionTerms(
+  { reapplied }: Plan,
+  subject: Subject,
+  options: PlanOptions,
+  { permits, timing }: ReturnType<typeof termsOf>,
+): Omit<TeardownRequest, 'plan'> {
+  return { subject, options, permits, timing: { ...timing, ...(reapplied && { settleMs: GITOPS_SETTLE_MS }) } };
 }

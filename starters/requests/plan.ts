@@ -6,17 +6,23 @@ import { ownNamespace } from '../../clients/kubernetes/identity.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy } from '../../model/collections.js';
 import { homeOf, isNamespace } from '../../model/kubernetes/kinds.js';
-import { describe, refOf, resourceName, type ResourceType } from '../../model/kubernetes/objects.js';
+import { describe, refOf, resourceName, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
 import { describeReadFailures } from '../../model/kubernetes/read-failures.js';
 import { lowestLimit, type Refusal } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import { listSome } from '../../model/text/text.js';
-import type { PlanFlags } from '../cli/options.js';
 import type { Cluster } from './cluster.js';
-import type { Targets } from './targets.js';
+import type { TargetFlags, Targets } from './targets/form.js';
 
-export function planOptions(flags: PlanFlags, { config }: Cluster): PlanOptions {
+export interface PlanFlags extends TargetFlags {
+  maxObjects?: number;
+  overrideKeepMarkers?: boolean;
+  includeDependants?: boolean;
+  allowUnverified?: boolean;
+}
+
+export function planOptions(flags: PlanFlags, { config }: Pick<Cluster, 'config'>): PlanOptions {
   return {
     overrideKeep: flags.overrideKeepMarkers ?? false,
     allowUnverified: flags.allowUnverified ?? false,
@@ -25,13 +31,18 @@ export function planOptions(flags: PlanFlags, { config }: Cluster): PlanOptions 
 }
 
 /** `runsHere`: this process is the worker, so its own namespace is the one to guard. */
+export function planObjects(
+  { kube, discovery, config }: Cluster,
+  request: { targets: LiveObject[]; options: PlanOptions; includeDependants: boolean },
+  runsHere: boolean,
+): Promise<Plan> {
+  const policy = { ...config.guards, ownNamespace: runsHere ? ownNamespace() : undefined };
+  return planTeardown(createReader(kube), discovery, { ...request, policy });
+}
+
 export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFlags, runsHere: boolean): Promise<Plan> {
-  const plan = await planTeardown(createReader(cluster.kube), cluster.discovery, {
-    targets: targets.found,
-    policy: { ...cluster.config.guards, ownNamespace: runsHere ? ownNamespace() : undefined },
-    options: planOptions(flags, cluster),
-    includeDependants: flags.includeDependants ?? false,
-  });
+  const request = { options: planOptions(flags, cluster), includeDependants: flags.includeDependants ?? false };
+  const plan = await planObjects(cluster, { ...request, targets: targets.found }, runsHere);
   const unknown = describeReadFailures(targets.unreadable.map(({ gap }) => gap)).map(({ what, why }): Refusal => ({
     guard: 'unreadable',
     message: `A target could not be read, so it can be neither pinned nor taken as gone: ${what} (${why})`,

@@ -1,8 +1,5 @@
 import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { annotate } from '../../activities/kubernetes/edit.js';
-import { planTeardown } from '../../activities/kubernetes/plan.js';
-import { createReader } from '../../activities/kubernetes/reader.js';
-import { ownNamespace } from '../../clients/kubernetes/identity.js';
 import { postEvent } from '../../clients/kubernetes/write.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { startTeardown } from '../../clients/temporal/start.js';
@@ -20,6 +17,7 @@ import { isOpen, type Subject } from '../../model/report/report.js';
 import { abortMark, RESTART, wasAborted } from '../../model/rules/marks.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { clip, plural } from '../../model/text/text.js';
+import { planObjects, planOptions } from '../requests/plan.js';
 import type { WatchJob, WatchContext } from './job.js';
 import { launch, onlySay, watchedSubject, withDeadline } from './launch.js';
 
@@ -46,21 +44,14 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   }
 
   const optionsFor = (targets: LiveObject[]): PlanOptions => ({
-    overrideKeep: false,
-    allowUnverified,
-    maxObjects: config.guards.maxObjects,
+    ...planOptions({ allowUnverified }, context),
     expiring: { uids: targets.map(({ uid }) => uid), spellings },
   });
 
   /** Undefined if a guard refuses. */
   async function plan(targets: LiveObject[]): Promise<Plan | undefined> {
-    const policy = { ...config.guards, ownNamespace: ownNamespace() };
-    const planned = await planTeardown(createReader(kube), await readDiscovery(kube), {
-      targets,
-      policy,
-      options: optionsFor(targets),
-      includeDependants: false,
-    });
+    const request = { targets, options: optionsFor(targets), includeDependants: false };
+    const planned = await planObjects({ kube, config, discovery: await readDiscovery(kube) }, request, true);
     const [refusal] = planned.refusals;
     const [only, another] = targets;
     if (refusal && only && !another)

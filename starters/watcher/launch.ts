@@ -4,12 +4,12 @@ import type { Destination } from '../../clients/temporal/start.js';
 import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { messageOf } from '../../model/errors.js';
 import { clusterQueue } from '../../model/execution/ids.js';
-import { homeOf } from '../../model/kubernetes/kinds.js';
 import { describe, type LiveObject } from '../../model/kubernetes/objects.js';
 import { isOpen, type Subject } from '../../model/report/report.js';
 import { abortMark, RESTART } from '../../model/rules/marks.js';
 import { SECOND } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
+import { LABEL_LENGTH, nameOf, summarise } from '../requests/targets/form.js';
 import type { WatchContext } from './job.js';
 
 type Temporal = NonNullable<WatchContext['temporal']>;
@@ -28,10 +28,7 @@ export interface Launch {
 const TEMPORAL_DEADLINE_MS = 20 * SECOND;
 
 export function watchedSubject({ cluster }: WatchContext, object: LiveObject, trigger: string): Subject {
-  const kind = object.type.kind.toLowerCase();
-  const home = homeOf(object);
-  const target = clip([kind, object.namespace, object.name].filter(Boolean).join('/'), 120);
-  return { target, cluster, kinds: [kind], namespaces: home === undefined ? [] : [home], trigger };
+  return { target: clip(nameOf(object), LABEL_LENGTH), cluster, ...summarise([object]), trigger };
 }
 
 export function withDeadline<Value>({ client }: Temporal, work: () => Promise<Value>): Promise<Value> {

@@ -19,8 +19,8 @@ export async function createHeld(lab, { count = 1, finalizers = [HOLD] } = {}) {
 
 /** Starts a teardown of live `objects` as `delete` does, but with timings that no flag sets. Returns its ID. */
 export async function startDirectly(lab, objects, timing) {
-  const [{ openCluster, readConfig }, { parseTargets }, { findTargets }, { makePlan, planOptions }] = await inTurn(
-    ['cluster', 'target-syntax', 'targets', 'plan'].map((name) => `starters/requests/${name}.js`),
+  const [{ openCluster, readConfig }, { parseTargets }, { makePlan, planOptions }] = await inTurn(
+    ['cluster', 'targets/index', 'plan'].map((name) => `starters/requests/${name}.js`),
   );
   const [{ startTeardown }, { DEFAULT_TIMING }, { clusterQueue }] = await inTurn([
     'clients/temporal/start.js',
@@ -30,7 +30,8 @@ export async function startDirectly(lab, objects, timing) {
   const flags = { kubeconfig: lab.kubeconfig, namespace: objects[0].metadata.namespace };
   const cluster = await openCluster(flags, await readConfig({}));
   const words = objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`);
-  const targets = await findTargets(cluster, await parseTargets(words, flags), flags);
+  const findTargets = await parseTargets(words, flags);
+  const targets = await findTargets(cluster);
   const { label: target, kinds, namespaces } = targets;
   const id = make.uniqueName('delete:direct');
   const plan = await makePlan(cluster, targets, flags, false);

@@ -5,14 +5,15 @@ import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../
 import type { Refusal } from '../../../model/plan/guards.js';
 import { EXIT_CODES, isOpen, type DecisionName, type Report } from '../../../model/report/report.js';
 import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
-import { confirm, whoAmI } from '../confirm.js';
+import { whoAmI } from '../../requests/deletion.js';
+import { ALREADY_ENDED, sendDecision, signalAbort } from '../../requests/send-update.js';
+import { confirm } from '../confirm.js';
 import { hasHost, serve } from '../embedded-worker.js';
 import { conclude, DEFAULT_TIMEOUT_MS, documentOf, follow, warnOfNoWorker } from '../follow.js';
 import { watchForInterruption } from '../interruption.js';
 import { describeNews, readNews } from '../news.js';
 import type { FollowFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
-import { ALREADY_ENDED, sendDecision, signalAbort } from '../send-update.js';
 import { withTeardown, type Session } from '../session.js';
 
 type Flags = TemporalFlags & FollowFlags & Omit<DecisionInput, 'seen'>;

@@ -1,10 +1,10 @@
 import { startTeardown } from '../../../clients/temporal/start.js';
 import { plural } from '../../../model/text/text.js';
 import { clusterIdOf, openCluster, readConfig } from '../../requests/cluster.js';
-import { findOpenDeletion, nameDeletion, termsOf, timingFor } from '../../requests/deletion.js';
-import { checkCallerRights, makePlan, planOptions } from '../../requests/plan.js';
-import { parseTargets } from '../../requests/target-syntax.js';
-import { findTargets, type Targets } from '../../requests/targets.js';
+import { deletionTerms, findOpenDeletion, nameDeletion, termsOf } from '../../requests/deletion.js';
+import { checkCallerRights, makePlan, planOptions, type PlanFlags } from '../../requests/plan.js';
+import type { Targets } from '../../requests/targets/form.js';
+import { parseTargets } from '../../requests/targets/index.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -17,7 +17,6 @@ import {
   type Job,
   type JobFlags,
 } from '../job.js';
-import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
 import { mayHaveTeardowns, remoteSettings } from '../session.js';
 import { describePlan } from '../views/plan.js';
@@ -25,12 +24,12 @@ import { describePlan } from '../views/plan.js';
 type Flags = PlanFlags & JobFlags;
 
 export async function run(words: string[], flags: Flags): Promise<number> {
-  const request = await parseTargets(words, flags);
+  const findTargets = await parseTargets(words, flags, say);
   const remote = remoteSettings(flags);
   const cluster = await openCluster(flags, await readConfig(flags));
   const [clusterId, targets] = await Promise.all([
     clusterIdOf(cluster.kube, flags.clusterId, !remote),
-    findTargets(cluster, request, flags),
+    findTargets(cluster),
   ]);
 
   const { id, subject } = nameDeletion(clusterId, targets);
@@ -52,12 +51,7 @@ async function start(job: Job<Flags>, targets: Targets): Promise<number> {
 
   const session = await job.session();
   const interrupted = watchForInterruption();
-  const { permits, timing } = termsOf(flags);
-  const started = await startTeardown(session.temporal.client, destinationOf(job), plan, {
-    subject,
-    options: planOptions(flags, cluster),
-    permits,
-    timing: timingFor(plan, timing),
-  });
+  const terms = deletionTerms(plan, subject, planOptions(flags, cluster), termsOf(flags));
+  const started = await startTeardown(session.temporal.client, destinationOf(job), plan, terms);
   return seeStarted(job, started, interrupted);
 }

@@ -16,24 +16,19 @@ import { describeReadFailures } from '../../../model/kubernetes/read-failures.js
 import { EXIT_CODES } from '../../../model/report/report.js';
 import { MINUTE } from '../../../model/text/duration.js';
 import { clusterFlags, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
-import { parseTargets, type TargetRequest } from '../../requests/target-syntax.js';
-import { findTargets } from '../../requests/targets.js';
+import type { TargetFlags, Targets } from '../../requests/targets/form.js';
+import { parseTargets } from '../../requests/targets/index.js';
 import { withCommandsAsInvoked } from '../invocation.js';
-import type { TargetFlags } from '../options.js';
-import { print } from '../output.js';
+import type { CommonFlags } from '../options.js';
+import { print, say } from '../output.js';
 import { describeExplanation } from '../views/explanation.js';
 
-interface Flags extends TargetFlags {
+interface Flags extends CommonFlags, TargetFlags {
   minAge?: number;
 }
 
-async function explainTargets(
-  inspector: Inspector,
-  cluster: Cluster,
-  request: TargetRequest,
-  flags: Flags,
-): Promise<Explanation> {
-  const { found, missing, unreadable, label, warnings = [] } = await findTargets(cluster, request, flags);
+async function explainTargets(inspector: Inspector, cluster: Cluster, targets: Targets): Promise<Explanation> {
+  const { found, missing, unreadable, label, selected, warnings = [] } = targets;
   const { findings, notes } = await explainObjects(inspector, found, { ...cluster.config.guards, overrideKeep: false });
   inspector.gaps.push(...unreadable.map(({ gap }) => gap));
   const hidden = await Promise.all(
@@ -45,8 +40,7 @@ async function explainTargets(
     for (const finding of findings.filter(({ subject }) => subject.uid === object.uid))
       finding.evidence = [state, ...finding.evidence];
   }
-  const absent =
-    request.form === 'selection' && found.length + unreadable.length === 0 ? [`Nothing matches ${label}.`] : [];
+  const absent = selected && found.length + unreadable.length === 0 ? [`Nothing matches ${label}.`] : [];
   return {
     findings: mergeFindings([...hidden.flat(), ...findings]),
     notes: [...absent, ...warnings, ...missing.map((address) => `${describe(address)} does not exist.`), ...notes],
@@ -57,13 +51,13 @@ export async function run(words: string[], flags: Flags): Promise<number> {
   const named = words.length > 0 || !!flags.filename || flags.selector !== undefined;
   if (flags.minAge !== undefined && (named || !flags.allNamespaces))
     throw new UsageError('--min-age applies only to -A without a target.');
-  const request = named ? await parseTargets(words, flags) : undefined;
+  const findTargets = named ? await parseTargets(words, flags, say) : undefined;
   const cluster = await openCluster(flags, await readConfig(flags));
   const { kube, discovery, config } = cluster;
   const inspector = { ...createInspector(kube, discovery, config.controllers), inWorker: false };
   const place = flags.allNamespaces ? undefined : (flags.namespace ?? kube.access.defaultNamespace);
-  const { findings, notes } = request
-    ? await explainTargets(inspector, cluster, request, flags)
+  const { findings, notes } = findTargets
+    ? await explainTargets(inspector, cluster, await findTargets(cluster))
     : await explainEverything(inspector, place, flags.allNamespaces ? (flags.minAge ?? MINUTE) : 0);
 
   const audience = { clusterFlags: clusterFlags(flags), configFlags: flags.config ? ['--config', flags.config] : [] };

@@ -1,17 +1,16 @@
 import { EXIT_CODES } from '../../../model/report/report.js';
 import { openCluster, readConfig } from '../../requests/cluster.js';
-import { makePlan } from '../../requests/plan.js';
-import { parseTargets } from '../../requests/target-syntax.js';
-import { findTargets } from '../../requests/targets.js';
-import type { PlanFlags } from '../options.js';
-import { print } from '../output.js';
+import { makePlan, type PlanFlags } from '../../requests/plan.js';
+import { parseTargets } from '../../requests/targets/index.js';
+import type { CommonFlags } from '../options.js';
+import { print, say } from '../output.js';
 import { section } from '../views/blockers.js';
 import { describePlan, planDocument } from '../views/plan.js';
 
-export async function run(words: string[], flags: PlanFlags): Promise<number> {
-  const request = await parseTargets(words, flags);
+export async function run(words: string[], flags: PlanFlags & CommonFlags): Promise<number> {
+  const findTargets = await parseTargets(words, flags, say);
   const cluster = await openCluster(flags, await readConfig(flags));
-  const targets = await findTargets(cluster, request, flags);
+  const targets = await findTargets(cluster);
   const plan = await makePlan(cluster, targets, flags, true);
   await print(flags.output, flags.output && planDocument(plan, targets.label), () => [
     ...describePlan(plan, targets.label),

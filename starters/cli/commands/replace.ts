@@ -12,21 +12,20 @@ import { MINUTE } from '../../../model/text/duration.js';
 import { clip, listSome, plural, shellCommand } from '../../../model/text/text.js';
 import { readManifests } from '../../input/manifests.js';
 import { clusterIdOf, openCluster, readConfig } from '../../requests/cluster.js';
-import { planOptions } from '../../requests/plan.js';
-import { searchOf } from '../../requests/target-syntax.js';
-import { LABEL_LENGTH, nameOf, summarise } from '../../requests/targets.js';
-import { whoAmI } from '../confirm.js';
+import { whoAmI } from '../../requests/deletion.js';
+import { planOptions, type PlanFlags } from '../../requests/plan.js';
+import { signalAbort } from '../../requests/send-update.js';
+import { LABEL_LENGTH, nameOf, summarise } from '../../requests/targets/form.js';
+import { searchOf } from '../../requests/targets/manifests.js';
 import { serve } from '../embedded-worker.js';
 import { watchForInterruption } from '../interruption.js';
 import { asInvoked } from '../invocation.js';
 import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Job, type JobFlags } from '../job.js';
-import type { PlanFlags } from '../options.js';
 import { say } from '../output.js';
 import { toDesiredObjects, type DesiredObject } from '../replace/desired-objects.js';
 import { findLeftCopies, handOn, warnOfLeftCopies, withRescued } from '../replace/left-copies.js';
 import { planReplacements, type Intent } from '../replace/plan.js';
 import { hasSameManifests, startReplacement } from '../replace/start.js';
-import { signalAbort } from '../send-update.js';
 import { remoteSettings } from '../session.js';
 import { describeReplacePlan } from '../views/replacement.js';
 
@@ -35,7 +34,7 @@ type Flags = PlanFlags & JobFlags & { cascade: Cascade['policy']; waitReady: boo
 const POLL_MS = 200;
 
 export async function run(_words: string[], flags: Flags): Promise<number> {
-  const manifests = await readManifests(flags.filename ?? [], searchOf(flags));
+  const manifests = await readManifests(flags.filename ?? [], searchOf(flags, say));
   const remote = remoteSettings(flags);
   const cluster = await openCluster(flags, await readConfig(flags));
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);

@@ -1,0 +1,63 @@
+import type { Address } from '../../../clients/kubernetes/read.js';
+import { unique } from '../../../model/collections.js';
+import { homeOf } from '../../../model/kubernetes/kinds.js';
+import type { LiveObject } from '../../../model/kubernetes/objects.js';
+import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
+import { MOST_NAMESPACES } from '../../../model/plan/plan.js';
+import type { Cluster } from '../cluster.js';
+
+export interface TargetFlags {
+  namespace?: string;
+  allNamespaces?: boolean;
+  selector?: string;
+  all?: boolean;
+  filename?: string[];
+  recursive?: boolean;
+}
+
+export interface Targets {
+  /** How the request reads in a list. */
+  label: string;
+  /** The same whenever the same thing is asked for, whatever has gone since. */
+  identity: unknown;
+  /** Set when exactly one object was named. */
+  single?: Address;
+  /** Set when objects were matched, not named, so none can be missing. */
+  selected?: true;
+  kinds: string[];
+  namespaces: string[];
+  found: LiveObject[];
+  missing: Address[];
+  unreadable: { wanted: Address; gap: ReadFailure }[];
+  /** About kinds in manifests that the cluster does not serve as they are written. */
+  warnings?: string[];
+}
+
+/** `namespace` is that of a target that names none. */
+export type Finder = (cluster: Cluster, namespace: string) => Promise<Targets>;
+
+/** One way to say what to delete. It checks its input with no cluster, and gives undefined if it is not the way used. */
+export type TargetForm = (
+  words: readonly string[],
+  flags: TargetFlags,
+  say: (line: string) => void,
+) => Finder | undefined | Promise<Finder | undefined>;
+
+export const LABEL_LENGTH = 120;
+
+export function nameOf({ type, namespace, name }: Address): string {
+  return [type.kind.toLowerCase(), namespace, name].filter(Boolean).join('/');
+}
+
+export function summarise(addresses: readonly Address[]): Pick<Targets, 'kinds' | 'namespaces'> {
+  const namespaces = unique(
+    addresses.flatMap((address) => (address.name === '' ? address.namespace : homeOf(address)) ?? []),
+  );
+  // Both become search attributes, whose values are limited to 2 kB.
+  const fitting = (values: string[]): string[] =>
+    values.sort().filter((_, index) => values.slice(0, index + 1).join('","').length < 1900);
+  return {
+    kinds: fitting(unique(addresses.map(({ type }) => type.kind.toLowerCase()))),
+    namespaces: fitting(namespaces.slice(0, MOST_NAMESPACES)),
+  };
+}

@@ -1,0 +1,129 @@
+import { listAll, type Address } from '../../../clients/kubernetes/read.js';
+import { unique } from '../../../model/collections.js';
+import { UsageError } from '../../../model/errors.js';
+import { declaredType, unavailableApi, undeclaredKind } from '../../../model/kubernetes/discovery.js';
+import { isAccessDenied } from '../../../model/kubernetes/failures.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
+import { apiVersionOf, groupOf, resourceName, type ResourceType } from '../../../model/kubernetes/objects.js';
+import { isUninstalled, movedType, whyRemoved } from '../../../model/kubernetes/unserved-kinds.js';
+import { valueAt } from '../../../model/yaml/outline.js';
+import type { Search } from '../../input/find-files.js';
+import type { Manifest } from '../../input/manifests.js';
+import type { Cluster } from '../cluster.js';
+import type { TargetFlags, TargetForm } from './form.js';
+import { addressOf, checkName, checkNamespace, findNamed } from './names.js';
+
+/** Without a `type`, no object of the kind can exist. */
+interface ManifestKind {
+  type?: ResourceType;
+  warning?: string;
+}
+
+/** The names of the CRDs, or undefined for a caller who may not list them. */
+function listCrds({ kube }: Cluster): Promise<string[] | undefined> {
+  return listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch((error: unknown) => {
+    if (isAccessDenied(error)) return undefined;
+    throw error;
+  });
+}
+
+/** Says what the kind of each of `manifests` is in this cluster. Throws for one that may be misspelt, or hidden. */
+function createKindResolver(
+  cluster: Cluster,
+  manifests: readonly Manifest[],
+): (manifest: Manifest) => Promise<ManifestKind> {
+  const { discovery } = cluster;
+  const ownCrds = new Map(
+    manifests
+      .filter(({ kind }) => kind.toLowerCase() === 'customresourcedefinition')
+      .map(({ body, name }) => [
+        [valueAt(body, ['spec', 'group']), valueAt(body, ['spec', 'names', 'kind'])].join('/').toLowerCase(),
+        name,
+      ]),
+  );
+  let crds: ReturnType<typeof listCrds> | undefined;
+
+  async function resolve({ apiVersion, kind, where }: Manifest): Promise<ManifestKind> {
+    const type = declaredType(discovery, apiVersion, kind);
+    if (type) return { type };
+    const moved = movedType(discovery, apiVersion, kind);
+    if (moved) return { type: moved, warning: `${kind} in ${apiVersion} is read as ${apiVersionOf(moved)}.` };
+    const group = groupOf(apiVersion).toLowerCase();
+    const unknown = (): UsageError => undeclaredKind(discovery, apiVersion, kind, where);
+    if (unavailableApi(discovery, group) !== undefined) throw unknown();
+    const removed = whyRemoved(apiVersion, kind);
+    if (removed) return { warning: `${removed}, so its objects count as gone.` };
+
+    const ownCrd = ownCrds.get(`${group}/${kind.toLowerCase()}`);
+    if (ownCrd === undefined && !isUninstalled(discovery, apiVersion, kind)) throw unknown();
+    const installed = await (crds ??= listCrds(cluster));
+    // A CRD that serves no version still has its instances.
+    const silent = installed?.find((name) =>
+      ownCrd === undefined ? name.slice(name.indexOf('.') + 1) === group : name === ownCrd,
+    );
+    if (silent !== undefined && discovery.types.some((served) => resourceName(served.type) === silent)) throw unknown();
+    if (silent !== undefined) {
+      throw new UsageError(
+        `${where}: The CRD ${silent} is installed but serves no version, so objects of kind ${kind} may still exist.`,
+      );
+    }
+    // The input's own CRD is a target too, and is reported if it is missing or cannot be read.
+    if (ownCrd !== undefined) return {};
+    if (installed) return { warning: `Nothing of ${group} is installed, so objects of kind ${kind} count as gone.` };
+    throw new UsageError(
+      `${unknown().message} You may not list CRDs, which would show whether it has been uninstalled.`,
+    );
+  }
+
+  const known = new Map<string, Promise<ManifestKind>>();
+  return (manifest) => {
+    const key = `${manifest.apiVersion}/${manifest.kind}`;
+    const resolved = known.get(key) ?? resolve(manifest);
+    known.set(key, resolved);
+    return resolved;
+  };
+}
+
+/** As in kubectl, only -R reaches into subdirectories: reading more would delete more. */
+export function searchOf({ recursive }: TargetFlags, say: (line: string) => void): Search {
+  const passOver = (directory: string): void => {
+    say(`warning: The subdirectory ${directory} is not read. -R reads subdirectories.`);
+  };
+  return recursive ? {} : { passOver };
+}
+
+/** -f: the objects that manifests name. */
+export const byManifests: TargetForm = async (words, flags, say) => {
+  const { filename, selector, all, allNamespaces } = flags;
+  if (!filename) return undefined;
+  if (words.length > 0 || selector !== undefined || all || allNamespaces)
+    throw new UsageError('--filename cannot be combined with other targets, --selector, --all or -A.');
+  const manifests = await (await import('../../input/manifests.js')).readManifests(filename, searchOf(flags, say));
+  for (const { name, namespace, where } of manifests) {
+    checkName(name, `${where}: metadata.name`);
+    checkNamespace(namespace, where);
+  }
+  return async (cluster, namespace) => {
+    const kindOf = createKindResolver(cluster, manifests);
+    const addresses: Address[] = [];
+    const warnings = new Set<string>();
+    for (const manifest of manifests) {
+      const { name, where } = manifest;
+      const { type, warning } = await kindOf(manifest);
+      if (warning) warnings.add(warning);
+      if (!type) continue;
+      if (type.namespaced && flags.namespace !== undefined && (manifest.namespace ?? namespace) !== namespace) {
+        throw new UsageError(
+          `${where}: the object is in namespace ${manifest.namespace ?? ''}, but --namespace is ${flags.namespace}.`,
+        );
+      }
+      addresses.push(addressOf(type, name, manifest.namespace ?? namespace));
+    }
+    const identity = unique(
+      manifests.map((one) => [groupOf(one.apiVersion), one.kind, one.namespace ?? namespace, one.name].join('/')),
+    ).sort();
+    const label = filename.map((source) => (source === '-' ? 'standard input' : source)).join(', ');
+    const targets = await findNamed(cluster, addresses, label, identity);
+    return { ...targets, single: identity.length === 1 ? targets.single : undefined, warnings: [...warnings] };
+  };
+};
