@@ -12,7 +12,7 @@ import { classify } from '../../model/kubernetes/failures.js';
 import { refOf } from '../../model/kubernetes/objects.js';
 import type { SealedPlan } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
-import type { CleanupOf } from '../../model/rules/cleanups.js';
+import type { Cleanup, CleanupOf } from '../../model/rules/cleanups.js';
 import { abortMark, addedMark } from '../../model/rules/marks.js';
 import { noteCutShort, type CleanupJob, type CleanupResult, type Tally } from '../../model/rules/protocol.js';
 import { isByNameAlone, jobName, type TriggerEnd, type Trigger } from '../../model/rules/triggers.js';
@@ -64,23 +64,25 @@ async function checkKindsToPrune(context: CleanupContext, { provider }: CleanupO
   }
 }
 
-function clean(context: CleanupContext, aws: Gateway): Promise<Plan | undefined> | Promise<void> {
-  const { cleanup } = context.job.rule;
-  switch (cleanup.type) {
-    case 'policy-attachment':
-      return detachPolicies(context, cleanup);
-    case 'namespace-binding':
-      return unbindNamespaces(context, cleanup);
-    case 'dependants':
-      return planDependants(context, cleanup);
-    case 'aws-account':
-      return cleanAccount(context, aws, cleanup);
-    case 'prune':
-      return checkKindsToPrune(context, cleanup);
-    case 'workflow':
-      return Promise.resolve();
-  }
+interface Cleaner<Settings extends Cleanup> {
+  /** One attempt. A plan that it returns is for the workflow to run. */
+  clean(context: CleanupContext, cleanup: Settings, aws: Gateway): Promise<Plan | undefined> | Promise<void>;
+  /** What goes with the finalizer when an object opts out. */
+  optOutAnnotations?(cleanup: Settings): string[] | undefined;
+  /** Its tally learns things before its first write, which a heartbeat has to carry. */
+  learnsBeforeWriting?: true;
 }
+
+const CLEANERS: { [Type in Cleanup['type']]: Cleaner<CleanupOf<Type>> } = {
+  'policy-attachment': { clean: detachPolicies, optOutAnnotations: (cleanup) => cleanup.operatorAnnotations },
+  'namespace-binding': { clean: unbindNamespaces },
+  dependants: { clean: planDependants },
+  prune: { clean: checkKindsToPrune },
+  workflow: { clean: () => Promise.resolve() },
+  'aws-account': { clean: (context, cleanup, aws) => cleanAccount(context, aws, cleanup), learnsBeforeWriting: true },
+};
+
+const cleanerOf = ({ rule }: CleanupJob): Cleaner<Cleanup> => CLEANERS[rule.cleanup.type];
 
 export function createCleanupActivities({
   kube,
@@ -123,7 +125,7 @@ export function createCleanupActivities({
       );
       tally.sawFinalizer = true;
       if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
-      const plan = await clean(context, aws);
+      const plan = await cleanerOf(job).clean(context, job.rule.cleanup, aws);
       if (plan)
         return {
           found,
@@ -158,8 +160,7 @@ export function createCleanupActivities({
   async function releaseForRule(job: CleanupJob, forced: boolean): Promise<RuleRelease> {
     const { rule, object, trigger } = job;
     const { cleanup, finalizer } = rule;
-    const operators =
-      cleanup.type === 'policy-attachment' && trigger === 'opted-out' ? (cleanup.operatorAnnotations ?? []) : [];
+    const operators = trigger === 'opted-out' ? (cleanerOf(job).optOutAnnotations?.(cleanup) ?? []) : [];
     // A person's decision was made on an earlier report, and the list of payers may have changed since.
     if (forced && (await findPayerHolds(kube, [rule], finalizer, [object])).size > 0) return { found: trigger };
     const last: { raw?: RawObject } = {};
@@ -212,8 +213,8 @@ export function createCleanupActivities({
       const verdict = earlier.known === 'payer' ? ({ release: 'never' } as const) : undefined;
       const tally = { ...earlier, failed: [], failures: 0, verdict, failedAttempt: undefined };
       if (activityInfo().attempt > 1 && earlier.failedAttempt !== activityInfo().attempt - 1) noteCutShort(tally);
-      // Until the first write, `confirm` stands in for a cancellation. An account's tally learns things before that.
-      let beatsQuickly = job.rule.cleanup.type === 'aws-account';
+      // Until the first write, `confirm` stands in for a cancellation.
+      let beatsQuickly = cleanerOf(job).learnsBeforeWriting ?? false;
       const confirm = async (): Promise<void> => {
         await confirmWanted(temporal);
         beatsQuickly = true;

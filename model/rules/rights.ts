@@ -3,7 +3,9 @@ import type { Config } from '../config/config.js';
 import { plainNamespaces, type Scope } from '../config/watcher.js';
 import { spellingsOf, TYPES } from '../kubernetes/kinds.js';
 import { resourceName } from '../kubernetes/objects.js';
-import { ALL_NAMESPACES, type ProviderSettings } from '../prune/settings.js';
+import type { ProviderSettings, SettingsOf } from '../prune/settings.js';
+import { descriptorOf } from './cleanups.js';
+import { valuesAt, WATCH, type FieldOf, type Need } from './needs.js';
 import type { Rule } from './rule.js';
 
 /** Permissions that the watcher and the worker need between them. The chart's _rights.tpl mirrors this file. */
@@ -18,12 +20,11 @@ export interface Right {
   namespaces?: string[];
 }
 
-type Need = Omit<Right, 'neededBy'>;
+type Grant = Omit<Right, 'neededBy'>;
 
 /** Stands for every kind or, with a group after it, for every kind of that group. */
 export const EVERY_KIND = '*';
 
-const WATCH = ['get', 'list', 'watch', 'patch'];
 const DELETE = ['get', 'list', 'watch', 'delete'];
 
 /** Read outside a namespace: the volumes of its claims, what may call its Services, and the rights of its operators. */
@@ -36,7 +37,7 @@ function isNamespaceKind(kind: string): boolean {
   return spellingsOf(TYPES.namespace).some((spelling) => spelling.toLowerCase() === kind.toLowerCase());
 }
 
-function needsOfScope(scope: Scope): Need[] {
+function needsOfScope(scope: Scope): Grant[] {
   const namespaces = plainNamespaces(scope);
   // Events about a cluster-scoped object are kept in "default".
   const withEvents =
@@ -48,14 +49,14 @@ function needsOfScope(scope: Scope): Need[] {
 }
 
 /** The guards list all kinds, to see what a deletion would take along. */
-function needsOfGuards(namespaces: string[] | undefined): Need[] {
+function needsOfGuards(namespaces: string[] | undefined): Grant[] {
   return [
     { kind: EVERY_KIND, verbs: ['list'], namespaces },
     ...(namespaces ? BEYOND_NAMESPACES.map((kind) => ({ kind, verbs: ['list'] })) : []),
   ];
 }
 
-function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allowUnverified: boolean): Need[] {
+function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allowUnverified: boolean): Grant[] {
   const emptiesNamespaces = kinds.some(isNamespaceKind);
   return [
     ...[...kinds, ...(emptiesNamespaces ? [EVERY_KIND] : [])].map((kind) => ({ kind, verbs: DELETE, namespaces })),
@@ -63,56 +64,39 @@ function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allo
   ];
 }
 
-function needsOfProvider(provider: ProviderSettings): Need[] {
-  if (provider.type === 'neutron-flavors') {
-    return [
-      { kind: provider.kind, verbs: ['list'] },
-      { kind: 'secrets', verbs: ['get'] },
-    ];
-  }
-  const { kinds, namespace, allowUnverified } = provider;
-  return needsOfDeletion(kinds, namespace === ALL_NAMESPACES ? undefined : [namespace], allowUnverified);
+export const PROVIDER_RIGHTS: { [Type in ProviderSettings['type']]: Need<FieldOf<SettingsOf<Type>>>[] } = {
+  kubernetes: [{ kinds: '.kinds', verbs: 'deletion', namespaces: '.namespace', allowUnverified: '.allowUnverified' }],
+  'neutron-flavors': [
+    { kinds: '.kind', verbs: ['list'] },
+    { kinds: ['secrets'], verbs: ['get'], cloudSecrets: true },
+  ],
+};
+
+function applyNeeds(needs: Need[], settings: object): Grant[] {
+  const at = (field?: string[] | string): string[] => valuesAt(settings, field);
+  return needs.flatMap(({ subresource, verbs, ...need }) => {
+    if (need.if && at(need.if).length === 0) return [];
+    const [kinds, places] = [at(need.kinds), at(need.namespaces)];
+    const plain = places.length > 0 ? plainNamespaces({ kinds, namespaces: places }) : undefined;
+    const namespaces = plain && [...at(need.alsoIn), ...plain];
+    if (verbs === 'deletion') return needsOfDeletion(kinds, namespaces, at(need.allowUnverified).length > 0);
+    return kinds.map((kind) => ({ kind, subresource, verbs, name: at(need.name)[0], namespaces }));
+  });
 }
 
-function needsOfCleanup(rule: Rule): Need[] {
-  const { cleanup } = rule;
-  switch (cleanup.type) {
-    case 'policy-attachment':
-      return [{ kind: cleanup.policyKind, verbs: [...WATCH, 'delete'], namespaces: plainNamespaces(rule) }];
-    case 'namespace-binding': {
-      const cleared = cleanup.clearStatus ? [cleanup.clearStatus.kind] : [];
-      const statuses = [...(cleanup.condition ? rule.kinds : []), ...cleared];
-      return [
-        { kind: 'namespaces', verbs: ['get', 'list', 'patch'] },
-        ...cleared.map((kind) => ({ kind, verbs: ['get', 'list'] })),
-        ...statuses.map((kind): Need => ({ kind, subresource: 'status', verbs: ['patch'] })),
-      ];
-    }
-    case 'dependants':
-      return needsOfDeletion(cleanup.kinds, undefined, cleanup.allowUnverified);
-    case 'aws-account': {
-      const namespaces = plainNamespaces(rule);
-      const { zombies } = cleanup;
-      return [
-        {
-          kind: 'configmaps',
-          verbs: ['get'],
-          name: cleanup.payers.configMap,
-          namespaces: namespaces && [cleanup.payers.namespace, ...namespaces],
-        },
-        ...rule.kinds.map((kind): Need => ({ kind, subresource: 'status', verbs: ['patch'], namespaces })),
-        ...(zombies.enabled ? needsOfDeletion(rule.kinds, namespaces, zombies.allowUnverified) : []),
-      ];
-    }
-    case 'prune':
-      return needsOfProvider(cleanup.provider);
-    case 'workflow':
-      return [];
-  }
+function needsOfProvider(provider: ProviderSettings): Grant[] {
+  return applyNeeds(PROVIDER_RIGHTS[provider.type], provider);
+}
+
+function needsOfCleanup({ cleanup, ...rule }: Rule): Grant[] {
+  return [
+    ...applyNeeds(descriptorOf(cleanup).rights, { ...cleanup, rule }),
+    ...('provider' in cleanup ? needsOfProvider(cleanup.provider) : []),
+  ];
 }
 
 /** What holds up a namespace can be of any kind, and a Role in it is deleted with the rest. */
-function needsOfAdoption(scope: Scope): Need[] {
+function needsOfAdoption(scope: Scope): Grant[] {
   return [
     ...needsOfScope(scope),
     ...(scope.kinds.some(isNamespaceKind) ? [{ kind: EVERY_KIND, verbs: ['list'] }] : []),
@@ -120,7 +104,7 @@ function needsOfAdoption(scope: Scope): Need[] {
 }
 
 export function neededRights({ rules, adopt, expire, prune }: Config): Right[] {
-  const by = (neededBy: string, needs: Need[]): Right[] => needs.map((need) => ({ ...need, neededBy }));
+  const by = (neededBy: string, needs: Grant[]): Right[] => needs.map((need) => ({ ...need, neededBy }));
   return [
     // After a restart, discovery can leave out a custom kind, and its objects would be taken not to exist.
     ...by('discovery', [{ kind: resourceName(TYPES.crd), verbs: ['get', 'list'] }]),

@@ -5,7 +5,8 @@ import { mayOverlap } from '../config/watcher.js';
 import { whyNotReleasable } from '../kubernetes/finalizers.js';
 import { understackOverrides } from '../openstack/settings.js';
 import { thresholdSchema } from '../prune/settings.js';
-import { cleanupSchema, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
+import { cleanupSchema, descriptorOf, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
+import { valuesAt } from './needs.js';
 import { PRESETS } from './presets.js';
 
 const name = z
@@ -91,12 +92,12 @@ const presetRule = z.discriminatedUnion('preset', [
     preset: z
       .literal('vitistack-security-policy')
       .describe('The rule for routes and gateways with a Vitistack security policy.'),
-    with: policyAttachment.omit({ type: true }).partial().optional().describe(PARAMETERS),
+    with: policyAttachment.schema.omit({ type: true }).partial().optional().describe(PARAMETERS),
     ...overrides,
   }),
   z.strictObject({
     preset: z.literal('k3k-policy').describe("The rule for k3k's virtual cluster policies."),
-    with: namespaceBinding.omit({ type: true }).partial().optional().describe(PARAMETERS),
+    with: namespaceBinding.schema.omit({ type: true }).partial().optional().describe(PARAMETERS),
     ...overrides,
   }),
   z.strictObject({
@@ -115,21 +116,8 @@ const presetRule = z.discriminatedUnion('preset', [
 // Naming the key lets a misspelt "preset" get a suggestion.
 const withoutPreset = customRule.extend({ preset: z.never().optional() });
 
-/** The kinds whose objects a rule lists, and could do without. */
-function listedKinds({ kinds: own, cleanup }: Pick<Rule, 'kinds' | 'cleanup'>): string[] {
-  switch (cleanup.type) {
-    case 'dependants':
-      return cleanup.kinds;
-    case 'policy-attachment':
-      return [cleanup.policyKind];
-    case 'namespace-binding':
-      return cleanup.clearStatus ? [cleanup.clearStatus.kind] : [];
-    case 'aws-account':
-      return own;
-    case 'prune':
-    case 'workflow':
-      return [];
-  }
+function listedKinds(rule: Pick<Rule, 'kinds' | 'cleanup'>): string[] {
+  return valuesAt({ ...rule.cleanup, rule }, descriptorOf(rule.cleanup).listedKinds);
 }
 
 function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Rule {

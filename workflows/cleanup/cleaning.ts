@@ -1,5 +1,7 @@
 import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
 import { awsQueue } from '../../model/execution/protocol.js';
+import type { SealedPlan } from '../../model/plan/plan.js';
+import type { Cleanup, CleanupOf } from '../../model/rules/cleanups.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { withdrawSettled } from '../../model/rules/receipt.js';
 import { call, isInconclusive, writing } from '../runtime/calls.js';
@@ -9,17 +11,36 @@ import type { CleanupRun } from './run.js';
 import { followTriggerChange } from './trigger-change.js';
 import { runUserWorkflow } from './user-workflow.js';
 
+interface Steps<Settings extends Cleanup> {
+  /** The task queue of its activity, where that is not the workflow's own. */
+  queue?(taskQueue: string): string;
+  /** The work that follows its activity. Without any, the cleanup has succeeded. */
+  next?(run: CleanupRun, cleanup: Settings, plan?: SealedPlan): (() => Promise<void> | void) | undefined;
+}
+
+const STEPS: { [Type in Cleanup['type']]?: Steps<CleanupOf<Type>> } = {
+  dependants: { next: (run, cleanup, plan) => plan && (() => takeOnDependants(run, plan, cleanup)) },
+  prune: {
+    next: (run) => () => {
+      run.state.step = 'pruning';
+    },
+  },
+  workflow: { next: (run, cleanup) => () => runUserWorkflow(run, cleanup) },
+  'aws-account': { queue: awsQueue },
+};
+
 /** Runs the cleanup under the rule's retry policy. */
 export async function clean(run: CleanupRun): Promise<void> {
   const { state, control } = run;
   const { job } = state;
   const { cleanup } = job.rule;
+  const steps: Steps<Cleanup> = STEPS[cleanup.type] ?? {};
   let lastTally: Tally | undefined;
   let lastHeartbeat: Tally | undefined;
   const { taskQueue } = workflowInfo();
   const attempt = writing(`clean up: ${cleanup.type}`, {
     retry: retryPolicy(run),
-    taskQueue: cleanup.type === 'aws-account' ? awsQueue(taskQueue) : taskQueue,
+    taskQueue: steps.queue?.(taskQueue) ?? taskQueue,
   });
   const called = await call(
     () =>
@@ -48,12 +69,9 @@ export async function clean(run: CleanupRun): Promise<void> {
   const { failed, failures, verdict } = state.tally;
   state.tally = { ...tally, failed, failures, ...(handedOver && { verdict }) };
   if (handedOver) return;
-  const goesOn = plan !== undefined || cleanup.type === 'workflow' || cleanup.type === 'prune';
+  const next = steps.next?.(run, cleanup, plan);
   if (found !== job.trigger) followTriggerChange(run, found);
-  else if (!goesOn) succeed(run);
+  else if (!next) succeed(run);
   // A decision on the blocker that is still showing belongs to the cleanup, not to the work that would follow.
-  else if (control.hasDecisionPending()) return;
-  else if (plan && cleanup.type === 'dependants') await takeOnDependants(run, plan, cleanup);
-  else if (cleanup.type === 'workflow') await runUserWorkflow(run, cleanup);
-  else state.step = 'pruning';
+  else if (!control.hasDecisionPending()) await next();
 }
