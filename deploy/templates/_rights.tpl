@@ -1,8 +1,8 @@
-{{/* What a config needs. This mirrors model/rules/rights.ts, and a test holds the two to the same result. */}}
+{{/* What a config needs. .to.known is rights/config.yaml, applied as model/rules/rights.ts applies it. A test compares the two. */}}
 
 {{- define "teardown.needsOfScope" -}}
 {{- $namespaces := include "teardown.plainNamespaces" .scope | fromJsonArray -}}
-{{- include "teardown.grant" (dict "to" .to "kinds" .scope.kinds "verbs" (list "get" "list" "watch" "patch") "namespaces" $namespaces) -}}
+{{- include "teardown.grant" (dict "to" .to "kinds" .scope.kinds "verbs" .to.known.verbs.watch "namespaces" $namespaces) -}}
 {{- range .scope.kinds -}}
   {{- $places := ternary (list "default") $namespaces (and $namespaces (include "teardown.hasNamespaceKind" (list .)) | empty | not) -}}
   {{- include "teardown.grant" (dict "to" $.to "kinds" (list "events") "verbs" (list "create") "namespaces" $places) -}}
@@ -13,57 +13,44 @@
 {{- if and (include "teardown.hasNamespaceKind" .kinds) (not .to.rbac.deleteAnything) -}}
   {{- fail (printf "config.%s deletes namespaces, and so whatever they hold. Set rbac.deleteAnything to true to allow that" .by) -}}
 {{- end -}}
-{{- include "teardown.grant" (dict "to" .to "kinds" .kinds "verbs" (list "get" "list" "watch" "delete") "namespaces" .namespaces) -}}
+{{- include "teardown.grant" (dict "to" .to "kinds" .kinds "verbs" .to.known.verbs.delete "namespaces" .namespaces) -}}
 {{- if not .allowUnverified -}}
   {{- include "teardown.grant" (dict "to" .to "kinds" (list "*") "verbs" (list "list") "namespaces" .namespaces) -}}
   {{- if .namespaces -}}
-    {{- $beyond := list "persistentvolumes" "apiservices" "clusterroles" "clusterrolebindings" "*.admissionregistration.k8s.io" -}}
-    {{- include "teardown.grant" (dict "to" .to "kinds" $beyond "verbs" (list "list")) -}}
+    {{- include "teardown.grant" (dict "to" .to "kinds" .to.known.beyondNamespaces "verbs" (list "list")) -}}
   {{- end -}}
 {{- end -}}
 {{- end }}
 
-{{- define "teardown.needsOfProvider" -}}
-{{- $provider := .provider -}}
-{{- if eq $provider.type "kubernetes" -}}
-  {{- $namespaces := without (list $provider.namespace) "*" -}}
-  {{- include "teardown.needsOfDeletion" (dict "to" .to "by" .by "kinds" $provider.kinds "namespaces" $namespaces "allowUnverified" $provider.allowUnverified) -}}
-{{- else if has $provider.type (list "neutron-flavors" "understack-router-flavors") -}}
-  {{- $kind := $provider.kind | default (first (get .to.presets "understack-router-flavors").kinds) -}}
-  {{- include "teardown.grant" (dict "to" .to "kinds" (list $kind) "verbs" (list "list")) -}}
-  {{- include "teardown.grant" (merge (dict "to" .to "kinds" (list "secrets") "verbs" (list "get") "neverWiden" true) .to.rbac.cloudSecrets) -}}
-{{- else -}}
-  {{- fail (printf "config.%s: no rights are known for the provider %q" .by $provider.type) -}}
+{{/* What .field, such as ".payers.configMap", holds in .settings, as a JSON list. A list stands for itself. */}}
+{{- define "teardown.valuesAt" -}}
+{{- $value := .field -}}
+{{- if kindIs "string" .field -}}
+  {{- $value = .settings -}}
+  {{- range splitList "." .field | rest }}{{ $value = get ($value | default dict) . }}{{ end -}}
 {{- end -}}
+{{- ternary $value (list $value | compact) (kindIs "slice" $value) | toJson -}}
 {{- end }}
 
-{{- define "teardown.needsOfCleanup" -}}
-{{- $to := .to -}}
-{{- $rule := .rule -}}
-{{- $cleanup := $rule.cleanup -}}
-{{- $namespaces := include "teardown.plainNamespaces" $rule | fromJsonArray -}}
-{{- if eq $cleanup.type "policy-attachment" -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" (list $cleanup.policyKind) "verbs" (list "get" "list" "watch" "patch" "delete") "namespaces" $namespaces) -}}
-{{- else if eq $cleanup.type "namespace-binding" -}}
-  {{- $cleared := list (dig "clearStatus" "kind" "" $cleanup) | compact -}}
-  {{- $statuses := concat $cleared (ternary list $rule.kinds (empty $cleanup.condition)) -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" (list "namespaces") "verbs" (list "get" "list" "patch")) -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" $cleared "verbs" (list "get" "list")) -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" $statuses "subresource" "status" "verbs" (list "patch")) -}}
-{{- else if eq $cleanup.type "dependants" -}}
-  {{- include "teardown.needsOfDeletion" (dict "to" $to "by" .by "kinds" $cleanup.kinds "allowUnverified" $cleanup.allowUnverified) -}}
-{{- else if eq $cleanup.type "aws-account" -}}
-  {{- $payers := dig "payers" "configMap" "aws-account-operator-configmap" $cleanup -}}
-  {{- $homes := and $namespaces (append $namespaces (dig "payers" "namespace" "aws-account-operator" $cleanup)) -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" (list "configmaps") "names" (list $payers) "verbs" (list "get") "namespaces" $homes) -}}
-  {{- include "teardown.grant" (dict "to" $to "kinds" $rule.kinds "subresource" "status" "verbs" (list "patch") "namespaces" $namespaces) -}}
-  {{- if dig "zombies" "enabled" false $cleanup -}}
-    {{- include "teardown.needsOfDeletion" (dict "to" $to "by" .by "kinds" $rule.kinds "namespaces" $namespaces "allowUnverified" $cleanup.zombies.allowUnverified) -}}
+{{/* .what is "cleanup" or "provider". The keys of a need are described in model/rules/needs.ts. */}}
+{{- define "teardown.needsOfSettings" -}}
+{{- $type := get (get .to.known .what) .settings.type | required (printf "config.%s: no rights are known for the %s %q" .by .what .settings.type) -}}
+{{- $settings := mergeOverwrite (deepCopy ($type.defaults | default dict)) .settings (pick . "rule") -}}
+{{- range $need := $type.rights -}}
+  {{- $at := dict -}}
+  {{- range list "if" "kinds" "allowUnverified" "name" "namespaces" "alsoIn" -}}
+    {{- $_ := include "teardown.valuesAt" (dict "field" (get $need . | default list) "settings" $settings) | fromJsonArray | set $at . -}}
   {{- end -}}
-{{- else if eq $cleanup.type "prune" -}}
-  {{- include "teardown.needsOfProvider" (dict "to" $to "by" .by "provider" $cleanup.provider) -}}
-{{- else if ne $cleanup.type "workflow" -}}
-  {{- fail (printf "config.%s: no rights are known for the cleanup %q" .by $cleanup.type) -}}
+  {{- $grant := merge (dict "to" $.to "by" $.by) (pick $at "kinds" "allowUnverified") (pick $need "verbs" "subresource") -}}
+  {{- with $at.name }}{{ $_ := set $grant "names" . }}{{ end -}}
+  {{- with include "teardown.plainNamespaces" $at | fromJsonArray }}{{ $_ := set $grant "namespaces" (concat $at.alsoIn .) }}{{ end -}}
+  {{- if $need.cloudSecrets }}{{ $_ := merge $grant (dict "neverWiden" true) $.to.rbac.cloudSecrets }}{{ end -}}
+  {{- if or (not $need.if) $at.if -}}
+    {{- include (ternary "teardown.needsOfDeletion" "teardown.grant" (kindIs "string" $need.verbs)) $grant -}}
+  {{- end -}}
+{{- end -}}
+{{- with $settings.provider -}}
+  {{- include "teardown.needsOfSettings" (dict "to" $.to "by" $.by "what" "provider" "settings" .) -}}
 {{- end -}}
 {{- end }}
 
@@ -72,14 +59,14 @@
 {{- include "teardown.grant" (dict "to" $to "kinds" (list "customresourcedefinitions") "verbs" (list "get" "list")) -}}
 {{- range $index, $rule := .config.rules -}}
   {{- if $rule.preset -}}
-    {{- $preset := get $to.presets $rule.preset | required (printf "config.rules[%d]: there is no preset %q" $index $rule.preset) -}}
+    {{- $preset := get $to.known.presets $rule.preset | required (printf "config.rules[%d]: there is no preset %q" $index $rule.preset) -}}
     {{- $rule = mergeOverwrite (deepCopy $preset) (omit $rule "with") (dict "cleanup" ($rule.with | default dict)) -}}
   {{- end -}}
   {{- include "teardown.needsOfScope" (dict "to" $to "scope" $rule) -}}
-  {{- include "teardown.needsOfCleanup" (dict "to" $to "by" (printf "rules[%d]" $index) "rule" $rule) -}}
+  {{- include "teardown.needsOfSettings" (dict "to" $to "by" (printf "rules[%d]" $index) "what" "cleanup" "settings" $rule.cleanup "rule" $rule) -}}
 {{- end -}}
 {{- range $index, $prune := .config.prune -}}
-  {{- include "teardown.needsOfProvider" (dict "to" $to "by" (printf "prune[%d]" $index) "provider" $prune.provider) -}}
+  {{- include "teardown.needsOfSettings" (dict "to" $to "by" (printf "prune[%d]" $index) "what" "provider" "settings" $prune.provider) -}}
 {{- end -}}
 {{- range .config.adopt -}}
   {{- include "teardown.needsOfScope" (dict "to" $to "scope" .) -}}

@@ -8,7 +8,7 @@
 {{- include "teardown.role" (merge (dict "name" "base" "rules" (prepend $rbac.extraRules $identity)) $role) }}
 
 {{- if $rbac.fromConfig }}
-{{- $to := dict "grants" dict "rbac" $rbac "builtIn" (.Files.Get "rights/kinds.yaml" | fromYaml) "presets" (.Files.Get "rights/presets.yaml" | fromYaml) }}
+{{- $to := dict "grants" dict "rbac" $rbac "builtIn" (.Files.Get "rights/kinds.yaml" | fromYaml) "known" (.Files.Get "rights/config.yaml" | fromYaml) }}
 {{- include "teardown.needsOfConfig" (dict "to" $to "config" .Values.config) }}
 {{- range $place, $byResource := $to.grants }}
 {{- $rules := list }}

@@ -30,7 +30,7 @@ const kubernetesObjects = z.strictObject({
     .describe('Go on although the guards cannot read some kinds, and record them.'),
 });
 
-const providerSchema = z.discriminatedUnion('type', [kubernetesObjects, neutronFlavors, understackProvider]);
+export const providerSchema = z.discriminatedUnion('type', [kubernetesObjects, neutronFlavors, understackProvider]);
 
 export type ProviderSettings = z.infer<typeof providerSchema>;
 export type SettingsOf<Type extends ProviderSettings['type']> = Extract<ProviderSettings, { type: Type }>;

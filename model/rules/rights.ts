@@ -8,7 +8,7 @@ import { descriptorOf } from './cleanups.js';
 import { valuesAt, WATCH, type FieldOf, type Need } from './needs.js';
 import type { Rule } from './rule.js';
 
-/** Permissions that the watcher and the worker need between them. The chart's _rights.tpl mirrors this file. */
+/** Permissions that the watcher and the worker need between them. */
 export interface Right {
   neededBy: string;
   kind: string;
@@ -25,10 +25,10 @@ type Grant = Omit<Right, 'neededBy'>;
 /** Stands for every kind or, with a group after it, for every kind of that group. */
 export const EVERY_KIND = '*';
 
-const DELETE = ['get', 'list', 'watch', 'delete'];
+export const DELETE = ['get', 'list', 'watch', 'delete'];
 
 /** Read outside a namespace: the volumes of its claims, what may call its Services, and the rights of its operators. */
-const BEYOND_NAMESPACES = [
+export const BEYOND_NAMESPACES = [
   ...[TYPES.volume, TYPES.apiService, TYPES.clusterRole, TYPES.clusterRoleBinding].map(resourceName),
   `${EVERY_KIND}.${TYPES.validatingWebhooks.group}`,
 ];

@@ -1,13 +1,10 @@
 import { z } from 'zod';
-import { awsAccount } from '../aws/parameters.js';
 import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config/fields.js';
 import { mayOverlap } from '../config/watcher.js';
 import { whyNotReleasable } from '../kubernetes/finalizers.js';
-import { understackOverrides } from '../openstack/settings.js';
-import { thresholdSchema } from '../prune/settings.js';
-import { cleanupSchema, descriptorOf, namespaceBinding, policyAttachment, type Cleanup } from './cleanups.js';
+import { cleanupSchema, descriptorOf, type Cleanup } from './cleanups.js';
 import { valuesAt } from './needs.js';
-import { PRESETS } from './presets.js';
+import { PRESETS, type Preset } from './presets.js';
 
 const name = z
   .string()
@@ -23,7 +20,7 @@ const finalizer = text
   })
   .describe('The finalizer to release once the cleanup has succeeded.');
 
-function retryWith(attempts: number, interval: string, maxInterval: string) {
+function retryWith({ attempts, interval, maxInterval } = { attempts: 6, interval: '2s', maxInterval: '1m' }) {
   return z
     .strictObject({
       attempts: z
@@ -46,7 +43,7 @@ const ruleKinds = kinds.describe('The kinds that hold the finalizer.');
 
 const behaviour = {
   ...scopeFields,
-  retry: retryWith(6, '2s', '1m'),
+  retry: retryWith(),
   headStart: duration.optional().describe('How long to let an operator that still runs go first.'),
   optionalKinds: z
     .array(kind)
@@ -71,47 +68,22 @@ const customRule = z.strictObject({
 
 export type Rule = z.infer<typeof customRule>;
 
-const overrides = {
-  name: name.optional(),
-  kinds: ruleKinds.optional(),
-  finalizer: finalizer.optional(),
-  onExhausted: onExhausted.optional(),
-  ...behaviour,
-};
-const PARAMETERS = "Replaces parameters of the preset's cleanup.";
+function schemaOf([preset, { description, parameters, retry }]: [string, Preset]) {
+  return z.strictObject({
+    preset: z.literal(preset as keyof typeof PRESETS).describe(description),
+    with: parameters.optional().describe("Replaces parameters of the preset's cleanup."),
+    name: name.optional(),
+    kinds: ruleKinds.optional(),
+    finalizer: finalizer.optional(),
+    onExhausted: onExhausted.optional(),
+    ...behaviour,
+    retry: retryWith(retry),
+  });
+}
 
-const presetRule = z.discriminatedUnion('preset', [
-  z.strictObject({
-    preset: z.literal('aws-account-operator').describe('The rule for the Accounts of aws-account-operator.'),
-    with: awsAccount.omit({ type: true }).optional().describe(PARAMETERS),
-    ...overrides,
-    // The operator's own schedule: again after 30, 60 and 90 seconds.
-    retry: retryWith(4, '30s', '90s'),
-  }),
-  z.strictObject({
-    preset: z
-      .literal('vitistack-security-policy')
-      .describe('The rule for routes and gateways with a Vitistack security policy.'),
-    with: policyAttachment.schema.omit({ type: true }).partial().optional().describe(PARAMETERS),
-    ...overrides,
-  }),
-  z.strictObject({
-    preset: z.literal('k3k-policy').describe("The rule for k3k's virtual cluster policies."),
-    with: namespaceBinding.schema.omit({ type: true }).partial().optional().describe(PARAMETERS),
-    ...overrides,
-  }),
-  z.strictObject({
-    preset: z.literal('understack-router-flavors').describe("The rule for UnderStack's router flavors."),
-    with: z
-      .strictObject({
-        provider: understackOverrides.optional().describe("Replaces parameters of the preset's provider."),
-        threshold: thresholdSchema,
-      })
-      .optional()
-      .describe(PARAMETERS),
-    ...overrides,
-  }),
-]);
+type Schema = ReturnType<typeof schemaOf>;
+
+const presetRule = z.discriminatedUnion('preset', Object.entries(PRESETS).map(schemaOf) as [Schema, ...Schema[]]);
 
 // Naming the key lets a misspelt "preset" get a suggestion.
 const withoutPreset = customRule.extend({ preset: z.never().optional() });
@@ -123,8 +95,15 @@ function listedKinds(rule: Pick<Rule, 'kinds' | 'cleanup'>): string[] {
 function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Rule {
   if (written.preset === undefined) return written;
   const { preset, with: parameters, ...rest } = written;
-  const { cleanup, ...names } = PRESETS[preset];
-  const rule = { name: preset, ...names, ...rest, cleanup: { ...cleanup, ...parameters } as Cleanup };
+  const { kinds, finalizer, onExhausted, cleanup }: Preset = PRESETS[preset];
+  const rule = {
+    name: preset,
+    kinds,
+    finalizer,
+    onExhausted,
+    ...rest,
+    cleanup: { ...cleanup, ...parameters } as Cleanup,
+  };
   // A preset's own kinds cannot be misspelt. Those that replace them can.
   const optionalKinds = listedKinds(PRESETS[preset]).filter((own) => listedKinds(rule).includes(own));
   return { optionalKinds, ...rule };
