@@ -68,8 +68,8 @@ async function tryUpdate(kube: Kube, address: Address, manifest: Body, live: Who
 }
 
 export function ownershipOf(address: Address, manifest: Body, live: Whole): Ownership & { carried: Field[] } {
-  const ownership = readOwnership(address, asStored(address, manifest), live);
-  return { ...ownership, carried: carriedOf(address, live, ownership.kept) };
+  const ownership = readOwnership(asStored(address, manifest), live);
+  return { ...ownership, carried: carriedOf(address, manifest, live, ownership.kept) };
 }
 
 /** Asks the server, in dry runs. Throws what it says if the manifest is no good either way. */

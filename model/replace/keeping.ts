@@ -3,10 +3,12 @@ import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, withValue } from './fields.js';
 import { fieldsAt, describeSteps, isSame, withValueAt } from './managed-fields.js';
 import { isAboutOneObject, JOB_LABEL, KEPT, type ManifestAddress } from './manifest.js';
-import { isData, isLeftOut, recordedIn, type Field } from './ownership.js';
+import { claimsAt, claimsOn, isData, isLeftOut, recordedIn, UNKNOWN, type Field } from './ownership.js';
 import type { Body } from './protocol.js';
+import { assignedIn } from './update.js';
 
 const RECORD = ['metadata', 'annotations', KEPT];
+const REPLICAS = ['f:spec', 'f:replicas'];
 
 /** A Secret's manifest as the server stores it, with `stringData` under `data`. */
 export function asStored(address: ManifestAddress, manifest: Body): Body {
@@ -47,15 +49,26 @@ export function withCarried(address: ManifestAddress, manifest: Body, carried: r
   return withRecord(withFields(address, manifest, carried), carried);
 }
 
+/** The count that an update would keep, though no other manager owns it: `kubectl scale` may leave no entry. */
+function unclaimedReplicas(address: ManifestAddress, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
+  const [wanted, value] = [manifest, live].map((body) => valueAt(body, ['spec', 'replicas']));
+  const field = kept.find(({ steps }) => isSame(steps, REPLICAS));
+  if (!isLeftOut(REPLICAS, wanted) || value === undefined || field?.manager !== undefined) return [];
+  // A new workload of Kubernetes' own kinds gets one replica anyway.
+  const matters = assignedIn(address).includes('spec.replicas') ? value !== 1 : field !== undefined;
+  const manager = REPLICAS.reduce(claimsAt, claimsOn(live))[0]?.manager ?? UNKNOWN;
+  return matters ? [{ steps: REPLICAS, value, index: 0, manager }] : [];
+}
+
 /** What a successor inherits. Admission does its part again, and some fields are about the one old object. */
-export function carriedOf(address: ManifestAddress, live: Body, kept: readonly Field[]): Field[] {
+export function carriedOf(address: ManifestAddress, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
   const isToken = is(address, TYPES.secret) && live.type === 'kubernetes.io/service-account-token';
-  return kept.filter(({ steps, manager }) => {
+  return [...kept, ...unclaimedReplicas(address, manifest, live, kept)].filter(({ steps, manager }) => {
     const [path, key] = [describeSteps(steps), steps.at(-1)?.slice(2) ?? ''];
     // A Pod's annotations hold its network and its node's bookkeeping.
     if (is(address, TYPES.pod) && !path.startsWith('metadata.labels.')) return false;
     const isBinding = /^spec\.(volumeName|claimRef)\b/.test(path) && address.type.group === '';
-    const isGenerated = isAboutOneObject(key) || JOB_LABEL.test(key) || (isToken && isData(steps));
+    const isGenerated = isData(steps) ? isToken : isAboutOneObject(key) || JOB_LABEL.test(key);
     return manager !== undefined && !isBinding && !isGenerated;
   });
 }

@@ -1,4 +1,3 @@
-import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt } from './fields.js';
 import {
@@ -11,7 +10,7 @@ import {
   stepsBelow,
   type Steps,
 } from './managed-fields.js';
-import { BOOKKEEPING, CREATED_BY, KEPT, LAST_APPLIED, type ManifestAddress } from './manifest.js';
+import { BOOKKEEPING, KEPT, LAST_APPLIED } from './manifest.js';
 import type { Body } from './protocol.js';
 
 /** A part of a live object that its manifest did not put there. The value may be a secret. */
@@ -32,7 +31,7 @@ export interface Ownership {
 }
 
 /** What one field manager owns at and below some path. */
-interface Claim {
+export interface Claim {
   manager: string;
   fields: Body;
   /** An author wrote the manifest's earlier versions. `recorded` is a manager of the object's predecessor. */
@@ -43,7 +42,7 @@ const OURS = 'durable-teardown';
 const CLIENT_SIDE_APPLY = 'kubectl-client-side-apply';
 /** `kubectl edit`, `patch`, `label` and the like have other names: what they add is in no manifest. */
 const WRITES_MANIFESTS = /^kubectl(-(client-side-apply|last-applied|create|replace))?$/;
-const UNKNOWN = 'an unknown manager';
+export const UNKNOWN = 'an unknown manager';
 const DATA = ['f:data', 'f:binaryData'];
 /** A manager that wrote one of these empty looks as if it owned it whole, like a selector. */
 const DIVISIBLE = new Set([
@@ -72,39 +71,6 @@ function isContent([first, second, third = '']: Steps): boolean {
   );
 }
 
-function countRepeated(fields: Body, live: unknown, manifest: unknown): number {
-  const steps = stepsBelow(fields);
-  if (steps.length === 0) return Number(live !== undefined && isSame(live, manifest));
-  const counts = steps.map((step) =>
-    countRepeated(mappingAt(fields, [step]), fieldsAt(live, step), fieldsAt(manifest, step)),
-  );
-  return counts.reduce((sum, count) => sum + count);
-}
-
-/**
- * Nothing records who created an object. Where it was neither kubectl nor a replacement, it is taken to be the only
- * manager, or the one whose values the manifest repeats most. In doubt there is none, and everyone's fields stay.
- */
-function findCreator(
-  address: ManifestAddress,
-  manifest: Body,
-  live: Body,
-  writers: readonly Claim[],
-): string | undefined {
-  const isKnown = valueAt(live, ['metadata', 'annotations', CREATED_BY]) !== undefined;
-  if (isKnown || writers.some(({ manager }) => WRITES_MANIFESTS.test(manager))) return undefined;
-  const [first, second] = writers
-    .filter(({ manager }) => manager !== OURS && !manager.startsWith('kubectl'))
-    .map((claim) => ({ ...claim, repeated: countRepeated(claim.fields, live, manifest) }))
-    .sort((a, b) => b.repeated - a.repeated);
-  if (!first || (writers.length > 1 && first.repeated === (second?.repeated ?? 0))) return undefined;
-  // A controller may have created the Secret and generated its keys, and those cannot be had again.
-  const sharesKey = Object.keys(mappingAt(manifest, ['data'])).some(
-    (key) => valueAt(first.fields, ['f:data', `f:${key}`]) !== undefined,
-  );
-  return sharesKey || !is(address, TYPES.secret) ? first.manager : undefined;
-}
-
 /** The fields that a recreation carried over. The server counts them as the creator's, so the object names them itself. */
 export function recordedIn(object: Body): { manager: string; steps: Steps }[] {
   return listAt(parseJson(valueAt(object, ['metadata', 'annotations', KEPT])), []).map((entry) => {
@@ -113,23 +79,36 @@ export function recordedIn(object: Body): { manager: string; steps: Steps }[] {
   });
 }
 
-function claimsOn(address: ManifestAddress, manifest: Body, live: Body): Claim[] {
-  const entries = listAt(live, ['metadata', 'managedFields']);
-  const toClaim = (entry: unknown): Claim => ({
-    manager: String(valueAt(entry, ['manager'])),
-    fields: mappingAt(entry, ['fieldsV1']),
-    role: 'other',
-  });
-  const writers = entries.filter((entry) => !valueAt(entry, ['subresource'])).map(toClaim);
-  const creator = findCreator(address, manifest, live, writers);
-  const isAuthor = ({ manager }: Claim): boolean => [OURS, creator].includes(manager) || WRITES_MANIFESTS.test(manager);
+/** Goes by name alone: a manifest may repeat a controller's values, and a controller may be the only manager. */
+function claimsOf(entry: unknown): Claim[] {
+  const manager = String(valueAt(entry, ['manager']));
+  const { 'f:stringData': asText, ...fields } = mappingAt(entry, ['fieldsV1']);
+  // A server-side apply records a Secret's keys where the manifest had them.
+  if (isMapping(asText)) fields['f:data'] = { ...mappingAt(fields, ['f:data']), ...asText };
+  if (valueAt(entry, ['subresource'])) return [{ manager, fields, role: 'other' }];
+  if (manager === OURS || WRITES_MANIFESTS.test(manager)) return [{ manager, fields, role: 'author' }];
+  const { 'f:spec': spec, ...rest } = fields;
+  if (manager !== 'helm' || !spec) return [{ manager, fields, role: 'other' }];
+  // A chart is a manifest too, but it may generate keys, and Helm knows its objects by their metadata.
   return [
-    ...writers.map((claim): Claim => (isAuthor(claim) ? { ...claim, role: 'author' } : claim)),
-    ...entries.filter((entry) => valueAt(entry, ['subresource'])).map(toClaim),
+    { manager, fields: { 'f:spec': spec }, role: 'author' },
+    { manager, fields: rest, role: 'other' },
+  ];
+}
+
+export function claimsOn(live: Body): Claim[] {
+  return [
+    ...listAt(live, ['metadata', 'managedFields']).flatMap(claimsOf),
     ...recordedIn(live).map(({ manager, steps }): Claim => {
       return { manager, role: 'recorded', fields: steps.reduceRight<Body>((inner, step) => ({ [step]: inner }), {}) };
     }),
   ];
+}
+
+export function claimsAt(claims: readonly Claim[], step: string): Claim[] {
+  return claims
+    .filter(({ fields }) => Object.hasOwn(fields, step))
+    .map((claim) => ({ ...claim, fields: mappingAt(claim.fields, [step]) }));
 }
 
 /** One path in the live object, in the manifest, and in the manifest that kubectl last applied. */
@@ -146,9 +125,7 @@ function sortFields(place: Place, found: Ownership): void {
   for (const [index, { step, value }] of childrenOf(place.live, owned).entries()) {
     const steps = [...place.steps, step];
     if (!isContent(steps)) continue;
-    const claims = place.claims
-      .filter(({ fields }) => Object.hasOwn(fields, step))
-      .map((claim) => ({ ...claim, fields: mappingAt(claim.fields, [step]) }));
+    const claims = claimsAt(place.claims, step);
     const [wanted, applied] = [fieldsAt(place.wanted, step) ?? undefined, fieldsAt(place.applied, step)];
     const isAbsent = isLeftOut(steps, wanted);
     const other = claims.find(({ role }) => role !== 'author');
@@ -168,8 +145,10 @@ function sortFields(place: Place, found: Ownership): void {
       if (isAbsent) found.kept.push(field);
       else if (!isSame(wanted, value)) found.overwritten.push(field);
     } else if (claims.length === 0) {
+      // kubectl may have applied only a placeholder for this key.
+      const wasApplied = isData(steps) ? isSame(applied, value) : applied !== undefined;
       // A default goes with what it is a part of. `serviceAccount` only mirrors `serviceAccountName`.
-      if (isAbsent && applied === undefined && place.wanted !== undefined && step !== 'f:serviceAccount')
+      if (isAbsent && !wasApplied && place.wanted !== undefined && step !== 'f:serviceAccount')
         found.kept.push({ ...field, manager: isData(steps) ? UNKNOWN : undefined });
     } else if (!isAbsent && isSame(wanted, applied) && claims.every(({ manager }) => manager === CLIENT_SIDE_APPLY)) {
       // kubectl sent this very value and nobody has written since, so any difference is admission's.
@@ -179,10 +158,10 @@ function sortFields(place: Place, found: Ownership): void {
 }
 
 /** Reads `metadata.managedFields` for what in a live object is not the manifest's to remove. */
-export function readOwnership(address: ManifestAddress, manifest: Body, live: Body): Ownership {
+export function readOwnership(manifest: Body, live: Body): Ownership {
   const found: Ownership = { kept: [], overwritten: [] };
   const applied = parseJson(valueAt(live, ['metadata', 'annotations', LAST_APPLIED]));
-  sortFields({ steps: [], live, wanted: manifest, applied, claims: claimsOn(address, manifest, live) }, found);
+  sortFields({ steps: [], live, wanted: manifest, applied, claims: claimsOn(live) }, found);
   // A field also looks unowned where nothing was tracked, or its manager wrote another version of the kind.
   const versions = listAt(live, ['metadata', 'managedFields']).map((entry) => valueAt(entry, ['apiVersion']));
   const isTracked = versions.length > 0 && versions.every((version) => version === live.apiVersion);

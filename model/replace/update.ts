@@ -21,6 +21,8 @@ const LAST_APPLIED_BYTES = 64_000;
 const ASSIGNED: Record<string, string[]> = {
   'deployments.apps': ['spec.replicas'],
   'statefulsets.apps': ['spec.replicas'],
+  'replicasets.apps': ['spec.replicas'],
+  replicationcontrollers: ['spec.replicas'],
   persistentvolumeclaims: ['spec.volumeName', 'spec.storageClassName'],
   persistentvolumes: ['spec.claimRef'],
   serviceaccounts: ['secrets'],
@@ -29,6 +31,10 @@ const ASSIGNED: Record<string, string[]> = {
     (field) => `spec.${field}`,
   ),
 };
+
+export function assignedIn({ type }: ManifestAddress): string[] {
+  return ASSIGNED[resourceName(type)] ?? [];
+}
 
 /** What admission adds to the lists of every Pod. */
 function withPodAdditions(body: Body, live: unknown): Body {
@@ -66,7 +72,7 @@ function withBalancerClass(body: Body, live: unknown): Body {
 /** The manifest as a whole new version of `live`. What belongs to the cluster and its controllers carries over. */
 export function asUpdate(address: ManifestAddress, manifest: Body, live: unknown): Body {
   const assigned = ['status', 'metadata.uid', 'metadata.resourceVersion', 'metadata.ownerReferences'];
-  let body = [...assigned, ...(ASSIGNED[resourceName(address.type)] ?? [])].reduce(
+  let body = [...assigned, ...assignedIn(address)].reduce(
     (result, field) => fillIn(result, live, field.split('.')),
     manifest,
   );

@@ -47,6 +47,9 @@ async function patchAs(manager, { kind, metadata: { namespace, name } }, patch) 
   const args = ['patch', '-n', namespace, kind, name, '--field-manager', manager, '-p', JSON.stringify(patch)];
   expect(await lab.kubectl(args)).toMatchObject({ code: 0 });
 }
+async function write(manifests, ...args) {
+  expect(await lab.kubectl([...args, '-f', writeManifests(lab, manifests)])).toMatchObject({ code: 0 });
+}
 const template = (labels, spec) => ({
   metadata: { labels },
   spec: { containers: [{ name: 'main', image: 'example.com/app:1' }], ...spec },
@@ -205,11 +208,10 @@ describe('manifests', () => {
   test.concurrent('several objects are updated, created or recreated, each only as far as it needs', async () => {
     const [ns, newNs] = [await newNamespace(lab, 'several'), make.uniqueName('fresh')];
     const service = await lab.kube.create(make.service(ns, 'web', { type: 'NodePort' }));
-    const [settings, same] = await lab.kube.createAll([
-      { ...make.configMap(ns, 'settings', { finalizers: [FINALIZER], labels: PROTECTED }), data: { dropped: '1' } },
-      make.configMap(ns, 'same'),
-      frozen(ns, 'large', '1'),
-    ]);
+    const held = make.configMap(ns, 'settings', { finalizers: [FINALIZER], labels: PROTECTED });
+    await write({ ...held, data: { dropped: '1' } }, 'create');
+    const settings = await lab.kube.get(held);
+    const [same] = await lab.kube.createAll([make.configMap(ns, 'same'), frozen(ns, 'large', '1')]);
     const large = { ...frozen(ns, 'large', '2'), binaryData: { blob: randomBytes(700_000).toString('base64') } };
     const moved = edited(service, ({ spec }) => {
       spec.clusterIP = spec.clusterIP.replace(/\d+$/, (last) => (last === '9' ? '8' : '9'));
@@ -451,7 +453,7 @@ describe('what the cluster adds', () => {
         `loses its load balancer address 192.0.2.7, cluster IP ${old.spec.clusterIP}, node port ${old.spec.ports[0].nodePort}.`,
       );
       expect(stderr).toContain(`Deleting Service ${ns}/door runs the finalizer ${FINALIZER}`);
-      expect(linesOf({ stderr }, 'removes')).toEqual(['metadata.labels.rev']);
+      expect(linesOf({ stderr }, 'removes')).toEqual(['metadata.labels.rev (durable-teardown)']);
     },
   );
 
@@ -488,7 +490,10 @@ describe('what other managers own', () => {
     const theirs = { signing: btoa(generated), blank: btoa(generated) };
 
     const updated = await replace(secret({ user: 'a', blank: '' }));
-    expect([statesOf(updated.json), linesOf(updated, 'removes')]).toEqual([['portal updated'], ['data.dropped']]);
+    expect([statesOf(updated.json), linesOf(updated, 'removes')]).toEqual([
+      ['portal updated'],
+      ['data.dropped (kubectl-client-side-apply)'],
+    ]);
     expect(linesOf(updated, 'keeps')).toEqual(['data.blank (portal-server), data.signing (portal-server)']);
     const recreated = await replace(secret({ user: 'a', blank: '' }, 'example.com/keys'));
     expect([statesOf(recreated.json), linesOf(recreated, 'removes')]).toEqual([['portal recreated'], []]);
@@ -525,7 +530,7 @@ describe('what other managers own', () => {
       const wanted = edited(plain, ({ spec }) => (spec.strategy = { type: 'Recreate' }));
       const updated = await replace(wanted);
       expect(linesOf(updated, 'removes')).toEqual([
-        'spec.template.spec.containers[name=main].env[name=OLD]',
+        'spec.template.spec.containers[name=main].env[name=OLD] (kubectl)',
         'spec.strategy.rollingUpdate',
       ]);
       expect((await lab.kube.get(plain)).spec.template).toMatchObject(injected);
@@ -536,6 +541,46 @@ describe('what other managers own', () => {
     },
   );
 
+  test.concurrent("neither a placeholder nor a repeated value costs a controller's Secret its keys", async () => {
+    const ns = await newNamespace(lab, 'placeholders');
+    const secret = (name, stringData) => make.secret(ns, name, stringData);
+    const tls = { 'tls.crt': 'crt', 'tls.key': 'key' };
+    await write(secret('tls', tls), 'create', '--field-manager=cert-manager');
+    await write(secret('db', { user: 'a' }), 'create', '--field-manager=helm');
+    await patchAs('operator', secret('db'), { stringData: { host: 'db', password: 'generated' } });
+    await write(secret('own', { note: 'mine', token: '' }), 'create');
+    const filled = secret('own', { token: 'generated' });
+    await write(filled, 'apply', '--server-side', '--force-conflicts', '--field-manager=operator');
+
+    const result = await replace([
+      { ...secret('tls', {}), type: 'kubernetes.io/tls', data: { 'tls.crt': '', 'tls.key': null } },
+      secret('db', { user: 'b', host: 'db' }),
+      secret('own', { note: '', token: '' }),
+    ]);
+    expect(statesOf(result.json)).toEqual(['tls recreated', 'db updated', 'own updated']);
+    expect([linesOf(result, 'removes'), linesOf(result, 'blanks')]).toEqual([[], ['data.note (kubectl-create)']]);
+    const valuesOf = async (name) =>
+      Object.fromEntries(Object.entries((await lab.kube.get(secret(name))).data).map(([key, one]) => [key, atob(one)]));
+    expect(await Promise.all(['tls', 'db', 'own'].map(valuesOf))).toEqual([
+      tls,
+      { user: 'b', host: 'db', password: 'generated' },
+      { note: '', token: 'generated' },
+    ]);
+  });
+
+  test.concurrent('a recreation keeps the live replicas where its manifest has none', async () => {
+    const ns = await newNamespace(lab, 'replicas');
+    const uncounted = (name) => edited(make.deployment(ns, name), ({ spec }) => delete spec.replicas);
+    await write([uncounted('scaled'), make.deployment(ns, 'counted', { replicas: 3 })], 'apply');
+    expect(await lab.kubectl(['scale', '-n', ns, 'deployment/scaled', '--replicas=0'])).toMatchObject({ code: 0 });
+
+    const wanted = ['scaled', 'counted'].map((name) => withNewSelector(uncounted(name)));
+    const result = await replace(wanted, '--no-wait-ready');
+    expect(statesOf(result.json)).toEqual(['scaled recreated', 'counted recreated']);
+    expect(linesOf(result, 'keeps')).toEqual(Array(2).fill(expect.stringContaining('spec.replicas')));
+    expect(await Promise.all(wanted.map(async (one) => (await lab.kube.get(one)).spec.replicas))).toEqual([0, 3]);
+  });
+
   test.concurrent('a Secret that goes along with its owner comes back with its generated key', async () => {
     const ns = await newNamespace(lab, 'follower');
     const ownerReferences = [make.ownedBy(await lab.kube.create(frozen(ns, 'owner', '1')))];
@@ -543,7 +588,10 @@ describe('what other managers own', () => {
     await patchAs('portal-server', old, { stringData: { signing: 'generated' } });
 
     const result = await replace([frozen(ns, 'owner', '2'), make.secret(ns, 'portal', { user: 'a' })]);
-    expect([result.code, linesOf(result, 'removes')]).toEqual([0, ['metadata.ownerReferences']]);
+    expect([result.code, linesOf(result, 'removes')]).toEqual([
+      0,
+      [expect.stringMatching(/^metadata\.ownerReferences \(/)],
+    ]);
     expect(await uidOf(old)).not.toBe(old.metadata.uid);
     expect((await lab.kube.get(old)).data).toEqual({ user: btoa('a'), signing: btoa('generated') });
   });

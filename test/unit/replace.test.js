@@ -12,7 +12,7 @@ import { asAdmitted, asCreation } from '../../dist/model/replace/creation.js';
 import { approvalDigest } from '../../dist/model/replace/digests.js';
 import { judgeHolder } from '../../dist/model/replace/holders.js';
 import { changedSince, withFields } from '../../dist/model/replace/keeping.js';
-import { removedFields } from '../../dist/model/replace/losses.js';
+import { describeLoss, removedFields } from '../../dist/model/replace/losses.js';
 import { cleanManifest } from '../../dist/model/replace/manifest.js';
 import { describeField } from '../../dist/model/replace/ownership.js';
 import { settle } from '../../dist/model/replace/records.js';
@@ -183,7 +183,7 @@ describe('who owns a field', () => {
   const keptOf = (type, manifest, live) => ownershipOf(at(type), manifest, live).kept.map(describeField);
 
   test.each([
-    ['its only manager created it', TYPES.configMap, { ci: keys('a', 'b', 'c') }, {}, []],
+    ['it has one manager', TYPES.configMap, { ci: keys('a', 'b', 'c') }, { a: '1' }, ['b (ci)', 'c (ci)']],
     [
       'a controller generated the Secret',
       TYPES.secret,
@@ -191,7 +191,27 @@ describe('who owns a field', () => {
       {},
       ['a (op)', 'b (op)', 'c (op)'],
     ],
-    ['the manifest repeats one manager', TYPES.secret, { op: keys('c'), helm: keys('a', 'b') }, { a: '1' }, ['c (op)']],
+    [
+      'the manifest repeats a controller',
+      TYPES.secret,
+      { helm: keys('a'), op: keys('b', 'c') },
+      { a: '2', b: '1' },
+      ['c (op)'],
+    ],
+    [
+      'the manifest has placeholders',
+      TYPES.secret,
+      { op: keys('a', 'b', 'c') },
+      { a: '', b: null },
+      ['a (op)', 'b (op)', 'c (op)'],
+    ],
+    [
+      'they were applied as stringData',
+      TYPES.secret,
+      { kubectl: { ...keys('a', 'c'), 'f:stringData': { 'f:b': {} } }, op: { 'f:stringData': { 'f:c': {} } } },
+      { c: '' },
+      ['c (op)'],
+    ],
     [
       'it repeats neither',
       TYPES.configMap,
@@ -225,6 +245,41 @@ describe('who owns a field', () => {
   ])('keys stay according to their managers when %s', (_, type, managers, data, kept) => {
     const live = liveWith({ data: { a: '1', b: '1', c: '1' } }, managers);
     expect(keptOf(type, { data }, live)).toEqual(kept.map((key) => `data.${key}`));
+  });
+
+  test('a key without a manager goes only if kubectl applied its very value', () => {
+    const annotations = { [LAST_APPLIED]: JSON.stringify({ data: { a: '1', b: '' } }) };
+    const live = liveWith({ data: { a: '1', b: '1' } }, {}, annotations);
+    expect(keptOf(TYPES.configMap, { data: { b: '' } }, live)).toEqual(['data.b (an unknown manager)']);
+  });
+
+  test("a key is carried over although it has the name of a Job's label", () => {
+    const live = liveWith({ data: { 'job-name': '1' } }, { op: keys('job-name') });
+    expect(ownershipOf(at(TYPES.configMap), {}, live).carried.map(describeField)).toEqual(['data.job-name (op)']);
+  });
+
+  test.each([
+    ['op', ['metadata.annotations.note (op)', 'spec.dropped (op)']],
+    ['helm', ['metadata.annotations.note (helm)']],
+  ])('a manifest that repeats a value of the only manager, %s, leaves it %j', (manager, kept) => {
+    const fields = { 'f:metadata': { 'f:annotations': { 'f:note': {} } }, 'f:spec': { 'f:same': {}, 'f:dropped': {} } };
+    const live = liveWith({ spec: { same: 1, dropped: 1 } }, { [manager]: fields }, { note: '1' });
+    expect(keptOf(TYPES.service, { spec: { same: 1 } }, live)).toEqual(kept);
+  });
+
+  const widget = { group: 'example.com', plural: 'widgets' };
+  test.each([
+    [TYPES.deployment, 0, undefined, {}, 'an unknown manager'],
+    [TYPES.statefulSet, 3, 'kubectl', { replicas: null }, 'kubectl'],
+    [{ group: 'apps', plural: 'replicasets' }, 3, 'kubectl', {}, 'kubectl'],
+    [TYPES.deployment, 3, 'autoscaler', {}, 'autoscaler'],
+    [TYPES.deployment, 3, undefined, { replicas: 2 }, undefined],
+    [TYPES.deployment, 1, undefined, {}, undefined],
+    [widget, 1, undefined, {}, 'an unknown manager'],
+    [widget, 3, 'kubectl', {}, undefined],
+  ])('a recreation carries the replicas that an update would keep (%#)', (type, replicas, owner, spec, manager) => {
+    const live = liveWith({ spec: { replicas } }, owner ? { [owner]: { 'f:spec': { 'f:replicas': {} } } } : { op: {} });
+    expect(ownershipOf(at(type), { spec }, live).carried).toMatchObject(manager ? [{ value: replicas, manager }] : []);
   });
 
   const item = (key, fields) => ({ [`k:${JSON.stringify(key)}`]: { '.': {}, ...fields } });
@@ -290,7 +345,19 @@ describe('who owns a field', () => {
 
   test('removed fields are named by key, name or place, and never by value', () => {
     const live = { metadata: { uid: '1', labels: { a: 'x' } }, data: { key: 'x' }, args: ['x', 'y'], status: { a: 1 } };
-    expect(removedFields(live, { args: ['y'] })).toEqual(['metadata.labels.a', 'data.key', 'args[0]']);
+    expect(removedFields(live, { args: ['y'] }).map(describeLoss)).toEqual([
+      'removes metadata.labels.a',
+      'removes data.key',
+      'removes args[0]',
+    ]);
+  });
+
+  test('a removed or blanked value is named with its manager, or that of the list that it is a part of', () => {
+    const managers = { kubectl: { ...keys('a', 'empty'), 'f:args': {} }, op: { 'f:env': item({ name: 'A' }) } };
+    const live = liveWith({ data: { a: 'x', empty: '' }, args: ['x', 'y'], env: [{ name: 'A' }] }, managers);
+    expect(
+      removedFields(live, { ...live, data: { a: '', empty: '' }, args: ['y'], env: [] }).map(describeLoss),
+    ).toEqual(['blanks data.a (kubectl)', 'removes args[0] (kubectl)', 'removes env[name=A] (op)']);
   });
 });
 

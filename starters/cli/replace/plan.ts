@@ -30,7 +30,7 @@ import type { Refusal } from '../../../model/plan/guards.js';
 import type { Plan } from '../../../model/plan/planner.js';
 import { mappingAt } from '../../../model/replace/fields.js';
 import { bundle, withCarried } from '../../../model/replace/keeping.js';
-import { removedFields } from '../../../model/replace/losses.js';
+import { removedFields, type Loss } from '../../../model/replace/losses.js';
 import { describeField, type Field } from '../../../model/replace/ownership.js';
 import { describeRejection } from '../../../model/replace/rejections.js';
 import type { Action } from '../../../model/report/report.js';
@@ -51,8 +51,7 @@ export interface Intent extends DesiredObject {
   kept?: Field[];
   carried?: Field[];
   overwritten?: Field[];
-  /** The paths of the fields that go. */
-  removed?: string[];
+  removed?: Loss[];
   warnings?: string[];
   /** Whether kubectl had applied the old object. */
   applied?: boolean;

@@ -1,4 +1,5 @@
 import { describe } from '../../../model/kubernetes/objects.js';
+import { describeLoss } from '../../../model/replace/losses.js';
 import { describeField } from '../../../model/replace/ownership.js';
 import { countKinds, describeCounts, listSome, plural } from '../../../model/text/text.js';
 import { indent } from '../output.js';
@@ -20,7 +21,7 @@ function describeIntent({
     ...indent(
       [
         ...(along ? [`deletes with it: ${along}`] : []),
-        ...removed.map((path) => `removes ${path}`),
+        ...removed.map(describeLoss),
         ...overwritten.map((field) => `overwrites ${describeField(field)}`),
         ...(kept.length > 0 ? [`keeps ${listSome(kept.map(describeField), 8)}`] : []),
       ],
