@@ -106,7 +106,7 @@ function resolve(written: z.infer<typeof presetRule | typeof withoutPreset>): Ru
   };
   // A preset's own kinds cannot be misspelt. Those that replace them can.
   const optionalKinds = listedKinds(PRESETS[preset]).filter((own) => listedKinds(rule).includes(own));
-  return { optionalKinds, ...rule };
+  return optionalKinds.length > 0 ? { optionalKinds, ...rule } : rule;
 }
 
 export const rulesSchema = z
