@@ -38,6 +38,8 @@ export async function readDiscovery(kube: Kube): Promise<Discovery> {
       .filter((name) => !known.has(name))
       .map((name) => getRaw<RawCrd>(kube, { type: TYPES.crd, name }).catch(orNothing)),
   );
-  const unserved = missed.flatMap((crd) => (crd?.spec.versions.every(({ served }) => !served) ? [crd.metadata.name] : []));
+  const unserved = missed.flatMap((crd) =>
+    crd?.spec.versions.every(({ served }) => !served) ? [crd.metadata.name] : [],
+  );
   return { ...discovery, types: [...discovery.types, ...missed.flatMap(servedBy)], unserved };
 }

@@ -16,7 +16,9 @@ async function isGrantedInside(kube: Kube, name: string): Promise<boolean> {
 export async function findLanesTakingAccess(kube: Kube, lanes: readonly LaneReading[]): Promise<number[]> {
   const ending = lanes.filter(({ lane, move }) =>
     // A finalizer on the namespace itself could hold it up, unseen.
-    lane.namespace ? move.namespace?.finalizers.length === 0 : !move.next && move.due.some(({ object }) => is(object, TYPES.serviceAccount)),
+    lane.namespace
+      ? move.namespace?.finalizers.length === 0
+      : !move.next && move.due.some(({ object }) => is(object, TYPES.serviceAccount)),
   );
   const user = ending.length > 0 ? await readUserName(kube) : undefined;
   const [, home, account] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user ?? '') ?? [];

@@ -207,5 +207,11 @@ export async function runRound(
   // What went unread while acting was either accepted or could not be helped, and the receipt says so.
   const acted = [...deletions.values()].some(({ result }) => result === 'gone' || result === 'accepted');
   const unverified = acted ? describeReadFailures(reading.gaps) : [];
-  return { ...toHolds(diagnosed, audience), newestDeletion, unverified, arrivals: arrivals.found, sighted: arrivals.sighted };
+  return {
+    ...toHolds(diagnosed, audience),
+    newestDeletion,
+    unverified,
+    arrivals: arrivals.found,
+    sighted: arrivals.sighted,
+  };
 }

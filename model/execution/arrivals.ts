@@ -34,7 +34,14 @@ export interface ArrivalTerms extends ArrivalLog {
   requestedAt: number;
 }
 
-export const NO_ARRIVALS: ArrivalTerms = { found: [], approved: [], sighted: [], deferred: true, unlisted: [], requestedAt: 0 };
+export const NO_ARRIVALS: ArrivalTerms = {
+  found: [],
+  approved: [],
+  sighted: [],
+  deferred: true,
+  unlisted: [],
+  requestedAt: 0,
+};
 
 /** Each round carries the log. It holds this many strangers, and as many that were made or copied. */
 export const MOST_ARRIVALS = 2000;

@@ -1,6 +1,6 @@
 import type { Blocker } from '../diagnosis/blockers.js';
 import type { TeardownRequest } from '../execution/protocol.js';
-import type { ObjectIdentity, ObjectRef } from '../kubernetes/objects.js';
+import type { ObjectIdentity } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
 import type { Cascade, PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { Action, Written } from '../report/report.js';

@@ -81,7 +81,7 @@ async function unservedKind(inspector: Inspector, name: string, holdsUp: ObjectI
     cause: 'api-unavailable',
     subject,
     message: `The API server does not serve ${name}, so it is unknown whether its objects are gone. Serve a version of ${describe(subject)} again.`,
-    evidence: raw?.spec.versions.map(({ name: version, served }) => `${version} has served: ${served}`) ?? [
+    evidence: raw?.spec.versions.map(({ name: version, served }) => `${version} has served: ${String(served)}`) ?? [
       'The CRD cannot be read, so it is unknown whether it still exists',
     ],
     root: `unserved/${name}`,

@@ -1,7 +1,13 @@
 // Runs the real round against a cluster that is only a list, where hundreds of teardowns take seconds.
 import { runRound } from '../../../dist/activities/kubernetes/round.js';
 import { isServerError } from '../../../dist/model/kubernetes/failures.js';
-import { applyRound, duePositions, readyLanes, startLanes, wakeParked } from '../../../dist/model/execution/progress.js';
+import {
+  applyRound,
+  duePositions,
+  readyLanes,
+  startLanes,
+  wakeParked,
+} from '../../../dist/model/execution/progress.js';
 import { DEFAULT_TIMING } from '../../../dist/model/execution/protocol.js';
 import { createFakeKube } from './fake-kube.js';
 import { cascade, fromSketch, KINDS, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
@@ -103,10 +109,12 @@ export async function simulate(plan, initial, { disturbances = [], outages = [],
 
     const positions = duePositions(plan, lanes, now, DEFAULT_TIMING);
     const heartbeatDetails = { deleted: 0, accepted: [], takingAccess: [] };
-    const result = await runRound({ ...context, heartbeatDetails }, { ...request, positions }, plan.objects).catch((error) => {
-      if (!isServerError(error)) throw error;
-      return { lanes: [], holds: [] };
-    });
+    const result = await runRound({ ...context, heartbeatDetails }, { ...request, positions }, plan.objects).catch(
+      (error) => {
+        if (!isServerError(error)) throw error;
+        return { lanes: [], holds: [] };
+      },
+    );
     if (cluster.round === MOST_ROUNDS) throw new Error(`No end in sight: ${JSON.stringify(result)}`);
     for (const deletion of cluster.deletions) onDelete({ ...deletion, cluster, exclusions });
     for (const one of result.lanes)
