@@ -246,7 +246,7 @@ describe('manifests', () => {
     ['spec.replica', ({ spec }) => (spec.replica = 2)],
   ])('an invalid manifest names %s, and nothing in its file is changed', async (field, spoil) => {
     const ns = await newNamespace(lab, 'invalid');
-    await lab.kube.createAll([make.deployment(ns, 'web'), frozen(ns, 'valid', '1')]);
+    await write([make.deployment(ns, 'web'), frozen(ns, 'valid', '1')], 'create');
 
     const result = await replace([
       frozen(ns, 'valid', '2'),
