@@ -26,12 +26,3 @@ export function sendJson(url: URL, { body, silenceMs, ...options }: JsonRequest)
 export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
-
-/** Undefined unless it is JSON. The parser's own error would quote the text. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}

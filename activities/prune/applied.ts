@@ -1,6 +1,6 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { groupOf, type ResourceType } from '../../model/kubernetes/objects.js';
-import { parseJson } from '../../model/replace/managed-fields.js';
+import { parseJson } from '../../model/text/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,8 +1,7 @@
 import { RequestError, type FieldError } from '../../model/kubernetes/failures.js';
 import { saysImmutable, withoutValue } from '../../model/replace/rejections.js';
 import { SECOND } from '../../model/text/duration.js';
-import { clip } from '../../model/text/text.js';
-import { parseJson } from '../http.js';
+import { clip, parseJson } from '../../model/text/text.js';
 
 interface Cause {
   reason?: string;

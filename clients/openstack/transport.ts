@@ -1,13 +1,13 @@
-import { readFile, stat } from 'node:fs/promises';
 import type http from 'node:http';
+import { readFile, stat } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { RequestError } from '../../model/kubernetes/failures.js';
 import { SECOND } from '../../model/text/duration.js';
-import { clip } from '../../model/text/text.js';
+import { clip, parseJson } from '../../model/text/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
-import { isSuccess, parseJson, sendJson } from '../http.js';
+import { isSuccess, sendJson } from '../http.js';
 import { createProxyAgent } from '../proxy-agent.js';
 import { environmentProxy } from '../proxy.js';
 import type { Tls } from './clouds.js';

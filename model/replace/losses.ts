@@ -3,7 +3,7 @@ import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt } from './fields.js';
 import { childrenOf, isSame, stepsBelow } from './managed-fields.js';
 import { BOOKKEEPING, isAboutOneObject } from './manifest.js';
-import { claimsAt, claimsOn, type Claim } from './ownership.js';
+import { claimsAt, claimsOn, type ManagerFields } from './ownership.js';
 import type { Body } from './protocol.js';
 
 /** Their keys are named one by one, even when all of them go. */
@@ -19,7 +19,7 @@ export interface Loss {
 
 interface Place {
   path: string;
-  claims: Claim[];
+  claims: ManagerFields[];
 }
 
 function lossAt({ path, claims }: Place, isBlanked = false): Loss {

@@ -1,18 +1,10 @@
+import { parseJson } from '../text/text.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt } from './fields.js';
 import type { Body } from './protocol.js';
 
 /** A path as `metadata.managedFields` spells it: `f:NAME` is a field, `k:{…}` and `v:VALUE` are items of a list. */
 export type Steps = readonly string[];
-
-/** Undefined for anything else. The parser's message would quote the text, which may repeat a Secret's values. */
-export function parseJson(text: unknown): unknown {
-  try {
-    return JSON.parse(String(text));
-  } catch {
-    return undefined;
-  }
-}
 
 /** Equality of JSON values, whatever the order of their keys. */
 export function isSame(one: unknown, other: unknown): boolean {

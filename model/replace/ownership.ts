@@ -1,15 +1,7 @@
+import { parseJson } from '../text/text.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { listAt, mappingAt } from './fields.js';
-import {
-  fieldsAt,
-  childrenOf,
-  describeSteps,
-  isItem,
-  isSame,
-  parseJson,
-  stepsBelow,
-  type Steps,
-} from './managed-fields.js';
+import { childrenOf, describeSteps, fieldsAt, isItem, isSame, stepsBelow, type Steps } from './managed-fields.js';
 import { BOOKKEEPING, KEPT, LAST_APPLIED } from './manifest.js';
 import type { Body } from './protocol.js';
 
@@ -31,7 +23,7 @@ export interface Ownership {
 }
 
 /** What one field manager owns at and below some path. */
-export interface Claim {
+export interface ManagerFields {
   manager: string;
   fields: Body;
   /** An author wrote the manifest's earlier versions. `recorded` is a manager of the object's predecessor. */
@@ -80,7 +72,7 @@ export function recordedIn(object: Body): { manager: string; steps: Steps }[] {
 }
 
 /** Goes by name alone: a manifest may repeat a controller's values, and a controller may be the only manager. */
-function claimsOf(entry: unknown): Claim[] {
+function claimsOf(entry: unknown): ManagerFields[] {
   const manager = String(valueAt(entry, ['manager']));
   const { 'f:stringData': asText, ...fields } = mappingAt(entry, ['fieldsV1']);
   // A server-side apply records a Secret's keys where the manifest had them.
@@ -96,16 +88,16 @@ function claimsOf(entry: unknown): Claim[] {
   ];
 }
 
-export function claimsOn(live: Body): Claim[] {
+export function claimsOn(live: Body): ManagerFields[] {
   return [
     ...listAt(live, ['metadata', 'managedFields']).flatMap(claimsOf),
-    ...recordedIn(live).map(({ manager, steps }): Claim => {
+    ...recordedIn(live).map(({ manager, steps }): ManagerFields => {
       return { manager, role: 'recorded', fields: steps.reduceRight<Body>((inner, step) => ({ [step]: inner }), {}) };
     }),
   ];
 }
 
-export function claimsAt(claims: readonly Claim[], step: string): Claim[] {
+export function claimsAt(claims: readonly ManagerFields[], step: string): ManagerFields[] {
   return claims
     .filter(({ fields }) => Object.hasOwn(fields, step))
     .map((claim) => ({ ...claim, fields: mappingAt(claim.fields, [step]) }));
@@ -117,7 +109,7 @@ interface Place {
   live: unknown;
   wanted: unknown;
   applied: unknown;
-  claims: Claim[];
+  claims: ManagerFields[];
 }
 
 function sortFields(place: Place, found: Ownership): void {

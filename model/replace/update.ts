@@ -1,9 +1,9 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMarker } from '../kubernetes/markers.js';
 import { resourceName } from '../kubernetes/objects.js';
+import { parseJson } from '../text/text.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
 import { fillIn, fillInKeys, listAt, mappingAt, without, withValue } from './fields.js';
-import { parseJson } from './managed-fields.js';
 import {
   CONTROLLER_ANNOTATION,
   hasGeneratedSelector,

@@ -25,7 +25,7 @@ type Grant = Omit<Right, 'neededBy'>;
 /** Stands for every kind or, with a group after it, for every kind of that group. */
 export const EVERY_KIND = '*';
 
-export const DELETE = ['get', 'list', 'watch', 'delete'];
+export const DELETE_VERBS = ['get', 'list', 'watch', 'delete'];
 
 /** Read outside a namespace: the volumes of its claims, what may call its Services, and the rights of its operators. */
 export const BEYOND_NAMESPACES = [
@@ -59,7 +59,11 @@ function needsOfGuards(namespaces: string[] | undefined): Grant[] {
 function needsOfDeletion(kinds: string[], namespaces: string[] | undefined, allowUnverified: boolean): Grant[] {
   const emptiesNamespaces = kinds.some(isNamespaceKind);
   return [
-    ...[...kinds, ...(emptiesNamespaces ? [EVERY_KIND] : [])].map((kind) => ({ kind, verbs: DELETE, namespaces })),
+    ...[...kinds, ...(emptiesNamespaces ? [EVERY_KIND] : [])].map((kind) => ({
+      kind,
+      verbs: DELETE_VERBS,
+      namespaces,
+    })),
     ...(allowUnverified ? [] : needsOfGuards(emptiesNamespaces ? undefined : namespaces)),
   ];
 }

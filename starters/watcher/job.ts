@@ -6,7 +6,7 @@ import type { LiveObject } from '../../model/kubernetes/objects.js';
 import type { Logger } from '../../workers/logging.js';
 
 /** Something to do about an object. A change of `state` makes it due anew. */
-export interface Need {
+export interface PendingWork {
   state: string;
   at: number;
 }
@@ -17,7 +17,7 @@ export interface WatchJob {
   scope: Scope;
   /** Annotations that `needOf` reads, besides the product's own. */
   annotations: string[];
-  needOf(object: LiveObject): Need | undefined;
+  needOf(object: LiveObject): PendingWork | undefined;
   /** Whether `act` takes all that is due in one call, and never runs twice at once. */
   batched: boolean;
   /**

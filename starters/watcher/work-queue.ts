@@ -12,10 +12,10 @@ import {
 } from '../../model/kubernetes/objects.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { Sink } from './informer.js';
-import type { WatchJob, Need, WatchContext } from './job.js';
+import type { WatchJob, PendingWork, WatchContext } from './job.js';
 import { LaunchFailure } from './launch.js';
 
-interface Entry extends Need {
+interface Entry extends PendingWork {
   object: ObjectIdentity;
   /** The informer that reported it, and that informer's list at the time. */
   source: Sink;

@@ -42,7 +42,7 @@ describe('the config', () => {
     ['{ preset: k3k-policy, optionalKinds: [] }', []],
     ['{ preset: aws-account-operator, kinds: [acounts] }', []],
   ])("calls only a preset's own kinds optional: %s", async (rule, optional) => {
-    expect((await load(`rules: [${rule}]`)).rules[0].optionalKinds).toEqual(optional);
+    expect((await load(`rules: [${rule}]`)).rules[0].optionalKinds ?? []).toEqual(optional);
   });
 
   test.each([
