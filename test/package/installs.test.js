@@ -118,13 +118,13 @@ describe('from the tarball', () => {
     await worker.kill();
   });
 
-  test('it holds the build, the schema, the docs, the examples and deploy/, and nothing else', () => {
+  test('it holds the build, the schema, the changelog, the docs, the examples and deploy/, and nothing else', () => {
     const paths = execFileSync('tar', ['-tzf', sources.tarball], { encoding: 'utf8', maxBuffer: 2 ** 24 }).match(
       /(?<=^package\/).+/gm,
     );
     const tops = [...new Set(paths.map((path) => path.split('/')[0]))];
     expect(tops.sort().join(' ')).toBe(
-      'LICENSE README.md config.schema.json deploy dist docs examples node_modules package.json',
+      'CHANGELOG.md LICENSE README.md config.schema.json deploy dist docs examples node_modules package.json',
     );
     expect(paths).toEqual(
       expect.arrayContaining(['dist/workflow-bundle.js', 'deploy/Chart.yaml', 'deploy/prometheus/alerts.yaml']),
