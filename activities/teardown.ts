@@ -1,8 +1,10 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { uniqueBy } from '../model/collections.js';
+import { messageOf } from '../model/errors.js';
 import { isReleasable } from '../model/execution/decisions.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/execution/rounds.js';
+import { isAccessDenied } from '../model/kubernetes/failures.js';
 import { pin, type LiveObject, type ObjectIdentity } from '../model/kubernetes/objects.js';
 import { cascadeOf } from '../model/kubernetes/snapshot.js';
 import { lowestLimit, type GuardPolicy, type Refusal } from '../model/plan/guards.js';
@@ -84,10 +86,18 @@ export function createTeardownActivities({
   }
 
   /** A retry cannot tell a release by its lost predecessor from one by the controller, and must not claim "clean". */
-  function owningUp(result: ReleaseResult): ReleaseResult {
-    return activityInfo().attempt === 1
-      ? result
-      : { ...result, released: [...result.released, ...result.absent], absent: [] };
+  async function releaseOwningUp(
+    ...[objects, signal, release]: Parameters<typeof releaseEach>
+  ): Promise<ReleaseResult> {
+    if (activityInfo().attempt === 1) return releaseEach(objects, signal, release);
+    const result = await releaseEach(objects, signal, (object) =>
+      release(object).catch((error: unknown) => {
+        // Only a refused write shows that the predecessor's did not happen. A refused read has to be tried again.
+        const isUnread = isAccessDenied(error) && !/cannot (patch|delete) resource/.test(messageOf(error));
+        throw isUnread ? new Error(messageOf(error)) : error;
+      }),
+    );
+    return { ...result, released: [...result.released, ...result.absent], absent: [] };
   }
 
   return {
@@ -161,14 +171,11 @@ export function createTeardownActivities({
       attempt(async (signal) => {
         const payers = await findPayerHolds(kube, accountRules, finalizer, objects, aws);
         const others = objects.filter((object) => !payers.has(object));
-        const result = owningUp(
-          await releaseEach(others, signal, (object) => removeFinalizer(kube, object, finalizer)),
-        );
+        const result = await releaseOwningUp(others, signal, (object) => removeFinalizer(kube, object, finalizer));
         return { ...result, refused: [...payers.values(), ...result.refused].slice(0, MOST_LISTED) };
       }),
 
-    forceDeletePods: (pods) =>
-      attempt(async (signal) => owningUp(await releaseEach(pods, signal, (pod) => forceDeletePod(kube, pod)))),
+    forceDeletePods: (pods) => attempt((signal) => releaseOwningUp(pods, signal, (pod) => forceDeletePod(kube, pod))),
 
     verifyPlan: (plan, request) =>
       attempt(async (signal) => {

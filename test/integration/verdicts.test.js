@@ -156,6 +156,38 @@ describe('what cannot be read is not gone', () => {
     expect((await untilEnded(lab, id)).replacements).toMatchObject([{ state: 'recreated' }]);
   });
 
+  test.concurrent('a replacement that may not remove its copy of a Secret blocks until it may', async () => {
+    const ns = await newNamespace(lab, 'copy');
+    await lab.kube.create({ ...make.secret(ns, 'key', { a: '1' }), immutable: true });
+    const isDiscard = ({ method, path }) => method === 'DELETE' && path.includes(`/${ns}/secrets/teardown-replace-`);
+    const lockout = proxy.intercept(isDiscard, answer(401));
+    const id = await startReplacement(lab, make.secret(ns, 'key', { a: '2' }));
+    await untilBlocked(lab, id, 'forbidden');
+    lockout.remove();
+    await decide(id, 'retry');
+    expect((await untilEnded(lab, id)).outcome).toBe('clean');
+    expect((await lab.kube.list('v1', 'Secret', { namespace: ns })).map(({ metadata }) => metadata.name)).toEqual([
+      'key',
+    ]);
+  });
+
+  test.concurrent('a release whose reply is lost just before access is, still ends forced', async () => {
+    const { ns } = await createHeld(lab);
+    const id = await startTeardown(lab, ['cm/held-0', '-n', ns, '--stuck-after', '1s']);
+    await untilBlocked(lab, id, 'finalizer-pending');
+    const isAboutIt = ({ path }) => path.endsWith(`/${ns}/configmaps/held-0`);
+    proxy.intercept(
+      (request) => request.method === 'PATCH' && isAboutIt(request) && !request.query.has('dryRun'),
+      async (_, { forward, drop }) => {
+        await forward();
+        proxy.intercept(isAboutIt, answer(403), { times: 1 });
+        drop();
+      },
+    );
+    await decide(id, 'release', { finalizer: HOLD, reason: 'checked' });
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'forced', receipt: { counts: { released: 1 } } });
+  });
+
   /** An instance waits for its finalizer and needs its Secret, and then its CRD changes `versions`. */
   async function changeVersions(versions) {
     const ns = await newNamespace(lab, 'served');

@@ -1,4 +1,5 @@
-import { workflowInfo } from '@temporalio/workflow';
+import { patched, workflowInfo } from '@temporalio/workflow';
+import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { describe, refOf } from '../../model/kubernetes/objects.js';
 import type { ReplaceRequest } from '../../model/replace/protocol.js';
 import { describeOnlyCopy, firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
@@ -25,9 +26,7 @@ const definition: WorkflowDefinition<ReplaceRequest, ReplaceState> = {
   async step(run) {
     const { state, control } = run;
     await (control.isAborted() && state.step !== 'deleting' ? abort(run) : takeStep(run));
-    if (state.step !== 'ended') return undefined;
-    await discardManifests(run);
-    return end(run);
+    return state.step === 'ended' && (await discardManifests(run)) ? end(run) : undefined;
   },
 };
 
@@ -112,11 +111,12 @@ async function abort(run: ReplaceRun): Promise<void> {
 
 const THROUGH_AN_OUTAGE = { initialInterval: '250ms', maximumInterval: '30s', maximumAttempts: 120 } as const;
 
-async function discardManifests({ request, control }: ReplaceRun): Promise<void> {
+/** Says whether the replacement may end. */
+async function discardManifests({ request, control }: ReplaceRun): Promise<boolean> {
   const stored = request.replacements.flatMap(({ manifest }) =>
     manifest && !('inline' in manifest) ? [manifest] : [],
   );
-  if (stored.length === 0) return;
+  if (stored.length === 0) return true;
   const replacements = request.replacements.filter(({ manifest }, index) => {
     const entry = control.report.replacements?.[index];
     return manifest && 'staged' in manifest && entry && !isWritten(entry);
@@ -135,12 +135,19 @@ async function discardManifests({ request, control }: ReplaceRun): Promise<void>
   if (called.status === 'done') {
     for (const { copy, secret } of called.value ?? [])
       control.report.receipt.leftovers.push({ object: refOf(copy), why: describeOnlyCopy(secret) });
-    return;
+    return true;
+  }
+  const isDenied = called.status === 'failed' && (called.type === 'forbidden' || called.type === 'unauthorized');
+  if (isDenied && !wasAborted && patched('block-on-denied-discard')) {
+    control.showBlockers([outageBlocker(control.report, called)]);
+    await control.park();
+    return false;
   }
   const trouble = called.status === 'failed' ? called.message : 'the replacement was aborted';
   const why = `it holds a copy of a Secret's manifest, and could not be deleted: ${trouble}`;
   for (const one of stored)
     if ('staged' in one) control.report.receipt.leftovers.push({ object: refOf(one.staged), why });
+  return true;
 }
 
 function end({ control }: ReplaceRun): Ending {
