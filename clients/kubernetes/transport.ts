@@ -92,6 +92,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     const name = `${request.method ?? 'GET'} ${request.path} ${request.query?.watch ?? ''}`;
     await retryAfters.respect(name, request.signal);
     let refreshed = false;
+    let unanswered: unknown;
     for (let tries = 1; ; tries++) {
       try {
         return await send(request);
@@ -99,14 +100,17 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
         const failure = classify(error);
         // A long pause is often about one kind, whose cache is not ready, so only a short one holds the whole process.
         if (failure.class === 'throttled') retryAfters.impose(name, failure.retryAfterMs);
-        if (tries === TRIES) throw noReply(error);
+        if (failure.class === 'transient' && request.method && request.method !== 'GET') unanswered = error;
+        // A write that got no answer may have happened, whatever the server says to the next try.
+        const last = noReply(failure.class === 'done' ? error : (unanswered ?? error));
+        if (tries === TRIES) throw last;
         if (failure.class === 'throttled' && failure.retryAfterMs <= LONGEST_HOLD_MS) {
           pacer.holdFor(failure.retryAfterMs);
         } else if (obstacleOf(error) === 'unauthorized' && !refreshed) {
           access.refresh();
           refreshed = true;
         } else if (failure.class === 'transient' && repeatable && isHiccup(error)) await sleep(HICCUP_MS * tries);
-        else throw noReply(error);
+        else throw last;
       }
     }
   }

@@ -71,7 +71,15 @@ export function startServices({ lab, spawnProduct, config, signal, facts }) {
     ...WORKERS.map((id, index) => ({ name: 'worker', id, weight: 3 - index, ...product('worker', 'worker ready') })),
     { name: 'watcher', weight: 2, ...product('watch', 'watcher ready') },
     { name: 'Temporal', weight: 2, ...keepServing(lab.killTemporal, lab.startTemporal) },
-    { name: 'API server', weight: 1, ...keepServing(lab.killApiServer, lab.startApiServer) },
+    { name: 'API server', weight: 1, ...keepServing(lab.killApiServer, () => restartApiServer(lab)) },
   ].map((victim) => notingOutages(victim, facts.outages));
   return { victims, crashes, ready: () => Promise.all(victims.map(({ ready }) => ready())) };
+}
+
+/** A kill can fall between the two writes of a pod's deletion. The lab has no pod garbage collector to finish that. */
+async function restartApiServer({ startApiServer, kube }) {
+  await startApiServer();
+  const pods = await kube.list('v1', 'Pod');
+  for (const pod of pods.filter(({ metadata }) => metadata.deletionGracePeriodSeconds === 0))
+    await kube.delete(pod, { preconditions: { uid: pod.metadata.uid } });
 }

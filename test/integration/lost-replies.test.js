@@ -110,6 +110,14 @@ describe('a cleanup', () => {
     expect((await endOf(lab, web)).receipt).toMatchObject({ changes: [{ action: 'deleted' }], unverified: [] });
   });
 
+  test.concurrent.each([403, 409])('does not take a %i after a lost reply for a deletion undone', async (status) => {
+    const { ns, web } = await routeWith('web', ['web']);
+    const isDelete = about(ns, 'securitypolicies', 'DELETE');
+    loseReply(isDelete, () => proxy.intercept(isDelete, (_, { reply }) => reply(status, 'no')));
+    await kube.delete(web);
+    expect((await endOf(lab, web)).receipt).toMatchObject({ changes: [], unverified: [CUT_SHORT] });
+  });
+
   test.concurrent('says that its list may be incomplete when it cannot know what an edit did', async () => {
     const { ns, web } = await routeWith('shared', ['web', 'api']);
     loseReply(about(ns, 'securitypolicies', 'PATCH'));
