@@ -155,7 +155,7 @@ export function createTeardownActivities({
         const findings = await followAll(
           createInspector(kube, discovery, mappings, read),
           lanes
-            .flatMap(({ move }) => move.awaited)
+            .flatMap(({ action }) => action.awaited)
             .filter((object) => hasHadItsTime(object, { ...arrivals, timing: request.timing })),
         );
         const held = findings

@@ -8,8 +8,8 @@ const text = z.string().regex(/\S/, 'It is empty');
 const flag = z.boolean().optional();
 
 const finalizer = text.superRefine((name, context) => {
-  const objection = whyNotReleasable(name);
-  if (objection !== undefined) context.addIssue(objection);
+  const whyNot = whyNotReleasable(name);
+  if (whyNot !== undefined) context.addIssue(whyNot);
 });
 
 const schema = z

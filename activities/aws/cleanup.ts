@@ -11,7 +11,7 @@ import type { AwsAccount } from '../../model/aws/parameters.js';
 import { refOf } from '../../model/kubernetes/objects.js';
 import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Tally } from '../../model/rules/protocol.js';
-import { Lapsed, type CleanupContext } from '../cleanups/context.js';
+import { TriggerChanged, type CleanupContext } from '../cleanups/context.js';
 import { annotate } from '../kubernetes/edit.js';
 import { describePayer, getAccount, payerHold } from './accounts.js';
 
@@ -105,7 +105,7 @@ async function settleByProbe(
 export async function cleanAccount(context: CleanupContext, gateway: Gateway, parameters: AwsAccount): Promise<void> {
   const { kube, job, tally, signal } = context;
   const account = await getAccount(kube, parameters, job.object);
-  if (!account) throw new Lapsed('released');
+  if (!account) throw new TriggerChanged('released');
   if (await settleLocally(context, parameters, account)) return;
   const recheckMs = parameters.recheckEvery;
   tally.verdict = { ...tally.verdict, recheckMs };

@@ -55,7 +55,7 @@ async function applyGuards({ kube, discovery, guards, rule }: Surroundings, cand
     expected: candidates,
     beyondNamespaces: false,
   });
-  const [unreadable] = describeReadFailures(snapshot.gaps.filter(({ why }) => why === 'forbidden'));
+  const [unreadable] = describeReadFailures(snapshot.readFailures.filter(({ why }) => why === 'forbidden'));
   if (unreadable && !rule.cleanup.zombies.allowUnverified) {
     throw new Error(
       `No permission to read ${unreadable.what}, so the guards cannot be checked (zombies.allowUnverified accepts this)`,
@@ -76,7 +76,7 @@ async function applyGuards({ kube, discovery, guards, rule }: Surroundings, cand
     spared: candidates.flatMap((zombie) =>
       reasons.has(zombie.uid) ? [{ object: refOf(zombie), why: reasons.get(zombie.uid) ?? '' }] : [],
     ),
-    unverified: describeReadFailures(snapshot.gaps),
+    unverified: describeReadFailures(snapshot.readFailures),
   };
 }
 

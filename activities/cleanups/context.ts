@@ -21,7 +21,7 @@ import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../
 import type { ThrottleLog } from '../throttle-log.js';
 
 /** The object no longer calls for this job. */
-export class Lapsed extends Error {
+export class TriggerChanged extends Error {
   constructor(readonly found: Trigger | TriggerEnd) {
     super(found);
   }
@@ -100,7 +100,7 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
       await (confirmed ??= confirm());
       const found = await readTrigger(kube, job);
       signal.throwIfAborted();
-      if (found !== job.trigger) throw new Lapsed(found);
+      if (found !== job.trigger) throw new TriggerChanged(found);
       hasWritten = true;
     },
     checkGuards(object) {
@@ -111,9 +111,10 @@ export function createContext(essentials: Essentials, confirm: () => Promise<voi
       try {
         await work();
       } catch (error) {
-        const isClearNo = error instanceof Lapsed || error instanceof Guarded || classify(error).class !== 'transient';
+        const isClearNo =
+          error instanceof TriggerChanged || error instanceof Guarded || classify(error).class !== 'transient';
         if (hasWritten && !isClearNo) noteCutShort(tally);
-        if (error instanceof Lapsed || signal.aborted) throw error;
+        if (error instanceof TriggerChanged || signal.aborted) throw error;
         await confirmed;
         throttling.note(error);
         holdIfUnserved(tally, error);

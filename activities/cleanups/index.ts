@@ -32,7 +32,7 @@ import { removeFinalizer } from '../kubernetes/release.js';
 import { atServedVersion, readPinned, UnservedKindError } from '../kubernetes/served.js';
 import { createThrottleLog } from '../throttle-log.js';
 import { setCondition } from './conditions.js';
-import { createContext, holdIfUnserved, Lapsed, triggerIn, type CleanupContext } from './context.js';
+import { createContext, holdIfUnserved, TriggerChanged, triggerIn, type CleanupContext } from './context.js';
 import { planDependants } from './dependants.js';
 import { unbindNamespaces } from './namespace-binding.js';
 import { detachPolicies } from './policy-attachment.js';
@@ -49,7 +49,7 @@ export interface CleanupActivities {
   markAborted(job: CleanupJob): Promise<void>;
 }
 
-const CATALOG_FRESH_MS = 10 * SECOND;
+const DISCOVERY_FRESH_MS = 10 * SECOND;
 
 /** Planning would fail too, and a rule may release over that. */
 async function checkKindsToPrune(context: CleanupContext, { provider }: CleanupOf<'prune'>): Promise<void> {
@@ -95,7 +95,7 @@ export function createCleanupActivities({
   // A burst of cleanups shares one discovery.
   let known: { discovery: Discovery; at: number } | undefined;
   async function discovery(fresh = false): Promise<Discovery> {
-    if (fresh || !known || Date.now() - known.at > CATALOG_FRESH_MS)
+    if (fresh || !known || Date.now() - known.at > DISCOVERY_FRESH_MS)
       known = { discovery: await readDiscovery(kube), at: Date.now() };
     return known.discovery;
   }
@@ -133,7 +133,7 @@ export function createCleanupActivities({
           plan: await sealPlan(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, plan),
         };
     } catch (error) {
-      if (error instanceof Lapsed) return { found: error.found, tally };
+      if (error instanceof TriggerChanged) return { found: error.found, tally };
       if (!isWorkerStopping() && (signal.aborted || error instanceof ApplicationFailure)) throw error;
       known = undefined;
       throttling.note(error);

@@ -12,7 +12,7 @@ import { valueAt } from '../../model/yaml/outline.js';
 import { forEachSettled } from '../kubernetes/batch.js';
 import { editPinned } from '../kubernetes/edit.js';
 import { setCondition } from './conditions.js';
-import { Lapsed, type CleanupContext } from './context.js';
+import { TriggerChanged, type CleanupContext } from './context.js';
 
 type Binding = CleanupOf<'namespace-binding'>;
 
@@ -27,7 +27,7 @@ async function announce(context: CleanupContext, { type, reason }: NonNullable<B
     tally.unverified = others;
   } catch (error) {
     // These end the attempt, and say nothing about the condition.
-    if (error instanceof Lapsed || error instanceof ApplicationFailure || signal.aborted) throw error;
+    if (error instanceof TriggerChanged || error instanceof ApplicationFailure || signal.aborted) throw error;
     tally.unverified = [...others, { what, why: `it could not be set: ${messageOf(error)}` }];
   }
 }

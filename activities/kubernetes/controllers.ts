@@ -77,7 +77,7 @@ export async function readControllers(
   reader: Reader,
   namespaces: readonly string[],
   everywhere: boolean,
-): Promise<{ controllers: Controllers; complete: boolean; gaps: ReadFailure[] }> {
+): Promise<{ controllers: Controllers; complete: boolean; readFailures: ReadFailure[] }> {
   const readAll = async <Item>(
     types: ResourceType[],
     keep: (type: ResourceType, raw: never) => Item,
@@ -96,7 +96,7 @@ export async function readControllers(
   ]);
   return {
     controllers: { workloads: workloads.items, grants: toGrants(bindings.items, roles.items) },
-    complete: everywhere && workloads.gaps.length === 0,
-    gaps: [...workloads.gaps, ...roles.gaps, ...bindings.gaps],
+    complete: everywhere && workloads.readFailures.length === 0,
+    readFailures: [...workloads.readFailures, ...roles.readFailures, ...bindings.readFailures],
   };
 }

@@ -20,7 +20,7 @@ export interface LaneReading {
   lane: Lane;
   position: RoundPosition;
   members: readonly Member[];
-  move: NextAction;
+  action: NextAction;
   /** The teardown has deleted its own access, so the lane ends unseen. */
   lostAccess: boolean;
 }
@@ -30,7 +30,7 @@ export interface RoundReading {
   scope: ReadonlySet<string>;
   arrivals: Arrivals;
   /** All that could not be read, whether or not it holds anything back. */
-  gaps: ReadFailure[];
+  readFailures: ReadFailure[];
   lanes: LaneReading[];
 }
 
@@ -94,9 +94,9 @@ export async function readLanes(
     discovery,
     positions.flatMap(({ lane }) => plan.lanes[lane]?.namespace?.name ?? []),
   );
-  const wasSighted = (gap: ReadFailure): boolean => !!request.arrivals?.sighted.includes(placeOf(gap));
-  const gaps = [
-    ...snapshot.gaps.filter((gap) => !options.allowUnverified || wasSighted(gap)),
+  const wasSighted = (readFailure: ReadFailure): boolean => !!request.arrivals?.sighted.includes(placeOf(readFailure));
+  const readFailures = [
+    ...snapshot.readFailures.filter((readFailure) => !options.allowUnverified || wasSighted(readFailure)),
     ...unserved.filter(wasSighted),
   ];
   const isExcluded = ({ uid, lane, wave }: PlannedObject): boolean =>
@@ -121,24 +121,24 @@ export async function readLanes(
           lane,
           position,
           members,
-          move: { ...NO_ACTION, awaited, gaps: unknown.map(({ gap }) => gap) },
+          action: { ...NO_ACTION, awaited, readFailures: unknown.map(({ readFailure }) => readFailure) },
           lostAccess: false,
         },
       ];
     }
     const lostAccess = !!unseen && !!position.takesAccess;
-    const move = unseen
-      ? { ...NO_ACTION, gaps: lostAccess ? [] : [unseen.gap] }
+    const action = unseen
+      ? { ...NO_ACTION, readFailures: lostAccess ? [] : [unseen.readFailure] }
       : decideNextAction({
           lane,
           position,
           members,
           violations,
           unapproved,
-          gaps: gaps.filter((gap) => bearsOn(gap, lane)),
-          unknown: unknown.map(({ wanted, gap }) => ({ wave: wanted.wave, gap })),
+          readFailures: readFailures.filter((readFailure) => bearsOn(readFailure, lane)),
+          unknown: unknown.map(({ wanted, readFailure }) => ({ wave: wanted.wave, readFailure })),
         });
-    return [{ lane, position, members, move, lostAccess }];
+    return [{ lane, position, members, action, lostAccess }];
   });
-  return { read, scope, arrivals, lanes, gaps: [...snapshot.gaps, ...unserved] };
+  return { read, scope, arrivals, lanes, readFailures: [...snapshot.readFailures, ...unserved] };
 }

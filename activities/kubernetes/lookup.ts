@@ -11,7 +11,7 @@ export interface Lookup<Wanted> {
   /** What has these names now. It may hold other objects too. */
   found: LiveObject[];
   /** Neither seen nor known to be absent. */
-  unknown: { wanted: Wanted; gap: ReadFailure }[];
+  unknown: { wanted: Wanted; readFailure: ReadFailure }[];
 }
 
 const FEW = 8;
@@ -31,13 +31,17 @@ async function lookUpKind<Wanted extends Address>(
   const namespaces = unique(wanted.flatMap(({ namespace }) => namespace ?? []));
   const listed = wanted.length > FEW ? await reader.list(query, namespaces) : undefined;
   // RBAC may allow reading an object by name where it forbids a list.
-  const unlisted = wanted.filter(({ namespace }) => listed?.gaps.some((gap) => gap.namespace === namespace) ?? true);
+  const unlisted = wanted.filter(
+    ({ namespace }) => listed?.readFailures.some((readFailure) => readFailure.namespace === namespace) ?? true,
+  );
   const singles = await Promise.all(
     unlisted.map(async (one) => ({ one, ...(await reader.get({ ...one, type }, query.full ?? false)) })),
   );
   return {
     found: [...(listed?.items ?? []), ...singles.flatMap(({ items }) => items.map(query.keep))],
-    unknown: singles.flatMap(({ one, gaps }) => gaps.map((gap) => ({ wanted: one, gap }))),
+    unknown: singles.flatMap(({ one, readFailures }) =>
+      readFailures.map((readFailure) => ({ wanted: one, readFailure })),
+    ),
   };
 }
 
@@ -55,8 +59,8 @@ export async function lookUp<Wanted extends Address>(
       const api = type ? undefined : unavailableApi(discovery, planned.group);
       // Where discovery is silent, the kind's own path still has to say that it is not served.
       if (api === undefined) return lookUpKind(reader, type ?? planned, members);
-      const gap: ReadFailure = { why: 'unavailable', resource: api, verb: 'list' };
-      return { found: [], unknown: members.map((one) => ({ wanted: one, gap })) };
+      const readFailure: ReadFailure = { why: 'unavailable', resource: api, verb: 'list' };
+      return { found: [], unknown: members.map((one) => ({ wanted: one, readFailure })) };
     }),
   );
   return { found: lookups.flatMap(({ found }) => found), unknown: lookups.flatMap(({ unknown }) => unknown) };

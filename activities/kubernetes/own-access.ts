@@ -14,19 +14,19 @@ async function isGrantedInside(kube: Kube, name: string): Promise<boolean> {
  * binding by which it can see the result. Afterwards it is too late to ask.
  */
 export async function findLanesTakingAccess(kube: Kube, lanes: readonly LaneReading[]): Promise<number[]> {
-  const ending = lanes.filter(({ lane, move }) =>
+  const ending = lanes.filter(({ lane, action }) =>
     // A finalizer on the namespace itself could hold it up, unseen.
     lane.namespace
-      ? move.namespace?.finalizers.length === 0
-      : !move.next && move.due.some(({ object }) => is(object, TYPES.serviceAccount)),
+      ? action.namespace?.finalizers.length === 0
+      : !action.next && action.due.some(({ object }) => is(object, TYPES.serviceAccount)),
   );
   const user = ending.length > 0 ? await readUserName(kube) : undefined;
   const [, home, account] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user ?? '') ?? [];
   const taking: number[] = [];
-  for (const { position, move } of ending) {
-    const takesAccess = move.namespace
-      ? move.namespace.name === home || (await isGrantedInside(kube, move.namespace.name))
-      : move.due.some(
+  for (const { position, action } of ending) {
+    const takesAccess = action.namespace
+      ? action.namespace.name === home || (await isGrantedInside(kube, action.namespace.name))
+      : action.due.some(
           ({ object }) => is(object, TYPES.serviceAccount) && object.namespace === home && object.name === account,
         );
     if (takesAccess) taking.push(position.lane);

@@ -1,7 +1,7 @@
 import { listLive } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { describe, isTerminating, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
-import type { Behind } from '../../model/rules/protocol.js';
+import type { OwningFinalizer } from '../../model/rules/protocol.js';
 import { interruption } from '../attempt.js';
 import { readPinned } from './served.js';
 
@@ -12,7 +12,7 @@ export async function findNamesake(kube: Kube, { type, name, uid }: ObjectIdenti
 }
 
 /** Interrupts work that runs behind a finalizer, if that finalizer has gone or the work may now be another object's. */
-export async function confirmFinalizerRemains(kube: Kube, behind: Behind | undefined): Promise<void> {
+export async function confirmFinalizerRemains(kube: Kube, behind: OwningFinalizer | undefined): Promise<void> {
   if (!behind) return;
   const owner = await readPinned(kube, behind.object);
   if (!owner?.raw.metadata.finalizers?.includes(behind.finalizer))

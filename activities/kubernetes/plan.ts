@@ -65,7 +65,7 @@ async function planTargets(reader: Reader, discovery: Discovery, request: Planni
   const listedOnly = read.unknown.map(({ wanted }) => wanted);
   const snapshot =
     listedOnly.length > 0
-      ? indexSnapshot([...read.snapshot.objects, ...listedOnly], read.snapshot.gaps, targets)
+      ? indexSnapshot([...read.snapshot.objects, ...listedOnly], read.snapshot.readFailures, targets)
       : read.snapshot;
   const scope = findScope(targets, snapshot, includeDependants);
   const live = snapshot.objects.filter(({ uid }) => scope.has(uid));

@@ -13,7 +13,7 @@ const MANY_NAMESPACES = 6;
 
 export interface Reading<Item> {
   items: Item[];
-  gaps: ReadFailure[];
+  readFailures: ReadFailure[];
 }
 
 export interface Query<Raw, Item> {
@@ -23,7 +23,7 @@ export interface Query<Raw, Item> {
   labelSelector?: string;
 }
 
-/** Reads in which a lasting obstacle becomes a gap. Passing trouble is thrown, to be retried. */
+/** Reads in which a lasting obstacle becomes a read failure. Passing trouble is thrown, to be retried. */
 export interface Reader {
   /** `everywhere` lists all namespaces. If that is not possible, `namespaces` are still read one by one. */
   list<Raw extends RawObject, Item>(
@@ -58,7 +58,10 @@ async function readFailureFor(
 }
 
 export function joinReadings<Item>(readings: readonly Reading<Item>[]): Reading<Item> {
-  return { items: readings.flatMap(({ items }) => items), gaps: readings.flatMap(({ gaps }) => gaps) };
+  return {
+    items: readings.flatMap(({ items }) => items),
+    readFailures: readings.flatMap(({ readFailures }) => readFailures),
+  };
 }
 
 export function createReader(kube: Kube): Reader {
@@ -72,9 +75,9 @@ export function createReader(kube: Kube): Reader {
     const collection = { type: query.type, namespace, labelSelector: query.labelSelector };
     const keep = (raw: Raw): Item[] => (!only || only.has(raw.metadata.namespace) ? [query.keep(raw)] : []);
     try {
-      return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), gaps: [] };
+      return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), readFailures: [] };
     } catch (error) {
-      return { items: [], gaps: await readFailureFor(kube, error, collection, 'list') };
+      return { items: [], readFailures: await readFailureFor(kube, error, collection, 'list') };
     }
   }
 
@@ -90,16 +93,16 @@ export function createReader(kube: Kube): Reader {
       if (!query.type.namespaced) return listIn(query);
       const wide = everywhere || (await isCheaperClusterWide(query.type, namespaces.length));
       const whole = wide ? await listIn(query, undefined, everywhere ? undefined : new Set(namespaces)) : undefined;
-      if (whole?.gaps.length === 0) return whole;
+      if (whole?.readFailures.length === 0) return whole;
       const parts = await Promise.all(namespaces.map((namespace) => listIn(query, namespace)));
       return joinReadings(everywhere && whole ? [whole, ...parts] : parts);
     },
     async get<Raw extends RawObject>(address: Address, full = true): Promise<Reading<Raw>> {
       try {
         const raw = await limit(() => findRaw<Raw>(kube, address, full));
-        return { items: raw ? [raw] : [], gaps: [] };
+        return { items: raw ? [raw] : [], readFailures: [] };
       } catch (error) {
-        return { items: [], gaps: await readFailureFor(kube, error, address, 'get') };
+        return { items: [], readFailures: await readFailureFor(kube, error, address, 'get') };
       }
     },
   };

@@ -34,8 +34,8 @@ export async function removeFinalizer(
   finalizer: string,
   { onlyIf, annotations = [] }: Removal = {},
 ): Promise<boolean> {
-  const objection = whyNotReleasable(finalizer);
-  if (objection !== undefined) throw new UsageError(objection);
+  const whyNot = whyNotReleasable(finalizer);
+  if (whyNot !== undefined) throw new UsageError(whyNot);
   const edit: Edit<RawObject> = (fresh) => {
     const { finalizers = [], annotations: present = {} } = fresh.metadata;
     if (onlyIf?.(fresh) === false || !finalizers.includes(finalizer)) return undefined;

@@ -63,7 +63,7 @@ function endedUnseen(lane: number): LaneResult {
 }
 
 function summarise(
-  { lane, position, members, move }: LaneReading,
+  { lane, position, members, action }: LaneReading,
   deletions: ReadonlyMap<string, DeleteResult>,
   unconfirmed: ReadonlySet<string>,
   heartbeatDetails: HeartbeatDetails,
@@ -73,7 +73,7 @@ function summarise(
   const isConfirmed = ({ uid }: LiveObject): boolean => !unconfirmed.has(uid);
   const objects = members.map(({ object }) => object);
   const deleted = objects.filter((object) => resultOf(object) === 'gone' || resultOf(object) === 'accepted');
-  const waiting = move.awaited.filter((object) => resultOf(object) !== 'gone');
+  const waiting = action.awaited.filter((object) => resultOf(object) !== 'gone');
   const onTheirWay = waiting.filter((object) => isTerminating(object) || resultOf(object) === 'accepted');
   const remaining = objects.filter(
     (object) => isConfirmed(object) && resultOf(object) !== 'gone' && !isAmbient(object),
@@ -81,18 +81,18 @@ function summarise(
   const accepted =
     position.accepted || heartbeatDetails.accepted.includes(lane.namespace?.uid ?? '') || onTheirWay.some(isNamespace);
   const changed = waiting.some((object) => resultOf(object) === 'changed');
-  const next = changed ? { wave: position.wave, counts: {} } : move.next;
+  const next = changed ? { wave: position.wave, counts: {} } : action.next;
   // The last to be deleted are the likeliest to be the last to go.
   const watchable = [onTheirWay.filter(isConfirmed), onTheirWay].find(({ length }) => length > 0) ?? waiting;
   const isLastStep = lane.namespace ? accepted : waiting.length === 0;
   return {
     lane: position.lane,
-    at: accepted ? move.at : undefined,
+    at: accepted ? action.at : undefined,
     next: next?.wave === position.wave ? { ...next, repeat: true } : next,
     takesAccess: !!position.takesAccess || (isLastStep && heartbeatDetails.takingAccess.includes(position.lane)),
     // What keeps coming back can be deleted for ever.
     acted: position.revisit ? deleted.some(isConfirmed) : deleted.length > 0,
-    swept: move.swept.length > 0,
+    swept: action.swept.length > 0,
     accepted,
     waiting: changed ? 0 : waiting.length,
     watch: changed ? [] : watchable.slice(-room).map(pin),
@@ -110,7 +110,7 @@ async function act(
   { pruning, cascade, allowUnverified }: PlanOptions,
 ): Promise<Map<string, DeleteResult>> {
   const { kube, signal, heartbeatDetails } = context;
-  if (lanes.every(({ move }) => !move.namespace && move.due.every(({ object }) => isTerminating(object))))
+  if (lanes.every(({ action }) => !action.namespace && action.due.every(({ object }) => isTerminating(object))))
     return new Map();
   if (allowUnverified) heartbeatDetails.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
   await context.confirm();
@@ -128,18 +128,20 @@ async function act(
     },
   };
   const deletions = new Map<string, DeleteResult>();
-  await forEachSettled(lanes, signal, async ({ lane, move: { namespace } }) => {
+  await forEachSettled(lanes, signal, async ({ lane, action: { namespace } }) => {
     if (namespace) deletions.set(namespace.uid, await deleteChecked(deleter, namespace, lane.namespace?.deletedAs));
   });
   // Where a namespace was to go at once and did not, its credentials stay too.
-  const going = lanes.filter(({ move }) => !move.namespace || deletions.get(move.namespace.uid)?.result === 'accepted');
+  const going = lanes.filter(
+    ({ action }) => !action.namespace || deletions.get(action.namespace.uid)?.result === 'accepted',
+  );
   const waveOf = new Map([
     // An owner may be in a lane that is not in this round.
     ...planned.map(({ uid, wave }) => [uid, wave] as const),
     ...lanes.flatMap(({ members }) => members.map(({ object, wave }) => [object.uid, wave] as const)),
   ]);
   for (const { lane } of lanes) if (lane.namespace) waveOf.set(lane.namespace.uid, Infinity);
-  const due = going.flatMap(({ move }) => move.due);
+  const due = going.flatMap(({ action }) => action.due);
   for (const [uid, deletion] of await deleteInOrder(deleter, due, waveOf, snapshot)) deletions.set(uid, deletion);
 
   const notice = {
@@ -148,7 +150,7 @@ async function act(
     message: 'Appeared after a teardown of its namespace had deleted its wave',
   } as const;
   await Promise.all(
-    lanes.flatMap(({ move }) => move.swept.slice(0, MOST_EVENTS)).map((object) => postEvent(kube, object, notice)),
+    lanes.flatMap(({ action }) => action.swept.slice(0, MOST_EVENTS)).map((object) => postEvent(kube, object, notice)),
   );
   return deletions;
 }
@@ -206,7 +208,7 @@ export async function runRound(
   );
   // What went unread while acting was either accepted or could not be helped, and the receipt says so.
   const acted = [...deletions.values()].some(({ result }) => result === 'gone' || result === 'accepted');
-  const unverified = acted ? describeReadFailures(reading.gaps) : [];
+  const unverified = acted ? describeReadFailures(reading.readFailures) : [];
   return {
     ...toHolds(diagnosed, audience),
     newestDeletion,

@@ -29,7 +29,7 @@ export interface SnapshotRequest<Expected extends ObjectIdentity> {
   expected: readonly Expected[];
   /** Whether to look outside a namespace too. That matters only when the namespace itself is about to go. */
   beyondNamespaces: boolean;
-  /** The UIDs in scope, given what has been read so far. The survey widens until it covers them. */
+  /** The UIDs in scope, given what has been read so far. The reading widens until it covers them. */
   scopeOf?: (snapshot: ClusterSnapshot) => Iterable<string>;
   /** An owner that orphans what it owns takes nothing along, so the reading leaves out all references to it. */
   cascade?: Cascade;
@@ -105,12 +105,12 @@ function isInReach(type: ResourceType, reach: Reach): boolean {
 async function markMounted(reader: Reader, objects: readonly LiveObject[]): Promise<void> {
   const claims = objects.filter((object) => is(object, TYPES.claim) && hasThirdPartyFinalizer(object));
   const keep = (pod: RawPod): string[] => claimsOf(pod).map((name) => `${pod.metadata.namespace ?? ''}/${name}`);
-  const { items, gaps } = await reader.list(
+  const { items, readFailures } = await reader.list(
     { type: TYPES.pod, full: true, keep },
     unique(claims.flatMap(({ namespace }) => namespace ?? [])),
   );
   const mounted = new Set(items.flat());
-  if (gaps.length === 0)
+  if (readFailures.length === 0)
     for (const claim of claims) claim.traits = { mounted: mounted.has(`${claim.namespace ?? ''}/${claim.name}`) };
 }
 
@@ -155,7 +155,9 @@ export async function readSnapshot<Expected extends ObjectIdentity>(
     );
     const listed = joinReadings(readings);
     const inReach = new Set<string | undefined>(namespaces);
-    const complete = new Set(readings.filter(({ gaps }) => gaps.length === 0).map(({ resource }) => resource));
+    const complete = new Set(
+      readings.filter(({ readFailures }) => readFailures.length === 0).map(({ resource }) => resource),
+    );
     const wasListed = ({ type, namespace }: ObjectIdentity): boolean =>
       complete.has(resourceName(type)) && (everywhere || !type.namespaced || inReach.has(namespace));
 
@@ -166,19 +168,21 @@ export async function readSnapshot<Expected extends ObjectIdentity>(
     );
     // Namespaces are read last. If one still has its planned UID now, all that was listed under its name was its own.
     const homes = await lookUp(reader, discovery, expected.filter(isNamespace));
-    const owned = reach.clusterScoped ? await reader.list(liveQuery(TYPES.namespace), []) : { items: [], gaps: [] };
+    const owned = reach.clusterScoped
+      ? await reader.list(liveQuery(TYPES.namespace), [])
+      : { items: [], readFailures: [] };
     const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
       withEffectiveOwners(discovery, object),
     );
-    const gaps = [...unavailableFailures(discovery), ...listed.gaps, ...owned.gaps];
-    const snapshot = indexSnapshot(asOrphaned(objects, request.cascade), gaps, [...around, ...expected]);
+    const readFailures = [...unavailableFailures(discovery), ...listed.readFailures, ...owned.readFailures];
+    const snapshot = indexSnapshot(asOrphaned(objects, request.cascade), readFailures, [...around, ...expected]);
 
     const subjects = [...scopeOf(snapshot)].flatMap((uid) => snapshot.find(uid) ?? []);
     const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));
     if (extentOf(merged) === extentOf(reach)) {
       await markMounted(reader, subjects);
       return {
-        snapshot: { ...snapshot, gaps: [...snapshot.gaps, ...unservedFailures(types, subjects)] },
+        snapshot: { ...snapshot, readFailures: [...snapshot.readFailures, ...unservedFailures(types, subjects)] },
         unknown: [...rest.unknown, ...homes.unknown],
         covers: (namespace) => everywhere || inReach.has(namespace),
       };

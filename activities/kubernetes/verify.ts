@@ -69,25 +69,28 @@ export async function verifyPlan(
     lookup = await lookUp(createReader(kube), await readDiscovery(kube), planned);
   } catch (error) {
     if (!isAccessDenied(error) || !planned.every(isExcused)) throw error;
-    const gap: ReadFailure = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
-    lookup = { found: [], unknown: planned.map((wanted) => ({ wanted, gap })) };
+    const readFailure: ReadFailure = { why: 'forbidden', resource: 'the planned objects', verb: 'get' };
+    lookup = { found: [], unknown: planned.map((wanted) => ({ wanted, readFailure })) };
   }
   const bySlot = new Map(lookup.found.map((object) => [slotOf(object), object]));
-  const gapOf = new Map(lookup.unknown.map(({ wanted, gap }) => [wanted.uid, gap]));
+  const readFailureOf = new Map(lookup.unknown.map(({ wanted, readFailure }) => [wanted.uid, readFailure]));
   const goneNamespaces = new Set<string | undefined>(
     planned
-      .filter((one) => isNamespace(one) && !gapOf.has(one.uid) && bySlot.get(slotOf(one))?.uid !== one.uid)
+      .filter((one) => isNamespace(one) && !readFailureOf.has(one.uid) && bySlot.get(slotOf(one))?.uid !== one.uid)
       .map(({ name }) => name),
   );
   const fateOf = (object: PlannedObject): Fate => {
-    const gap = gapOf.get(object.uid);
+    const readFailure = readFailureOf.get(object.uid);
     // The namespace controller passes over a kind that is not served.
-    if (gap) return goneNamespaces.has(homeOf(object)) && gap.why !== 'unserved' ? 'deleted' : 'unverified';
+    if (readFailure)
+      return goneNamespaces.has(homeOf(object)) && readFailure.why !== 'unserved' ? 'deleted' : 'unverified';
     const now = bySlot.get(slotOf(object));
     return now ? (now.uid === serverUid(object) ? 'left' : 'replaced') : 'deleted';
   };
   const unknown = lookup.unknown.filter(({ wanted }) => fateOf(wanted) === 'unverified');
-  const blinding = request.skipping ? [] : unknown.filter(({ wanted }) => !isExcused(wanted)).map(({ gap }) => gap);
+  const blinding = request.skipping
+    ? []
+    : unknown.filter(({ wanted }) => !isExcused(wanted)).map(({ readFailure }) => readFailure);
   if (blinding[0]) {
     const reasons = describeReadFailures(blinding).map(({ what, why }) => `${what}: ${why}`);
     throw ApplicationFailure.nonRetryable(`Cannot verify ${listSome(reasons, 2)}`, blinding[0].why);
@@ -120,7 +123,7 @@ export async function verifyPlan(
         .map(({ wanted }) => wanted)
         .filter((one) => isNamespace(one) && request.takingAccess?.includes(one.lane))
         .map(accessEnded),
-      ...describeReadFailures(unknown.map(({ gap }) => gap)),
+      ...describeReadFailures(unknown.map(({ readFailure }) => readFailure)),
     ],
   };
   return { verification, fates: planned.map(fateOf) };

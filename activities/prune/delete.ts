@@ -35,9 +35,9 @@ async function freshInventory<Owned extends Resource>(deleting: Deleting<Owned>)
 }
 
 function fateOfUnlisted(inventory: Inventory<Resource>, { realms }: Progress, earlier?: ResourceFate): ResourceFate {
-  const gap = whyPartial(inventory) ?? whyOutOfSight(inventory, realms);
-  if (gap !== undefined)
-    return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${gap}` };
+  const readFailure = whyPartial(inventory) ?? whyOutOfSight(inventory, realms);
+  if (readFailure !== undefined)
+    return { is: earlier?.is === 'sent' ? 'sent' : 'failed', why: `it could not be listed again. ${readFailure}` };
   return earlier?.is === 'sent' ? { is: 'deleted' } : { is: 'lost', why: UNLISTED };
 }
 

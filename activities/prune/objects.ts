@@ -9,7 +9,7 @@ import { keyOfManifest, keysOfObject, requiredLabels } from '../../model/prune/o
 import type { Desire, Listing, Resource } from '../../model/prune/provider.js';
 import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
 import { whyNotApplied } from './applied.js';
-import type { Surveyor } from './plan.js';
+import type { ReadOnlyProvider } from './plan.js';
 import type { ProviderContext } from './providers.js';
 
 export interface OwnedObject extends Resource {
@@ -71,11 +71,11 @@ async function listObjects({ kube, discovery }: ProviderContext, settings: Setti
 }
 
 /** Kubernetes objects have no `delete` here: they are deleted as in any teardown. */
-export async function surveyObjects(
+export async function listOwnedObjects(
   context: ProviderContext,
   settings: Settings,
   desired: Desire[] | undefined,
-): Promise<Surveyor<OwnedObject>> {
+): Promise<ReadOnlyProvider<OwnedObject>> {
   // All groups share one credential, so a list that fails is the whole prune's failure. The sources are read after
   // it, so that an object that is written to a source and then applied can never be listed and not yet desired.
   const listing = await listObjects(context, settings);

@@ -4,7 +4,7 @@ import { describe, isTerminating, resourceName } from '../../model/kubernetes/ob
 import { lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
-import { findCarriersInUse } from '../../model/prune/objects.js';
+import { findParentsInUse } from '../../model/prune/objects.js';
 import type { Findings, PruneJob } from '../../model/prune/protocol.js';
 import { firstOf } from '../../model/prune/receipt.js';
 import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
@@ -13,7 +13,7 @@ import { listSome } from '../../model/text/text.js';
 import { planTeardown } from '../kubernetes/plan.js';
 import { createReader } from '../kubernetes/reader.js';
 import { readSnapshot } from '../kubernetes/snapshot.js';
-import { surveyObjects, type OwnedObject } from './objects.js';
+import { listOwnedObjects, type OwnedObject } from './objects.js';
 import { draftPrune, type PruneDraft } from './plan.js';
 import type { ProviderContext } from './providers.js';
 
@@ -28,7 +28,7 @@ type ObjectsJob = ObjectsRequest['job'];
 
 /** What is undesired, less whatever would take along a desired object or another namespace's: that counts as in use. */
 async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<PruneDraft<OwnedObject>> {
-  const surveyor = await surveyObjects(context, job.provider, job.desired);
+  const surveyor = await listOwnedObjects(context, job.provider, job.desired);
   const mandate = { allowEmpty: job.allowEmpty };
   const draft = await draftPrune(surveyor, mandate, job.threshold);
   const targets = draft.doomed.map(({ live }) => live);
@@ -38,7 +38,7 @@ async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<
     expected: targets,
     beyondNamespaces: true,
   });
-  const uses = findCarriersInUse(targets, snapshot, draft.inventory.wanted, onlyNamespace(job.provider));
+  const uses = findParentsInUse(targets, snapshot, draft.inventory.wanted, onlyNamespace(job.provider));
   if (uses.size === 0) return draft;
   return draftPrune(
     { ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },

@@ -4,7 +4,7 @@ import { describe } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
 import { readWanted } from '../../model/prune/desired.js';
 import {
-  buildStock,
+  buildInventory,
   refOfResource,
   unverifiedIn,
   whyExcessive,
@@ -23,7 +23,7 @@ import type { Leftover } from '../../model/report/report.js';
 import { clip } from '../../model/text/text.js';
 
 /** All of a provider that planning needs. */
-export type Surveyor<Owned extends Resource> = Omit<PruneProvider<Owned>, 'delete'>;
+export type ReadOnlyProvider<Owned extends Resource> = Omit<PruneProvider<Owned>, 'delete'>;
 
 export function describeFailure(error: unknown): string {
   return clip(messageOf(error), 300);
@@ -31,7 +31,7 @@ export function describeFailure(error: unknown): string {
 
 /** Throws if what is desired cannot be read. A group that fails is only noted. */
 export async function takeInventory<Owned extends Resource>(
-  provider: Surveyor<Owned>,
+  provider: ReadOnlyProvider<Owned>,
   mandate: Mandate,
 ): Promise<Inventory<Owned> | Refusal> {
   const wanted = readWanted(await provider.desired(), mandate);
@@ -43,12 +43,12 @@ export async function takeInventory<Owned extends Resource>(
       return { group, failure: describeFailure(error) };
     }
   });
-  return buildStock(wanted, await Promise.all(views), mandate.trigger?.own);
+  return buildInventory(wanted, await Promise.all(views), mandate.trigger?.own);
 }
 
 /** Asks every group that sees the resource, since each may see different users. `sure` are those that found none. */
 export async function findUse<Owned extends Resource>(
-  provider: Surveyor<Owned>,
+  provider: ReadOnlyProvider<Owned>,
   { sightings }: Item<Owned>,
   going: readonly Owned[],
 ): Promise<{ use?: string; sure: Item<Owned>['sightings']; failure?: string }> {
@@ -87,7 +87,7 @@ const NO_FINDINGS: Findings = {
 
 /** Says what a prune would delete, and why the rest stays. Changes nothing. */
 export async function draftPrune<Owned extends Resource>(
-  provider: Surveyor<Owned>,
+  provider: ReadOnlyProvider<Owned>,
   mandate: Mandate,
   threshold: Threshold,
 ): Promise<PruneDraft<Owned>> {

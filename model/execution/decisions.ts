@@ -106,8 +106,8 @@ function selectRelease(
     return pods.length > 0 ? pods : `No pod with that UID is reported as stuck on a node. ${state()}`;
   }
   if (finalizer === undefined) return 'A release needs "finalizer" or "podUid".';
-  const objection = whyNotReleasable(finalizer);
-  if (objection !== undefined) return `${objection} ${state()}`;
+  const whyNot = whyNotReleasable(finalizer);
+  if (whyNot !== undefined) return `${whyNot} ${state()}`;
   const held = blockers.filter((one) => isReleasable(one, finalizer) && (uid === undefined || one.object.uid === uid));
   const barred = blockers.find((one) => one.finalizer === finalizer && (uid ?? one.object.uid) === one.object.uid);
   if (held.length === 0 && barred)

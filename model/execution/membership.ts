@@ -145,6 +145,6 @@ function findStaying(
     ...(isNamespace(object) ? snapshot.contentsOf(object.name) : []),
   ]);
   const endangered = kept.length > 0 ? cascadeOf(scope, snapshot, 'possible') : scope;
-  const carriers = reachable(whole, (object) => cascadeParents(object, snapshot, endangered));
-  return reachable(carriers, (object) => (scope.has(object.uid) ? snapshot.ownedBy(object.uid) : []));
+  const parents = reachable(whole, (object) => cascadeParents(object, snapshot, endangered));
+  return reachable(parents, (object) => (scope.has(object.uid) ? snapshot.ownedBy(object.uid) : []));
 }

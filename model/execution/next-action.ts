@@ -37,7 +37,7 @@ export interface NextAction {
   recreated: LiveObject[];
   /** The arrivals for whose approval the lane waits. */
   unapproved: LiveObject[];
-  gaps: ReadFailure[];
+  readFailures: ReadFailure[];
 }
 
 export interface LaneView {
@@ -47,10 +47,10 @@ export interface LaneView {
   violations: readonly GuardViolation[];
   /** The arrivals that need approval, by namespace, with all whose deletion would take them along. */
   unapproved?: readonly { arrivals: LiveObject[]; stops: LiveObject[] }[];
-  /** The gaps that bear on this lane and that nobody accepted. */
-  gaps: readonly ReadFailure[];
+  /** The read failures that bear on this lane and that nobody accepted. */
+  readFailures: readonly ReadFailure[];
   /** Planned objects whose state could not be read. */
-  unknown: readonly { wave: number; gap: ReadFailure }[];
+  unknown: readonly { wave: number; readFailure: ReadFailure }[];
 }
 
 export const NO_ACTION: NextAction = {
@@ -60,7 +60,7 @@ export const NO_ACTION: NextAction = {
   violations: [],
   recreated: [],
   unapproved: [],
-  gaps: [],
+  readFailures: [],
 };
 
 function waveAt(wave: number, members: readonly Member[]): NextWave {
@@ -83,14 +83,22 @@ export function decideNextAction(view: LaneView): NextAction {
   const proofToCome = view.lane.namespace && (!namespace || isTerminating(namespace));
   const unknown = proofToCome ? [] : view.unknown;
   const { wave } = view.position;
-  const move = decideAmongKnown(view);
-  const reached = unknown.filter((object) => object.wave <= wave || move.namespace);
+  const action = decideAmongKnown(view);
+  const reached = unknown.filter((object) => object.wave <= wave || action.namespace);
   if (reached.length > 0) {
-    const due = move.namespace ? [] : move.due;
-    return { ...move, namespace: undefined, due, awaited: objectsIn(due), gaps: unique(reached.map(({ gap }) => gap)) };
+    const due = action.namespace ? [] : action.due;
+    return {
+      ...action,
+      namespace: undefined,
+      due,
+      awaited: objectsIn(due),
+      readFailures: unique(reached.map(({ readFailure }) => readFailure)),
+    };
   }
   const firstUnknown = unknown.reduce((low, object) => Math.min(low, object.wave), Infinity);
-  return firstUnknown < (move.next?.wave ?? Infinity) ? { ...move, next: { wave: firstUnknown, counts: {} } } : move;
+  return firstUnknown < (action.next?.wave ?? Infinity)
+    ? { ...action, next: { wave: firstUnknown, counts: {} } }
+    : action;
 }
 
 function decideAmongKnown(view: LaneView): NextAction {
@@ -112,15 +120,18 @@ function decideAmongKnown(view: LaneView): NextAction {
   );
   // A namespace that may not go is not emptied either.
   if (lane.namespace && violations.length > 0) return { ...again, violations };
-  const gaps = members.length === 0 ? [] : view.gaps.filter((gap) => holdsBack(gap, position.wave, !!lane.namespace));
-  if (gaps.some(({ why }) => why !== 'unavailable')) return { ...again, gaps };
+  const readFailures =
+    members.length === 0
+      ? []
+      : view.readFailures.filter((readFailure) => holdsBack(readFailure, position.wave, !!lane.namespace));
+  if (readFailures.some(({ why }) => why !== 'unavailable')) return { ...again, readFailures };
 
   // A CRD would take along the instances that could not be listed.
   const crds = contents.filter(
     ({ object, wave }) => is(object, TYPES.crd) && wave <= position.wave && !isTerminating(object),
   );
-  const hiding = view.gaps.filter(({ resource }) => crds.some(({ object }) => object.name === resource));
-  if (hiding.length > 0) return { ...again, gaps: hiding };
+  const hiding = view.readFailures.filter(({ resource }) => crds.some(({ object }) => object.name === resource));
+  if (hiding.length > 0) return { ...again, readFailures: hiding };
 
   const stopped = new Set(violations.flatMap(({ stops }) => stops));
   const reached = contents.filter(({ wave, object }) => wave <= position.wave && !stopped.has(object));
@@ -143,8 +154,8 @@ function decideAmongKnown(view: LaneView): NextAction {
     return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), violations };
 
   if (namespace && position.wave >= WAVES.configuration && !contents.some(needsOwnTurn)) {
-    if (gaps.length === 0) return { ...finishNamespace(namespace, contents), namespace };
-    return { ...again, due: contents, awaited: objectsIn(contents), gaps };
+    if (readFailures.length === 0) return { ...finishNamespace(namespace, contents), namespace };
+    return { ...again, due: contents, awaited: objectsIn(contents), readFailures };
   }
   const next = waveAfter(position.wave, members) ?? (namespace && waveAt(WAVES.namespace, members));
   // Outside a planned namespace nobody confirmed a later arrival. The garbage collector takes it, and we only wait.

@@ -1,7 +1,7 @@
 import { groupBy, unique } from '../collections.js';
 import { listSome } from '../text/text.js';
 
-/** Something that could not be read. A gap is never the same as an empty list. */
+/** Something that could not be read. A read failure is never the same as an empty list. */
 export interface ReadFailure {
   why: 'forbidden' | 'unavailable' | 'conversion' | 'unserved';
   /** `widgets.example.com`, or the APIService's name when a whole API is unavailable. */
@@ -27,11 +27,11 @@ const WHY: Record<ReadFailure['why'], string> = {
 };
 
 /** One entry per place and reason, naming every resource. */
-export function describeReadFailures(gaps: readonly ReadFailure[]): Unverified[] {
-  const groups = groupBy(gaps, (gap) => `${gap.why}/${gap.namespace ?? ''}`);
+export function describeReadFailures(readFailures: readonly ReadFailure[]): Unverified[] {
+  const groups = groupBy(readFailures, (readFailure) => `${readFailure.why}/${readFailure.namespace ?? ''}`);
   return [...groups.values()].map((group) => {
     const [{ why, namespace }] = group;
-    const resources = unique(group.map((gap) => gap.resource)).sort();
+    const resources = unique(group.map((readFailure) => readFailure.resource)).sort();
     const place = namespace ? `in namespace ${namespace}` : 'in the cluster';
     return { what: `${listSome(resources, 6)} ${place}`, why: WHY[why], ...(namespace && { namespace }), resources };
   });

@@ -7,7 +7,7 @@ import { separateUids } from './shared-uids.js';
 /** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */
 export interface ClusterSnapshot {
   objects: readonly LiveObject[];
-  gaps: readonly ReadFailure[];
+  readFailures: readonly ReadFailure[];
   find(uid: string): LiveObject | undefined;
   namespace(name: string | undefined): LiveObject | undefined;
   crdOf(object: LiveObject): LiveObject | undefined;
@@ -21,7 +21,7 @@ export interface ClusterSnapshot {
 
 export function indexSnapshot(
   read: readonly LiveObject[],
-  gaps: readonly ReadFailure[] = [],
+  readFailures: readonly ReadFailure[] = [],
   planned?: readonly ObjectIdentity[],
 ): ClusterSnapshot {
   const objects = separateUids(read, planned);
@@ -41,7 +41,7 @@ export function indexSnapshot(
   }
   return {
     objects,
-    gaps,
+    readFailures,
     find: (uid) => byUid.get(uid),
     namespace: (name) => namespaces.get(name),
     crdOf: (object) => crds.get(resourceName(object.type)),
@@ -101,5 +101,5 @@ export function cascadeParents(
     snapshot.crdOf(object),
     claim === undefined ? undefined : snapshot.find(claim),
     ...(anOwnerStays ? [] : owners),
-  ].filter((carrier) => carrier !== undefined);
+  ].filter((parent) => parent !== undefined);
 }

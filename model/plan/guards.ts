@@ -133,8 +133,8 @@ export function findViolations(
   for (const subject of snapshot.objects) {
     const verdict = judge(subject);
     if (verdict) {
-      const carrier = withParents([subject]).findLast((candidate) => candidate !== subject);
-      const consequence = carrier ? `; deleting ${describe(carrier)} would take it along` : '';
+      const parent = withParents([subject]).findLast((candidate) => candidate !== subject);
+      const consequence = parent ? `; deleting ${describe(parent)} would take it along` : '';
       object(verdict.guard, subject, [subject], `${describe(subject)} ${verdict.why}${consequence}`);
     }
   }

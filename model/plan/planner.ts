@@ -60,7 +60,7 @@ export function buildPlan({ scope, snapshot, controllers, policy, options }: Pla
     Object.assign(pin(object), { wave, lane: layout.laneOf(object), via: scope.get(object.uid) ?? 'target' }),
   );
   const byLane = groupBy(objects, ({ lane }) => lane);
-  const obscured = new Set(snapshot.gaps.map(({ namespace }) => namespace));
+  const obscured = new Set(snapshot.readFailures.map(({ namespace }) => namespace));
   const lanes = layout.lanes.map((lane, index) => {
     const members = byLane.get(index) ?? [];
     const planned = members[0]?.wave ?? 0;
@@ -80,14 +80,14 @@ export function buildPlan({ scope, snapshot, controllers, policy, options }: Pla
     leftToNamespace: new Set(leftToNamespace),
     refusals: [...verdict.refusals, ...verdict.unreadable],
     warnings: [...verdict.warnings, ...gitOps],
-    unverified: describeReadFailures(snapshot.gaps),
+    unverified: describeReadFailures(snapshot.readFailures),
     reapplied: gitOps.length > 0,
   };
 }
 
 interface Verdict {
   refusals: Refusal[];
-  /** Refusals that only wider permissions, or accepting the gap, can lift. */
+  /** Refusals that only wider permissions, or accepting the read failure, can lift. */
   unreadable: Refusal[];
   warnings: string[];
 }
@@ -110,9 +110,9 @@ export function checkScope(
   }
 
   const accepted = options.allowUnverified || savable.length === 0;
-  // Other gaps can wait until their turn comes. A CRD would take its unseen instances along.
+  // Other read failures can wait until their turn comes. A CRD would take its unseen instances along.
   const crds = new Set(live.filter((object) => is(object, TYPES.crd)).map(({ name }) => name));
-  const blinding = snapshot.gaps.filter(
+  const blinding = snapshot.readFailures.filter(
     ({ why, resource, namespace }) => (why === 'forbidden' || crds.has(resource)) && !terminating.has(namespace),
   );
   const unreadable = describeReadFailures(accepted ? [] : blinding).map(({ what, why }): Refusal => ({

@@ -37,7 +37,7 @@ function realmOf(views: readonly View<Resource>[], group: string | undefined): s
   return view && 'listing' in view ? view.listing.realm : undefined;
 }
 
-export function buildStock<Owned extends Resource>(
+export function buildInventory<Owned extends Resource>(
   wanted: Wanted,
   views: View<Owned>[],
   known: OwnResources = {},

@@ -80,7 +80,7 @@ export function findDisowned(
  * By UID, why each target has to stay: a namespace, CRD, owner or claim takes other objects along. Those must not be
  * desired, nor lie outside `namespace` where the prune is limited to one.
  */
-export function findCarriersInUse(
+export function findParentsInUse(
   targets: readonly ObjectIdentity[],
   snapshot: ClusterSnapshot,
   { byKey }: Wanted,

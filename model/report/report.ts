@@ -161,7 +161,7 @@ function isCoveredBy(entry: Unverified, other: Unverified): boolean {
   return entry.resources?.every((resource) => other.resources?.includes(resource)) ?? entry.what === other.what;
 }
 
-/** Rounds report the same gaps again, some more fully than others. */
+/** Rounds report the same read failures again, some more fully than others. */
 export function recordUnverified(receipt: Receipt, entries: readonly Unverified[]): void {
   for (const entry of entries) {
     if (receipt.unverified.some((known) => isCoveredBy(entry, known))) continue;

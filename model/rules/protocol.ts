@@ -21,7 +21,7 @@ export interface CleanupRequest extends CleanupJob {
 }
 
 /** `byNameAlone`: the planned objects say whose they are by a name that another namespace can hold too. */
-export type Behind = NonNullable<PlanOptions['behind']> & { byNameAlone?: boolean };
+export type OwningFinalizer = NonNullable<PlanOptions['behind']> & { byNameAlone?: boolean };
 
 /** What a cleanup has done over all its attempts, and what its last attempt could not do. */
 export interface Tally {

@@ -14,9 +14,8 @@ const name = z
 
 const finalizer = text
   .superRefine((value, context) => {
-    const objection = whyNotReleasable(value);
-    if (objection !== undefined)
-      context.addIssue({ code: 'custom', message: `cannot be released by a rule. ${objection}` });
+    const whyNot = whyNotReleasable(value);
+    if (whyNot !== undefined) context.addIssue({ code: 'custom', message: `cannot be released by a rule. ${whyNot}` });
   })
   .describe('The finalizer to release once the cleanup has succeeded.');
 

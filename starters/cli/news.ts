@@ -57,7 +57,10 @@ async function findArrivals(
   const origins = await readOrigins({ reader, discovery, snapshot }, unplanned, confirmed);
   return {
     arrivals: unplanned.filter((object) => !origins.get(object)),
-    unverified: [...describeReadFailures(snapshot.gaps), ...missing.map((why) => ({ what: 'what was planned', why }))],
+    unverified: [
+      ...describeReadFailures(snapshot.readFailures),
+      ...missing.map((why) => ({ what: 'what was planned', why })),
+    ],
   };
 }
 

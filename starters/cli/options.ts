@@ -64,8 +64,8 @@ function format(text: string): string {
 }
 
 function eachFinalizer(text: string, previous: string[] = []): string[] {
-  const objection = whyNotReleasable(text);
-  if (objection !== undefined) throw new InvalidArgumentError(objection);
+  const whyNot = whyNotReleasable(text);
+  if (whyNot !== undefined) throw new InvalidArgumentError(whyNot);
   return [...previous, text];
 }
 

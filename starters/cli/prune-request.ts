@@ -51,8 +51,8 @@ function fromFlags(flags: PruneFlags, { kube }: Cluster): Asked {
   if (!sources) throw new UsageError('Say what is desired with -f, or name a prune from the config.');
   if (selector === undefined) throw new UsageError('Say which objects are yours with -l, such as -l app=shop.');
   if (kinds === undefined) throw new UsageError('Say which kinds to prune, such as --kinds configmaps,deployments.');
-  const objection = whyNotNominating(selector);
-  if (objection !== undefined) throw new UsageError(`--selector ${objection}.`);
+  const whyNot = whyNotNominating(selector);
+  if (whyNot !== undefined) throw new UsageError(`--selector ${whyNot}.`);
   checkNamespace(flags.namespace, '--namespace');
   const namespace = allNamespaces ? ALL_NAMESPACES : (flags.namespace ?? kube.access.defaultNamespace);
   return {

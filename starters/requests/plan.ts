@@ -43,10 +43,12 @@ export function planObjects(
 export async function makePlan(cluster: Cluster, targets: Targets, flags: PlanFlags, runsHere: boolean): Promise<Plan> {
   const request = { options: planOptions(flags, cluster), includeDependants: flags.includeDependants ?? false };
   const plan = await planObjects(cluster, { ...request, targets: targets.found }, runsHere);
-  const unknown = describeReadFailures(targets.unreadable.map(({ gap }) => gap)).map(({ what, why }): Refusal => ({
-    guard: 'unreadable',
-    message: `A target could not be read, so it can be neither pinned nor taken as gone: ${what} (${why})`,
-  }));
+  const unknown = describeReadFailures(targets.unreadable.map(({ readFailure }) => readFailure)).map(
+    ({ what, why }): Refusal => ({
+      guard: 'unreadable',
+      message: `A target could not be read, so it can be neither pinned nor taken as gone: ${what} (${why})`,
+    }),
+  );
   plan.refusals.unshift(...unknown);
   plan.warnings.unshift(...(targets.warnings ?? []));
   if (targets.missing.length > 0) plan.warnings.unshift(`Not found: ${listSome(targets.missing.map(describe), 5)}.`);

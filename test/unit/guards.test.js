@@ -97,16 +97,16 @@ test('dependants are followed to the end: a converted CRD brings its instances, 
 });
 
 test.each(['forbidden', 'conversion', 'unavailable'])('a CRD whose instances are unread (%s) is refused', (why) => {
-  const gaps = [{ why, resource: crd.name, verb: 'list' }];
-  expect(guardsOf([crd], [], { gaps })).toEqual(['unreadable']);
-  expect(planFor([crd], [], { gaps, allowUnverified: true })).toMatchObject({
+  const readFailures = [{ why, resource: crd.name, verb: 'list' }];
+  expect(guardsOf([crd], [], { readFailures })).toEqual(['unreadable']);
+  expect(planFor([crd], [], { readFailures, allowUnverified: true })).toMatchObject({
     refusals: [],
     unverified: [{ resources: [crd.name] }],
   });
 });
 
 test('a CRD is held back when its instances become unreadable after planning', () => {
-  const gaps = [{ why: 'conversion', resource: crd.name, verb: 'list' }];
+  const readFailures = [{ why: 'conversion', resource: crd.name, verb: 'list' }];
   const view = {
     lane: planFor([crd]).lanes[0],
     position: { lane: 0, wave: 40 },
@@ -114,8 +114,8 @@ test('a CRD is held back when its instances become unreadable after planning', (
     violations: [],
     unknown: [],
   };
-  expect(decideNextAction({ ...view, gaps: [] }).due).toEqual(view.members);
-  expect(decideNextAction({ ...view, gaps })).toMatchObject({ due: [], gaps });
+  expect(decideNextAction({ ...view, readFailures: [] }).due).toEqual(view.members);
+  expect(decideNextAction({ ...view, readFailures })).toMatchObject({ due: [], readFailures });
 });
 
 test('the limit counts all that a namespace takes along, and a flag never raises it', () => {
@@ -130,7 +130,10 @@ test('for a Terminating namespace every guard only warns', () => {
     live('secret', 'shop/b', { wave: 'soon' }),
     live('validatingWebhooks', 'hook', servedFromShop),
   ];
-  const options = { maxObjects: 1, gaps: [{ why: 'forbidden', resource: 'pods', verb: 'list', namespace: 'shop' }] };
+  const options = {
+    maxObjects: 1,
+    readFailures: [{ why: 'forbidden', resource: 'pods', verb: 'list', namespace: 'shop' }],
+  };
   expect(guardsOf([shop], others, options)).toEqual([
     'protect-marker',
     'outside-backend',

@@ -1,7 +1,7 @@
 import { newReport, outcomeOf, recordUnverified } from '../../dist/model/report/report.js';
 
 const WHY = 'no permission to read';
-const gap = (...resources) => ({ what: resources.join(), why: WHY, namespace: 'shop', resources });
+const readFailure = (...resources) => ({ what: resources.join(), why: WHY, namespace: 'shop', resources });
 const doubt = (what) => ({ what, why: WHY });
 
 function receiptWith(...entries) {
@@ -12,8 +12,16 @@ function receiptWith(...entries) {
 
 test.each([
   ['two things with one reason', [doubt('a'), doubt('b'), doubt('a')], [doubt('a'), doubt('b')]],
-  ['two lists that differ', [gap('pods', 'secrets'), gap('widgets')], [gap('pods', 'secrets'), gap('widgets')]],
-  ['the fullest of the same gap', [gap('pods'), gap('pods', 'secrets'), gap('secrets')], [gap('pods', 'secrets')]],
+  [
+    'two lists that differ',
+    [readFailure('pods', 'secrets'), readFailure('widgets')],
+    [readFailure('pods', 'secrets'), readFailure('widgets')],
+  ],
+  [
+    'the fullest of the same read failure',
+    [readFailure('pods'), readFailure('pods', 'secrets'), readFailure('secrets')],
+    [readFailure('pods', 'secrets')],
+  ],
 ])('a receipt keeps as unverified %s', (_, entries, kept) => {
   expect(receiptWith(...entries).unverified).toEqual(kept);
 });

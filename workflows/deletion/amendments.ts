@@ -19,8 +19,8 @@ function validate(amendment: Partial<Amendment> | null | undefined): void {
   if (typeof by !== 'string' || !Array.isArray(releaseFinalizers) || !(stuckAfterMs > 0 && maxObjects >= 0 && hasUids))
     throw new Error('Not an amendment.');
   for (const finalizer of releaseFinalizers as unknown[]) {
-    const objection = whyNotReleasable(typeof finalizer === 'string' ? finalizer : '');
-    if (objection !== undefined) throw new Error(objection);
+    const whyNot = whyNotReleasable(typeof finalizer === 'string' ? finalizer : '');
+    if (whyNot !== undefined) throw new Error(whyNot);
   }
 }
 

@@ -22,7 +22,7 @@ async function mayBeJudged(inspector: Inspector, operation: Operation, object: L
   ]);
   const applies = ({ spec: { matchConstraints: match } = {} }: RawPolicy): boolean =>
     intercepts({ ...match, rules: match?.resourceRules ?? [] }, operation, object);
-  return !complete || policies.gaps.length > 0 || webhooks.length > 0 || policies.items.some(applies);
+  return !complete || policies.readFailures.length > 0 || webhooks.length > 0 || policies.items.some(applies);
 }
 
 /**

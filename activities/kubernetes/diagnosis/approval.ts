@@ -25,7 +25,7 @@ export function findApprovals(
   snapshot: ClusterSnapshot,
   { teardownId, temporalFlags }: Follower,
 ): Map<string | undefined, Finding> {
-  const waiting = unique(lanes.flatMap(({ move }) => move.unapproved));
+  const waiting = unique(lanes.flatMap(({ action }) => action.unapproved));
   const plan = shortDigest(hashOf(waiting.map(({ uid }) => uid).sort()));
   const risk = `Deletes the ${plural(waiting.length, 'waiting object')} too, data included.`;
   const findings = new Map<string | undefined, Finding>();

@@ -38,14 +38,15 @@ export async function inspectBackend(
   const remedies = [{ words: ['kubectl', 'get', 'services,endpointslices,pods', '-n', namespace], risk: READ_ONLY }];
   const found = await inspector.get<RawService>({ type: TYPES.service, namespace, name });
   const [raw] = found.items;
-  if (found.gaps.length > 0) return { down: false, state: `${label} could not be read`, remedies };
+  if (found.readFailures.length > 0) return { down: false, state: `${label} could not be read`, remedies };
   if (!raw) return { down: true, state: `${label} does not exist`, remedies };
   if (raw.spec.type === 'ExternalName') return { down: false, state: `${label} points outside the cluster`, remedies };
   const slices = await inspector.list<RawSlice>(
     { type: TYPES.endpointSlice, labelSelector: `kubernetes.io/service-name=${name}` },
     namespace,
   );
-  if (slices.gaps.length > 0) return { down: false, state: `the endpoints of ${label} could not be read`, remedies };
+  if (slices.readFailures.length > 0)
+    return { down: false, state: `the endpoints of ${label} could not be read`, remedies };
   const ready = slices.items.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
   return { down: !ready, state: `${label} has ${ready ? '' : 'no '}ready endpoints`, remedies };
 }

@@ -16,7 +16,7 @@ import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseReadFailures } from './gaps.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead, WaitChain } from './lead.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
@@ -70,13 +70,13 @@ async function followOwn(
   finalizer: string,
   path: WaitChain,
 ): Promise<Finding[]> {
-  const { findings, awaited, gaps, evidence = [] } = await leadOf(inspector, object, finalizer, path);
+  const { findings, awaited, readFailures, evidence = [] } = await leadOf(inspector, object, finalizer, path);
   if (findings.length > 0) return findings;
   const overdue = inspector.now - Date.parse(object.deletedAt ?? '') >= PATIENCE_MS;
   const moving = awaited.some(isTerminating);
   // A teardown has been told what it may leave unread, and speaks up only once there is a sign of trouble.
   const troubled = !moving && (overdue || evidence.length > 0);
-  const unreadable = gaps.filter(({ why }) => why !== 'unavailable');
+  const unreadable = readFailures.filter(({ why }) => why !== 'unavailable');
   if (unreadable.length > 0 && (troubled || !inspector.inWorker)) {
     const unknowns = await diagnoseReadFailures(inspector, unreadable, [object]);
     return unknowns.map((finding) => ({ ...finding, evidence: [...evidence, ...finding.evidence] }));
@@ -123,6 +123,6 @@ async function leadOf(inspector: Inspector, object: LiveObject, finalizer: strin
     case VOLUME_PROTECTION:
       return followUsers(object, await claimOf(inspector, object), descend);
     default:
-      return { findings: [], awaited: [], gaps: [] };
+      return { findings: [], awaited: [], readFailures: [] };
   }
 }

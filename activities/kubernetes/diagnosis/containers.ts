@@ -10,7 +10,7 @@ import { is, isAmbient, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { liveQuery } from '../lookup.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseReadFailures } from './gaps.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import type { Descend, Lead } from './lead.js';
 import { diagnoseAdmissionError } from './webhooks.js';
@@ -61,8 +61,11 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
     ({ type }) => type.kind,
   );
   const untouched = [...awaited, ...ambient].filter((object) => !isTerminating(object));
-  const gaps = snapshot.gaps.filter((gap) => gap.namespace === namespace.name);
-  const broken = [...unavailableFailures(inspector.discovery), ...gaps.filter(({ why }) => why !== 'forbidden')];
+  const readFailures = snapshot.readFailures.filter((readFailure) => readFailure.namespace === namespace.name);
+  const broken = [
+    ...unavailableFailures(inspector.discovery),
+    ...readFailures.filter(({ why }) => why !== 'forbidden'),
+  ];
   const parts = await Promise.all([
     diagnoseReadFailures(inspector, broken, [namespace]),
     descend([...awaited, ...ambient]),
@@ -78,7 +81,7 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
   const refusal = complaints.find((message) => obstacleIn(message)?.startsWith('webhook'));
   if (
     refusal &&
-    (untouched.length > 0 || gaps.length > 0) &&
+    (untouched.length > 0 || readFailures.length > 0) &&
     !findings.some(({ cause }) => cause.startsWith('webhook'))
   ) {
     const refused = untouched.find(({ type, name }) => refusal.includes(`${resourceName(type)} "${name}"`));
@@ -86,15 +89,15 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
   }
   const foreign = (items[0]?.spec?.finalizers ?? []).filter((finalizer) => !isProtective(finalizer));
   findings.push(...foreign.map((finalizer) => specFinalizer(namespace, finalizer)));
-  return { findings, awaited, gaps, evidence: complaints };
+  return { findings, awaited, readFailures, evidence: complaints };
 }
 
 /** A CRD that is being deleted waits for its instances in all namespaces. */
 export async function followInstances(inspector: Inspector, crd: LiveObject, descend: Descend): Promise<Lead> {
   const served = inspector.discovery.types.find(({ type }) => resourceName(type) === crd.name);
-  if (!served) return { findings: [], awaited: [], gaps: [] };
-  const { items, gaps } = await inspector.reader.list(liveQuery(served.type), [], true);
-  inspector.gaps.push(...gaps);
-  const parts = await Promise.all([diagnoseReadFailures(inspector, gaps, [crd]), descend(items)]);
-  return { findings: parts.flat(), awaited: items, gaps };
+  if (!served) return { findings: [], awaited: [], readFailures: [] };
+  const { items, readFailures } = await inspector.reader.list(liveQuery(served.type), [], true);
+  inspector.readFailures.push(...readFailures);
+  const parts = await Promise.all([diagnoseReadFailures(inspector, readFailures, [crd]), descend(items)]);
+  return { findings: parts.flat(), awaited: items, readFailures };
 }

@@ -57,10 +57,10 @@ export async function followDependants(
   const awaited = snapshot
     .ownedBy(owner.uid)
     .filter(({ owners }) => owners.some(({ uid, blockOwnerDeletion }) => uid === owner.uid && blockOwnerDeletion));
-  const gaps = snapshot.gaps.filter(({ namespace }) => namespace === owner.namespace);
+  const readFailures = snapshot.readFailures.filter(({ namespace }) => namespace === owner.namespace);
   const cycles = awaited
     .filter((dependant) => isTerminating(dependant) && dependant.finalizers.includes(FOREGROUND))
     .map((dependant) => path.findIndex(({ uid }) => uid === dependant.uid))
     .flatMap((index) => (index < 0 ? [] : cycle(path.slice(index))));
-  return { findings: [...cycles, ...(await descend(awaited))], awaited, gaps };
+  return { findings: [...cycles, ...(await descend(awaited))], awaited, readFailures };
 }

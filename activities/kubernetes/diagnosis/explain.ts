@@ -9,7 +9,7 @@ import { describe, isTerminating, resourceName, type LiveObject } from '../../..
 import { createJudge, type GuardPolicy } from '../../../model/plan/guards.js';
 import { plural } from '../../../model/text/text.js';
 import { followAll } from './chain.js';
-import { diagnoseReadFailures } from './gaps.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { isWithinGrace } from './pods.js';
 import { guardFinding } from './protection.js';
@@ -47,7 +47,7 @@ async function explainContents(inspector: Inspector, namespace: LiveObject, judg
   const snapshot = await inspector.snapshotOf(namespace.name);
   const contents = snapshot.contentsOf(namespace.name).filter((object) => !isAmbient(object));
   const staying = contents.filter((object) => !isTerminating(object));
-  const gaps = snapshot.gaps.filter((gap) => gap.namespace === namespace.name);
+  const readFailures = snapshot.readFailures.filter((readFailure) => readFailure.namespace === namespace.name);
   const [ahead, ...parts] = await Promise.all([
     Promise.all([
       diagnoseReadFailures(inspector, unavailableFailures(inspector.discovery), [namespace]),
@@ -56,13 +56,13 @@ async function explainContents(inspector: Inspector, namespace: LiveObject, judg
     followAll(inspector, contents.filter(isTerminating)),
     diagnoseReadFailures(
       inspector,
-      gaps.filter(({ why }) => why === 'conversion'),
+      readFailures.filter(({ why }) => why === 'conversion'),
       [namespace],
     ),
     ...staying.map((object) => diagnoseRecreation(inspector, object, 'teardowns')),
   ]);
   const findings = parts.flat();
-  const unreadable = findings.length > 0 ? [] : gaps.filter(({ why }) => why === 'forbidden');
+  const unreadable = findings.length > 0 ? [] : readFailures.filter(({ why }) => why === 'forbidden');
   return joinExplanations([
     {
       findings: [...findings, ...(await diagnoseReadFailures(inspector, unreadable, [namespace]))],
@@ -119,7 +119,7 @@ export async function explainEverything(
 ): Promise<Explanation> {
   const place = { type: TYPES.namespace, name: namespace ?? '', uid: '' };
   const home = namespace === undefined ? undefined : await inspector.get(place);
-  if (home?.items.length === 0 && home.gaps.length === 0)
+  if (home?.items.length === 0 && home.readFailures.length === 0)
     return { findings: [], notes: [`${describe(place)} does not exist.`] };
   const snapshot = await inspector.snapshotOf(namespace);
   const objects = [...(home?.items ?? []).map((raw) => toLive(TYPES.namespace, raw)), ...snapshot.objects];
@@ -137,7 +137,7 @@ export async function explainEverything(
   ]);
   const findings = mergeFindings(parts.flat());
   // Having found nothing is good news only if there was nowhere else to look.
-  const unreadable = findings.length > 0 ? [] : snapshot.gaps.filter(({ why }) => why === 'forbidden');
+  const unreadable = findings.length > 0 ? [] : snapshot.readFailures.filter(({ why }) => why === 'forbidden');
   const young = terminating.length - old.length;
   return {
     findings: [...findings, ...(await diagnoseReadFailures(inspector, unreadable, [place]))],

@@ -34,7 +34,7 @@ async function controllersFor(inspector: Inspector, namespace: string | undefine
   const read = (namespaces: string[]): ReturnType<typeof readControllers> =>
     inspector.once(`controllers/${namespaces.join()}`, async () => {
       const reading = await readControllers(inspector.reader, namespaces, true);
-      inspector.gaps.push(...reading.gaps);
+      inspector.readFailures.push(...reading.readFailures);
       return reading;
     });
   const everywhere = await read([]);

@@ -15,7 +15,7 @@ import type { SnapshotReading } from '../snapshot.js';
 
 export type ControllerMapping = Config['controllers'][number];
 
-/** The reads of one diagnosis. Each is made once, and what could not be read collects in `gaps`. */
+/** The reads of one diagnosis. Each is made once, and what could not be read collects in `readFailures`. */
 export interface Inspector {
   kube: Kube;
   reader: Reader;
@@ -24,7 +24,7 @@ export interface Inspector {
   now: number;
   /** It serves a teardown, whose report is read by someone with other credentials. */
   inWorker: boolean;
-  gaps: ReadFailure[];
+  readFailures: ReadFailure[];
   /** Questions other than reads that went unanswered. */
   unchecked: Unverified[];
   once<Value>(key: string, read: () => Promise<Value>): Promise<Value>;
@@ -49,7 +49,7 @@ export function createInspector(
   known?: SnapshotReading<unknown>,
 ): Inspector {
   const reader = createReader(kube);
-  const gaps: ReadFailure[] = [];
+  const readFailures: ReadFailure[] = [];
   let dryRuns = 0;
   const memory = new Map<string, Promise<unknown>>();
   function once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
@@ -58,7 +58,7 @@ export function createInspector(
     return value;
   }
   function noted<Item>(reading: Reading<Item>): Reading<Item> {
-    gaps.push(...reading.gaps);
+    readFailures.push(...reading.readFailures);
     return reading;
   }
   const listIn = <Raw extends RawObject, Item>(query: Query<Raw, Item>, namespace?: string): Promise<Reading<Item>> =>
@@ -71,29 +71,29 @@ export function createInspector(
     } catch (error) {
       const status = error instanceof RequestError ? (error.reply.status ?? 0) : 0;
       if (!isCustom({ type }) || (status < 500 && status !== 429)) throw error;
-      const gap: ReadFailure = {
+      const readFailure: ReadFailure = {
         why: 'unavailable',
         resource: resourceName(type),
         verb: 'list',
         namespace,
         detail: messageOf(error),
       };
-      return noted({ items: [], gaps: [gap] });
+      return noted({ items: [], readFailures: [readFailure] });
     }
   }
 
   async function readAllKinds(namespace: string | undefined): Promise<ClusterSnapshot> {
     const types = storedTypes(discovery).filter(({ namespaced }) => namespaced || namespace === undefined);
     const reading = joinReadings(await Promise.all(types.map((type) => readKind(type, namespace))));
-    gaps.push(...unavailableFailures(discovery));
-    return indexSnapshot(reading.items, reading.gaps);
+    readFailures.push(...unavailableFailures(discovery));
+    return indexSnapshot(reading.items, reading.readFailures);
   }
 
   async function snapshotOf(namespace: string | undefined): Promise<ClusterSnapshot> {
     if (known?.covers(namespace)) return known.snapshot;
-    const whole = (await memory.get('world/')) as ClusterSnapshot | undefined;
-    const servesNamespace = whole?.gaps.length === 0;
-    return servesNamespace ? whole : once(`world/${namespace ?? ''}`, () => readAllKinds(namespace));
+    const whole = (await memory.get('snapshot/')) as ClusterSnapshot | undefined;
+    const servesNamespace = whole?.readFailures.length === 0;
+    return servesNamespace ? whole : once(`snapshot/${namespace ?? ''}`, () => readAllKinds(namespace));
   }
 
   return {
@@ -103,7 +103,7 @@ export function createInspector(
     mappings,
     now: Date.now(),
     inWorker: true,
-    gaps,
+    readFailures,
     unchecked: [],
     once,
     takeDryRun: () => dryRuns++ < MOST_DRY_RUNS,

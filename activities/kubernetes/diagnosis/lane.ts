@@ -10,7 +10,7 @@ import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import type { DeleteResult } from '../delete.js';
 import type { LaneReading } from '../lanes.js';
 import { followAll, PATIENCE_MS } from './chain.js';
-import { diagnoseReadFailures, failingConversion } from './gaps.js';
+import { diagnoseReadFailures, failingConversion } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 import { isWithinGrace } from './pods.js';
@@ -94,9 +94,9 @@ export async function diagnoseLane(
   result: LaneResult,
   facts: RoundFacts,
 ): Promise<Finding[]> {
-  const { move, position, lane } = reading;
+  const { action, position, lane } = reading;
   const { deletions, scope, planned } = facts;
-  const refusals = move.awaited.flatMap((object) => {
+  const refusals = action.awaited.flatMap((object) => {
     const deletion = deletions.get(object.uid);
     if (deletion?.result !== 'refused') return [];
     // The garbage collector has its own rights, and deletes what has lost its owner.
@@ -105,7 +105,7 @@ export async function diagnoseLane(
     return collected && !position.diagnose ? [] : [diagnoseRefusal(inspector, object, deletion)];
   });
   const [first, ...rest] =
-    move.gaps.length === 0
+    action.readFailures.length === 0
       ? []
       : planned.filter(
           (one) => one.lane === position.lane && (lane.namespace ? isNamespace(one) : one.wave <= position.wave),
@@ -113,29 +113,29 @@ export async function diagnoseLane(
   // A watch sees only a sample, so this round may be the first to learn of progress.
   const moved = result.acted || result.weight < (position.weight ?? 0);
   const isQuiet = position.diagnose && (position.parked ? !result.acted : !moved);
-  const stuck = (isQuiet ? move.awaited : []).filter(
+  const stuck = (isQuiet ? action.awaited : []).filter(
     (object) => (isTerminating(object) || !deletions.has(object.uid)) && hasHadItsTime(object, facts),
   );
   const parts = await Promise.all([
     Promise.resolve([
-      ...move.violations.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
-      ...unique(move.unapproved.flatMap(({ namespace }) => facts.approvals.get(namespace) ?? [])),
+      ...action.violations.map((one) => guardFinding(one, scope.has(one.subject.uid) ? [one.subject] : one.stops)),
+      ...unique(action.unapproved.flatMap(({ namespace }) => facts.approvals.get(namespace) ?? [])),
     ]),
     Promise.all(refusals),
-    first ? diagnoseReadFailures(inspector, move.gaps, [first, ...rest]) : [],
+    first ? diagnoseReadFailures(inspector, action.readFailures, [first, ...rest]) : [],
     followAll(inspector, stuck),
   ]);
   const findings = parts.flat();
 
   // A lane stays blocked while it tests whether the objects have stopped coming back.
-  const comebacks = [...move.recreated, ...(position.parked && findings.length === 0 ? move.swept : [])];
+  const comebacks = [...action.recreated, ...(position.parked && findings.length === 0 ? action.swept : [])];
   const seen = 'It came back each time that it was deleted, so the teardown has not gone on to credentials';
   findings.push(
     ...(await Promise.all(comebacks.slice(0, MOST_BLOCKERS).map((one) => describeRecreation(inspector, one, seen)))),
   );
   const quietMs = inspector.now - (position.progressAt ?? inspector.now);
   if (findings.length > 0 || !isQuiet || moved || quietMs < PATIENCE_MS) return findings;
-  return move.awaited
+  return action.awaited
     .filter(({ uid }) => deletions.get(uid)?.result !== 'gone')
     .map((object) => stalled(inspector, object, quietMs));
 }

@@ -13,6 +13,6 @@ export interface Lead {
   findings: Finding[];
   awaited: readonly LiveObject[];
   /** What could not be read, and may hold more to wait for. */
-  gaps: readonly ReadFailure[];
+  readFailures: readonly ReadFailure[];
   evidence?: string[];
 }

@@ -27,21 +27,21 @@ function describeReadiness(node: string, { status, lastTransitionTime, message, 
 /** A pod past its grace period that still waits for its kubelet. */
 export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promise<Finding[]> {
   const pods = await inspector.list<RawPod>({ type: TYPES.pod }, pod.namespace);
-  const readable = pods.gaps.length > 0 ? await inspector.get<RawPod>(pod) : pods;
+  const readable = pods.readFailures.length > 0 ? await inspector.get<RawPod>(pod) : pods;
   const raw = readable.items.find(({ metadata }) => metadata.uid === pod.uid);
   const name = raw?.spec.nodeName;
   if (!name || raw.metadata.deletionGracePeriodSeconds === 0) return [];
-  const { items, gaps } = await inspector.get<RawNode>({ type: TYPES.node, name });
+  const { items, readFailures } = await inspector.get<RawNode>({ type: TYPES.node, name });
   const [rawNode] = items;
   const ready = rawNode?.status?.conditions?.find(({ type }) => type === 'Ready');
-  const mayBeWorking = ready?.status === 'True' || gaps.length > 0;
+  const mayBeWorking = ready?.status === 'True' || readFailures.length > 0;
   // The kubelet's last step is a DELETE of its own.
   const dead = await findDeadWebhook(inspector, 'DELETE', pod);
   if (mayBeWorking && dead.length > 0) return dead;
   if (mayBeWorking && inspector.now - Date.parse(pod.deletedAt ?? '') < KUBELET_SLACK_MS) return [];
 
   const node = { type: TYPES.node, name, uid: rawNode?.metadata.uid ?? '' };
-  const absence = gaps.length > 0 ? 'could not be read' : 'no longer exists';
+  const absence = readFailures.length > 0 ? 'could not be read' : 'no longer exists';
   const state = rawNode
     ? ready?.status === 'True'
       ? 'reports Ready, but has not confirmed that the pod stopped'

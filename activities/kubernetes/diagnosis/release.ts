@@ -1,7 +1,7 @@
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import type { Obstacle } from '../../../model/kubernetes/failures.js';
 import { resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
-import { failingConversion } from './gaps.js';
+import { failingConversion } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 import { diagnoseAdmissionError } from './webhooks.js';

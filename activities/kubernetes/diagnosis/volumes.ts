@@ -20,21 +20,25 @@ export interface VolumeUser {
 
 /** Any pod that was given a node keeps its claims protected, even one that has finished. */
 export async function podsMounting(inspector: Inspector, claim: LiveObject): Promise<Reading<VolumeUser>> {
-  const { items, gaps } = await inspector.list<RawPod>({ type: TYPES.pod }, claim.namespace);
+  const { items, readFailures } = await inspector.list<RawPod>({ type: TYPES.pod }, claim.namespace);
   const users = items
     .filter((raw) => raw.spec.nodeName && claimsOf(raw).includes(claim.name))
     .map((raw) => ({ object: toLive(TYPES.pod, raw), state: raw.status?.phase ?? 'Pending' }));
-  return { items: users, gaps };
+  return { items: users, readFailures };
 }
 
 export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<Reading<VolumeUser>> {
   const bound = (await inspector.get<RawVolume>(volume)).items[0]?.spec.claimRef;
-  if (!bound) return { items: [], gaps: [] };
-  const { items, gaps } = await inspector.get({ type: TYPES.claim, namespace: bound.namespace, name: bound.name });
+  if (!bound) return { items: [], readFailures: [] };
+  const { items, readFailures } = await inspector.get({
+    type: TYPES.claim,
+    namespace: bound.namespace,
+    name: bound.name,
+  });
   const users = items
     .filter(({ metadata }) => metadata.uid === (bound.uid ?? metadata.uid))
     .map((raw) => ({ object: toLive(TYPES.claim, raw), state: 'Bound' }));
-  return { items: users, gaps };
+  return { items: users, readFailures };
 }
 
 function inUse(subject: LiveObject, users: readonly VolumeUser[]): Finding {
@@ -62,11 +66,11 @@ function inUse(subject: LiveObject, users: readonly VolumeUser[]): Finding {
 
 export async function followUsers(
   subject: LiveObject,
-  { items: users, gaps }: Reading<VolumeUser>,
+  { items: users, readFailures }: Reading<VolumeUser>,
   descend: Descend,
 ): Promise<Lead> {
   const staying = users.filter(({ object }) => !isTerminating(object));
   const awaited = users.map(({ object }) => object);
   const deeper = await descend(awaited.filter(isTerminating));
-  return { findings: [...(staying.length > 0 ? [inUse(subject, staying)] : []), ...deeper], awaited, gaps };
+  return { findings: [...(staying.length > 0 ? [inUse(subject, staying)] : []), ...deeper], awaited, readFailures };
 }

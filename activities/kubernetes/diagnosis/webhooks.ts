@@ -61,7 +61,7 @@ export function readWebhooks(inspector: Inspector): Promise<{ webhooks: Webhook[
         webhooks.map((raw) => toWebhook({ type, name, uid }, raw)),
       ),
     );
-    return { webhooks, complete: lists.every(({ gaps }) => gaps.length === 0) };
+    return { webhooks, complete: lists.every(({ readFailures }) => readFailures.length === 0) };
   });
 }
 

@@ -4,7 +4,7 @@ import {
   explainObjects,
   type Explanation,
 } from '../../../activities/kubernetes/diagnosis/explain.js';
-import { diagnoseReadFailures } from '../../../activities/kubernetes/diagnosis/gaps.js';
+import { diagnoseReadFailures } from '../../../activities/kubernetes/diagnosis/read-failures.js';
 import { createInspector, type Inspector } from '../../../activities/kubernetes/diagnosis/inspector.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { mergeFindings } from '../../../model/diagnosis/blockers.js';
@@ -30,9 +30,11 @@ interface Flags extends CommonFlags, TargetFlags {
 async function explainTargets(inspector: Inspector, cluster: Cluster, targets: Targets): Promise<Explanation> {
   const { found, missing, unreadable, label, selected, warnings = [] } = targets;
   const { findings, notes } = await explainObjects(inspector, found, { ...cluster.config.guards, overrideKeep: false });
-  inspector.gaps.push(...unreadable.map(({ gap }) => gap));
+  inspector.readFailures.push(...unreadable.map(({ readFailure }) => readFailure));
   const hidden = await Promise.all(
-    unreadable.map(({ wanted, gap }) => diagnoseReadFailures(inspector, [gap], [{ ...wanted, uid: '' }])),
+    unreadable.map(({ wanted, readFailure }) =>
+      diagnoseReadFailures(inspector, [readFailure], [{ ...wanted, uid: '' }]),
+    ),
   );
   const accounts = await describeAccounts(cluster.kube, cluster.discovery, cluster.config, found);
   for (const [object, state] of accounts) {
@@ -63,7 +65,10 @@ export async function run(words: string[], flags: Flags): Promise<number> {
   const audience = { clusterFlags: clusterFlags(flags), configFlags: flags.config ? ['--config', flags.config] : [] };
   const blockers = findings.map((finding) => withCommandsAsInvoked(toBlocker(finding, audience)));
   const causes = groupByRoot(findings, audience).map(withCommandsAsInvoked);
-  const unverified = [...describeReadFailures(inspector.gaps), ...uniqueBy(inspector.unchecked, ({ what }) => what)];
+  const unverified = [
+    ...describeReadFailures(inspector.readFailures),
+    ...uniqueBy(inspector.unchecked, ({ what }) => what),
+  ];
   const outcome = blockers.length > 0 ? 'blocked' : 'clean';
   const document = {
     outcome,

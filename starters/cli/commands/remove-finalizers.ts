@@ -92,7 +92,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     ),
   );
   const found = reading.items.flat();
-  const unverified = describeReadFailures([...reading.gaps, ...(kinds ? [] : unavailableFailures(discovery))]);
+  const unverified = describeReadFailures([...reading.readFailures, ...(kinds ? [] : unavailableFailures(discovery))]);
   const { signal } = new AbortController();
   const gateway = createGateway(config.aws);
   await forEachSettled(found, signal, async (added) => {

@@ -28,7 +28,7 @@ export interface Targets {
   namespaces: string[];
   found: LiveObject[];
   missing: Address[];
-  unreadable: { wanted: Address; gap: ReadFailure }[];
+  unreadable: { wanted: Address; readFailure: ReadFailure }[];
   /** About kinds in manifests that the cluster does not serve as they are written. */
   warnings?: string[];
 }

@@ -19,8 +19,8 @@ export const bySelector: TargetForm = ([kinds, ...rest], { selector, all, allNam
         reader.list({ ...liveQuery(type), labelSelector: selector }, allNamespaces ? [] : [namespace], allNamespaces),
       ),
     );
-    const { items, gaps } = joinReadings(readings);
-    const invalid = gaps.find(({ why }) => why === 'unavailable');
+    const { items, readFailures } = joinReadings(readings);
+    const invalid = readFailures.find(({ why }) => why === 'unavailable');
     if (invalid) throw new UsageError(`--selector "${selector ?? ''}" was turned down: ${invalid.detail ?? ''}`);
     const place = allNamespaces ? ['-A'] : types.some(({ namespaced }) => namespaced) ? ['-n', namespace] : [];
     const collections = types.map((type) => ({
@@ -38,7 +38,9 @@ export const bySelector: TargetForm = ([kinds, ...rest], { selector, all, allNam
       ...summarise([...collections, ...items]),
       found: items,
       missing: [],
-      unreadable: collections.flatMap((wanted, index) => (readings[index]?.gaps ?? []).map((gap) => ({ wanted, gap }))),
+      unreadable: collections.flatMap((wanted, index) =>
+        (readings[index]?.readFailures ?? []).map((readFailure) => ({ wanted, readFailure })),
+      ),
     };
   };
 };

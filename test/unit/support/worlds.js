@@ -53,8 +53,12 @@ export function live(kind, path, { owners = [], wave, ...fields } = {}) {
   };
 }
 
-export function planFor(targets, others = [], { policy, gaps, controllers, includeDependants, ...options } = {}) {
-  const snapshot = indexSnapshot([...new Set([...others, ...targets])], gaps);
+export function planFor(
+  targets,
+  others = [],
+  { policy, readFailures, controllers, includeDependants, ...options } = {},
+) {
+  const snapshot = indexSnapshot([...new Set([...others, ...targets])], readFailures);
   return buildPlan({
     scope: findScope(targets, snapshot, includeDependants ?? false),
     snapshot,

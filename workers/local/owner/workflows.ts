@@ -47,10 +47,10 @@ export function guardWorkflows(sandbox: Sandbox, owner: StateOwner, localMode: L
         async activate(activation) {
           const isOld = owner.predatesKey(optionalTsToMs(activation.timestamp) ?? Infinity);
           for (const job of activation.jobs ?? []) {
-            const objection = job.initializeWorkflow && whyNotStarted(owner, info, job.initializeWorkflow);
-            if (objection) {
-              await client.workflow.getHandle(info.workflowId, info.runId).terminate(objection);
-              throw new Error(objection);
+            const whyNot = job.initializeWorkflow && whyNotStarted(owner, info, job.initializeWorkflow);
+            if (whyNot) {
+              await client.workflow.getHandle(info.workflowId, info.runId).terminate(whyNot);
+              throw new Error(whyNot);
             }
             checkMessage(job, isOld, !activation.isReplaying);
             if (job.resolveActivity && !isOld) checkAnswer(owner, info, job.resolveActivity);

@@ -19,7 +19,7 @@ async function unavailableApi(
   { resource, detail }: ReadFailure,
   holdsUp: ObjectIdentity[],
 ): Promise<Finding> {
-  // A gap names the APIService, or the one kind whose list failed.
+  // A read failure names the APIService, or the one kind whose list failed.
   const kind = inspector.discovery.types.find(({ type }) => resourceName(type) === resource)?.type;
   const name = kind ? `${kind.version}.${kind.group}` : resource;
   const [raw] = (await inspector.get<RawApiService>({ type: TYPES.apiService, name })).items;
@@ -90,20 +90,21 @@ async function unservedKind(inspector: Inspector, name: string, holdsUp: ObjectI
   };
 }
 
-/** What stands behind the gaps that keep `holdsUp` waiting. */
+/** What stands behind the read failures that keep `holdsUp` waiting. */
 export async function diagnoseReadFailures(
   inspector: Inspector,
-  gaps: readonly ReadFailure[],
+  readFailures: readonly ReadFailure[],
   holdsUp: [ObjectIdentity, ...ObjectIdentity[]],
 ): Promise<Finding[]> {
-  const groups = groupBy(gaps, ({ why, resource }) => (why === 'forbidden' ? why : `${why}/${resource}`));
+  const groups = groupBy(readFailures, ({ why, resource }) => (why === 'forbidden' ? why : `${why}/${resource}`));
   return Promise.all(
     [...groups.values()].map(async (group) => {
-      const [gap] = group;
-      if (gap.why === 'unavailable') return unavailableApi(inspector, gap, holdsUp);
-      if (gap.why === 'unserved') return unservedKind(inspector, gap.resource, holdsUp);
-      if (gap.why === 'conversion') return failingConversion(inspector, gap.resource, gap.detail ?? '', holdsUp);
-      const { verb, namespace } = gap;
+      const [readFailure] = group;
+      if (readFailure.why === 'unavailable') return unavailableApi(inspector, readFailure, holdsUp);
+      if (readFailure.why === 'unserved') return unservedKind(inspector, readFailure.resource, holdsUp);
+      if (readFailure.why === 'conversion')
+        return failingConversion(inspector, readFailure.resource, readFailure.detail ?? '', holdsUp);
+      const { verb, namespace } = readFailure;
       const resources = unique(
         group.filter((one) => one.verb === verb && one.namespace === namespace).map(({ resource }) => resource),
       );
