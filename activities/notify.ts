@@ -1,7 +1,6 @@
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
 import type { Posted, NoticeWebhook } from '../clients/webhook.js';
-import type { Notice } from '../model/monitoring/notice.js';
-import { DELIVERY_RETRY } from '../model/monitoring/protocol.js';
+import { DELIVERY_RETRY, type Notice } from '../model/monitoring/notice.js';
 import type { NotificationSettings } from '../model/monitoring/settings.js';
 import { slackMessage } from '../model/monitoring/slack.js';
 

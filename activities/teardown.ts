@@ -28,7 +28,7 @@ import { runRound, type HeartbeatDetails } from './kubernetes/round.js';
 import { readSnapshot } from './kubernetes/snapshot.js';
 import { verifyPlan, type Verification, type VerifyRequest } from './kubernetes/verify.js';
 import { waitUntilGone, type WaitRequest } from './kubernetes/wait.js';
-import { isRecheckCurrent } from './prune/recheck.js';
+import { isRecheckCurrent } from './prune/draft.js';
 import { BROKEN_PLAN, createPlanStore } from './temporal/pages.js';
 
 export interface TeardownActivities {

@@ -10,7 +10,7 @@ import { SEARCH_ATTRIBUTES } from '../model/execution/protocol.js';
 import { isOpen } from '../model/report/report.js';
 import type { Access } from './access.js';
 import { checkClusterQueue, draftTeardown, earlyEnd, findOpenId } from './draft.js';
-import type { ChildActivities } from './sandbox/protocol.js';
+import type { ChildActivities } from './sandbox/child.js';
 
 export function createChildActivities(access: Access): ChildActivities {
   const { client, clusterId, moved } = access;

@@ -4,9 +4,9 @@ import { createActivities } from '../activities/index.js';
 import { createGateway } from '../clients/aws/gateway.js';
 import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
-import { accountRules } from '../model/aws/rules.js';
 import type { Config } from '../model/config/config.js';
 import type { SourceReader } from '../model/prune/objects.js';
+import { accountRules } from '../model/rules/rule.js';
 import { createSinks, type Observer } from './monitoring/sinks.js';
 
 // What our workflows need of any worker that runs them: `teardown worker`, or a user's own through the library.

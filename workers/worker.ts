@@ -1,26 +1,29 @@
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import {
+  NativeConnection,
   Runtime,
   Worker,
   type ActivityInterceptors,
-  type Logger as SdkLogger,
   type LogLevel,
   type LogMetadata,
+  type Logger as SdkLogger,
 } from '@temporalio/worker';
 import { withDrainNotice } from '../activities/drain.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
-import { temporalFlags, withoutKey, type Temporal } from '../clients/temporal/connection.js';
+import { CONNECT_TIMEOUTS_MS, temporalFlags, withoutKey, type Temporal } from '../clients/temporal/connection.js';
+import type { TemporalSettings } from '../clients/temporal/settings.js';
 import type { Config } from '../model/config/config.js';
-import { messageOf } from '../model/errors.js';
+import { messageOf, UsageError } from '../model/errors.js';
 import type { LocalMode } from '../model/execution/local-mode.js';
 import { awsQueue } from '../model/execution/protocol.js';
 import { workerIdentity, type ClusterIdentity } from '../model/kubernetes/cluster-identity.js';
-import { notifyQueue } from '../model/monitoring/protocol.js';
+import { notifyQueue } from '../model/monitoring/notice.js';
 import type { SourceReader } from '../model/prune/objects.js';
+import { SECOND } from '../model/text/duration.js';
 import { activityOptions, workflowOptions } from './assembly.js';
-import { connectWorker } from './connection.js';
 import { guardActivities } from './local/owner/activities.js';
 import type { StateOwner } from './local/owner/key.js';
 import { guardWorkflows } from './local/owner/workflows.js';
@@ -75,6 +78,24 @@ function sdkLogger(log: Logger, conceal: (text: string) => string): SdkLogger {
     write(level, message, meta);
   };
   return { log: write, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
+}
+
+/** A worker's own connection. The client has just reached the same server, so any failure is worth another attempt. */
+async function connectWorker(settings: TemporalSettings): Promise<NativeConnection> {
+  let cause = '';
+  for (const timeoutMs of CONNECT_TIMEOUTS_MS) {
+    const connecting = NativeConnection.connect(settings.connection);
+    try {
+      const connection = await Promise.race([connecting, sleep(timeoutMs, undefined, { ref: false })]);
+      if (connection) return connection;
+      cause = 'no answer';
+      connecting.then((late) => late.close()).catch(() => undefined);
+    } catch (error) {
+      cause = messageOf(error);
+      await sleep(SECOND);
+    }
+  }
+  throw new UsageError(withoutKey(`The worker cannot reach Temporal at ${settings.address}: ${cause}`, settings));
 }
 
 export async function startWorker(

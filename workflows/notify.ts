@@ -1,9 +1,8 @@
 import { ActivityFailure, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import type { NotifyActivities } from '../activities/notify.js';
 import { messageOf } from '../model/errors.js';
-import type { Notice } from '../model/monitoring/notice.js';
-import { notifyQueue, type DeliveryRetry } from '../model/monitoring/protocol.js';
-import { lifecycle } from './runtime/lifecycle-events.js';
+import { notifyQueue, type DeliveryRetry, type Notice } from '../model/monitoring/notice.js';
+import { lifecycle } from './runtime/publishing.js';
 
 /** Delivers one notice to the webhook. No teardown waits for it, and only the activity knows the URL. */
 export async function notify(notice: Notice, retry: DeliveryRetry): Promise<void> {

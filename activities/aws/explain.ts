@@ -2,13 +2,13 @@ import { createGateway } from '../../clients/aws/gateway.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { isAccountId, maskAws } from '../../model/aws/account.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
-import { accountRules } from '../../model/aws/rules.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { is } from '../../model/kubernetes/kinds.js';
 import type { LiveObject } from '../../model/kubernetes/objects.js';
 import { installedType } from '../../model/rules/installed.js';
+import { accountRules } from '../../model/rules/rule.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { getAccount, payerHold } from './accounts.js';
 

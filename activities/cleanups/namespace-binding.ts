@@ -10,8 +10,7 @@ import { isLabelValue } from '../../model/kubernetes/selector.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import { forEachSettled } from '../kubernetes/batch.js';
-import { editPinned } from '../kubernetes/edit.js';
-import { setCondition } from './conditions.js';
+import { editPinned, setCondition } from '../kubernetes/edit.js';
 import { TriggerChanged, type CleanupContext } from './context.js';
 
 type Binding = CleanupOf<'namespace-binding'>;

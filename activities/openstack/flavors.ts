@@ -1,10 +1,19 @@
-import { listAll } from '../../clients/kubernetes/read.js';
+import type { RawObject } from '../../clients/kubernetes/raw.js';
+import { getRaw, listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { FLAVORS, PROFILES, ROUTERS } from '../../clients/openstack/collections.js';
-import { connectNeutron, isRefusal, type Neutron } from '../../clients/openstack/neutron.js';
+import { readCloud, type Cloud } from '../../clients/openstack/clouds.js';
+import {
+  connectNeutron,
+  FLAVORS,
+  isRefusal,
+  PROFILES,
+  ROUTERS,
+  type Neutron,
+} from '../../clients/openstack/neutron.js';
 import { UsageError } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
-import { desireOf, parseGroup } from '../../model/openstack/desires.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import { desireOf, parseGroup, type CredentialGroup } from '../../model/openstack/desires.js';
 import {
   boundTo,
   ownedFlavors,
@@ -17,7 +26,6 @@ import type { NeutronFlavors } from '../../model/openstack/settings.js';
 import type { PruneProvider } from '../../model/prune/provider.js';
 import { installedType } from '../../model/rules/installed.js';
 import { listSome } from '../../model/text/text.js';
-import { cloudOf } from './credentials.js';
 
 interface Surroundings {
   kube: Kube;
@@ -27,6 +35,17 @@ interface Surroundings {
 }
 
 const MOST_NAMED = 3;
+
+type RawSecret = RawObject & { data?: Record<string, string> };
+
+/** Read afresh by each attempt, so a rotated password works at once and none passes through a workflow. */
+async function cloudOf(kube: Kube, { namespace, secret, cloud }: CredentialGroup): Promise<Cloud> {
+  const origin = `Secret ${namespace}/${secret}`;
+  const raw = await getRaw<RawSecret>(kube, { type: TYPES.secret, namespace, name: secret });
+  if (!raw) throw new UsageError(`${origin} does not exist`);
+  const files = new Map(Object.entries(raw.data ?? {}).map(([key, value]) => [key, Buffer.from(value, 'base64')]));
+  return readCloud(files, cloud, origin);
+}
 
 /** Prunes Neutron flavors, and then service profiles, that no Kubernetes object of one kind asks for any more. */
 export function createFlavorProvider(

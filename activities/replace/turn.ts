@@ -9,9 +9,9 @@ import { describe, refOf, type LiveObject, type Owner } from '../../model/kubern
 import type { SealedPlan } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import { asCreation } from '../../model/replace/creation.js';
-import { judgeHolder } from '../../model/replace/holders.js';
 import { changedSince, unbundle } from '../../model/replace/keeping.js';
 import type { Body, Turn, TurnResult } from '../../model/replace/protocol.js';
+import { judgeHolder } from '../../model/replace/records.js';
 import { describeRejection } from '../../model/replace/rejections.js';
 import { listSome } from '../../model/text/text.js';
 import { callingWorkflowId, confirmWanted } from '../attempt.js';

@@ -1,5 +1,6 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { RequestError } from '../../model/kubernetes/failures.js';
+import type { Flavor, Profile } from '../../model/openstack/resources.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import type { Cloud } from './clouds.js';
 import { findNetwork, logIn } from './keystone.js';
@@ -13,6 +14,37 @@ export interface NeutronCollection<Item extends { id: string }> {
   missing: string;
   fields?: string[];
 }
+
+const id = z.string().min(1);
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
+
+export const FLAVORS: NeutronCollection<Flavor> = {
+  name: 'flavor',
+  missing: 'FlavorNotFound',
+  item: z.object({ id, name: text, description: text, service_type: text, service_profiles: z.array(id) }),
+};
+
+export const PROFILES: NeutronCollection<Profile> = {
+  name: 'service_profile',
+  missing: 'ServiceProfileNotFound',
+  item: z.object({ id, driver: text, metainfo: text }),
+};
+
+interface Router {
+  id: string;
+  name: string;
+  flavor_id: string;
+}
+
+export const ROUTERS: NeutronCollection<Router> = {
+  name: 'router',
+  missing: 'RouterNotFound',
+  item: z.object({ id, name: text, flavor_id: text }),
+  fields: ['id', 'name', 'flavor_id'],
+};
 
 /** One login to one Neutron. Errors hold no password and no token. */
 export interface Neutron {

@@ -1,9 +1,9 @@
 import { Client, Connection, type ClientInterceptors } from '@temporalio/client';
 import { UsageError } from '../../model/errors.js';
 import { SECOND } from '../../model/text/duration.js';
+import { trustingIntermediates } from './credentials.js';
 import { explainHandshake } from './handshake.js';
 import type { TemporalSettings } from './settings.js';
-import { trustingIntermediates } from './trust.js';
 
 /** How long each attempt to connect may take. One connection that hangs says little about the next. */
 export const CONNECT_TIMEOUTS_MS = [5 * SECOND, 10 * SECOND, 15 * SECOND];

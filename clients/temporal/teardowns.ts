@@ -7,6 +7,7 @@ import {
   TEARDOWN_WORKFLOW,
   type SEARCH_ATTRIBUTES,
 } from '../../model/execution/protocol.js';
+import { parseIdentity, type Poller } from '../../model/kubernetes/cluster-identity.js';
 import { REPLACE_WORKFLOW } from '../../model/replace/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report/report.js';
 import { SECOND } from '../../model/text/duration.js';
@@ -176,4 +177,15 @@ export async function hasPollers(client: Client, taskQueue: string): Promise<boo
   const { namespace } = client.options;
   const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
   return pollers.length > 0;
+}
+
+// A live worker polls at least once a minute, and Temporal remembers a stopped one for five.
+const GONE_AFTER_MS = 90 * SECOND;
+
+export async function readPollers(client: Client, taskQueue: string): Promise<Poller[]> {
+  const { namespace } = client.options;
+  const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+  return pollers
+    .filter(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * SECOND < GONE_AFTER_MS)
+    .map(({ identity }) => parseIdentity(identity ?? ''));
 }

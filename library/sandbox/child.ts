@@ -1,15 +1,33 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { executeChild, ParentClosePolicy, proxyActivities } from '@temporalio/workflow';
-import { searchPairsOf, TEARDOWN_WORKFLOW } from '../../model/execution/protocol.js';
+import { searchPairsOf, TEARDOWN_WORKFLOW, type TeardownRequest } from '../../model/execution/protocol.js';
 import { summaryLine } from '../../model/report/dashboard.js';
 import { MEMO_KEY, type Report } from '../../model/report/report.js';
 import type { teardown } from '../../workflows/teardown.js';
 import type { DeleteRequest } from '../types.js';
-import type { ChildActivities, SealedChild } from './protocol.js';
 
 export interface ChildOptions {
   /** Leave the work to the cluster's `teardown worker`, with its metrics and webhook. By default it stays on this queue. */
   onClusterQueue?: boolean;
+}
+
+interface SealedChild {
+  state: 'sealed';
+  taskQueue: string;
+  /** Starting a child with a search attribute that is not registered would wedge its parent. */
+  searchable: boolean;
+  request: TeardownRequest;
+  summary: string;
+  report: Report;
+}
+
+export interface ChildActivities {
+  prepareTeardown(
+    request: DeleteRequest,
+    onClusterQueue: boolean,
+  ): Promise<SealedChild | { state: 'open'; id: string } | { state: 'ended'; report: Report }>;
+  /** Fails while the teardown is open, so that the retry policy waits, with no worker slot and no history. */
+  readFinalReport(id: string): Promise<Report>;
 }
 
 const activities = proxyActivities<ChildActivities>({

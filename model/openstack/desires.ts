@@ -1,7 +1,7 @@
 import { UsageError } from '../errors.js';
 import type { Desire } from '../prune/provider.js';
 import { isMapping, valueAt } from '../yaml/outline.js';
-import { contentKey, flavorKey, profileKey } from './keys.js';
+import { contentKey, flavorKey, profileKey } from './resources.js';
 import type { NeutronFlavors } from './settings.js';
 
 export interface CredentialGroup {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { kinds, positiveDuration, text } from '../config/fields.js';
 import { neutronFlavors, understackProvider } from '../openstack/settings.js';
+import type { Subject } from '../report/report.js';
 import { SECOND } from '../text/duration.js';
 import { whyNotNominating } from './objects.js';
 
@@ -38,6 +39,11 @@ export type SettingsOf<Type extends ProviderSettings['type']> = Extract<Provider
 /** The one namespace that a prune is limited to, if it is. */
 export function onlyNamespace({ namespace }: Pick<SettingsOf<'kubernetes'>, 'namespace'>): string | undefined {
   return namespace === ALL_NAMESPACES ? undefined : namespace;
+}
+
+export function pruneSubject(label: string, cluster: string, provider: ProviderSettings): Subject {
+  const namespace = 'selector' in provider ? provider.namespace : ALL_NAMESPACES;
+  return { target: `prune ${label}`, cluster, kinds: [], namespaces: namespace === ALL_NAMESPACES ? [] : [namespace] };
 }
 
 export const DEFAULT_THRESHOLD = { percent: 50, count: 5 };

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { isAccountRule, type AccountRule } from '../aws/sweep.js';
+import type { Config } from '../config/config.js';
 import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config/fields.js';
 import { mayOverlap } from '../config/watcher.js';
 import { whyNotReleasable } from '../kubernetes/finalizers.js';
@@ -132,3 +134,10 @@ export const rulesSchema = z
         );
     }
   });
+
+/** The config's rules for account objects. Commands that a person runs need no config, and fall back on the preset. */
+export function accountRules({ rules }: Config): AccountRule[] {
+  return (rules.some(isAccountRule) ? rules : rulesSchema.parse([{ preset: 'aws-account-operator' }])).filter(
+    isAccountRule,
+  );
+}

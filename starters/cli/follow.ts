@@ -4,8 +4,7 @@ import { EXIT_CODES, isOpen } from '../../model/report/report.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { EmbeddedWorker } from './embedded-worker.js';
 import { print, say, type Format } from './output.js';
-import { withSessionFlags } from './session-flags.js';
-import type { Session } from './session.js';
+import { withSessionFlags, type Session } from './session.js';
 import { createProgressView } from './views/progress.js';
 import { describeOpenEnd, describeReport } from './views/report.js';
 

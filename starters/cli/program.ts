@@ -3,10 +3,13 @@ import { Command } from 'commander';
 import { printable } from '../../model/text/text.js';
 import { defineCollecting, defineDeleting, defineReplacing } from './definitions/changing.js';
 import { defineDecisions } from './definitions/deciding.js';
-import type { Define } from './definitions/define.js';
 import { defineConfig, defineProcesses } from './definitions/operating.js';
 import { defineReading } from './definitions/reading.js';
 import { PROGRAM } from './invocation.js';
+
+/** Each command's code is imported only when it runs, so that `--help` and the read-only commands start fast. */
+export type Load = () => Promise<{ run(words: string[], flags: never): Promise<number> }>;
+export type Define = (name: string, summary: string, load: Load, examples: string[]) => Command;
 
 function addExamples(command: Command, words: string, examples: string[]): Command {
   const lines = examples.map((example) => `  ${words} ${example}`.trimEnd());

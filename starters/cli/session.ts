@@ -1,16 +1,21 @@
+import { identifyCluster } from '../../clients/kubernetes/identity.js';
+import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
+import { connectKube } from '../../clients/kubernetes/transport.js';
 import { connectTemporal, type Temporal } from '../../clients/temporal/connection.js';
 import { findTemporal, type TemporalSettings } from '../../clients/temporal/settings.js';
 import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
+import { isDecisionCommand, withoutPlainSignals } from '../../model/execution/local-mode.js';
 import { SEARCH_ATTRIBUTES } from '../../model/execution/protocol.js';
-import { isOpen } from '../../model/report/report.js';
+import { isOpen, type Report } from '../../model/report/report.js';
+import { shellCommand } from '../../model/text/text.js';
 import { isPaused } from '../../workers/local/hosting.js';
 import { proveRequests } from '../../workers/local/owner/client.js';
 import type { StateOwner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
 import { checkStateSpace } from '../../workers/local/state-directory.js';
-import { checkNamedCluster } from './named-cluster.js';
+import { asInvoked } from './invocation.js';
 import type { TemporalFlags } from './options.js';
 import { say } from './output.js';
 
@@ -107,6 +112,27 @@ export async function openSession(
   };
 }
 
+/** The cluster that the flags name, if they name one. The current context never narrows a command that needs none. */
+export async function namedCluster(flags: TemporalFlags, config: Config): Promise<string | undefined> {
+  if (flags.clusterId !== undefined) return flags.clusterId;
+  if (flags.context === undefined && flags.kubeconfig === undefined) return undefined;
+  const access = await loadKubeAccess(flags);
+  const id = await identifyCluster(connectKube(access, config.kubernetes.requestsPerSecond), undefined);
+  if (id !== undefined) return id;
+  throw new UsageError(
+    `The context "${access.context}" may not read the namespace kube-system, whose UID names the cluster. Give that UID with --cluster-id.`,
+  );
+}
+
+/** An ID pasted from another cluster's list must not get a decision that was meant for this one. */
+async function checkNamedCluster(flags: TemporalFlags, config: Config, cluster: string): Promise<void> {
+  // The ID says which teardown is meant, and an abort has to work while its cluster is down.
+  const named = await namedCluster(flags, config).catch(() => undefined);
+  if (named === undefined || named === cluster) return;
+  const flag = flags.clusterId ? '--cluster-id' : flags.context ? '--context' : '--kubeconfig';
+  throw new UsageError(`The teardown belongs to cluster ${cluster}, and ${flag} names cluster ${named}.`);
+}
+
 /** Runs `work` on one existing teardown, and leaves the server as it found it. */
 export async function withTeardown(
   id: string,
@@ -129,4 +155,12 @@ export async function withTeardown(
   } finally {
     await session.close();
   }
+}
+
+/** The worker writes a blocker's commands, and cannot know how their reader runs them and reaches this Temporal. */
+export function withSessionFlags(report: Report, { flags, isLocal }: Session): Report {
+  const address = (command: string): string =>
+    asInvoked(flags.length > 0 && isDecisionCommand(command) ? `${command} ${shellCommand(flags)}` : command);
+  const { blockers } = isLocal ? withoutPlainSignals(report) : report;
+  return { ...report, blockers: blockers.map((blocker) => ({ ...blocker, next: blocker.next.map(address) })) };
 }

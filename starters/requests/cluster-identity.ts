@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import { identifyCluster } from '../../clients/kubernetes/identity.js';
 import { readExemptLevel } from '../../clients/kubernetes/pin-cluster.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { readPollers } from '../../clients/temporal/pollers.js';
+import { readPollers } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import { clusterQueue } from '../../model/execution/ids.js';
 import { findStranger, isConfirmed, type Poller } from '../../model/kubernetes/cluster-identity.js';

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { listPage, type Collection } from '../../clients/kubernetes/read.js';
+import { listPage, watchCollection, type Collection } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
-import { watchCollection } from '../../clients/kubernetes/watch.js';
 import type { WatcherSettings } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
 import { isWaiting } from '../../model/kubernetes/failures.js';

@@ -1,7 +1,11 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError, type Client, type ScheduleOptions } from '@temporalio/client';
 import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
+import { isAccountRule, sweepSubject, type SweepRequest } from '../../model/aws/sweep.js';
+import type { Config } from '../../model/config/config.js';
 import { clusterQueue } from '../../model/execution/ids.js';
-import { searchPairsOf } from '../../model/execution/protocol.js';
+import { DEFAULT_TIMING, PRUNE_WORKFLOW, searchPairsOf, SWEEP_WORKFLOW } from '../../model/execution/protocol.js';
+import type { PruneRequest } from '../../model/prune/protocol.js';
+import { pruneSubject } from '../../model/prune/settings.js';
 import { summaryLine } from '../../model/report/dashboard.js';
 import { MEMO_KEY, newReport, type Subject } from '../../model/report/report.js';
 
@@ -14,6 +18,45 @@ export interface Recurrence {
   request: object;
   subject: Subject;
   summary: string;
+}
+
+export function scheduledSweeps(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
+  return config.rules
+    .filter(isAccountRule)
+    .filter(({ cleanup }) => cleanup.zombies.enabled)
+    .map((rule) => {
+      const request: SweepRequest = {
+        rule,
+        subject: sweepSubject(cluster, rule),
+        timing: DEFAULT_TIMING,
+        temporalFlags,
+      };
+      const { subject } = request;
+      return {
+        name: `zombies:${rule.name}`,
+        everyMs: rule.cleanup.zombies.every,
+        workflowType: SWEEP_WORKFLOW,
+        request,
+        subject,
+        summary: `Collect ${subject.target}`,
+      };
+    });
+}
+
+export function scheduledPrunes(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
+  return config.prune.flatMap(({ name, every, provider, threshold }) => {
+    if (every === undefined) return [];
+    const subject = { ...pruneSubject(name, cluster, provider), trigger: 'scheduled', rule: name };
+    const job = { provider, threshold };
+    const request: PruneRequest = { subject, job, permits: [], timing: DEFAULT_TIMING, temporalFlags };
+    const summary = `Prune ${name}`;
+    return [{ name: `prune:${name}`, everyMs: every, workflowType: PRUNE_WORKFLOW, request, subject, summary }];
+  });
+}
+
+/** Everything in a config that runs at an interval. */
+export function recurrencesOf(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
+  return [...scheduledSweeps(config, cluster, temporalFlags), ...scheduledPrunes(config, cluster, temporalFlags)];
 }
 
 function scheduleId(cluster: string, name: string): string {

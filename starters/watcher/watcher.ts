@@ -6,14 +6,15 @@ import { isAccountRule } from '../../model/aws/sweep.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
-import { formatDuration } from '../../model/text/duration.js';
+import { formatDuration, SECOND } from '../../model/text/duration.js';
+import type { Health } from '../../workers/health.js';
+import { addGauge } from '../../workers/monitoring/registry.js';
 import { createAdoptJob } from './adopt-job.js';
 import { createExpireJob } from './expire-job.js';
 import type { WatchContext } from './job.js';
 import { withDeadline } from './launch.js';
-import { recurrencesOf } from './recurrences.js';
 import { createRuleJob } from './rule-job.js';
-import { alignSchedules } from './schedules.js';
+import { alignSchedules, recurrencesOf } from './schedules.js';
 import { createSources, type Informers } from './sources.js';
 import { createWorkQueue } from './work-queue.js';
 
@@ -98,4 +99,22 @@ export function startWatcher(context: WatchContext, discovery: Discovery, signal
     await Promise.all(queues.map((queue) => queue.idle()));
   });
   return { ...sources, stopped };
+}
+
+export function reportWatcherHealth(health: Health, watcher: Watcher, interrupted: AbortSignal): void {
+  health.judge('watcher', () =>
+    interrupted.aborted ? ['draining'] : watcher.lagging().map((source) => `out of sync: ${source}`),
+  );
+  addGauge(
+    health.registry,
+    'teardown_watcher_staleness_seconds',
+    'How long ago the kind that is furthest behind was last known to be in sync.',
+    () => watcher.stalenessMs() / SECOND,
+  );
+  addGauge(
+    health.registry,
+    'teardown_watcher_unwatched_kinds',
+    'Kinds of the config that the cluster does not serve.',
+    () => watcher.unwatched(),
+  );
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { judgeStanding, maskAws, mayBeInCreation, parsePayers, readAccount } from '../../dist/model/aws/account.js';
-import { accountRules } from '../../dist/model/aws/rules.js';
+import { accountRules } from '../../dist/model/rules/rule.js';
 
 const [{ cleanup: parameters, retry }] = accountRules({ rules: [] });
 const source = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');

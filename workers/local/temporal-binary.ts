@@ -1,10 +1,10 @@
-import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { execFile } from 'node:child_process';
+import { accessSync, constants, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { delimiter, isAbsolute, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf, UsageError } from '../../model/errors.js';
-import { MINUTE } from '../../model/text/duration.js';
+import { formatDuration, MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
-import { findIn, findOnPath, isExecutable, runProgram } from './programs.js';
 import { readStateFile, writeRecord } from './records.js';
 import { cacheDirectory, cacheDirectoryPath } from './state-directory.js';
 
@@ -100,4 +100,40 @@ function discard(path: string): void {
   } catch {
     // It only takes up space.
   }
+}
+
+/** Relative entries of PATH are passed over: they would run whatever lies in the working directory. */
+function findOnPath(name: string): string | undefined {
+  const directories = (process.env.PATH ?? '').split(delimiter).filter((directory) => isAbsolute(directory));
+  return findIn(directories, name);
+}
+
+function findIn(directories: string[], name: string): string | undefined {
+  const file = process.platform === 'win32' ? `${name}.exe` : name;
+  return directories.map((directory) => join(directory, file)).find(isExecutable);
+}
+
+function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Runs a program quietly. A failure's message is the last line that it printed. */
+function runProgram(file: string, args: string[], timeout: number): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const options = { env: process.env, timeout, maxBuffer: 64 * 1024 * 1024, windowsHide: true };
+    execFile(file, args, options, (error, stdout, stderr) => {
+      if (error === null) {
+        resolve();
+        return;
+      }
+      const lastLine = (stderr.trim() || stdout.trim()).split('\n').at(-1)?.trim().slice(0, 200);
+      const cause = error.killed ? `not finished after ${formatDuration(timeout)}` : lastLine;
+      reject(new Error(cause || `failed (${String(error.code ?? error.signal)})`));
+    }).stdin?.end();
+  });
 }

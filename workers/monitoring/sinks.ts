@@ -3,7 +3,7 @@ import { waitingPlans } from '../../model/execution/decisions.js';
 import type { LifecycleEvent, Occurrence } from '../../model/monitoring/events.js';
 import { hashOf } from '../../model/plan/digest.js';
 import type { Report } from '../../model/report/report.js';
-import type { LifecycleSinks } from '../../workflows/runtime/lifecycle-events.js';
+import type { LifecycleSinks } from '../../workflows/runtime/publishing.js';
 import type { Logger } from '../logging.js';
 
 /** Hears what happens to teardowns. The workflow's task completes only when every observer has settled. */

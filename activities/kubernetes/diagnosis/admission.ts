@@ -4,9 +4,11 @@ import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/write.j
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { messageOf } from '../../../model/errors.js';
 import { intercepts, type Operation, type Reach } from '../../../model/kubernetes/admission.js';
-import { classify, obstacleOf } from '../../../model/kubernetes/failures.js';
+import { classify, obstacleOf, type Obstacle } from '../../../model/kubernetes/failures.js';
 import { resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
+import { missingPermission } from './permissions.js';
+import { failingConversion } from './read-failures.js';
 import { diagnoseAdmissionError, findDeadWebhook, POLICIES, readWebhooks, webhooksFor } from './webhooks.js';
 
 interface RawPolicy extends RawObject {
@@ -60,4 +62,23 @@ export async function diagnoseAdmission(
       return [await diagnoseAdmissionError(inspector, operation, object, messageOf(error))];
     return classify(error).class === 'done' ? [] : unchecked(`the dry run failed: ${messageOf(error)}`);
   }
+}
+
+/** Why the API server will not let a finalizer be taken off. */
+export async function diagnoseRefusedRelease(
+  inspector: Inspector,
+  object: LiveObject,
+  obstacle: Obstacle,
+  message: string,
+): Promise<Finding> {
+  const resource = resourceName(object.type);
+  if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable')
+    return diagnoseAdmissionError(inspector, 'UPDATE', object, message);
+  if (obstacle === 'conversion-unreachable') return failingConversion(inspector, resource, message, [object]);
+  return missingPermission(inspector, object, {
+    verb: 'patch',
+    resources: [resource],
+    namespace: object.namespace,
+    evidence: [message],
+  });
 }

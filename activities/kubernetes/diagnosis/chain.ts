@@ -11,6 +11,7 @@ import {
 } from '../../../model/kubernetes/finalizers.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../../../model/kubernetes/objects.js';
+import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
 import { SECOND } from '../../../model/text/duration.js';
 import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
@@ -18,10 +19,24 @@ import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
 import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
-import type { Descend, Lead, WaitChain } from './lead.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
 import { claimOf, followUsers, podsMounting } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
+
+/** The objects through which the search came here, outermost first. */
+export type WaitChain = readonly LiveObject[];
+
+/** Carries the search on into the objects that one is waiting for. */
+export type Descend = (objects: readonly LiveObject[]) => Promise<Finding[]>;
+
+/** Where one of Kubernetes' own finalizers leads. */
+export interface Lead {
+  findings: Finding[];
+  awaited: readonly LiveObject[];
+  /** What could not be read, and may hold more to wait for. */
+  readFailures: readonly ReadFailure[];
+  evidence?: string[];
+}
 
 /** Kubernetes' own controllers get this long before their silence counts as a finding. */
 export const PATIENCE_MS = 30 * SECOND;

@@ -3,8 +3,8 @@ import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { FOREGROUND } from '../../../model/kubernetes/finalizers.js';
 import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
+import type { Descend, Lead, WaitChain } from './chain.js';
 import type { Inspector } from './inspector.js';
-import type { Descend, Lead, WaitChain } from './lead.js';
 
 /** `ring` lists owners before what they own, and its last member owns its first. */
 function cycle(ring: readonly LiveObject[]): Finding[] {

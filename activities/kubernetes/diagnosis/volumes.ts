@@ -5,8 +5,8 @@ import { is, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { listSome } from '../../../model/text/text.js';
 import type { Reading } from '../reader.js';
+import type { Descend, Lead } from './chain.js';
 import type { Inspector } from './inspector.js';
-import type { Descend, Lead } from './lead.js';
 
 interface RawVolume extends RawObject {
   spec: { claimRef?: { namespace: string; name: string; uid?: string } };

@@ -21,7 +21,7 @@ import { parseTargets } from '../../requests/targets/index.js';
 import { withCommandsAsInvoked } from '../invocation.js';
 import type { CommonFlags } from '../options.js';
 import { print, say } from '../output.js';
-import { describeExplanation } from '../views/explanation.js';
+import { describeExplanation } from '../views/blockers.js';
 
 interface Flags extends CommonFlags, TargetFlags {
   minAge?: number;

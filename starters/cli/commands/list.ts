@@ -3,10 +3,9 @@ import { unique } from '../../../model/collections.js';
 import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import { readConfig } from '../../requests/cluster.js';
 import { documentOf } from '../follow.js';
-import { namedCluster } from '../named-cluster.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say, table } from '../output.js';
-import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
+import { mayHaveTeardowns, namedCluster, openSession, remoteSettings } from '../session.js';
 
 interface Flags extends TemporalFlags {
   phase?: string;

@@ -11,7 +11,7 @@ import { resourceName } from '../../../model/kubernetes/objects.js';
 import type { Refusal } from '../../../model/plan/guards.js';
 import { shortDigest } from '../../../model/plan/plan.js';
 import type { PruneJob, PruneRequest } from '../../../model/prune/protocol.js';
-import { pruneSubject } from '../../../model/prune/subject.js';
+import { pruneSubject } from '../../../model/prune/settings.js';
 import { EXIT_CODES, newReport } from '../../../model/report/report.js';
 import { clip, plural } from '../../../model/text/text.js';
 import { readSource } from '../../input/desired.js';

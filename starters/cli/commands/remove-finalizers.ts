@@ -6,7 +6,6 @@ import { removeFinalizer } from '../../../activities/kubernetes/release.js';
 import { createGateway, type Gateway } from '../../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
 import { getLive } from '../../../clients/kubernetes/read.js';
-import { accountRules } from '../../../model/aws/rules.js';
 import { messageOf } from '../../../model/errors.js';
 import { findTypes, storedTypes, unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { is } from '../../../model/kubernetes/kinds.js';
@@ -21,6 +20,7 @@ import { describeReadFailures } from '../../../model/kubernetes/read-failures.js
 import { EXIT_CODES, type Outcome } from '../../../model/report/report.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';
+import { accountRules } from '../../../model/rules/rule.js';
 import { plural } from '../../../model/text/text.js';
 import { openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import { confirm } from '../confirm.js';

@@ -5,10 +5,8 @@ import { readConfig } from '../../requests/cluster.js';
 import { documentOf } from '../follow.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
-import { withSessionFlags } from '../session-flags.js';
-import { withTeardown, type Session } from '../session.js';
-import { describeObjects } from '../views/record.js';
-import { describeOpenEnd, describeReport } from '../views/report.js';
+import { withSessionFlags, withTeardown, type Session } from '../session.js';
+import { describeObjects, describeOpenEnd, describeReport } from '../views/report.js';
 
 interface Flags extends TemporalFlags {
   exitCode?: boolean;

@@ -5,13 +5,12 @@ import { shellCommand } from '../../../model/text/text.js';
 import type { HealthFlags } from '../../../workers/health.js';
 import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { configPath } from '../../requests/cluster.js';
-import { reportWatcherHealth } from '../../watcher/health.js';
-import { recurrencesOf } from '../../watcher/recurrences.js';
-import { startWatcher } from '../../watcher/watcher.js';
+import { recurrencesOf } from '../../watcher/schedules.js';
+import { reportWatcherHealth, startWatcher } from '../../watcher/watcher.js';
 import type { CommonFlags } from '../options.js';
 import { print } from '../output.js';
-import { runWorker } from '../run-worker.js';
 import { section } from '../views/blockers.js';
+import { runWorker } from './worker.js';
 
 const MOST_LISTED = 200;
 

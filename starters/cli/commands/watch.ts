@@ -10,11 +10,9 @@ import { allowSchedules } from '../../../workers/local/owner/client.js';
 import { createLogger, logProcessWarnings } from '../../../workers/logging.js';
 import { verifyWorkersCluster } from '../../requests/cluster-identity.js';
 import { clusterIdOf, configPath, openCluster, readConfig } from '../../requests/cluster.js';
-import { reportWatcherHealth } from '../../watcher/health.js';
-import { recurrencesOf } from '../../watcher/recurrences.js';
-import { startWatcher } from '../../watcher/watcher.js';
-import { drain } from '../drain.js';
-import { watchForInterruption } from '../interruption.js';
+import { recurrencesOf } from '../../watcher/schedules.js';
+import { reportWatcherHealth, startWatcher } from '../../watcher/watcher.js';
+import { drain, watchForInterruption } from '../interruption.js';
 import type { TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
 

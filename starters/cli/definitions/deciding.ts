@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { DecisionName } from '../../../model/report/report.js';
 import { addFollowFlags, addOutputFlag, addTemporalFlags, oneValue } from '../options.js';
-import type { Define, Load } from './define.js';
+import type { Define, Load } from '../program.js';
 
 export function defineDecisions(define: Define): void {
   const decision = (

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { addCommonFlags, addOutputFlag, addTemporalFlags, oneValue } from '../options.js';
-import type { Define } from './define.js';
+import type { Define } from '../program.js';
 
 function port(text: string): number {
   if (!/^[1-9]\d*$/.test(text) || Number(text) > 65_535)

@@ -10,7 +10,7 @@ import {
   durationFlag,
   oneValue,
 } from '../options.js';
-import type { Define } from './define.js';
+import type { Define } from '../program.js';
 
 export function defineReading(define: Define): void {
   const explain = define(

@@ -2,9 +2,11 @@ import { uniqueBy } from '../../../model/collections.js';
 import type { Blocker } from '../../../model/diagnosis/blockers.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import { describeRecord, isUnderWay, isWritten } from '../../../model/replace/records.js';
+import type { Entry, ObjectRecord } from '../../../model/report/record-entries.js';
 import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text/text.js';
 import { asInvoked } from '../invocation.js';
+import { table } from '../output.js';
 import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
 
 export function describeProgress({ number, of, name, counts }: WaveProgress): string {
@@ -105,4 +107,18 @@ export function describeOpenEnd(id: string, paused: boolean, flags: readonly str
         `  Status: ${command('status')}`,
         `  Abort:  ${command('abort')}`,
       ];
+}
+
+function noteOn({ why, via, decisions = [] }: Entry): string {
+  const decided = decisions.map(({ action, finalizer, by }) => [action, finalizer, 'by', by].filter(Boolean).join(' '));
+  return [via === 'arrival' && 'arrived after planning', why, ...decided].filter(Boolean).join('; ');
+}
+
+export function describeObjects({ objects }: ObjectRecord): string[] {
+  if (objects.length === 0) return ['No objects.'];
+  const rows = objects.map((entry) => {
+    const { fate, wave, kind, namespace = '-', name, uid } = entry;
+    return [fate, String(wave ?? '-'), kind, namespace, name, uid || '-', noteOn(entry)];
+  });
+  return table([['FATE', 'WAVE', 'KIND', 'NAMESPACE', 'NAME', 'UID', 'NOTE'], ...rows]);
 }
