@@ -32,8 +32,8 @@ export async function draftTeardown(access: Access, given: DeleteRequest, runsHe
   plan.refusals.push(...(await checkCallerRights(cluster.kube, plan)));
 
   const { id, subject } = nameDeletion(access.clusterId, targets);
-  const wishes = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
-  const terms = deletionTerms(plan, subject, planOptions(flags, cluster), termsOf(wishes, 'releaseFinalizers'));
+  const stuckFlags = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
+  const terms = deletionTerms(plan, subject, planOptions(flags, cluster), termsOf(stuckFlags, 'releaseFinalizers'));
   return { id, targets, plan, terms };
 }
 

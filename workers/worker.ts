@@ -42,7 +42,7 @@ export interface WorkerOptions extends Partial<LocalMode> {
   owner: StateOwner | undefined;
   monitor?: Monitor;
   /** Shown to callers, who can then tell that it reaches their cluster. */
-  standing?: ClusterIdentity;
+  clusterIdentity?: ClusterIdentity;
   /** How long activities may go on after `stop`. By default they are cancelled at once. */
   drainMs?: number;
   /** Saves the second that a thread for workflows takes to start, and makes every promise of the process dearer. */
@@ -104,7 +104,7 @@ export async function startWorker(
   /** Rules run only on a cluster's shared queue, so a worker for one teardown needs no AWS queue. */
   servesRules = false,
 ): Promise<RunningWorker> {
-  const { kube, temporal, config, log, readSource, singleThreaded, monitor, standing, drainMs = 0 } = options;
+  const { kube, temporal, config, log, readSource, singleThreaded, monitor, clusterIdentity, drainMs = 0 } = options;
   const { owner, allowPlainSignals = false } = options;
   if (!runtimeInstalled) {
     Runtime.install({
@@ -124,7 +124,7 @@ export async function startWorker(
   const shared = {
     connection,
     ...activityOptions({ kube, client, config, readSource, temporalFlags: temporalFlags(settings) }),
-    identity: workerIdentity({ name: `${process.pid}@${hostname()}`, onTrust: false, ...standing }),
+    identity: workerIdentity({ name: `${process.pid}@${hostname()}`, onTrust: false, ...clusterIdentity }),
     interceptors: { activity: [...(owner ? [guardActivities(owner)] : []), giveNotice] },
     shutdownGraceTime: drainMs,
   };

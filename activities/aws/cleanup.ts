@@ -1,12 +1,5 @@
 import { AwsError, hasCode, type Gateway } from '../../clients/aws/gateway.js';
-import {
-  isAccountId,
-  judgeStanding,
-  maskAws,
-  mayBeInCreation,
-  roleFor,
-  type Account,
-} from '../../model/aws/account.js';
+import { isAccountId, judgeStatus, maskAws, mayBeInCreation, roleFor, type Account } from '../../model/aws/account.js';
 import type { AwsAccount } from '../../model/aws/parameters.js';
 import { refOf } from '../../model/kubernetes/objects.js';
 import { PAYER_MARK } from '../../model/rules/marks.js';
@@ -65,7 +58,7 @@ async function settleLocally(context: CleanupContext, parameters: AwsAccount, ac
   return true;
 }
 
-/** Says whether the account's standing in the organization settles it. */
+/** Says whether the account's state in the organization settles it. */
 async function settleByProbe(
   context: CleanupContext,
   gateway: Gateway,
@@ -75,10 +68,10 @@ async function settleByProbe(
   const { tally, signal } = context;
   const { id, object } = subject;
   const { probeAccount } = await import('../../clients/aws/organizations.js');
-  const { standing, isPayer, problem } = await probeAccount(gateway, parameters.partition, id, signal);
+  const { status, isPayer, problem } = await probeAccount(gateway, parameters.partition, id, signal);
   const account = `AWS account ${maskAws(id)}`;
   // Only a probe that succeeds can say that it is not the payer after all.
-  if (isPayer || (!standing && (tally.known === 'payer' || object.annotations[PAYER_MARK] === 'management'))) {
+  if (isPayer || (!status && (tally.known === 'payer' || object.annotations[PAYER_MARK] === 'management'))) {
     tally.known = 'payer';
     await markPayer(context, subject, 'management');
     fail(context, describePayer(id), { release: 'never', final: true, recheckMs: parameters.recheckEvery }, true);
@@ -87,10 +80,10 @@ async function settleByProbe(
   await unmarkPayer(context, subject, 'management');
   if (tally.known === 'payer')
     Object.assign(tally, { known: undefined, verdict: { recheckMs: parameters.recheckEvery } });
-  const found = standing
-    ? `${account} has ${standing.field} ${standing.state}`
+  const found = status
+    ? `${account} has ${status.field} ${status.state}`
     : `The state of ${account} is unknown. ${problem ?? ''}`;
-  const verdict = standing && judgeStanding(parameters, standing);
+  const verdict = status && judgeStatus(parameters, status);
   if (!verdict) {
     tally.probed = found;
     return false;

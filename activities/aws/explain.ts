@@ -33,8 +33,8 @@ export async function describeAccounts(
     if (hold?.isPayer) return hold.why;
     if (account.byoc) return `${name} is a BYOC account, whose state the organization does not know`;
     const { probeAccount } = await import('../../clients/aws/organizations.js');
-    const { standing, problem = '' } = await probeAccount(gateway, parameters.partition, account.id, signal);
-    return standing ? `${name} has ${standing.field} ${standing.state}` : `The state of ${name} is unknown. ${problem}`;
+    const { status, problem = '' } = await probeAccount(gateway, parameters.partition, account.id, signal);
+    return status ? `${name} has ${status.field} ${status.state}` : `The state of ${name} is unknown. ${problem}`;
   }
 
   const accounts = accountRules(config).flatMap(({ kinds, cleanup }) => {

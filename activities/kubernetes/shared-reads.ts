@@ -12,13 +12,13 @@ const LONGEST_WAIT_MS = SECOND;
  * so each answer is as fresh as one of their own.
  */
 export function shareReads<Value>(): SharedRead<Value> {
-  const boarding = new Map<string, Promise<Value>>();
+  const upcoming = new Map<string, Promise<Value>>();
   const resting = new Map<string, Promise<unknown>>();
 
   async function takeTurn(key: string, read: () => Promise<Value>): Promise<Value> {
     const rest = resting.get(key);
     await (rest && Promise.race([rest, sleep(LONGEST_WAIT_MS)]));
-    boarding.delete(key);
+    upcoming.delete(key);
     const startedAt = performance.now();
     const reading = read();
     const rested: Promise<unknown> = Promise.allSettled([reading])
@@ -29,8 +29,8 @@ export function shareReads<Value>(): SharedRead<Value> {
   }
 
   return (key, read) => {
-    const turn = boarding.get(key) ?? takeTurn(key, read);
-    boarding.set(key, turn);
+    const turn = upcoming.get(key) ?? takeTurn(key, read);
+    upcoming.set(key, turn);
     return turn;
   };
 }

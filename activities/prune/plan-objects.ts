@@ -28,9 +28,9 @@ type ObjectsJob = ObjectsRequest['job'];
 
 /** What is undesired, less whatever would take along a desired object or another namespace's: that counts as in use. */
 async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<PruneDraft<OwnedObject>> {
-  const surveyor = await listOwnedObjects(context, job.provider, job.desired);
+  const provider = await listOwnedObjects(context, job.provider, job.desired);
   const mandate = { allowEmpty: job.allowEmpty };
-  const draft = await draftPrune(surveyor, mandate, job.threshold);
+  const draft = await draftPrune(provider, mandate, job.threshold);
   const targets = draft.doomed.map(({ live }) => live);
   if (!draft.inventory || targets.length === 0) return draft;
   const { snapshot } = await readSnapshot(createReader(context.kube), context.discovery, {
@@ -41,7 +41,7 @@ async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<
   const uses = findParentsInUse(targets, snapshot, draft.inventory.wanted, onlyNamespace(job.provider));
   if (uses.size === 0) return draft;
   return draftPrune(
-    { ...surveyor, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
+    { ...provider, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
     mandate,
     job.threshold,
   );

@@ -135,9 +135,11 @@ export async function takeTurn(dependencies: Dependencies, turn: Turn): Promise<
     const subject = toLive(address.type, seen.live ?? { metadata: unborn });
     const obstacle = failure.class === 'done' ? 'invalid' : failure.obstacle;
     const finding = await diagnose(dependencies, subject, obstacle, describeRejection(error));
-    const standing = seen.live ? 'The old object has not been deleted' : `${describe(subject)} is missing until then`;
+    const consequence = seen.live
+      ? 'The old object has not been deleted'
+      : `${describe(subject)} is missing until then`;
     const blocker = toBlocker(
-      { ...finding, subject, related: [refOf(finding.subject)], evidence: [...finding.evidence, standing] },
+      { ...finding, subject, related: [refOf(finding.subject)], evidence: [...finding.evidence, consequence] },
       { teardownId: callingWorkflowId(), temporalFlags },
     );
     return { next: 'blocked', blocker };

@@ -1,9 +1,9 @@
 import { DescribeAccountCommand, OrganizationsClient } from '@aws-sdk/client-organizations';
-import type { AccountStanding } from '../../model/aws/account.js';
+import type { AccountStatus } from '../../model/aws/account.js';
 import { AwsError, hasCode, perPartition, type Gateway, type Partition } from './gateway.js';
 
 export interface Probe {
-  standing?: AccountStanding;
+  status?: AccountStatus;
   isPayer: boolean;
   problem?: string;
   /** AWS might have said that it is the management account, and gave no answer. */
@@ -29,8 +29,8 @@ export async function probeAccount(
     );
     // An account's ARN starts with the account that manages the organization, and pays for it.
     const isPayer = account.Arn?.split(':')[4] === id;
-    if (account.State) return { isPayer, standing: { state: account.State, field: 'State' } };
-    if (account.Status) return { isPayer, standing: { state: account.Status, field: 'Status' } };
+    if (account.State) return { isPayer, status: { state: account.State, field: 'State' } };
+    if (account.Status) return { isPayer, status: { state: account.Status, field: 'Status' } };
     return { isPayer, problem: 'DescribeAccount gave no state' };
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;

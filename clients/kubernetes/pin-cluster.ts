@@ -10,21 +10,21 @@ const UNPROVEN_TRUSTED_MS = SECOND;
 
 export interface PinnedKube {
   kube: Kube;
-  standing: ClusterIdentity;
+  clusterIdentity: ClusterIdentity;
   /** Aborted, with the error as its reason, once the URL has led to another cluster. */
   moved: AbortSignal;
 }
 
 /** A UID that tells clusters apart and takes no rights: for everyone, probes are served by the level `exempt`. */
 export async function readExemptLevel(kube: Kube): Promise<string | undefined> {
-  const reply: { landmark?: string; came?: true } = {};
+  const reply: { exemptLevel?: string; came?: true } = {};
   const onHeaders: KubeRequest['onHeaders'] = (headers) =>
-    Object.assign(reply, { came: true, landmark: headers[PRIORITY_LEVEL] });
+    Object.assign(reply, { came: true, exemptLevel: headers[PRIORITY_LEVEL] });
   await kube.request({ path: '/livez', onHeaders }).catch((error: unknown) => {
     // The body is no JSON, and neither it nor the status matters.
     if (!reply.came) throw error;
   });
-  return reply.landmark;
+  return reply.exemptLevel;
 }
 
 /** Asks a cluster who it is, on a new connection, and learns one of its priority levels from the same reply. */
@@ -44,16 +44,16 @@ function sendingWith(kube: Kube, options: Partial<KubeRequest>): Kube {
  * Each reply names its priority level, so the cluster is asked who it is only when that level is not known as its own.
  */
 export async function pinCluster(kube: Kube): Promise<PinnedKube> {
-  const [{ id, level: firstLevel }, landmark] = await Promise.all([identifyAfresh(kube), readExemptLevel(kube)]);
+  const [{ id, level: firstLevel }, exemptLevel] = await Promise.all([identifyAfresh(kube), readExemptLevel(kube)]);
   const moved = new AbortController();
   // Only a level that has signed the cluster's identity is proven. The check of any other may have gone elsewhere.
-  const proven = new Set([firstLevel, landmark]);
+  const proven = new Set([firstLevel, exemptLevel]);
   const checks = new Map<string | undefined, { at: number; done: Promise<void> }>();
 
   async function verify(): Promise<void> {
     const { id: now, level } = id === undefined ? {} : await identifyAfresh(kube);
     if (now === undefined) {
-      if (((await readExemptLevel(sendingWith(kube, { newConnection: true }))) ?? landmark) === landmark) return;
+      if (((await readExemptLevel(sendingWith(kube, { newConnection: true }))) ?? exemptLevel) === exemptLevel) return;
     } else if (now === id) {
       proven.add(level);
       return;
@@ -99,7 +99,7 @@ export async function pinCluster(kube: Kube): Promise<PinnedKube> {
       request: <Reply>(request: KubeRequest) => send(request, (signed) => kube.request<Reply>(signed)),
       stream: <Event>(request: KubeRequest) => send(request, (signed) => kube.stream<Event>(signed)),
     },
-    standing: { onTrust: id === undefined, landmark },
+    clusterIdentity: { onTrust: id === undefined, exemptLevel },
     moved: moved.signal,
   };
 }

@@ -90,7 +90,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
   async function open(request: KubeRequest): Promise<http.IncomingMessage> {
     const { repeatable = (request.method ?? 'GET') === 'GET' } = request;
     const name = `${request.method ?? 'GET'} ${request.path} ${request.query?.watch ?? ''}`;
-    await retryAfters.respect(name, request.signal);
+    await retryAfters.waitOut(name, request.signal);
     let refreshed = false;
     let unanswered: unknown;
     for (let tries = 1; ; tries++) {
@@ -99,7 +99,7 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
       } catch (error) {
         const failure = classify(error);
         // A long pause is often about one kind, whose cache is not ready, so only a short one holds the whole process.
-        if (failure.class === 'throttled') retryAfters.impose(name, failure.retryAfterMs);
+        if (failure.class === 'throttled') retryAfters.record(name, failure.retryAfterMs);
         if (failure.class === 'transient' && request.method && request.method !== 'GET') unanswered = error;
         // A write that got no answer may have happened, whatever the server says to the next try.
         const last = noReply(failure.class === 'done' ? error : (unanswered ?? error));

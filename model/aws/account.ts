@@ -62,16 +62,16 @@ export function roleFor({ role, byocRole, idLabel }: AwsAccount, { byoc, object 
   return pattern.includes('{id}') && !id ? undefined : pattern.replaceAll('{id}', id ?? '');
 }
 
-export interface AccountStanding {
+export interface AccountStatus {
   /** `State`, or `Status` where AWS gives no `State`. */
   state: string;
   field: 'State' | 'Status';
 }
 
 /** Whether a probe settles the account without STS, and if so whether nothing can have leaked. */
-export function judgeStanding(
+export function judgeStatus(
   { releaseOn }: AwsAccount,
-  { state, field }: AccountStanding,
+  { state, field }: AccountStatus,
 ): 'closed' | 'may-return' | undefined {
   // The older field has no CLOSED, and calls a closed account SUSPENDED.
   const meanings = field === 'Status' && state === 'SUSPENDED' ? ['CLOSED', 'SUSPENDED'] : [state];

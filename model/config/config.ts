@@ -74,7 +74,7 @@ const sections = z.strictObject({
 export const configSchema = sections.superRefine((config, context) => {
   // Presets are filled in only where nothing else is wrong.
   if (context.issues.length > 0) return;
-  for (const rival of findOverlappingPrunes(config)) context.addIssue({ code: 'custom', ...rival });
+  for (const overlap of findOverlappingPrunes(config)) context.addIssue({ code: 'custom', ...overlap });
 });
 
 export type Config = z.infer<typeof configSchema>;

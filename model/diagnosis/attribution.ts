@@ -35,7 +35,7 @@ function describeLease({ namespace, name, expiredForMs }: Lease): string {
   return `${describe({ kind: 'Lease', namespace, name })} ${state}`;
 }
 
-function hasLapsed({ expiredForMs }: Lease): boolean {
+function hasExpired({ expiredForMs }: Lease): boolean {
   return expiredForMs > CLOCK_SLACK_MS;
 }
 
@@ -61,7 +61,7 @@ function judgeWorkload(
   const complains = clues.events.some(
     ({ complains, source }) => complains && (workload.aliases.includes(source) || mentionsAny([source], words)),
   );
-  const failing = workload.ready === 0 || (leases.length > 0 && leases.every(hasLapsed)) || complains;
+  const failing = workload.ready === 0 || (leases.length > 0 && leases.every(hasExpired)) || complains;
   const health =
     workload.wanted === 0 ? 'is scaled to zero' : `has ${workload.ready} of ${workload.wanted} replicas ready`;
   return {
@@ -114,7 +114,7 @@ function judgeAbsence(clues: Clues, profile: FinalizerProfile): Attribution {
     return { guess: { state: 'unknown', confidence: name ? 'possible' : 'unknown', name }, evidence };
   }
   if (name === undefined) return unknown('No workload, Lease or Event points to a controller');
-  const corroborated = known?.controller ?? (presumed && (idle ?? (lease && hasLapsed(lease))));
+  const corroborated = known?.controller ?? (presumed && (idle ?? (lease && hasExpired(lease))));
   return {
     guess: { state: 'gone', confidence: corroborated ? 'likely' : 'possible', name },
     evidence: [
@@ -149,8 +149,8 @@ export function attribute(clues: Clues): Attribution {
   const eligible = suspects.filter(({ servesOthers }) => !servesOthers);
   const leaders = eligible.filter(({ weight }) => weight === eligible[0]?.weight);
   const nearby = leaders.filter(({ workload }) => workload.namespace === clues.object.namespace);
-  const [best, ...rivals] = nearby.length > 0 ? nearby : leaders;
-  if (rivals.length > 0) return unknown(`Several workloads match equally well: ${listSuspects(leaders)}`);
+  const [best, ...tied] = nearby.length > 0 ? nearby : leaders;
+  if (tied.length > 0) return unknown(`Several workloads match equally well: ${listSuspects(leaders)}`);
   if (best) {
     const judged = judgeWorkload(best.workload, best.weight >= STRONG ? 'likely' : 'possible', clues, profile);
     return because(`${describe(best.workload)} is the best match: ${best.reasons.join(', and ')}`, judged);

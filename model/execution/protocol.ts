@@ -68,7 +68,7 @@ export const DEFAULT_TIMING: Timing = {
   eventsPerRun: 2_000,
 };
 
-/** Leave to remove one finalizer from whatever it blocks. */
+/** Permission to remove one finalizer from whatever it blocks. */
 export interface AutoRelease extends Claim {
   finalizer: string;
 }
@@ -77,6 +77,7 @@ export interface TeardownRequest {
   subject: Subject;
   plan: SealedPlan;
   options: PlanOptions;
+  /** The finalizers to remove once they are stuck, from --release-finalizer. */
   permits: AutoRelease[];
   /** What the caller could not read while planning. */
   unverified?: Unverified[];

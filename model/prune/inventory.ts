@@ -129,7 +129,7 @@ export function findHolds<Owned extends Resource>(
 ): FinalizerHold[] {
   const { leaver } = wanted;
   if (!leaver) return [];
-  const standing = items
+  const holds = items
     .filter((item) => item.own && whySpared(wanted, item) === undefined)
     .flatMap((item) => {
       const hold = whyLeft(item);
@@ -137,11 +137,11 @@ export function findHolds<Owned extends Resource>(
     });
   const undesired = leaver.keys.filter((key) => !wanted.byKey.has(key));
   const view = views.find(({ group }) => group === leaver.group);
-  if (undesired.length === 0 || !view) return standing;
-  if ('failure' in view) return [...standing, { why: `${leaver.group} cannot list what it owns: ${view.failure}` }];
+  if (undesired.length === 0 || !view) return holds;
+  if ('failure' in view) return [...holds, { why: `${leaver.group} cannot list what it owns: ${view.failure}` }];
 
   const { realm, doubt = '' } = view.listing;
-  if (isSeenWhole(views, realm)) return standing;
+  if (isSeenWhole(views, realm)) return holds;
 
   // What drops out of a listing in doubt may only be hidden. Nothing but its delete proves that it has gone.
   const listed = new Set(items.map(({ resource }) => resource.uid));
@@ -150,6 +150,6 @@ export function findHolds<Owned extends Resource>(
     return bearers.length > 0 && bearers.every(([uid, { deleted }]) => deleted === true || listed.has(uid));
   };
   const unseen = undesired.filter((key) => !isAccountedFor(key));
-  if (unseen.length === 0) return standing;
-  return [...standing, { why: `${leaver.group} cannot prove that ${listSome(unseen, 3)} is gone: ${doubt}` }];
+  if (unseen.length === 0) return holds;
+  return [...holds, { why: `${leaver.group} cannot prove that ${listSome(unseen, 3)} is gone: ${doubt}` }];
 }

@@ -12,6 +12,7 @@ export interface PruneJob extends Mandate {
   threshold: Threshold;
   /** Stands in for sources that only the caller could read. */
   desired?: Desire[];
+  /** The finalizer whose cleanup this prune is. */
   behind?: PlanOptions['behind'];
 }
 
@@ -50,6 +51,7 @@ export interface PruneRequest {
   job: PruneJob;
   /** The plan that a person confirmed. Without one, the workflow makes its own. */
   confirmed?: PrunePlan;
+  /** The finalizers to remove once they are stuck, from --release-finalizer. */
   permits: AutoRelease[];
   timing: Timing;
   /** What the temporal CLI needs to reach this server, for suggested commands. */

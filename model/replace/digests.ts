@@ -6,8 +6,8 @@ import type { ManifestAddress } from './manifest.js';
 import type { Body, Replacement, ReplaceRequest } from './protocol.js';
 
 /** What a second command compares to attach. A hash would let a Secret's values be guessed, so it counts by name. */
-export function manifestsDigest(wishes: readonly { address: ManifestAddress; manifest: Body }[]): string {
-  const parts = wishes.map(({ address, manifest }) => hashOf(is(address, TYPES.secret) ? slotOf(address) : manifest));
+export function manifestsDigest(desired: readonly { address: ManifestAddress; manifest: Body }[]): string {
+  const parts = desired.map(({ address, manifest }) => hashOf(is(address, TYPES.secret) ? slotOf(address) : manifest));
   return shortDigest(hashOf(parts.sort()));
 }
 

@@ -6,8 +6,8 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
     if (Math.abs(word.length - candidate.length) >= bestDistance) continue;
-    const readFailure = distance(word.toLowerCase(), candidate.toLowerCase());
-    if (readFailure < bestDistance) [best, bestDistance] = [candidate, readFailure];
+    const edits = distance(word.toLowerCase(), candidate.toLowerCase());
+    if (edits < bestDistance) [best, bestDistance] = [candidate, edits];
   }
   return best;
 }

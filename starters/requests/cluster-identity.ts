@@ -46,7 +46,7 @@ export async function verifyWorkersCluster(claimant: Claimant, patience?: Patien
   for (let polls = 0; ; polls++) {
     const pollers = await readPollers(client, taskQueue);
     if (!onTrust && !pollers.some((poller) => poller.onTrust)) return;
-    const mine = { onTrust, landmark: pollers.length > 0 ? await readExemptLevel(kube) : undefined };
+    const mine = { onTrust, exemptLevel: pollers.length > 0 ? await readExemptLevel(kube) : undefined };
     const stranger = findStranger(mine, pollers);
     if (stranger) throw strangerError(claimant, stranger, onTrust);
     if (isConfirmed(mine, pollers) || !patience) return;

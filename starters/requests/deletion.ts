@@ -39,14 +39,14 @@ export function whoAmI(): string {
   }
 }
 
-interface Wishes {
+interface StuckFlags {
   releaseFinalizer?: string[];
   stuckAfter?: number;
 }
 
 /** The part of a request that says when it is stuck and what it may release then. `reason` goes into the receipt. */
 export function termsOf(
-  { releaseFinalizer = [], stuckAfter = DEFAULT_TIMING.stuckAfterMs }: Wishes,
+  { releaseFinalizer = [], stuckAfter = DEFAULT_TIMING.stuckAfterMs }: StuckFlags,
   reason = '--release-finalizer',
 ): Pick<TeardownRequest, 'permits' | 'timing'> {
   const claim = { by: whoAmI(), at: new Date().toISOString(), reason };

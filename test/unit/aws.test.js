@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { judgeStanding, maskAws, mayBeInCreation, parsePayers, readAccount } from '../../dist/model/aws/account.js';
+import { judgeStatus, maskAws, mayBeInCreation, parsePayers, readAccount } from '../../dist/model/aws/account.js';
 import { accountRules } from '../../dist/model/rules/rule.js';
 
 const [{ cleanup: parameters, retry }] = accountRules({ rules: [] });
@@ -33,9 +33,9 @@ test('a payer list is read however it is separated', () => {
 
 test('only the listed states release', () => {
   const closedOnly = { ...parameters, releaseOn: ['CLOSED'] };
-  expect(judgeStanding(closedOnly, { field: 'Status', state: 'SUSPENDED' })).toBe('closed');
-  expect(judgeStanding(closedOnly, { field: 'State', state: 'SUSPENDED' })).toBeUndefined();
-  expect(judgeStanding(parameters, { field: 'State', state: 'PENDING_ACTIVATION' })).toBeUndefined();
+  expect(judgeStatus(closedOnly, { field: 'Status', state: 'SUSPENDED' })).toBe('closed');
+  expect(judgeStatus(closedOnly, { field: 'State', state: 'SUSPENDED' })).toBeUndefined();
+  expect(judgeStatus(parameters, { field: 'State', state: 'PENDING_ACTIVATION' })).toBeUndefined();
 });
 
 test.each([

@@ -20,7 +20,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   const { provider, threshold } = rule.cleanup;
   const behind = { object, finalizer: rule.finalizer };
   state.pruning ??= startPruning({ provider, threshold, trigger: { uid: object.uid, own: state.own }, behind });
-  await stopIfLapsed(run, state.pruning);
+  await stopIfReleased(run, state.pruning);
   const pruneRun = { request, state, control, pruning: state.pruning, retry: retryPolicy(run) };
   if (state.pruning.stage !== 'ended') return takePruneStep(pruneRun);
 
@@ -41,12 +41,12 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
     state.forcedBy = { action: 'release', by: skip.by, at: skip.at, reason: skip.reason };
     state.step = 'releasing';
   } else if (!progress?.holds?.some(({ unplanned }) => unplanned) || ++state.passes >= MOST_PASSES) {
-    await giveUpUnlessLapsed(run, inconclusive ?? progress?.throttled);
+    await giveUpUnlessReleased(run, inconclusive ?? progress?.throttled);
   }
 }
 
 /** A prune can wait for days, and someone else may release its object meanwhile. */
-async function stopIfLapsed(run: CleanupRun, pruning: Pruning): Promise<void> {
+async function stopIfReleased(run: CleanupRun, pruning: Pruning): Promise<void> {
   const { state, control } = run;
   const isOver = pruning.stage === 'ended' || (!!pruning.engine && isStopping(state));
   if (isOver || pruning.stage === 'planning' || control.isAborted() || !(await readTriggerChange(run))) return;
@@ -92,7 +92,7 @@ function addToTally({ state: { tally } }: CleanupRun, outcome: PruneOutcome, hol
 }
 
 /** A prune also fails when its object has gone from among the sources, because someone else released it. */
-async function giveUpUnlessLapsed(run: CleanupRun, inconclusive?: boolean): Promise<void> {
+async function giveUpUnlessReleased(run: CleanupRun, inconclusive?: boolean): Promise<void> {
   const found = await readTriggerChange(run);
   if (found) followTriggerChange(run, found);
   else await giveUpForNow(run, inconclusive);

@@ -108,13 +108,13 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   const retriesItself = patched('read-object-before-each-user-workflow');
   if (state.passes === 0) state.passesSince = Date.now();
   const isOverruled = (): boolean => control.isAborted() || control.hasDecisionPending();
-  const seen: { ended?: true; lapse?: Trigger | TriggerEnd } = {};
+  const seen: { ended?: true; change?: Trigger | TriggerEnd } = {};
   const hasEnded = (): boolean => !!seen.ended;
   const running = call(
     () => runChild(run, cleanup, retriesItself),
-    () => isOverruled() || !!seen.lapse,
+    () => isOverruled() || !!seen.change,
   ).finally(() => (seen.ended = true));
-  const watching = retriesItself && watchTrigger(run, hasEnded).then((found) => (seen.lapse = found));
+  const watching = retriesItself && watchTrigger(run, hasEnded).then((found) => (seen.change = found));
 
   const { stuckAfterMs } = request.timing;
   const patience = Math.max(1, stuckAfterMs - (Date.now() - (state.passesSince ?? Date.now())));
@@ -137,10 +137,10 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   state.passes = failure?.runsAgain ? state.passes + 1 : 0;
   if (called.status === 'done' && !failure) {
     succeed(run);
-  } else if (seen.lapse && !isOverruled()) {
+  } else if (seen.change && !isOverruled()) {
     // A child that was cut short has not cleaned up.
     failWith(run, `workflow ${workflowType} had not finished`);
-    followTriggerChange(run, seen.lapse);
+    followTriggerChange(run, seen.change);
   } else if (failure && !isOverruled()) {
     failWith(run, `workflow ${workflowType} ${failure.why}`);
     if (!failure.runsAgain) await giveUpForNow(run, failure.inconclusive);

@@ -23,6 +23,7 @@ export interface DeletionState {
   stage: string;
   lanes: LaneState[];
   exclusions: Exclusions;
+  /** What the reported blockers hold up. */
   basis: BlockerSnapshot;
   arrivals?: ArrivalLog;
   /** Since when activities have been failing. */
@@ -34,6 +35,7 @@ export interface WorkflowState extends DeletionState {
   report: Report;
   requestedAt: number;
   told?: Told;
+  /** The finalizers to remove once they are stuck: the request's, and those of later commands. */
   permits: AutoRelease[];
   /** Rechecks since the last signal or progress. */
   rechecks: number;

@@ -152,6 +152,6 @@ async function start(prune: Prune): Promise<number> {
   const options = startOptions(destination, `${subject.target} (${total} to delete)`, request);
   const report = newReport(id, subject, shortDigest(confirmed.digest), total);
   if (await startWithReport(client, PRUNE_WORKFLOW, options, report)) return seeStarted(prune, true, interrupted);
-  const rival = await readTeardown(client, id);
-  return rival ? attachIfCurrent(prune, rival) : seeStarted(prune, false, interrupted);
+  const other = await readTeardown(client, id);
+  return other ? attachIfCurrent(prune, other) : seeStarted(prune, false, interrupted);
 }

@@ -39,27 +39,27 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const cluster = await openCluster(flags, await readConfig(flags));
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
   const namespaces = { given: flags.namespace, fallback: cluster.kube.access.defaultNamespace };
-  const wishes = toDesiredObjects(manifests, cluster.discovery, namespaces);
-  const addresses = wishes.map(({ address }) => address);
+  const desired = toDesiredObjects(manifests, cluster.discovery, namespaces);
+  const addresses = desired.map(({ address }) => address);
   const target = clip(listSome(addresses.map(nameOf), 2), LABEL_LENGTH);
   const subject = { target, cluster: clusterId, ...summarise(addresses) };
 
   return withJob({ flags, cluster, subject, id: replacementId(clusterId, addresses), remote }, async (job) => {
-    const code = await startOrAttach(job, wishes);
-    await warnOfLeftCopies(job, wishes);
+    const code = await startOrAttach(job, desired);
+    await warnOfLeftCopies(job, desired);
     return code;
   });
 }
 
-async function startOrAttach(job: Job<Flags>, wishes: readonly DesiredObject[]): Promise<number> {
+async function startOrAttach(job: Job<Flags>, desired: readonly DesiredObject[]): Promise<number> {
   const open = await findOpen(job);
-  if (!open) return start(job, wishes);
+  if (!open) return start(job, desired);
   const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
-  if (await hasSameManifests(job, open.report, wishes)) {
+  if (await hasSameManifests(job, open.report, desired)) {
     if (isWriting || job.flags.waitReady) return attach(job, open);
   } else if (isWriting) return refuseSecond(job);
   // All that the open one still does is wait, perhaps for the very rollout that this manifest mends.
-  return start(job, wishes, open);
+  return start(job, desired, open);
 }
 
 async function refuseSecond(job: Job): Promise<number> {
@@ -68,13 +68,13 @@ async function refuseSecond(job: Job): Promise<number> {
   return endEarly(job, [{ guard: 'already-open', message }]);
 }
 
-async function start(job: Job<Flags>, wishes: readonly DesiredObject[], waiting?: Teardown): Promise<number> {
+async function start(job: Job<Flags>, desired: readonly DesiredObject[], waiting?: Teardown): Promise<number> {
   const { flags, cluster, subject } = job;
   const { cascade, waitReady } = flags;
   const options = { ...planOptions(flags, cluster), spareData: !flags.allowDataLoss };
   const guards = { ...cluster.config.guards, ownNamespace: runsHere(job) ? ownNamespace() : undefined };
-  const left = await findLeftCopies(job, wishes);
-  const plan = await planReplacements(cluster, await withRescued(cluster.kube, wishes, left), {
+  const left = await findLeftCopies(job, desired);
+  const plan = await planReplacements(cluster, await withRescued(cluster.kube, desired, left), {
     cascade,
     options,
     guards,
@@ -95,7 +95,7 @@ async function start(job: Job<Flags>, wishes: readonly DesiredObject[], waiting?
   const started = await startReplacement(job, plan.intents, { options, cascade, waitReady });
   if (started) await handOn(cluster.kube, left, plan.intents);
   const other = started ? undefined : await findOpen(job);
-  if (other && !(await hasSameManifests(job, other.report, wishes))) return refuseSecond(job);
+  if (other && !(await hasSameManifests(job, other.report, desired))) return refuseSecond(job);
   return seeStarted(job, started, interrupted);
 }
 

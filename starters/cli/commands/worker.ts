@@ -40,7 +40,7 @@ export async function runWorker(
 ): Promise<number> {
   const webhook = takeWebhook();
   const opened = await openCluster(flags, await readConfig(flags));
-  const { kube, standing, moved } = await pinCluster(opened.kube);
+  const { kube, clusterIdentity, moved } = await pinCluster(opened.kube);
   const cluster = { ...opened, kube };
   const clusterId = await clusterIdOf(kube, flags.clusterId, !remote);
   const health = await openHealth(flags, clusterId, ['worker']);
@@ -67,7 +67,7 @@ export async function runWorker(
     log,
     readSource,
     monitor,
-    standing,
+    clusterIdentity,
     drainMs: cluster.config.worker.drainTimeout,
   };
   try {

@@ -64,10 +64,10 @@ export function createCopies(kube: Kube): Copies {
 /** Removes the spent copies of the last replacement of these objects, if it is over, and returns the others. */
 export async function findLeftCopies(
   job: Job,
-  wishes: readonly DesiredObject[],
+  desired: readonly DesiredObject[],
   matters = (last: Teardown): boolean => last.report.outcome !== 'clean',
 ): Promise<LeftCopy[]> {
-  if (!mayHaveTeardowns(job.remote) || !wishes.some(({ address }) => is(address, TYPES.secret))) return [];
+  if (!mayHaveTeardowns(job.remote) || !desired.some(({ address }) => is(address, TYPES.secret))) return [];
   const { client } = (await job.session()).temporal;
   const last = await readTeardown(client, job.id);
   if (!last?.closedAt || !matters(last)) return [];
@@ -75,9 +75,9 @@ export async function findLeftCopies(
 }
 
 /** In local mode no worker outlives the command, so the command clears up after a workflow that was terminated. */
-export async function warnOfLeftCopies(job: Job, wishes: readonly DesiredObject[]): Promise<void> {
+export async function warnOfLeftCopies(job: Job, desired: readonly DesiredObject[]): Promise<void> {
   try {
-    for (const { copy, secret } of await findLeftCopies(job, wishes, ({ cutOff }) => cutOff))
+    for (const { copy, secret } of await findLeftCopies(job, desired, ({ cutOff }) => cutOff))
       say(`warning: ${describe(copy)} stays: ${describeOnlyCopy(secret)}.`);
   } catch (error) {
     say(`warning: A copy of a Secret may be left: ${messageOf(error)}`);
@@ -86,14 +86,16 @@ export async function warnOfLeftCopies(job: Job, wishes: readonly DesiredObject[
 
 export function withRescued(
   kube: Kube,
-  wishes: readonly DesiredObject[],
+  desired: readonly DesiredObject[],
   left: readonly LeftCopy[],
 ): Promise<DesiredObject[]> {
   return Promise.all(
-    wishes.map(async (wish) => {
-      const found = left.find(({ secret }) => slotOf(secret) === slotOf(wish.address));
+    desired.map(async (wanted) => {
+      const found = left.find(({ secret }) => slotOf(secret) === slotOf(wanted.address));
       const stored = found && (await readStaged(kube, found.copy));
-      return stored ? { ...wish, rescued: stillLeftOut(wish.address, wish.manifest, unbundle(stored).carried) } : wish;
+      return stored
+        ? { ...wanted, rescued: stillLeftOut(wanted.address, wanted.manifest, unbundle(stored).carried) }
+        : wanted;
     }),
   );
 }

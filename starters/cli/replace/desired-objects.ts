@@ -40,7 +40,7 @@ export function toDesiredObjects(
     );
   const types = [...discovery.types.map(({ type }) => type), ...manifests.flatMap(definedBy)];
   const firstAt = new Map<string, string>();
-  const wishes = manifests.map(({ apiVersion, kind, name, namespace: own, where, body }): DesiredObject => {
+  const desired = manifests.map(({ apiVersion, kind, name, namespace: own, where, body }): DesiredObject => {
     const group = groupOf(apiVersion);
     const known = types.find((type) => type.group === group && type.kind === kind);
     const removed = known ? undefined : whyRemoved(apiVersion, kind);
@@ -57,8 +57,8 @@ export function toDesiredObjects(
     firstAt.set(slotOf(address), where);
     return { address, where, manifest: cleanManifest(address, body) };
   });
-  const isBasis = ({ address }: DesiredObject): boolean => isNamespace(address) || is(address, TYPES.crd);
-  return [...wishes.filter(isBasis), ...wishes.filter((wish) => !isBasis(wish))];
+  const goesFirst = ({ address }: DesiredObject): boolean => isNamespace(address) || is(address, TYPES.crd);
+  return [...desired.filter(goesFirst), ...desired.filter((one) => !goesFirst(one))];
 }
 
 export function sourceOf({ where }: DesiredObject): string {

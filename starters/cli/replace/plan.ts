@@ -40,7 +40,7 @@ import { checkCallerRights } from '../../requests/plan.js';
 import type { DesiredObject } from './desired-objects.js';
 import { previewCreation, warnOfAddresses, warnOfDeletion } from './effects.js';
 
-/** What the server's dry runs say that a wish takes. */
+/** What the server's dry runs say that a desired object takes. */
 export interface Intent extends DesiredObject {
   action: Action;
   why?: string;
@@ -66,17 +66,17 @@ export interface ReplacePlan extends Pick<Plan, 'objects' | 'refusals' | 'warnin
 const AT_ONCE = 8;
 
 /** `seen` is for the message, should the server turn the manifest down. */
-async function judge(kube: Kube, wish: DesiredObject, seen: { kept: Field[] }): Promise<Intent> {
-  const { address, manifest, rescued = [] } = wish;
+async function judge(kube: Kube, wanted: DesiredObject, seen: { kept: Field[] }): Promise<Intent> {
+  const { address, manifest, rescued = [] } = wanted;
   const live = await readWhole(kube, address);
   if (!live) {
     await rehearseCreation(kube, address, withCarried(address, manifest, rescued));
-    return { ...wish, action: 'create', carried: rescued, kept: rescued };
+    return { ...wanted, action: 'create', carried: rescued, kept: rescued };
   }
   const old = toLive(address.type, live);
   const { kept, overwritten, carried } = ownershipOf(address, manifest, live);
   seen.kept = kept.filter(({ manager }) => manager !== undefined);
-  const found = { ...wish, old, live, overwritten, applied: wasApplied(address.type, live) };
+  const found = { ...wanted, old, live, overwritten, applied: wasApplied(address.type, live) };
   if (isTerminating(old)) {
     await rehearseCreation(kube, address, withCarried(address, manifest, carried), live);
     return { ...(await asSuccessor(kube, found)), action: 'recreate', why: 'it is already being deleted' };
@@ -104,9 +104,9 @@ async function asSuccessor<Found extends Omit<Intent, 'action'>>(kube: Kube, fou
 }
 
 /** Whether the server lacks the namespace or the kind, and the same files bring it. */
-function needsEarlierWish({ address }: DesiredObject, wishes: readonly DesiredObject[], error: unknown): boolean {
+function needsEarlierObject({ address }: DesiredObject, desired: readonly DesiredObject[], error: unknown): boolean {
   const has = (name: string | undefined, test: (other: DesiredObject['address']) => boolean): boolean =>
-    wishes.some((other) => other.address.name === name && test(other.address));
+    desired.some((other) => other.address.name === name && test(other.address));
   if (classify(error).class === 'done') return has(address.namespace, isNamespace);
   return isWaiting(error, 'kind-not-served') && has(resourceName(address.type), (other) => is(other, TYPES.crd));
 }
@@ -116,25 +116,25 @@ function forbidden(message: string): Refusal {
 }
 
 /** The dry runs are the caller's own, so they also prove that the caller could make each write. */
-async function intend(kube: Kube, wish: DesiredObject, wishes: readonly DesiredObject[]): Promise<Intent | Refusal> {
-  const { address, manifest, where } = wish;
+async function intend(kube: Kube, wanted: DesiredObject, desired: readonly DesiredObject[]): Promise<Intent | Refusal> {
+  const { address, manifest, where } = wanted;
   const subject = `${where}: ${describe(address)}`;
   const isSecret = is(address, TYPES.secret);
   const seen: { kept: Field[] } = { kept: [] };
   let trouble = 'was turned down';
   try {
-    const intent = await untilUnraced(() => judge(kube, wish, seen));
+    const intent = await untilUnraced(() => judge(kube, wanted, seen));
     trouble = 'reaches the worker inside a temporary Secret, which was turned down';
     if (isSecret && intent.action !== 'keep')
       await stageManifest(kube, stagingAddress(address), bundle(manifest, intent.carried), { dryRun: true });
     return intent;
   } catch (error) {
-    if (needsEarlierWish(wish, wishes, error)) {
+    if (needsEarlierObject(wanted, desired, error)) {
       if (isSecret)
         throw new UsageError(`${subject} reaches the worker through its own namespace. Create that namespace first.`);
       if (!(await callerMay(kube, { verb: 'create', type: address.type, namespace: address.namespace })))
         return forbidden(`You may not create ${describe(address)}`);
-      return { ...wish, action: 'create', why: 'it can be validated only once its namespace and kind exist' };
+      return { ...wanted, action: 'create', why: 'it can be validated only once its namespace and kind exist' };
     }
     if (obstacleOf(error) === 'forbidden' && / cannot \w+ resource /.test(messageOf(error)))
       return forbidden(`You may not replace ${describe(address)}: ${messageOf(error)}`);
@@ -210,11 +210,11 @@ function checkMarkers(
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
   cluster: Cluster,
-  wishes: readonly DesiredObject[],
+  desired: readonly DesiredObject[],
   terms: Omit<Removal, 'old'>,
 ): Promise<ReplacePlan> {
   const { kube, discovery } = cluster;
-  const judged = await pLimit(AT_ONCE).map(wishes, (wish) => intend(kube, wish, wishes));
+  const judged = await pLimit(AT_ONCE).map(desired, (wanted) => intend(kube, wanted, desired));
   const intents = judged.filter((one) => 'action' in one);
   const refusals = judged.filter((one) => 'guard' in one);
   for (const intent of intents) {
@@ -227,8 +227,8 @@ export async function planReplacements(
   const removals = intents.flatMap(({ removal }) => removal ?? []);
   const objects = removals.flatMap((removal) => removal.objects);
   // What goes along with another object would be lost if its own turn came first.
-  const cascadeOf = new Set(objects.filter(({ via }) => via !== 'target').map(({ uid }) => uid));
-  const goesAlong = ({ old }: Intent): boolean => cascadeOf.has(old?.uid ?? '');
+  const cascade = new Set(objects.filter(({ via }) => via !== 'target').map(({ uid }) => uid));
+  const goesAlong = ({ old }: Intent): boolean => cascade.has(old?.uid ?? '');
   const followers = await pLimit(AT_ONCE).map(intents.filter(goesAlong), async (one): Promise<Intent> =>
     one.removal
       ? one

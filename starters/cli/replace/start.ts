@@ -23,11 +23,11 @@ const ALL_INLINE_BYTES = 256_000;
 export async function hasSameManifests(
   { cluster }: Job,
   report: Report,
-  wishes: readonly DesiredObject[],
+  desired: readonly DesiredObject[],
 ): Promise<boolean> {
-  if (report.desired !== manifestsDigest(wishes)) return false;
+  if (report.desired !== manifestsDigest(desired)) return false;
   const { kube } = cluster;
-  const secrets = wishes.filter(({ address }) => is(address, TYPES.secret));
+  const secrets = desired.filter(({ address }) => is(address, TYPES.secret));
   const verdicts = secrets.map(async ({ address, manifest }) => {
     const name = report.replacements?.find(({ object }) => describe(object) === describe(address))?.stagedIn;
     const staged = name === undefined ? undefined : await readStaged(kube, { ...address, name });
