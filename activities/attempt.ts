@@ -2,6 +2,7 @@ import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from 
 import type { Client } from '@temporalio/client';
 import { ApplicationFailureCategory } from '@temporalio/common';
 import { pauseAfter } from '../clients/kubernetes/retry-after.js';
+import type { Destination } from '../clients/temporal/start.js';
 import { messageOf } from '../model/errors.js';
 import { INTERRUPTED_QUERY } from '../model/execution/protocol.js';
 import { classify } from '../model/kubernetes/failures.js';
@@ -93,4 +94,9 @@ export async function confirmWanted(temporal: Client): Promise<void> {
 
 export function callingWorkflowId(): string {
   return activityInfo().workflowExecution?.workflowId ?? '';
+}
+
+/** Where the pages of a plan go that an activity makes for its own workflow. */
+export function callingWorkflow(): Destination {
+  return { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue };
 }

@@ -1,6 +1,6 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
-import { WorkflowNotFoundError } from '@temporalio/client';
-import { uniqueBy } from '../model/collections.js';
+import { unlessNotFound } from '../clients/temporal/connection.js';
+import { uniqueByUid } from '../model/collections.js';
 import { messageOf } from '../model/errors.js';
 import { isReleasable } from '../model/execution/decisions.js';
 import type { RoundRequest, RoundResult, WatchResult } from '../model/execution/rounds.js';
@@ -162,9 +162,7 @@ export function createTeardownActivities({
           .filter((finding) => isReleasable(finding, finalizer))
           .map(({ subject }): Partial<LiveObject> & ObjectIdentity => subject)
           .filter(({ deletedAt }) => deletedAt !== undefined && deletedAt <= deletedBy);
-        return uniqueBy(held, ({ uid }) => uid)
-          .slice(0, MOST_HELD)
-          .map(pin);
+        return uniqueByUid(held).slice(0, MOST_HELD).map(pin);
       }),
 
     releaseFinalizer: (finalizer, objects) =>
@@ -192,13 +190,8 @@ export function createTeardownActivities({
 
     isPlanOpen: (teardownId, plan) =>
       attempt(async () => {
-        try {
-          const { status, memo } = await temporal.workflow.getHandle(teardownId).describe();
-          return status.name === 'RUNNING' && (memo?.[MEMO_KEY] as Report | undefined)?.plan === plan;
-        } catch (error) {
-          if (error instanceof WorkflowNotFoundError) return false;
-          throw error;
-        }
+        const found = await unlessNotFound(temporal.workflow.getHandle(teardownId).describe());
+        return found?.status.name === 'RUNNING' && (found.memo?.[MEMO_KEY] as Report | undefined)?.plan === plan;
       }),
   };
 }

@@ -59,7 +59,7 @@ export function handleOf(client: Client, id: string, ended?: Report): TeardownHa
       const teardown = ended ? undefined : await read();
       if (!teardown || !isOpen(teardown.report.outcome)) return { ...ALREADY_ENDED };
       const seen = seenUpTo(name, (shown ?? teardown.report).blockers);
-      return sendDecision({ temporal: { client } }, teardown, name, { by: whoAmI(), ...input, seen });
+      return sendDecision(client, teardown, name, { by: whoAmI(), ...input, seen });
     },
   };
 }

@@ -18,6 +18,10 @@ export function uniqueBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => str
   return [...groupBy(items, keyOf).values()].map(([first]) => first);
 }
 
+export function uniqueByUid<Item extends { uid: string }>(items: Iterable<Item>): Item[] {
+  return uniqueBy(items, ({ uid }) => uid);
+}
+
 /** Everything that can be reached from `start`, itself included. */
 export function reachable<Item>(start: Iterable<Item>, neighbours: (item: Item) => Iterable<Item>): Set<Item> {
   const seen = new Set(start);

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { Gauge, type Registry } from 'prom-client';
+import { Gauge, Registry } from 'prom-client';
 import { messageOf, UsageError } from '../model/errors.js';
-import { addProcessMetrics, createRegistry } from './monitoring/registry.js';
+import { addProcessMetrics } from './monitoring/registry.js';
 
 export interface HealthFlags {
   healthPort?: number;
@@ -34,7 +34,9 @@ export async function openHealth(
   roles: readonly Role[],
 ): Promise<Health> {
   if (port === undefined && host !== undefined) throw new UsageError('--health-host needs --health-port.');
-  const registry = createRegistry(clusterId);
+  const registry = new Registry();
+  // The label is not `cluster`, which many Prometheus set-ups add themselves.
+  registry.setDefaultLabels({ cluster_id: clusterId });
   const judges = new Map(roles.map((role) => [role, (): string[] => ['starting']]));
   const refreshers: (() => Promise<void>)[] = [];
   const ready = new Gauge({

@@ -3,12 +3,11 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import {
+  DefaultLogger,
   NativeConnection,
   Runtime,
   Worker,
   type ActivityInterceptors,
-  type LogLevel,
-  type LogMetadata,
   type Logger as SdkLogger,
 } from '@temporalio/worker';
 import { withDrainNotice } from '../activities/drain.js';
@@ -30,7 +29,7 @@ import { guardWorkflows } from './local/owner/workflows.js';
 import type { Logger } from './logging.js';
 import type { Monitor } from './monitoring/monitor.js';
 import { logEvents } from './monitoring/sinks.js';
-import { createWorker } from './sandbox.js';
+import { createWorker, type Sandbox } from './sandbox.js';
 
 export interface WorkerOptions extends Partial<LocalMode> {
   kube: Kube;
@@ -64,7 +63,7 @@ let runtimeInstalled = false;
 
 /** Passes the SDK's logs on with the fields that identify a teardown, and with no stack traces or task tokens. */
 function sdkLogger(log: Logger, conceal: (text: string) => string): SdkLogger {
-  const write = (level: LogLevel, message: string, meta: LogMetadata = {}): void => {
+  return new DefaultLogger('TRACE', ({ level, message, meta = {} }) => {
     // The SDK's core, which is written in Rust, spells its fields differently.
     const { workflow_id: coreId, workflowId = coreId, activityType, attempt, error } = meta as Record<string, unknown>;
     // The AWS queue has no workflows by design.
@@ -73,11 +72,7 @@ function sdkLogger(log: Logger, conceal: (text: string) => string): SdkLogger {
       { workflowId, activityType, attempt, error: error === undefined ? undefined : conceal(messageOf(error)) },
       conceal(message),
     );
-  };
-  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => {
-    write(level, message, meta);
-  };
-  return { log: write, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
+  });
 }
 
 /** A worker's own connection. The client has just reached the same server, so any failure is worth another attempt. */
@@ -128,27 +123,16 @@ export async function startWorker(
     interceptors: { activity: [...(owner ? [guardActivities(owner)] : []), giveNotice] },
     shutdownGraceTime: drainMs,
   };
-  const workers = [
-    await createWorker(
-      {
-        ...shared,
-        taskQueue,
-        workflowBundle: { codePath: BUNDLE },
-        ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
-        debugMode: singleThreaded,
-      },
-      { guard: owner && ((sandbox) => guardWorkflows(sandbox, owner, { allowPlainSignals }, client)) },
-    ),
-    ...(servesRules
-      ? [
-          await Worker.create({
-            ...shared,
-            taskQueue: awsQueue(taskQueue),
-            maxConcurrentActivityTaskExecutions: config.aws.concurrency,
-          }),
-        ]
-      : []),
-  ];
+  const forWorkflows = {
+    workflowBundle: { codePath: BUNDLE },
+    ...workflowOptions(monitor?.observers ?? [logEvents(log)]),
+  };
+  const guard = owner && ((sandbox: Sandbox): Sandbox => guardWorkflows(sandbox, owner, { allowPlainSignals }, client));
+  const workers = [await createWorker({ ...shared, ...forWorkflows, taskQueue, debugMode: singleThreaded }, { guard })];
+  if (servesRules) {
+    const own = { maxConcurrentActivityTaskExecutions: config.aws.concurrency };
+    workers.push(await Worker.create({ ...shared, ...own, taskQueue: awsQueue(taskQueue) }));
+  }
   if (servesRules && monitor?.notifyActivities) {
     const own = { activities: monitor.notifyActivities, maxConcurrentActivityTaskExecutions: WEBHOOK_CALLS_AT_ONCE };
     workers.push(await Worker.create({ ...shared, ...own, taskQueue: notifyQueue(taskQueue) }));

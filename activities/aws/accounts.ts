@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Gateway } from '../../clients/aws/gateway.js';
 import type { Probe } from '../../clients/aws/organizations.js';
-import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
+import { toLive, type RawObject, type RawWithData } from '../../clients/kubernetes/raw.js';
 import { getRaw } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { isAccountId, maskAws, parsePayers, readAccount, type Account } from '../../model/aws/account.js';
@@ -19,10 +19,6 @@ import { CONCURRENCY } from '../kubernetes/reader.js';
 import { readPinned, UnservedKindError } from '../kubernetes/served.js';
 
 const PROBE_MS = MINUTE;
-
-interface RawConfigMap extends RawObject {
-  data?: Record<string, string>;
-}
 
 export function toAccount(parameters: AwsAccount, type: ResourceType, raw: RawObject): Account {
   return readAccount(parameters, toLive(type, raw, [parameters.zombies.pauseAnnotation]), raw);
@@ -51,7 +47,7 @@ export async function payerHold(
   let hasList = false;
   for (const namespace of unique([payers.namespace, object.namespace ?? payers.namespace])) {
     try {
-      const list = await getRaw<RawConfigMap>(kube, { type: TYPES.configMap, namespace, name: payers.configMap });
+      const list = await getRaw<RawWithData>(kube, { type: TYPES.configMap, namespace, name: payers.configMap });
       hasList ||= list !== undefined;
       const ids = parsePayers(list?.data?.[payers.key] ?? '');
       if (parsePayers(id).some((own) => ids.includes(own))) return { why: describePayer(id), isPayer: true };

@@ -5,9 +5,8 @@ import type { AwsAccount } from '../../model/aws/parameters.js';
 import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
-import { is } from '../../model/kubernetes/kinds.js';
 import type { LiveObject } from '../../model/kubernetes/objects.js';
-import { installedType } from '../../model/rules/installed.js';
+import { isOfKinds } from '../../model/rules/installed.js';
 import { accountRules } from '../../model/rules/rule.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { getAccount, payerHold } from './accounts.js';
@@ -37,10 +36,9 @@ export async function describeAccounts(
     return status ? `${name} has ${status.field} ${status.state}` : `The state of ${name} is unknown. ${problem}`;
   }
 
-  const accounts = accountRules(config).flatMap(({ kinds, cleanup }) => {
-    const types = kinds.flatMap((kind) => installedType(discovery, kind) ?? []);
-    return objects.filter((object) => types.some((type) => is(object, type))).map((object) => ({ object, cleanup }));
-  });
+  const accounts = accountRules(config).flatMap(({ kinds, cleanup }) =>
+    objects.filter((object) => isOfKinds(discovery, object, kinds)).map((object) => ({ object, cleanup })),
+  );
   const described = accounts.slice(0, MOST_PROBED).map(async ({ object, cleanup }) => {
     const state = await describeOne(cleanup, object).catch(
       (error: unknown) => `The state of its AWS account is unknown. ${messageOf(error)}`,

@@ -1,11 +1,11 @@
-import { activityInfo, ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/activity';
 import { sealPlan } from '../../clients/temporal/start.js';
 import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { sweepJob, type AccountRule, type Zombie } from '../../model/aws/sweep.js';
 import { watchingPlan, type SealedPlan } from '../../model/plan/plan.js';
 import { MOST_LISTED } from '../../model/report/report.js';
 import { abortMark } from '../../model/rules/marks.js';
-import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import { attempt, callingWorkflow, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { forEachSettled } from '../kubernetes/batch.js';
 import { readDiscovery } from '../kubernetes/discovery.js';
@@ -49,11 +49,9 @@ export function createSweepActivities({ kube, temporal, guards }: Dependencies):
       attempt(async (signal) => {
         await confirmWanted(temporal);
         const { zombies, ...rest } = await deleteZombies(await surroundings(rule), judged, signal);
-        const destination = { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue };
-        return {
-          ...rest,
-          going: zombies.length > 0 ? await sealPlan(temporal, destination, watchingPlan(zombies)) : undefined,
-        };
+        const going =
+          zombies.length > 0 ? await sealPlan(temporal, callingWorkflow(), watchingPlan(zombies)) : undefined;
+        return { ...rest, going };
       }),
   };
 }

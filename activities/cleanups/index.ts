@@ -18,12 +18,12 @@ import { noteCutShort, type CleanupJob, type CleanupResult, type Tally } from '.
 import { isByNameAlone, jobName, type TriggerEnd, type Trigger } from '../../model/rules/triggers.js';
 import { SECOND } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
-import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import { attempt, callingWorkflow, callingWorkflowId, confirmWanted } from '../attempt.js';
 import { findPayerHolds } from '../aws/accounts.js';
 import { cleanAccount } from '../aws/cleanup.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../drain.js';
-import { diagnoseRefusedRelease } from '../kubernetes/diagnosis/admission.js';
+import { diagnoseRefusal } from '../kubernetes/diagnosis/admission.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { readDiscovery } from '../kubernetes/discovery.js';
 import { annotate, setCondition } from '../kubernetes/edit.js';
@@ -125,12 +125,7 @@ export function createCleanupActivities({
       tally.sawFinalizer = true;
       if (isFirst) await tell(job, 'Normal', 'CleanupStarted', `cleaning up in teardown ${callingWorkflowId()}`);
       const plan = await cleanerOf(job).clean(context, job.rule.cleanup, aws);
-      if (plan)
-        return {
-          found,
-          tally,
-          plan: await sealPlan(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, plan),
-        };
+      if (plan) return { found, tally, plan: await sealPlan(temporal, callingWorkflow(), plan) };
     } catch (error) {
       if (error instanceof TriggerChanged) return { found: error.found, tally };
       if (!isWorkerStopping() && (signal.aborted || error instanceof ApplicationFailure)) throw error;
@@ -178,12 +173,9 @@ export function createCleanupActivities({
     } catch (error) {
       const failure = classify(error);
       if (failure.class !== 'permanent' || !last.raw) throw error;
-      const finding = await diagnoseRefusedRelease(
-        createInspector(kube, await discovery(), mappings),
-        toLive(object.type, last.raw),
-        failure.obstacle,
-        messageOf(error),
-      );
+      const inspector = createInspector(kube, await discovery(), mappings);
+      const refusal = { obstacle: failure.obstacle, message: messageOf(error) };
+      const finding = await diagnoseRefusal(inspector, 'patch', toLive(object.type, last.raw), refusal);
       return { blocker: toBlocker(finding, { teardownId: callingWorkflowId(), temporalFlags }) };
     }
     if (forced)

@@ -1,6 +1,6 @@
 import { discover } from '../../clients/kubernetes/discovery.js';
 import type { RawCrd } from '../../clients/kubernetes/raw.js';
-import { getRaw, listAll } from '../../clients/kubernetes/read.js';
+import { getRaw, listCrdNames } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import type { Discovery, ServedType } from '../../model/kubernetes/discovery.js';
 import { isAccessDenied } from '../../model/kubernetes/failures.js';
@@ -22,21 +22,19 @@ function servedBy(crd: RawCrd | undefined): ServedType[] {
   return [{ type, verbs: ['get', 'list', 'delete'], aliases: names.shortNames ?? [] }];
 }
 
+export function undefinedIfDenied(error: unknown): undefined {
+  if (!isAccessDenied(error)) throw error;
+  return undefined;
+}
+
 /** Discovery, completed from the CRDs themselves: just after a restart it can leave some out without saying so. */
 export async function readDiscovery(kube: Kube): Promise<Discovery> {
-  const orNothing = (error: unknown): undefined => {
-    if (isAccessDenied(error)) return undefined;
-    throw error;
-  };
-  const [discovery, crds = []] = await Promise.all([
-    discover(kube),
-    listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch(orNothing),
-  ]);
+  const [discovery, crds = []] = await Promise.all([discover(kube), listCrdNames(kube).catch(undefinedIfDenied)]);
   const known = new Set(discovery.types.map(({ type }) => resourceName(type)));
   const missed = await Promise.all(
     crds
       .filter((name) => !known.has(name))
-      .map((name) => getRaw<RawCrd>(kube, { type: TYPES.crd, name }).catch(orNothing)),
+      .map((name) => getRaw<RawCrd>(kube, { type: TYPES.crd, name }).catch(undefinedIfDenied)),
   );
   const unserved = missed.flatMap((crd) =>
     crd?.spec.versions.every(({ served }) => !served) ? [crd.metadata.name] : [],

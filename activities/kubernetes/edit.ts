@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Condition, RawObject } from '../../clients/kubernetes/raw.js';
+import type { RawObject, RawWithConditions } from '../../clients/kubernetes/raw.js';
 import { getRaw } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { patchAsRead, type MergePatch } from '../../clients/kubernetes/write.js';
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
-import { serverUid, type ObjectIdentity } from '../../model/kubernetes/objects.js';
+import { serverUid, type Condition, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 
 /** The patch that a fresh read calls for, or undefined to leave the object alone. */
 export type Edit<Raw> = (fresh: Raw) => MergePatch | undefined | Promise<MergePatch | undefined>;
@@ -50,15 +50,11 @@ export function annotate(
   return editPinned(kube, object, () => ({ metadata: { annotations } }));
 }
 
-interface RawWithConditions extends RawObject {
-  status?: { conditions?: Condition[] };
-}
-
 /** Sets one condition, and keeps the others as they are. */
 export function setCondition(
   kube: Kube,
   object: ObjectIdentity,
-  wanted: Required<Omit<Condition, 'lastTransitionTime'>>,
+  wanted: Required<Pick<Condition, 'type' | 'status' | 'reason' | 'message'>>,
   beforeWrite?: () => Promise<void>,
 ): Promise<boolean> {
   const edit = async ({ status }: RawWithConditions): Promise<MergePatch | undefined> => {

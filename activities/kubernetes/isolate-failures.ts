@@ -1,4 +1,4 @@
-import { groupBy, unique, uniqueBy } from '../../model/collections.js';
+import { groupBy, unique, uniqueByUid } from '../../model/collections.js';
 import { blockerKey } from '../../model/diagnosis/blockers.js';
 import { messageOf } from '../../model/errors.js';
 import { MOST_BLOCKERS, type RoundRequest, type RoundResult } from '../../model/execution/rounds.js';
@@ -34,10 +34,7 @@ function joinRounds(rounds: readonly RoundResult[]): RoundResult {
     ),
     unverified: rounds.flatMap(({ unverified }) => unverified),
     sighted: rounds.flatMap(({ sighted = [] }) => sighted),
-    arrivals: uniqueBy(
-      rounds.flatMap(({ arrivals = [] }) => arrivals),
-      ({ uid }) => uid,
-    ),
+    arrivals: uniqueByUid(rounds.flatMap(({ arrivals = [] }) => arrivals)),
   };
 }
 

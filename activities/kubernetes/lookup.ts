@@ -1,9 +1,8 @@
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import type { Address } from '../../clients/kubernetes/read.js';
 import { groupBy, unique } from '../../model/collections.js';
 import { servedAs, unavailableApi, type Discovery } from '../../model/kubernetes/discovery.js';
 import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
-import { resourceName, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
+import { resourceName, type Address, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
 import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 import type { Query, Reader } from './reader.js';
 

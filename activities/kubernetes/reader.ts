@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
 import { findRaw, isKindGone } from '../../clients/kubernetes/find.js';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll, listPage, PAGE_SIZE, type Address, type Collection } from '../../clients/kubernetes/read.js';
+import { listAll, listPage, PAGE_SIZE, type Collection } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
 import { isWaiting, obstacleOf, RequestError } from '../../model/kubernetes/failures.js';
-import { resourceName, type ResourceType } from '../../model/kubernetes/objects.js';
+import { resourceName, type Address, type ResourceType } from '../../model/kubernetes/objects.js';
 import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 
 export const CONCURRENCY = 16;

@@ -1,10 +1,9 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw, listAll } from '../../clients/kubernetes/read.js';
+import { getRaw, listCrdNames } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { messageOf } from '../../model/errors.js';
 import { servedAs, unknownKind, type Discovery } from '../../model/kubernetes/discovery.js';
 import { isWaiting } from '../../model/kubernetes/failures.js';
-import { TYPES } from '../../model/kubernetes/kinds.js';
 import { resourceName, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { mayBeHiddenBy, mayDefine } from '../../model/rules/installed.js';
 import { readDiscovery } from './discovery.js';
@@ -18,7 +17,7 @@ export class MissingKindError extends UnservedKindError {}
 /** For a kind that `discovery` lacks. Throws unless it can have no objects: a CRD keeps them while it serves no version. */
 async function confirmUninstalled(kube: Kube, discovery: Discovery, kind: string): Promise<void> {
   const doubt = (why: string): Error => new UnservedKindError(`The cluster does not serve ${kind}, and ${why}`);
-  const crds = await listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch((error: unknown) => {
+  const crds = await listCrdNames(kube).catch((error: unknown) => {
     throw doubt(`its CRDs cannot be listed: ${messageOf(error)}`);
   });
   const served = new Set(discovery.types.map(({ type }) => resourceName(type)));

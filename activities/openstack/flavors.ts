@@ -1,4 +1,4 @@
-import type { RawObject } from '../../clients/kubernetes/raw.js';
+import type { RawWithData } from '../../clients/kubernetes/raw.js';
 import { getRaw, listAll } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { readCloud, type Cloud } from '../../clients/openstack/clouds.js';
@@ -27,21 +27,20 @@ import type { PruneProvider } from '../../model/prune/provider.js';
 import { installedType } from '../../model/rules/installed.js';
 import { listSome } from '../../model/text/text.js';
 
-interface Surroundings {
+export interface Surroundings {
   kube: Kube;
   discovery: Discovery;
   signal?: AbortSignal;
+  /** Hears of each failed request to the provider's own API. */
   onFailure?: (error: unknown) => void;
 }
 
 const MOST_NAMED = 3;
 
-type RawSecret = RawObject & { data?: Record<string, string> };
-
 /** Read afresh by each attempt, so a rotated password works at once and none passes through a workflow. */
 async function cloudOf(kube: Kube, { namespace, secret, cloud }: CredentialGroup): Promise<Cloud> {
   const origin = `Secret ${namespace}/${secret}`;
-  const raw = await getRaw<RawSecret>(kube, { type: TYPES.secret, namespace, name: secret });
+  const raw = await getRaw<RawWithData>(kube, { type: TYPES.secret, namespace, name: secret });
   if (!raw) throw new UsageError(`${origin} does not exist`);
   const files = new Map(Object.entries(raw.data ?? {}).map(([key, value]) => [key, Buffer.from(value, 'base64')]));
   return readCloud(files, cloud, origin);

@@ -1,9 +1,8 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { groupOf, type ResourceType } from '../../model/kubernetes/objects.js';
+import { LAST_APPLIED } from '../../model/replace/manifest.js';
 import { parseJson } from '../../model/text/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 export interface Authorship {
   /** The labels that nominate an object. */

@@ -4,7 +4,7 @@ import type { ObjectRef } from '../../model/kubernetes/objects.js';
 import { checkObjectCount } from '../../model/plan/guards.js';
 import type { SealedPlan } from '../../model/plan/plan.js';
 import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
-import { attempt, callingWorkflowId, confirmWanted } from '../attempt.js';
+import { attempt, callingWorkflow, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../drain.js';
 import { readDiscovery } from '../kubernetes/discovery.js';
@@ -54,7 +54,7 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
         if (job.trigger && throttling.longest && (partial || refusals.length > 0)) throw throttling.longest.error;
         // A plan can look small only because a group could not be listed, or sees too little.
         if (unlessExcessive && (excess !== undefined || partial)) return undefined;
-        return sealPreview(temporal, { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue }, preview);
+        return sealPreview(temporal, callingWorkflow(), preview);
       }),
 
     recheckObjects: (job, plan) =>

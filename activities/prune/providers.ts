@@ -1,18 +1,12 @@
-import type { Kube } from '../../clients/kubernetes/transport.js';
-import type { Discovery } from '../../model/kubernetes/discovery.js';
 import type { SourceReader } from '../../model/prune/objects.js';
 import type { PruneProvider } from '../../model/prune/provider.js';
 import type { ProviderSettings } from '../../model/prune/settings.js';
-import { createFlavorProvider } from '../openstack/flavors.js';
+import { createFlavorProvider, type Surroundings } from '../openstack/flavors.js';
 
 /** What a provider is given. It is made anew for each attempt of an activity, and for a preview. */
-export interface ProviderContext {
-  kube: Kube;
-  discovery: Discovery;
+export interface ProviderContext extends Surroundings {
   signal: AbortSignal;
   readSource: SourceReader;
-  /** Hears of each failed request to the provider's own API. */
-  onFailure?: (error: unknown) => void;
 }
 
 /** The providers that delete by themselves. Kubernetes objects are deleted as in any teardown. */

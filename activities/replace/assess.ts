@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw, type Address } from '../../clients/kubernetes/read.js';
+import { getRaw } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { createObject, putAsRead } from '../../clients/kubernetes/write.js';
 import { classify, isWaiting, obstacleOf } from '../../model/kubernetes/failures.js';
+import type { Address } from '../../model/kubernetes/objects.js';
 import { asAdmitted, withFingerprint } from '../../model/replace/creation.js';
 import { asStored, carriedOf, withCarried, withFields, withRecordRenewed } from '../../model/replace/keeping.js';
 import { CREATED_BY, withoutAllocationsOf } from '../../model/replace/manifest.js';

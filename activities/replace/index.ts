@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { getLive, getRaw, type Address } from '../../clients/kubernetes/read.js';
-import { isTerminating, type ObjectIdentity } from '../../model/kubernetes/objects.js';
+import { getLive, getRaw } from '../../clients/kubernetes/read.js';
+import { isTerminating, type Address, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
 import type {
   Checked,

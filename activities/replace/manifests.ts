@@ -2,15 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { getRaw, type Address } from '../../clients/kubernetes/read.js';
+import type { RawWithData } from '../../clients/kubernetes/raw.js';
+import { getRaw } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { createObject, deletePinned } from '../../clients/kubernetes/write.js';
 import { handOverPages, type Destination } from '../../clients/temporal/start.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import { PREFIX } from '../../model/kubernetes/markers.js';
-import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
+import type { Address, ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { hashOf } from '../../model/plan/digest.js';
 import { pageId } from '../../model/plan/plan.js';
 import type { Body, StoredManifest } from '../../model/replace/protocol.js';
@@ -70,7 +70,7 @@ export async function deleteCopy(kube: Kube, copy: ObjectIdentity): Promise<void
 }
 
 export async function readStaged(kube: Kube, staged: Address & { uid?: string }): Promise<Body | undefined> {
-  const secret = await getRaw<RawObject & { data?: { manifest?: string } }>(kube, staged);
+  const secret = await getRaw<RawWithData>(kube, staged);
   return secret && secret.metadata.uid === (staged.uid ?? secret.metadata.uid)
     ? unpack(secret.data?.manifest ?? '')
     : undefined;

@@ -1,11 +1,10 @@
-import { getLive, type Address } from '../../clients/kubernetes/read.js';
+import { getLive } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { declaredType, type Discovery } from '../../model/kubernetes/discovery.js';
-import { obstacleOf } from '../../model/kubernetes/failures.js';
-import { isTerminating, type Owner } from '../../model/kubernetes/objects.js';
-import { listAt } from '../../model/replace/fields.js';
+import { nullIfForbidden } from '../../model/kubernetes/failures.js';
+import { isTerminating, type Address, type Owner } from '../../model/kubernetes/objects.js';
 import type { Body } from '../../model/replace/protocol.js';
-import { valueAt } from '../../model/yaml/outline.js';
+import { listAt, valueAt } from '../../model/yaml/outline.js';
 
 /** A malformed reference is left for the server to name. */
 export function ownersIn(manifest: Body): Owner[] {
@@ -27,10 +26,7 @@ export async function whyCollected(
     const type = declaredType(discovery, apiVersion, kind);
     if (!type || seen.has(uid) || (type.namespaced && address.namespace === undefined)) return undefined;
     const place = { type, name, ...(type.namespaced && { namespace: address.namespace }) };
-    const owner = await getLive(kube, place).catch((error: unknown) => {
-      if (obstacleOf(error) !== 'forbidden') throw error;
-      return null;
-    });
+    const owner = await getLive(kube, place).catch(nullIfForbidden);
     if (owner === null) return undefined;
     if (owner?.uid !== uid) why = `${kind} ${name} no longer exists`;
     else if (owner.finalizers.includes('orphan')) return undefined;

@@ -1,4 +1,3 @@
-import { activityInfo } from '@temporalio/activity';
 import { toLive } from '../../clients/kubernetes/raw.js';
 import { createObject, putAsRead } from '../../clients/kubernetes/write.js';
 import { sealPlan } from '../../clients/temporal/start.js';
@@ -14,7 +13,7 @@ import type { Body, Turn, TurnResult } from '../../model/replace/protocol.js';
 import { judgeHolder } from '../../model/replace/records.js';
 import { describeRejection } from '../../model/replace/rejections.js';
 import { listSome } from '../../model/text/text.js';
-import { callingWorkflowId, confirmWanted } from '../attempt.js';
+import { callingWorkflow, callingWorkflowId, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { createInspector } from '../kubernetes/diagnosis/inspector.js';
 import { diagnoseAdmissionError } from '../kubernetes/diagnosis/webhooks.js';
@@ -25,8 +24,7 @@ import { ownersIn, whyOwnerless } from './owners.js';
 import { planRemoval, planWaiting, requireAccess } from './removal.js';
 
 function seal({ temporal }: Dependencies, turn: Turn, plan: Pick<Plan, 'lanes' | 'objects'>): Promise<SealedPlan> {
-  const destination = { id: callingWorkflowId(), taskQueue: activityInfo().taskQueue, heldFor: turn.digest };
-  return sealPlan(temporal, destination, plan);
+  return sealPlan(temporal, { ...callingWorkflow(), heldFor: turn.digest }, plan);
 }
 
 /** An owner may have gone since the plan was confirmed. */

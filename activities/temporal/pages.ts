@@ -1,10 +1,12 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { unlessNotFound } from '../../clients/temporal/connection.js';
 import { readInput } from '../../clients/temporal/inputs.js';
+import { pageIds } from '../../clients/temporal/start.js';
 import { CLOSE_SIGNAL, FATES, type Fate, type PageInput } from '../../model/execution/protocol.js';
 import { planDigest } from '../../model/plan/digest.js';
-import { objectsOf, pageId, type Page, type PlannedObject, type SealedPlan } from '../../model/plan/plan.js';
+import { objectsOf, type Page, type PlannedObject, type SealedPlan } from '../../model/plan/plan.js';
 import { drainSignal } from '../drain.js';
 
 /** Reads plans from wherever they are kept. The cache only saves time: Temporal holds every page. */
@@ -20,12 +22,6 @@ export const BROKEN_PLAN = 'broken-plan';
 const CACHED_PLANS = 4;
 const PAGES_AT_ONCE = 4;
 
-function pageIds({ contents }: SealedPlan): string[] {
-  return 'inline' in contents
-    ? []
-    : Array.from({ length: contents.pages }, (_, index) => pageId(contents.pagePrefix, index));
-}
-
 function broken(message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, BROKEN_PLAN);
 }
@@ -38,20 +34,14 @@ export async function readPageInput(client: Client, id: string): Promise<PageInp
 
 export async function closePage(client: Client, id: string, fates: string | undefined): Promise<void> {
   const handle = client.workflow.getHandle(id);
-  try {
-    await handle.signal(CLOSE_SIGNAL, fates);
-    // In local mode the worker stops with the teardown, so the page has to end first.
-    const draining = drainSignal();
-    if (draining.aborted) return;
-    await client
-      .withAbortSignal(draining, () => handle.result())
-      .catch((error: unknown) => {
-        // The signal is stored, and this worker will no longer run the page.
-        if (!draining.aborted) throw error;
-      });
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
+  const isSignalled = await unlessNotFound(handle.signal(CLOSE_SIGNAL, fates).then(() => true));
+  // In local mode the worker stops with the teardown, so the page has to end first.
+  const draining = drainSignal();
+  if (!isSignalled || draining.aborted) return;
+  await unlessNotFound(client.withAbortSignal(draining, () => handle.result())).catch((error: unknown) => {
+    // The signal is stored, and this worker will no longer run the page.
+    if (!draining.aborted) throw error;
+  });
 }
 
 export function createPlanStore(client: Client): PlanStore {

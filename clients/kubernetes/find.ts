@@ -1,8 +1,8 @@
-import { classify, obstacleOf } from '../../model/kubernetes/failures.js';
+import { classify, nullIfForbidden, obstacleOf } from '../../model/kubernetes/failures.js';
 import { isCustom, TYPES } from '../../model/kubernetes/kinds.js';
-import { resourceName, type ResourceType } from '../../model/kubernetes/objects.js';
+import { resourceName, type Address, type ResourceType } from '../../model/kubernetes/objects.js';
 import type { RawObject } from './raw.js';
-import { getRaw, listAll, type Address } from './read.js';
+import { getRaw, listAll } from './read.js';
 import type { Kube } from './transport.js';
 
 /**
@@ -36,19 +36,8 @@ export async function findRaw<Raw extends RawObject>(
 export async function isKindGone(kube: Kube, type: ResourceType): Promise<boolean> {
   if (!isCustom({ type })) return true;
   const name = resourceName(type);
-  const ifForbidden =
-    (instead: () => boolean | Promise<boolean>) =>
-    (error: unknown): boolean | Promise<boolean> => {
-      if (obstacleOf(error) !== 'forbidden') throw error;
-      return instead();
-    };
-  return getRaw(kube, { type: TYPES.crd, name }, false).then(
-    (crd) => !crd,
-    ifForbidden(() =>
-      listAll(kube, { type: TYPES.crd, fieldSelector: `metadata.name=${name}` }, () => name).then(
-        (listed) => listed.length === 0,
-        ifForbidden(() => false),
-      ),
-    ),
-  );
+  const crd = await getRaw(kube, { type: TYPES.crd, name }, false).catch(nullIfForbidden);
+  if (crd !== null) return !crd;
+  const named = { type: TYPES.crd, fieldSelector: `metadata.name=${name}` };
+  return (await listAll(kube, named, () => name).catch(nullIfForbidden))?.length === 0;
 }

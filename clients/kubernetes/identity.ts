@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { UsageError } from '../../model/errors.js';
-import { obstacleOf } from '../../model/kubernetes/failures.js';
+import { nullIfForbidden } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import { getLive } from './read.js';
 import type { Kube } from './transport.js';
@@ -9,9 +9,7 @@ const MOUNTED_NAMESPACE = '/var/run/secrets/kubernetes.io/serviceaccount/namespa
 
 /** A cluster is its kube-system UID. Undefined when the caller may not read that and has not given it. */
 export async function identifyCluster(kube: Kube, given: string | undefined): Promise<string | undefined> {
-  const system = await getLive(kube, { type: TYPES.namespace, name: 'kube-system' }).catch((error: unknown) => {
-    if (obstacleOf(error) !== 'forbidden') throw error;
-  });
+  const system = await getLive(kube, { type: TYPES.namespace, name: 'kube-system' }).catch(nullIfForbidden);
   if (system && given !== undefined && given !== system.uid) {
     throw new UsageError(
       `--cluster-id is ${given}, but the context "${kube.access.context}" leads to cluster ${system.uid}.`,

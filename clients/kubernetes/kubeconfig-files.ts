@@ -95,27 +95,23 @@ function addFile(merged: Kubeconfig, file: string): void {
         : `${path.join('.')} is missing or has the wrong type`;
     throw new UsageError(`${file}:${lineOf(document, path)}: not a valid kubeconfig: ${cause}.`);
   }
-  const lists = new Map(['cluster', 'user', 'context'].map((kind) => [kind, childAt(document, `${kind}s`)]));
-  const add = <Fields>(
-    to: Map<string, KubeconfigEntry<Fields>>,
-    kind: string,
-    index: number,
-    fields: Fields,
-    name = '',
+  const add = <Kind extends string, Fields>(
+    to: Map<string, KubeconfigEntry<Partial<Fields>>>,
+    kind: Kind,
+    entries: ({ name?: string } & Partial<Record<Kind, Fields>>)[] = [],
   ): void => {
-    const origin = `${file}:${lineOf(lists.get(kind) ?? document, [index])}: ${kind} "${name}"`;
-    if (!to.has(name)) to.set(name, { ...fields, origin, directory: resolve(dirname(file)) });
+    const list = childAt(document, `${kind}s`) ?? document;
+    for (const [index, entry] of entries.entries()) {
+      const { name = '' } = entry;
+      const fields: Partial<Fields> = entry[kind] ?? {};
+      const origin = `${file}:${lineOf(list, [index])}: ${kind} "${name}"`;
+      if (!to.has(name)) to.set(name, { ...fields, origin, directory: resolve(dirname(file)) });
+    }
   };
   merged.currentContext ??= data['current-context'];
-  data.clusters?.forEach((each, index) => {
-    add(merged.clusters, 'cluster', index, each.cluster ?? {}, each.name);
-  });
-  data.users?.forEach((each, index) => {
-    add(merged.users, 'user', index, each.user ?? {}, each.name);
-  });
-  data.contexts?.forEach((each, index) => {
-    add(merged.contexts, 'context', index, each.context ?? {}, each.name);
-  });
+  add(merged.clusters, 'cluster', data.clusters);
+  add(merged.users, 'user', data.users);
+  add(merged.contexts, 'context', data.contexts);
 }
 
 /** A file that an entry names. One that is missing is not quoted if it may be a key pasted into the wrong field. */

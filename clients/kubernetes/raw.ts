@@ -1,14 +1,6 @@
 import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
 import { isMarker } from '../../model/kubernetes/markers.js';
-import type { LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/kubernetes/objects.js';
-
-export interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-  lastTransitionTime?: string;
-}
+import type { Condition, LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/kubernetes/objects.js';
 
 /** An object as the server sends it. It may hold secrets, so it never leaves the function that read it. */
 export interface RawObject {
@@ -29,6 +21,15 @@ export interface RawObject {
   };
 }
 
+export interface RawWithConditions extends RawObject {
+  status?: { conditions?: Condition[] };
+}
+
+/** A Secret or a ConfigMap. */
+export interface RawWithData extends RawObject {
+  data?: Record<string, string>;
+}
+
 export interface ClientConfig {
   service?: ServiceRef;
   url?: string;
@@ -45,7 +46,7 @@ export interface RawPod extends RawObject {
   };
 }
 
-export interface RawCrd extends RawObject {
+export interface RawCrd extends RawWithConditions {
   spec: {
     group: string;
     scope: string;
@@ -53,7 +54,6 @@ export interface RawCrd extends RawObject {
     versions: { name: string; served: boolean }[];
     conversion?: { webhook?: { clientConfig?: ClientConfig } };
   };
-  status?: { conditions?: Condition[] };
 }
 
 interface RawWithTraits extends RawObject {

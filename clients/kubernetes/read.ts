@@ -1,15 +1,9 @@
 import { messageOf } from '../../model/errors.js';
 import { classify, isWaiting, RequestError } from '../../model/kubernetes/failures.js';
-import {
-  apiVersionOf,
-  type LiveObject,
-  type ObjectIdentity,
-  type ResourceType,
-} from '../../model/kubernetes/objects.js';
+import { TYPES } from '../../model/kubernetes/kinds.js';
+import { apiVersionOf, type Address, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
 import { toLive, type RawObject } from './raw.js';
 import type { Kube } from './transport.js';
-
-export type Address = Omit<ObjectIdentity, 'uid'>;
 
 export interface Collection {
   type: ResourceType;
@@ -89,8 +83,12 @@ export async function listAll<Item, Raw extends RawObject = RawObject>(
   }
 }
 
-export function listLive(kube: Kube, collection: Collection, options?: ListOptions): Promise<LiveObject[]> {
-  return listAll(kube, collection, (raw) => toLive(collection.type, raw), options);
+export function listLive(kube: Kube, collection: Collection): Promise<LiveObject[]> {
+  return listAll(kube, collection, (raw) => toLive(collection.type, raw));
+}
+
+export function listCrdNames(kube: Kube): Promise<string[]> {
+  return listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name);
 }
 
 /** Undefined only when the server says that this very object does not exist. */
@@ -107,8 +105,8 @@ export async function getRaw<Raw extends RawObject>(
   }
 }
 
-export async function getLive(kube: Kube, address: Address, full = false): Promise<LiveObject | undefined> {
-  const raw = await getRaw(kube, address, full);
+export async function getLive(kube: Kube, address: Address): Promise<LiveObject | undefined> {
+  const raw = await getRaw(kube, address, false);
   return raw && toLive(address.type, raw);
 }
 

@@ -1,7 +1,14 @@
 import { TYPES } from '../../model/kubernetes/kinds.js';
-import { refOf, serverUid, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
+import {
+  refOf,
+  serverUid,
+  type Address,
+  type LiveObject,
+  type ObjectIdentity,
+} from '../../model/kubernetes/objects.js';
+import type { Body } from '../../model/replace/protocol.js';
 import type { RawObject } from './raw.js';
-import { METADATA, pathOf, type Address } from './read.js';
+import { METADATA, pathOf } from './read.js';
 import type { Kube } from './transport.js';
 
 export interface DeleteOptions {
@@ -34,7 +41,7 @@ export async function deletePinned(kube: Kube, object: ObjectIdentity, options: 
   return !deletionTimestamp || (deletionGracePeriodSeconds === 0 && finalizers.length === 0);
 }
 
-type Body = Record<string, unknown>;
+type Trial = Pick<DeleteOptions, 'dryRun'>;
 
 function writeQuery(dryRun: boolean | undefined): Record<string, string | undefined> {
   // Without this the server drops a misspelt field in silence.
@@ -45,7 +52,7 @@ export function createObject(
   kube: Kube,
   { type, namespace }: Address,
   body: Body,
-  { dryRun }: { dryRun?: boolean } = {},
+  { dryRun }: Trial = {},
 ): Promise<RawObject> {
   return kube.request({
     method: 'POST',
@@ -57,12 +64,7 @@ export function createObject(
 }
 
 /** The body carries the UID and version that were read, so this fails with a conflict if the object has changed. */
-export function putAsRead(
-  kube: Kube,
-  address: Address,
-  body: Body,
-  { dryRun }: { dryRun?: boolean } = {},
-): Promise<Body> {
+export function putAsRead(kube: Kube, address: Address, body: Body, { dryRun }: Trial = {}): Promise<Body> {
   return kube.request({ method: 'PUT', path: pathOf(address), query: writeQuery(dryRun), body, repeatable: dryRun });
 }
 
@@ -89,11 +91,6 @@ export async function patchAsRead(
       metadata: { ...patch.metadata, uid: serverUid(object), resourceVersion: object.resourceVersion },
     },
   });
-}
-
-/** Asks admission what it would say to a new list of finalizers, and changes nothing. */
-export function tryFinalizers(kube: Kube, object: LiveObject, finalizers: readonly string[]): Promise<void> {
-  return patchAsRead(kube, object, { metadata: { finalizers } }, { dryRun: true });
 }
 
 export const EVENT_SOURCE = 'durable-teardown';

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
 import { UsageError } from '../../model/errors.js';
 import { decodeText } from '../../model/text/decode.js';
-import { isMapping } from '../../model/yaml/outline.js';
+import { isMapping, type Mapping } from '../../model/yaml/outline.js';
 import { MAX_SETTINGS, parseYaml } from '../../model/yaml/parse.js';
 import { TEXT_VALUES } from '../../model/yaml/schemas.js';
 import { loginOf, type Login } from './login.js';
-import { createSettings, type Mapping, type Settings } from './settings.js';
+import { createSettings, type Settings } from './settings.js';
 
 /** The keys of a Secret, with their contents. */
 export type Files = ReadonlyMap<string, Uint8Array>;

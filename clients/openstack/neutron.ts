@@ -1,6 +1,12 @@
 import { z } from 'zod';
 import { RequestError } from '../../model/kubernetes/failures.js';
-import type { Flavor, Profile } from '../../model/openstack/resources.js';
+import {
+  flavorSchema,
+  profileSchema,
+  routerSchema,
+  type Flavor,
+  type Profile,
+} from '../../model/openstack/resources.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import type { Cloud } from './clouds.js';
 import { findNetwork, logIn } from './keystone.js';
@@ -15,34 +21,18 @@ export interface NeutronCollection<Item extends { id: string }> {
   fields?: string[];
 }
 
-const id = z.string().min(1);
-const text = z
-  .string()
-  .nullish()
-  .transform((value) => value ?? '');
-
-export const FLAVORS: NeutronCollection<Flavor> = {
-  name: 'flavor',
-  missing: 'FlavorNotFound',
-  item: z.object({ id, name: text, description: text, service_type: text, service_profiles: z.array(id) }),
-};
+export const FLAVORS: NeutronCollection<Flavor> = { name: 'flavor', missing: 'FlavorNotFound', item: flavorSchema };
 
 export const PROFILES: NeutronCollection<Profile> = {
   name: 'service_profile',
   missing: 'ServiceProfileNotFound',
-  item: z.object({ id, driver: text, metainfo: text }),
+  item: profileSchema,
 };
 
-interface Router {
-  id: string;
-  name: string;
-  flavor_id: string;
-}
-
-export const ROUTERS: NeutronCollection<Router> = {
+export const ROUTERS: NeutronCollection<z.infer<typeof routerSchema>> = {
   name: 'router',
   missing: 'RouterNotFound',
-  item: z.object({ id, name: text, flavor_id: text }),
+  item: routerSchema,
   fields: ['id', 'name', 'flavor_id'],
 };
 

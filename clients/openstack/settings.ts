@@ -1,7 +1,5 @@
 import { UsageError } from '../../model/errors.js';
-import { isMapping } from '../../model/yaml/outline.js';
-
-export type Mapping = Record<string, unknown>;
+import { isMapping, type Mapping } from '../../model/yaml/outline.js';
 
 /** Typed reads of one cloud's settings. */
 export interface Settings {

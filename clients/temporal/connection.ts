@@ -1,4 +1,4 @@
-import { Client, Connection, type ClientInterceptors } from '@temporalio/client';
+import { Client, Connection, WorkflowNotFoundError, type ClientInterceptors } from '@temporalio/client';
 import { UsageError } from '../../model/errors.js';
 import { SECOND } from '../../model/text/duration.js';
 import { trustingIntermediates } from './credentials.js';
@@ -24,6 +24,14 @@ export function grpcFailure(error: unknown): { code: number; details: string } |
     if (typeof code === 'number') return { code, details: String(details) };
   }
   return undefined;
+}
+
+/** Undefined if Temporal does not have the workflow, or has it closed where it must be open. */
+export function unlessNotFound<Result>(request: Promise<Result>): Promise<Result | undefined> {
+  return request.catch((error: unknown) => {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  });
 }
 
 export interface Temporal {

@@ -21,13 +21,15 @@ export function probeQuery(names: readonly string[]): string {
   return names.map((name) => `\`${name}\` = 'none'`).join(' AND ');
 }
 
+/** Search attributes are optional, and a server that lacks them turns the whole request down. */
+export function searchableIfPossible<Result>(request: (searchable: boolean) => Promise<Result>): Promise<Result> {
+  return request(true).catch((error: unknown) => {
+    if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
+    return request(false);
+  });
+}
+
 /** Whether all of these are registered. It asks with a query, since listing them takes an operator's rights. */
-export async function canSearchBy(client: Client, names: readonly string[]): Promise<boolean> {
-  try {
-    await client.workflow.count(probeQuery(names));
-    return true;
-  } catch (error) {
-    if (grpcFailure(error)?.code === GRPC.invalidArgument) return false;
-    throw error;
-  }
+export function canSearchBy(client: Client, names: readonly string[]): Promise<boolean> {
+  return searchableIfPossible(async (searchable) => searchable && !!(await client.workflow.count(probeQuery(names))));
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { WorkflowExecutionAlreadyStartedError, type Client, type WorkflowStartOptions } from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { unique } from '../../model/collections.js';
 import {
@@ -16,7 +16,7 @@ import { summaryLine } from '../../model/report/dashboard.js';
 import { MEMO_KEY, MOST_LISTED, newReport, type Report } from '../../model/report/report.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { plural } from '../../model/text/text.js';
-import { GRPC, grpcFailure } from './connection.js';
+import { searchableIfPossible } from './search-attributes.js';
 
 export interface Destination {
   id: string;
@@ -30,30 +30,43 @@ export interface Destination {
 const UNSEALED_LIFETIME_MS = 10 * MINUTE;
 const PAGES_AT_ONCE = 4;
 
+/** What a workflow is started with. */
+export interface Opening<Request extends object = object> {
+  request: Request;
+  summary: string;
+  report: Report;
+}
+
 /** Starts a workflow with its first report. Says whether this call started it, or found one open under the ID. */
 export async function startWithReport(
   client: Client,
   workflowType: string,
-  options: WorkflowStartOptions,
-  report: Report,
+  { id, taskQueue, onlyIfNew }: Destination,
+  { request, summary, report }: Opening,
 ): Promise<boolean> {
-  const start = (searchable: boolean): Promise<unknown> =>
-    client.workflow.start(workflowType, {
-      ...options,
-      memo: { [MEMO_KEY]: report },
-      ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
-    });
   try {
-    await start(true).catch((error: unknown) => {
-      // Search attributes are optional, and a server that lacks them turns the whole request down.
-      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
-      return start(false);
-    });
+    await searchableIfPossible((searchable) =>
+      client.workflow.start(workflowType, {
+        workflowId: id,
+        taskQueue,
+        workflowIdReusePolicy: onlyIfNew ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE',
+        args: [request],
+        staticSummary: summaryLine(summary),
+        memo: { [MEMO_KEY]: report },
+        ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
+      }),
+    );
     return true;
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
     throw error;
   }
+}
+
+export function pageIds({ contents }: SealedPlan): string[] {
+  return 'inline' in contents
+    ? []
+    : Array.from({ length: contents.pages }, (_, index) => pageId(contents.pagePrefix, index));
 }
 
 export async function handOverPages(
@@ -100,15 +113,6 @@ export async function sealPlan(
   return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
 }
 
-export function startOptions(
-  { id, taskQueue, onlyIfNew }: Destination,
-  summary: string,
-  request: object,
-): WorkflowStartOptions {
-  const workflowIdReusePolicy = onlyIfNew ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE';
-  return { workflowId: id, taskQueue, workflowIdReusePolicy, args: [request], staticSummary: summaryLine(summary) };
-}
-
 type Confirmed = Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>;
 
 /** Hands over a confirmed plan's pages, and returns what its workflow has to be started with. */
@@ -117,7 +121,7 @@ export async function sealTeardown(
   destination: Destination,
   plan: Confirmed,
   rest: Omit<TeardownRequest, 'plan'>,
-): Promise<{ request: TeardownRequest; summary: string; report: Report }> {
+): Promise<Opening<TeardownRequest>> {
   const unverified = plan.unverified?.slice(0, MOST_LISTED);
   const request: TeardownRequest = { ...rest, unverified, plan: await sealPlan(client, destination, plan) };
   const { digest, total } = request.plan;
@@ -134,6 +138,5 @@ export async function startTeardown(
   plan: Confirmed,
   rest: Omit<TeardownRequest, 'plan'>,
 ): Promise<boolean> {
-  const { request, summary, report } = await sealTeardown(client, destination, plan, rest);
-  return startWithReport(client, TEARDOWN_WORKFLOW, startOptions(destination, summary, request), report);
+  return startWithReport(client, TEARDOWN_WORKFLOW, destination, await sealTeardown(client, destination, plan, rest));
 }

@@ -1,26 +1,19 @@
-import { WorkflowNotFoundError, type Client, type WorkflowHandle } from '@temporalio/client';
-import { arrayFromPayloads, defaultPayloadConverter } from '@temporalio/common';
+import type { Client } from '@temporalio/client';
 import { sweepId, type AccountRule, type GivenUp, type SweepRequest, type Zombie } from '../../model/aws/sweep.js';
 import { SWEEP_WORKFLOW } from '../../model/execution/protocol.js';
-import { GRPC, grpcFailure } from './connection.js';
+import type { RunHistory } from '../../model/report/record-trail.js';
+import { unlessNotFound } from './connection.js';
+import { readRun } from './inputs.js';
 
 type Holder = { zombies?: Zombie[] } | undefined;
 
 /** The zombies that a run had judged and not yet deleted when its history ended. */
-async function pendingZombies(run: WorkflowHandle): Promise<Zombie[]> {
-  const events = (await run.fetchHistory()).events ?? [];
-  const input = events[0]?.workflowExecutionStartedEventAttributes?.input?.payloads;
-  const [request, carried] = arrayFromPayloads(defaultPayloadConverter, input) as [SweepRequest, Holder];
-  let zombies = (carried ?? request.confirmed)?.zombies ?? [];
-  for (const { activityTaskCompletedEventAttributes: completed } of events) {
-    if (!completed) continue;
-    const scheduled = events[Number(completed.scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
-    if (scheduled?.activityType?.name === 'deleteZombies') return [];
-    if (scheduled?.activityType?.name !== 'findZombies') continue;
-    const [found] = arrayFromPayloads(defaultPayloadConverter, completed.result?.payloads) as [Holder];
-    zombies = found?.zombies ?? [];
-  }
-  return zombies;
+function pendingZombies({ args, activities }: RunHistory): Zombie[] {
+  const completed = activities.filter(({ result }) => result !== undefined);
+  if (completed.some(({ name }) => name === 'deleteZombies')) return [];
+  const [request, carried] = args as [SweepRequest, Holder];
+  const found = completed.findLast(({ name }) => name === 'findZombies')?.result as Holder;
+  return (found ?? carried ?? request.confirmed)?.zombies ?? [];
 }
 
 /** The zombies of a rule's terminated sweeps, for as long as Temporal has their histories. It needs no worker. */
@@ -33,15 +26,11 @@ export async function readGivenUp(client: Client, rule: AccountRule, cluster: st
   ].join(' AND ');
   const givenUp: GivenUp[] = [];
   for await (const { workflowId, runId } of client.workflow.list({ query })) {
-    const run = client.workflow.getHandle(workflowId, runId);
-    try {
-      const { status, closeTime } = await run.describe();
-      if (status.name !== 'TERMINATED' || !closeTime) continue;
-      givenUp.push(...(await pendingZombies(run)).map((zombie) => ({ zombie, at: closeTime.toISOString() })));
-    } catch (error) {
-      // Its history has expired.
-      if (!(error instanceof WorkflowNotFoundError) && grpcFailure(error)?.code !== GRPC.notFound) throw error;
-    }
+    // Its history may have expired.
+    const { status, closeTime } = (await unlessNotFound(client.workflow.getHandle(workflowId, runId).describe())) ?? {};
+    if (status?.name !== 'TERMINATED' || !closeTime) continue;
+    const run = await readRun(client, workflowId, runId);
+    if (run) givenUp.push(...pendingZombies(run).map((zombie) => ({ zombie, at: closeTime.toISOString() })));
   }
   return givenUp;
 }

@@ -1,4 +1,4 @@
-import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import {
   CLEANUP_WORKFLOW,
@@ -11,7 +11,8 @@ import { parseIdentity, type Poller } from '../../model/kubernetes/cluster-ident
 import { REPLACE_WORKFLOW } from '../../model/replace/protocol.js';
 import { isOpen, MEMO_KEY, type Report } from '../../model/report/report.js';
 import { SECOND } from '../../model/text/duration.js';
-import { GRPC, grpcFailure } from './connection.js';
+import { unlessNotFound } from './connection.js';
+import { searchableIfPossible } from './search-attributes.js';
 
 /** A teardown as Temporal's server knows it. Reading one needs no worker. */
 export interface Teardown {
@@ -63,13 +64,8 @@ function toTeardown({
 }
 
 export async function readTeardown(client: Client, id: string): Promise<Teardown | undefined> {
-  let description;
-  try {
-    description = await client.workflow.getHandle(id).describe();
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
+  const description = await unlessNotFound(client.workflow.getHandle(id).describe());
+  if (!description) return undefined;
   const teardown = toTeardown(description);
   const { pendingWorkflowTask: task, pendingActivities } = description.raw;
   const [activity] = pendingActivities ?? [];
@@ -132,10 +128,7 @@ export async function listTeardowns(client: Client, filters: Filters, limit: num
   const narrowing = Object.entries(filters)
     .filter(([name, value]) => !(name === 'TeardownPhase' && value === 'incomplete'))
     .map(([name, value]) => `(${name} = ${quoted(value)} OR TeardownCluster IS NULL)`);
-  return collect(narrowing).catch((error: unknown) => {
-    if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
-    return collect([]);
-  });
+  return searchableIfPossible((searchable) => collect(searchable ? narrowing : []));
 }
 
 /** Every blocked teardown of one cluster, a page at a time. It fails if any page does. */
@@ -146,10 +139,7 @@ export async function visitBlocked(client: Client, cluster: string, visit: (repo
   };
   const narrowing = `((TeardownCluster = ${quoted(cluster)} AND TeardownPhase = 'blocked') OR TeardownCluster IS NULL)`;
   await client.withDeadline(Date.now() + SCAN_DEADLINE_MS, () =>
-    scan(narrowing).catch((error: unknown) => {
-      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
-      return scan();
-    }),
+    searchableIfPossible((searchable) => (searchable ? scan(narrowing) : scan())),
   );
 }
 

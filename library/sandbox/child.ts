@@ -1,5 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { executeChild, ParentClosePolicy, proxyActivities } from '@temporalio/workflow';
+import type { Opening } from '../../clients/temporal/start.js';
 import { searchPairsOf, TEARDOWN_WORKFLOW, type TeardownRequest } from '../../model/execution/protocol.js';
 import { summaryLine } from '../../model/report/dashboard.js';
 import { MEMO_KEY, type Report } from '../../model/report/report.js';
@@ -11,14 +12,11 @@ export interface ChildOptions {
   onClusterQueue?: boolean;
 }
 
-interface SealedChild {
+interface SealedChild extends Opening<TeardownRequest> {
   state: 'sealed';
   taskQueue: string;
   /** Starting a child with a search attribute that is not registered would wedge its parent. */
   searchable: boolean;
-  request: TeardownRequest;
-  summary: string;
-  report: Report;
 }
 
 export interface ChildActivities {

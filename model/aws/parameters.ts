@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { duration, fieldPath, labelKey, positiveDuration, text } from '../config/fields.js';
+import {
+  allowUnverified,
+  duration,
+  fieldPath,
+  labelKey,
+  positiveDuration,
+  scheduleInterval,
+  text,
+} from '../config/fields.js';
 
 const ACCOUNT_STATES = ['CLOSED', 'PENDING_CLOSURE', 'SUSPENDED'] as const;
 
@@ -31,10 +39,7 @@ const payers = z.strictObject({
 const zombies = z.strictObject({
   enabled: z.boolean().default(false).describe('Collect them on a Temporal Schedule.'),
   minAge: duration.prefault('25m').describe('Below this age an account may still be in creation.'),
-  every: positiveDuration
-    .refine((milliseconds) => milliseconds >= 1000, 'must be at least 1s')
-    .prefault('10m')
-    .describe('How often the Schedule starts a sweep.'),
+  every: scheduleInterval.prefault('10m').describe('How often the Schedule starts a sweep.'),
   maxPerSweep: z.int().nonnegative().default(20).describe('A sweep that finds more waits for approval.'),
   poolKind: text.default('AccountPool').describe('The kind of owner that makes an account pool-owned.'),
   failedStates: z
@@ -44,10 +49,7 @@ const zombies = z.strictObject({
   pauseAnnotation: labelKey
     .default('aws.managed.openshift.com/pause-reconciliation')
     .describe('An object with this annotation, unless it is false, is not collected.'),
-  allowUnverified: z
-    .boolean()
-    .default(false)
-    .describe('Go on although the guards cannot read some kinds, and record them.'),
+  allowUnverified,
 });
 
 /** The defaults are the names that openshift/aws-account-operator uses. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { LABEL_KEY, parseSelector } from '../kubernetes/selector.js';
-import { DURATION_HINT, parseDuration } from '../text/duration.js';
+import { DURATION_HINT, parseDuration, SECOND } from '../text/duration.js';
 import { compileGlob, MOST_GROUPS } from './glob.js';
 
 /** Text such as "90s", read as milliseconds. */
@@ -12,6 +12,21 @@ export const duration = z.string({ error: `is not a duration: ${DURATION_HINT}` 
 });
 
 export const positiveDuration = duration.refine((milliseconds) => milliseconds > 0, 'must be longer than zero');
+
+/** How often a Temporal Schedule starts a run. */
+export const scheduleInterval = positiveDuration.refine(
+  (milliseconds) => milliseconds >= SECOND,
+  'must be at least 1s',
+);
+
+export const allowUnverified = z
+  .boolean()
+  .default(false)
+  .describe('Go on although the guards cannot read some kinds, and record them.');
+
+export const shortName = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$/, 'must be at most 40 lowercase letters, digits and dashes');
 
 export const text = z.string().min(1);
 

@@ -5,7 +5,7 @@ import type { LiveObject } from '../kubernetes/objects.js';
 import { parseSelector } from '../kubernetes/selector.js';
 import { SPELLINGS } from '../plan/expiry.js';
 import { SECOND } from '../text/duration.js';
-import { kinds, positiveDuration, scopeFields } from './fields.js';
+import { allowUnverified, kinds, positiveDuration, scopeFields } from './fields.js';
 import { compileGlob } from './glob.js';
 
 export const adoptSchema = z.strictObject({
@@ -20,10 +20,7 @@ export const expireSchema = z.strictObject({
   spellings: z.array(z.enum(SPELLINGS)).default([]).describe("Other tools' expiry marks to honour too."),
   maxAtOnce: z.int().nonnegative().default(20).describe('More expiries than this within "window" wait for approval.'),
   window: positiveDuration.prefault('5m').describe('What counts as "at once".'),
-  allowUnverified: z
-    .boolean()
-    .default(false)
-    .describe('Go on although the guards cannot read some kinds, and record them.'),
+  allowUnverified,
 });
 
 export const watcherSchema = z.strictObject({

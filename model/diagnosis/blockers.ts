@@ -1,4 +1,4 @@
-import { groupBy, uniqueBy } from '../collections.js';
+import { groupBy, uniqueByUid } from '../collections.js';
 import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
 
 export const CAUSES = [
@@ -112,9 +112,6 @@ export function findingKey({ cause, subject, finalizer = '', root }: Finding): s
 export function mergeFindings(findings: readonly Finding[]): Finding[] {
   return [...groupBy(findings, findingKey).values()].map((same) => ({
     ...same[0],
-    holdsUp: uniqueBy(
-      same.flatMap(({ holdsUp }) => holdsUp),
-      ({ uid }) => uid,
-    ),
+    holdsUp: uniqueByUid(same.flatMap(({ holdsUp }) => holdsUp)),
   }));
 }

@@ -1,10 +1,8 @@
 import { unique } from '../collections.js';
 import { homeOf } from '../kubernetes/kinds.js';
-import { describe, refOf, resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
+import { describe, refOf, resourceName, type Address, type ObjectIdentity } from '../kubernetes/objects.js';
 import { clip, shellCommand } from '../text/text.js';
 import { READ_ONLY, type Blocker, type Finding, type Remedy } from './blockers.js';
-
-type Address = Omit<ObjectIdentity, 'uid'>;
 
 export interface Follower {
   teardownId: string;

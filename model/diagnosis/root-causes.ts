@@ -1,4 +1,4 @@
-import { groupBy, uniqueBy } from '../collections.js';
+import { groupBy, uniqueBy, uniqueByUid } from '../collections.js';
 import { isNamespace } from '../kubernetes/kinds.js';
 import { refOf, type LiveObject, type ObjectRef, type ObjectIdentity } from '../kubernetes/objects.js';
 import type { Blocker, Finding } from './blockers.js';
@@ -32,7 +32,7 @@ function targetsOf(group: readonly Finding[], all: readonly Finding[]): ObjectId
     const home = holdsUp.find((one) => isDyingNamespace(one) && one.name === subject.namespace);
     return home && !shared.has(home.name) ? home : subject;
   });
-  return uniqueBy(targets, ({ uid }) => uid);
+  return uniqueByUid(targets);
 }
 
 /** The member that speaks for a group is the one with the longest warning, such as a StatefulSet's pod among others. */
@@ -49,10 +49,7 @@ export function groupByRoot(findings: readonly Finding[], audience: Audience): R
     return {
       ...{ cause, finalizer, message, evidence, controller },
       objects: uniqueBy([lead, ...group], ({ subject }) => subject.uid).map(({ subject }) => refOf(subject)),
-      holdsUp: uniqueBy(
-        group.flatMap(({ holdsUp }) => holdsUp),
-        ({ uid }) => uid,
-      ).map(refOf),
+      holdsUp: uniqueByUid(group.flatMap(({ holdsUp }) => holdsUp)).map(refOf),
       namespaces: namespacesHeldUp(group),
       ...renderRemedies([...lead.remedies, ...forceRemedies(lead, targetsOf(releasable, findings))], audience),
     };

@@ -60,6 +60,12 @@ export function obstacleOf(error: unknown): Obstacle | undefined {
   return failure.class === 'permanent' ? failure.obstacle : undefined;
 }
 
+/** For `catch`, after a read that the caller can do without. */
+export function nullIfForbidden(error: unknown): null {
+  if (obstacleOf(error) !== 'forbidden') throw error;
+  return null;
+}
+
 export function isAccessDenied(error: unknown): boolean {
   const obstacle = obstacleOf(error);
   return obstacle === 'forbidden' || obstacle === 'unauthorized';

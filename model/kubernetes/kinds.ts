@@ -64,7 +64,7 @@ const SNAPSHOTS = /^volume(group)?snapshot(content)?s\.(group)?snapshot\.storage
 
 const EVERY_NAMESPACE_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
 
-type Typed = Pick<ObjectIdentity, 'type'>;
+export type Typed = Pick<ObjectIdentity, 'type'>;
 
 export function is({ type }: Typed, wanted: ResourceType): boolean {
   return type.plural === wanted.plural && type.group === wanted.group;

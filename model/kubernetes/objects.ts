@@ -25,6 +25,18 @@ export interface ObjectIdentity {
   uid: string;
 }
 
+/** The place of an object, whatever its UID. */
+export type Address = Omit<ObjectIdentity, 'uid'>;
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
 export interface Owner {
   apiVersion: string;
   kind: string;
@@ -103,12 +115,12 @@ export function pin({ type, namespace, name, uid }: ObjectIdentity): ObjectIdent
 }
 
 /** The place that an object takes up, whatever its UID. */
-export function slotOf({ type, namespace = '', name }: Omit<ObjectIdentity, 'uid'>): string {
+export function slotOf({ type, namespace = '', name }: Address): string {
   return `${resourceName(type)}/${namespace}/${name}`;
 }
 
 /** `Widget shop/blue` */
-export function describe(object: Omit<ObjectIdentity, 'uid'> | Omit<ObjectRef, 'uid' | 'apiVersion'>): string {
+export function describe(object: Address | Omit<ObjectRef, 'uid' | 'apiVersion'>): string {
   const kind = 'type' in object ? object.type.kind : object.kind;
   return `${kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
 }

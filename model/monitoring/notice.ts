@@ -91,11 +91,6 @@ export function notifyId(key: string, teardownId: string): string {
   return `${NOTIFY_WORKFLOW}:${key}:${teardownId}`.slice(0, LONGEST_ID);
 }
 
-export interface DeliveryRetry {
-  initialInterval: number;
-  maximumInterval: number;
-  maximumAttempts: number;
-}
-
 /** About two hours in all. */
-export const DELIVERY_RETRY: DeliveryRetry = { initialInterval: 2_000, maximumInterval: 600_000, maximumAttempts: 20 };
+export const DELIVERY_RETRY = { initialInterval: 2_000, maximumInterval: 600_000, maximumAttempts: 20 };
+export type DeliveryRetry = typeof DELIVERY_RETRY;

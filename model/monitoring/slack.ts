@@ -1,6 +1,6 @@
 import { describe } from '../kubernetes/objects.js';
-import type { Receipt } from '../report/report.js';
-import { clip, plural, printable, shellCommand } from '../text/text.js';
+import { decisionLine, type Receipt } from '../report/report.js';
+import { clip, printable, shellCommand } from '../text/text.js';
 import type { Notice } from './notice.js';
 
 // Slack turns down a whole message for one section above 3,000 characters.
@@ -37,14 +37,8 @@ function some(lines: readonly string[], unlisted = 0): string[] {
 }
 
 function receiptLines({ decisions, leftovers, unverified }: Receipt): string[][] {
-  const decided = decisions
-    .filter(({ action }) => action !== 'retry')
-    .map(({ action, finalizer, count, by, reason }) => {
-      const what = [action, finalizer, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
-      return `Decided: ${what}, by ${by}${reason ? `: ${reason}` : ''}`;
-    });
   return [
-    some(decided),
+    some(decisions.filter(({ action }) => action !== 'retry').map(decisionLine)),
     some(leftovers.map(({ object, why }) => `Left: ${describe(object)}: ${why}`)),
     some(unverified.map(({ what, why }) => `Unverified: ${what}: ${why}`)),
   ];

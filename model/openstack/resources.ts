@@ -1,21 +1,28 @@
+import { z } from 'zod';
 import { hashOf } from '../plan/digest.js';
 import type { Resource } from '../prune/provider.js';
-import { isMapping } from '../yaml/outline.js';
+import { parseJson } from '../text/text.js';
+import { inKeyOrder, mappingAt } from '../yaml/outline.js';
 import type { NeutronFlavors } from './settings.js';
 
-export interface Flavor {
-  id: string;
-  name: string;
-  description: string;
-  service_type: string;
-  service_profiles: string[];
-}
+const id = z.string().min(1);
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
 
-export interface Profile {
-  id: string;
-  driver: string;
-  metainfo: string;
-}
+export const flavorSchema = z.object({
+  id,
+  name: text,
+  description: text,
+  service_type: text,
+  service_profiles: z.array(id),
+});
+export const profileSchema = z.object({ id, driver: text, metainfo: text });
+export const routerSchema = z.object({ id, name: text, flavor_id: text });
+
+export type Flavor = z.infer<typeof flavorSchema>;
+export type Profile = z.infer<typeof profileSchema>;
 
 export interface NeutronResource extends Resource {
   kind: 'Flavor' | 'ServiceProfile';
@@ -34,13 +41,6 @@ export const profileKey = (id: string): string => `profile/${id.toLowerCase()}`;
 export function contentKey({ profileMarker }: NeutronFlavors, driver: string, metaInfo: object): string {
   const content = Object.entries(metaInfo).filter(([key]) => key !== profileMarker.key && !key.startsWith('_'));
   return `profile-like/${hashOf([driver, inKeyOrder(Object.fromEntries(content))]).slice(0, 16)}`;
-}
-
-function inKeyOrder(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(inKeyOrder);
-  if (!isMapping(value)) return value;
-  const keys = Object.keys(value).sort();
-  return Object.fromEntries(keys.map((key) => [key, inKeyOrder(value[key])]));
 }
 
 export function ownedFlavors(settings: NeutronFlavors, flavors: readonly Flavor[]): NeutronResource[] {
@@ -66,7 +66,8 @@ export function ownedProfiles(
   flavors: readonly Flavor[],
 ): NeutronResource[] {
   return profiles.flatMap(({ id, driver, metainfo }) => {
-    const metaInfo = parseMetaInfo(metainfo);
+    // Neutron stores any text. What is not JSON carries no marker.
+    const metaInfo = mappingAt(parseJson(metainfo), []);
     if (metaInfo[settings.profileMarker.key] !== settings.profileMarker.value) return [];
     const keys = [
       profileKey(id),
@@ -75,14 +76,4 @@ export function ownedProfiles(
     ];
     return { apiVersion: API_VERSION, kind: 'ServiceProfile', name: id, uid: id, keys, stage: 1, shared: true };
   });
-}
-
-function parseMetaInfo(text: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isMapping(value) ? value : {};
-  } catch {
-    // Neutron stores any text. What is not JSON carries no marker.
-    return {};
-  }
 }

@@ -21,13 +21,10 @@ function isDesire(value: Partial<Desire> | null): boolean {
   );
 }
 
-function areDesires(value: unknown): boolean {
-  return Array.isArray(value) && value.every(isDesire);
-}
-
 export function readWanted(desires: readonly Desire[], { allowEmpty, trigger }: Mandate): Wanted | Refusal {
   // A provider's null must never pass for "nothing is desired".
-  if (!areDesires(desires)) throw new Error('The provider gave something other than a list of what is desired');
+  if (!Array.isArray(desires as unknown) || !desires.every(isDesire))
+    throw new Error('The provider gave something other than a list of what is desired');
   const leaver = trigger && desires.find(({ uid, leaving }) => uid === trigger.uid && leaving);
   if (trigger && !leaver) {
     const message =

@@ -2,19 +2,21 @@ import { reachable } from '../collections.js';
 import { selects } from '../kubernetes/admission.js';
 import type { Discovery } from '../kubernetes/discovery.js';
 import { homeOf } from '../kubernetes/kinds.js';
-import { describe, groupOf, isTerminating, type LiveObject, type ObjectIdentity } from '../kubernetes/objects.js';
+import {
+  describe,
+  groupOf,
+  isTerminating,
+  type LiveObject,
+  type ObjectIdentity,
+  type ObjectRef,
+} from '../kubernetes/objects.js';
 import { parseSelector } from '../kubernetes/selector.js';
 import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import type { PlannedObject, PlanOptions } from '../plan/plan.js';
 import type { Wanted } from './desired.js';
 
 /** All that a prune keeps of a manifest. The rest may be a Secret's values. */
-export interface Named {
-  apiVersion: string;
-  kind: string;
-  namespace?: string;
-  name: string;
-}
+export type Named = Omit<ObjectRef, 'uid'>;
 
 /** Reads one file or directory, whole or not at all. A part with no objects is an empty source. */
 export type SourceReader = (source: string) => Promise<{ part: string; objects: Named[] }[]>;

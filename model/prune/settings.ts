@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { kinds, positiveDuration, text } from '../config/fields.js';
+import { allowUnverified, kinds, scheduleInterval, shortName, text } from '../config/fields.js';
 import { neutronFlavors, understackProvider } from '../openstack/settings.js';
 import type { Subject } from '../report/report.js';
-import { SECOND } from '../text/duration.js';
 import { whyNotNominating } from './objects.js';
 
 export const ALL_NAMESPACES = '*';
@@ -25,10 +24,7 @@ const kubernetesObjects = z.strictObject({
     .regex(/^(\*|[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)$/, 'must be one namespace, or "*" for all')
     .describe('The namespace to prune in, or "*" for all.'),
   fieldManagers: z.array(text).default([]).describe('Whose server-side applies count, besides those of kubectl.'),
-  allowUnverified: z
-    .boolean()
-    .default(false)
-    .describe('Go on although the guards cannot read some kinds, and record them.'),
+  allowUnverified,
 });
 
 export const providerSchema = z.discriminatedUnion('type', [kubernetesObjects, neutronFlavors, understackProvider]);
@@ -42,8 +38,8 @@ export function onlyNamespace({ namespace }: Pick<SettingsOf<'kubernetes'>, 'nam
 }
 
 export function pruneSubject(label: string, cluster: string, provider: ProviderSettings): Subject {
-  const namespace = 'selector' in provider ? provider.namespace : ALL_NAMESPACES;
-  return { target: `prune ${label}`, cluster, kinds: [], namespaces: namespace === ALL_NAMESPACES ? [] : [namespace] };
+  const namespace = 'selector' in provider ? onlyNamespace(provider) : undefined;
+  return { target: `prune ${label}`, cluster, kinds: [], namespaces: namespace === undefined ? [] : [namespace] };
 }
 
 export const DEFAULT_THRESHOLD = { percent: 50, count: 5 };
@@ -68,14 +64,8 @@ export const pruneCleanup = z.strictObject({
 export const prunesSchema = z
   .array(
     z.strictObject({
-      name: z
-        .string()
-        .regex(/^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$/, 'must be at most 40 lowercase letters, digits and dashes')
-        .describe('Names the schedule, and the prune in "teardown prune NAME".'),
-      every: positiveDuration
-        .refine((milliseconds) => milliseconds >= SECOND, 'must be at least 1s')
-        .optional()
-        .describe('How often it runs. Without this, it runs only when asked.'),
+      name: shortName.describe('Names the schedule, and the prune in "teardown prune NAME".'),
+      every: scheduleInterval.optional().describe('How often it runs. Without this, it runs only when asked.'),
       ...pruneFields,
     }),
   )

@@ -1,9 +1,10 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
+import type { Address } from '../kubernetes/objects.js';
 import { hashOf } from '../plan/digest.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt, mappingAt, withValue } from './fields.js';
+import { inKeyOrder, isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
+import { withValue } from './fields.js';
 import { withCarried } from './keeping.js';
-import { CREATED_BY, LAST_APPLIED, MADE_FROM, type ManifestAddress } from './manifest.js';
+import { CONTAINER_LISTS, CREATED_BY, LAST_APPLIED, MADE_FROM } from './manifest.js';
 import type { Field } from './ownership.js';
 import type { Body, Replacement } from './protocol.js';
 import { lastAppliedOf } from './update.js';
@@ -11,16 +12,9 @@ import { lastAppliedOf } from './update.js';
 const ANNOTATIONS = ['metadata', 'annotations'];
 const HASH = [...ANNOTATIONS, MADE_FROM];
 
-function sorted(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(sorted);
-  if (!isMapping(value)) return value;
-  const keys = Object.keys(value).sort();
-  return Object.fromEntries(keys.map((key) => [key, sorted(value[key])]));
-}
-
 /** A hash of a Secret would let its values be guessed. */
-function fingerprint(address: ManifestAddress, manifest: Body): string | undefined {
-  return is(address, TYPES.secret) ? undefined : hashOf(sorted(manifest));
+function fingerprint(address: Address, manifest: Body): string | undefined {
+  return is(address, TYPES.secret) ? undefined : hashOf(inKeyOrder(manifest));
 }
 
 export function asCreation(
@@ -38,7 +32,7 @@ export function asCreation(
 }
 
 /** After an update, an object no longer stands for the manifest that it was created from. */
-export function withFingerprint(address: ManifestAddress, update: Body, manifest: Body): Body {
+export function withFingerprint(address: Address, update: Body, manifest: Body): Body {
   return valueAt(update, HASH) === undefined ? update : withValue(update, HASH, fingerprint(address, manifest));
 }
 
@@ -60,12 +54,12 @@ function withImagesOf(manifest: Body, pod: Body, path: string[]): Body {
  * For an object that was made from this very manifest: an update that keeps what admission added then, which a new
  * object would only get again. Undefined for any other object, and for one that was changed beyond such an update.
  */
-export function asAdmitted(address: ManifestAddress, manifest: Body, live: Body): Body | undefined {
+export function asAdmitted(address: Address, manifest: Body, live: Body): Body | undefined {
   const hash = fingerprint(address, manifest);
   if (hash === undefined || hash !== valueAt(live, HASH) || !isMapping(manifest.spec)) return undefined;
   let body = live;
   for (const path of [['metadata', 'labels'], ANNOTATIONS])
     for (const [key, value] of Object.entries(mappingAt(manifest, path))) body = withValue(body, [...path, key], value);
   if (!is(address, TYPES.pod)) return includes(live.spec, manifest.spec) ? body : undefined;
-  return ['containers', 'initContainers'].reduce((pod, list) => withImagesOf(manifest, pod, ['spec', list]), body);
+  return CONTAINER_LISTS.reduce((pod, path) => withImagesOf(manifest, pod, path), body);
 }

@@ -1,12 +1,11 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
-import { slotOf } from '../kubernetes/objects.js';
+import { slotOf, type Address } from '../kubernetes/objects.js';
 import { hashOf } from '../plan/digest.js';
 import { shortDigest } from '../plan/plan.js';
-import type { ManifestAddress } from './manifest.js';
 import type { Body, Replacement, ReplaceRequest } from './protocol.js';
 
 /** What a second command compares to attach. A hash would let a Secret's values be guessed, so it counts by name. */
-export function manifestsDigest(desired: readonly { address: ManifestAddress; manifest: Body }[]): string {
+export function manifestsDigest(desired: readonly { address: Address; manifest: Body }[]): string {
   const parts = desired.map(({ address, manifest }) => hashOf(is(address, TYPES.secret) ? slotOf(address) : manifest));
   return shortDigest(hashOf(parts.sort()));
 }

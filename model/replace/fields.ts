@@ -1,15 +1,5 @@
-import { isMapping, valueAt, type Path } from '../yaml/outline.js';
+import { isMapping, mappingAt, valueAt } from '../yaml/outline.js';
 import type { Body } from './protocol.js';
-
-export function mappingAt(root: unknown, path: Path): Body {
-  const value = valueAt(root, path);
-  return isMapping(value) ? value : {};
-}
-
-export function listAt(root: unknown, path: Path): unknown[] {
-  const value = valueAt(root, path);
-  return Array.isArray(value) ? value : [];
-}
 
 /** A copy with one value set, or with undefined removed. Anything malformed on the way stays, for the server to name. */
 export function withValue(root: Body, [step, ...rest]: readonly string[], value: unknown): Body {

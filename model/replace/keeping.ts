@@ -1,8 +1,9 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt, withValue } from './fields.js';
+import type { Address } from '../kubernetes/objects.js';
+import { isMapping, listAt, valueAt } from '../yaml/outline.js';
+import { withValue } from './fields.js';
 import { fieldsAt, describeSteps, isSame, withValueAt } from './managed-fields.js';
-import { isAboutOneObject, JOB_LABEL, KEPT, type ManifestAddress } from './manifest.js';
+import { isAboutOneObject, JOB_LABEL, KEPT } from './manifest.js';
 import { claimsAt, claimsOn, isData, isLeftOut, recordedIn, UNKNOWN, type Field } from './ownership.js';
 import type { Body } from './protocol.js';
 import { assignedIn } from './update.js';
@@ -11,7 +12,7 @@ const RECORD = ['metadata', 'annotations', KEPT];
 const REPLICAS = ['f:spec', 'f:replicas'];
 
 /** A Secret's manifest as the server stores it, with `stringData` under `data`. */
-export function asStored(address: ManifestAddress, manifest: Body): Body {
+export function asStored(address: Address, manifest: Body): Body {
   const { stringData, data } = manifest;
   if (!is(address, TYPES.secret) || !isMapping(stringData) || !isMapping(data ?? {})) return manifest;
   return Object.entries(stringData).reduce((body, [key, value]) => {
@@ -22,7 +23,7 @@ export function asStored(address: ManifestAddress, manifest: Body): Body {
   }, manifest);
 }
 
-export function withFields(address: ManifestAddress, manifest: Body, fields: readonly Field[]): Body {
+export function withFields(address: Address, manifest: Body, fields: readonly Field[]): Body {
   if (fields.length === 0) return manifest;
   return fields.reduce(
     (body, { steps, value, index }) => withValueAt(body, steps, value, index) as Body,
@@ -45,12 +46,12 @@ export function withRecordRenewed(update: Body, kept: readonly Field[]): Body {
 }
 
 /** The manifest of a new object, with what other managers had written into its predecessor. */
-export function withCarried(address: ManifestAddress, manifest: Body, carried: readonly Field[]): Body {
+export function withCarried(address: Address, manifest: Body, carried: readonly Field[]): Body {
   return withRecord(withFields(address, manifest, carried), carried);
 }
 
 /** The count that an update would keep, though no other manager owns it: `kubectl scale` may leave no entry. */
-function unclaimedReplicas(address: ManifestAddress, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
+function unclaimedReplicas(address: Address, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
   const [wanted, value] = [manifest, live].map((body) => valueAt(body, ['spec', 'replicas']));
   const field = kept.find(({ steps }) => isSame(steps, REPLICAS));
   if (!isLeftOut(REPLICAS, wanted) || value === undefined || field?.manager !== undefined) return [];
@@ -61,7 +62,7 @@ function unclaimedReplicas(address: ManifestAddress, manifest: Body, live: Body,
 }
 
 /** What a successor inherits. Admission does its part again, and some fields are about the one old object. */
-export function carriedOf(address: ManifestAddress, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
+export function carriedOf(address: Address, manifest: Body, live: Body, kept: readonly Field[]): Field[] {
   const isToken = is(address, TYPES.secret) && live.type === 'kubernetes.io/service-account-token';
   return [...kept, ...unclaimedReplicas(address, manifest, live, kept)].filter(({ steps, manager }) => {
     const [path, key] = [describeSteps(steps), steps.at(-1)?.slice(2) ?? ''];
@@ -74,7 +75,7 @@ export function carriedOf(address: ManifestAddress, manifest: Body, live: Body, 
 }
 
 /** Of the fields carried for one version of a manifest, those that this version does not set either. */
-export function stillLeftOut(address: ManifestAddress, manifest: Body, carried: readonly Field[]): Field[] {
+export function stillLeftOut(address: Address, manifest: Body, carried: readonly Field[]): Field[] {
   const stored = asStored(address, manifest);
   return carried.filter(({ steps }) => isLeftOut(steps, steps.reduce(fieldsAt, stored)));
 }
@@ -99,7 +100,7 @@ export function unbundle(stored: Body): { manifest: Body; carried: Field[] } {
 }
 
 /** Whether a Secret has every key that its stored manifest would give it. */
-export function hasKeysOf(address: ManifestAddress, stored: Body, secret: Body): boolean {
+export function hasKeysOf(address: Address, stored: Body, secret: Body): boolean {
   const { manifest, carried } = unbundle(stored);
   const { data } = asStored(address, withFields(address, manifest, carried));
   return Object.entries(isMapping(data) ? data : {}).every(([key, value]) => !value || valueAt(secret, ['data', key]));

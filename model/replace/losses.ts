@@ -1,6 +1,5 @@
 import { unique } from '../collections.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt } from './fields.js';
+import { isMapping, listAt, valueAt } from '../yaml/outline.js';
 import { childrenOf, isSame, stepsBelow } from './managed-fields.js';
 import { BOOKKEEPING, isAboutOneObject } from './manifest.js';
 import { claimsAt, claimsOn, type ManagerFields } from './ownership.js';

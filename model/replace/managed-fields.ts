@@ -1,6 +1,5 @@
 import { parseJson } from '../text/text.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt, mappingAt } from './fields.js';
+import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import type { Body } from './protocol.js';
 
 /** A path as `metadata.managedFields` spells it: `f:NAME` is a field, `k:{…}` and `v:VALUE` are items of a list. */

@@ -1,9 +1,9 @@
 import { isProtective } from '../kubernetes/finalizers.js';
 import { is, TYPES } from '../kubernetes/kinds.js';
 import { PREFIX } from '../kubernetes/markers.js';
-import { resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt, mappingAt, without, withValue } from './fields.js';
+import { resourceName, type Address } from '../kubernetes/objects.js';
+import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
+import { without, withValue } from './fields.js';
 import type { Body } from './protocol.js';
 
 /** On each object that a replacement creates, so that a second attempt knows it from anyone else's. */
@@ -23,21 +23,20 @@ const SERVER_METADATA = [
 export const CONTROLLER_ANNOTATION =
   /^((deployment|pv|volume|volume\.beta|batch)\.kubernetes\.io\/(?!storage-class|mount-options)|deprecated\.daemonset\.|kubernetes\.io\/service-account\.uid)/;
 export const JOB_LABEL = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
+export const CONTAINER_LISTS = ['containers', 'initContainers'].map((list) => ['spec', list]);
 export const TEMPLATE_LABELS = ['spec', 'template', 'metadata', 'labels'];
-
-export type ManifestAddress = Omit<ObjectIdentity, 'uid'>;
 
 /** A controller's annotation that would be false on any other object. */
 export function isAboutOneObject(annotation: string): boolean {
   return CONTROLLER_ANNOTATION.test(annotation) && !annotation.endsWith('/provisioned-by');
 }
 
-export function hasGeneratedSelector({ type }: ManifestAddress, body: unknown): boolean {
+export function hasGeneratedSelector({ type }: Address, body: unknown): boolean {
   return resourceName(type) === 'jobs.batch' && valueAt(body, ['spec', 'manualSelector']) !== true;
 }
 
 /** What a manifest asks for, without all that an export says about the object that it was taken from. */
-export function cleanManifest(address: ManifestAddress, written: Body): Body {
+export function cleanManifest(address: Address, written: Body): Body {
   const annotations = ['metadata', 'annotations'];
   let body = withValue(withValue(written, ['status'], undefined), ['metadata', 'namespace'], address.namespace);
   body = without(body, ['metadata'], (key) => SERVER_METADATA.includes(key));
@@ -54,7 +53,7 @@ export function cleanManifest(address: ManifestAddress, written: Body): Body {
 }
 
 /** A Job's selector holds its own UID, so no other Job can have it. */
-function withoutGeneratedSelector(address: ManifestAddress, body: Body): Body {
+function withoutGeneratedSelector(address: Address, body: Body): Body {
   if (!hasGeneratedSelector(address, body)) return body;
   const isGenerated = (key: string): boolean => JOB_LABEL.test(key);
   const selector = Object.keys(mappingAt(body, ['spec', 'selector', 'matchLabels']));
@@ -63,7 +62,7 @@ function withoutGeneratedSelector(address: ManifestAddress, body: Body): Body {
 }
 
 /** For a dry run beside the old Service, which still holds the address and the ports that its successor asks for. */
-export function withoutAllocationsOf(address: ManifestAddress, manifest: Body, live: unknown): Body {
+export function withoutAllocationsOf(address: Address, manifest: Body, live: unknown): Body {
   if (!is(address, TYPES.service)) return manifest;
   const portOf = (port: unknown): unknown => valueAt(port, ['nodePort']);
   const held = [...listAt(live, ['spec', 'ports']).map(portOf), valueAt(live, ['spec', 'healthCheckNodePort'])];

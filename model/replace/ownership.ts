@@ -1,6 +1,5 @@
 import { parseJson } from '../text/text.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { listAt, mappingAt } from './fields.js';
+import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import { childrenOf, describeSteps, fieldsAt, isItem, isSame, stepsBelow, type Steps } from './managed-fields.js';
 import { BOOKKEEPING, KEPT, LAST_APPLIED } from './manifest.js';
 import type { Body } from './protocol.js';

@@ -1,6 +1,6 @@
 import type { Blocker } from '../diagnosis/blockers.js';
 import type { TeardownRequest } from '../execution/protocol.js';
-import type { ObjectIdentity } from '../kubernetes/objects.js';
+import type { Address, ObjectIdentity } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
 import type { Cascade, PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { Action, Written } from '../report/report.js';
@@ -14,7 +14,7 @@ export type StoredManifest = { inline: Body } | { pageIds: string[]; digest: str
 
 /** One object of a confirmed request. The worker may do less than `action`, and never deletes unless it says so. */
 export interface Replacement {
-  address: Omit<ObjectIdentity, 'uid'>;
+  address: Address;
   action: Action;
   /** The object that had the name when this was confirmed. No other is updated or deleted. */
   uid?: string;

@@ -43,11 +43,9 @@ export function describeRecord({ object, state, ready, detail }: ReplacementReco
 
 export function howToCreate({ address, source }: Replacement): string {
   const flags = ['-f', source, ...(address.namespace ? ['-n', address.namespace] : [])];
-  const [ours, theirs] = [
-    ['teardown', 'replace'],
-    ['kubectl', 'create'],
-  ].map((words) => shellCommand([...words, ...flags]));
-  return `To create it, run: ${ours ?? ''} (or, once the name is free, ${theirs ?? ''})`;
+  const ours = shellCommand(['teardown', 'replace', ...flags]);
+  const theirs = shellCommand(['kubectl', 'create', ...flags]);
+  return `To create it, run: ${ours} (or, once the name is free, ${theirs})`;
 }
 
 export function describeOnlyCopy(secret: Replacement['address']): string {

@@ -1,13 +1,5 @@
-import { is, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
-import { resourceName, type ObjectIdentity } from '../kubernetes/objects.js';
-
-interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-  observedGeneration?: number;
-}
+import { is, isCustom, isWorkload, TYPES, type Typed } from '../kubernetes/kinds.js';
+import { resourceName, type Condition } from '../kubernetes/objects.js';
 
 type Count =
   | 'observedGeneration'
@@ -31,8 +23,6 @@ export interface RollingOut {
   };
   status?: Partial<Record<Count, number>> & { phase?: string; startTime?: string; conditions?: Condition[] };
 }
-
-type Typed = Pick<ObjectIdentity, 'type'>;
 
 export function hasRollout(object: Typed): boolean {
   return isWorkload(object) || isCustom(object) || is(object, TYPES.crd);

@@ -1,16 +1,16 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMarker } from '../kubernetes/markers.js';
-import { resourceName } from '../kubernetes/objects.js';
+import { resourceName, type Address } from '../kubernetes/objects.js';
 import { parseJson } from '../text/text.js';
-import { isMapping, valueAt } from '../yaml/outline.js';
-import { fillIn, fillInKeys, listAt, mappingAt, without, withValue } from './fields.js';
+import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
+import { fillIn, fillInKeys, without, withValue } from './fields.js';
 import {
+  CONTAINER_LISTS,
   CONTROLLER_ANNOTATION,
   hasGeneratedSelector,
   JOB_LABEL,
   LAST_APPLIED,
   TEMPLATE_LABELS,
-  type ManifestAddress,
 } from './manifest.js';
 import type { Body } from './protocol.js';
 
@@ -32,7 +32,7 @@ const ASSIGNED: Record<string, string[]> = {
   ),
 };
 
-export function assignedIn({ type }: ManifestAddress): string[] {
+export function assignedIn({ type }: Address): string[] {
   return ASSIGNED[resourceName(type)] ?? [];
 }
 
@@ -49,10 +49,7 @@ function withPodAdditions(body: Body, live: unknown): Body {
   const token = /^kube-api-access-/;
   let pod = append(body, live, ['spec', 'tolerations'], 'key', /^node\.kubernetes\.io\//);
   pod = append(pod, live, ['spec', 'volumes'], 'name', token);
-  for (const path of [
-    ['spec', 'containers'],
-    ['spec', 'initContainers'],
-  ]) {
+  for (const path of CONTAINER_LISTS) {
     const containers = listAt(pod, path).map((one, index) =>
       isMapping(one) ? append(one, listAt(live, path)[index], ['volumeMounts'], 'name', token) : one,
     );
@@ -70,7 +67,7 @@ function withBalancerClass(body: Body, live: unknown): Body {
 }
 
 /** The manifest as a whole new version of `live`. What belongs to the cluster and its controllers carries over. */
-export function asUpdate(address: ManifestAddress, manifest: Body, live: unknown): Body {
+export function asUpdate(address: Address, manifest: Body, live: unknown): Body {
   const assigned = ['status', 'metadata.uid', 'metadata.resourceVersion', 'metadata.ownerReferences'];
   let body = [...assigned, ...assignedIn(address)].reduce(
     (result, field) => fillIn(result, live, field.split('.')),

@@ -4,7 +4,7 @@ import { isDecisionCommand, type LocalMode } from '../execution/local-mode.js';
 import { describe } from '../kubernetes/objects.js';
 import { describeRecord } from '../replace/records.js';
 import { clip, describeCounts, markdownBlock, markdownText, plural, printable } from '../text/text.js';
-import { isOpen, type DecisionName, type DecisionRecord, type Report, type WaveProgress } from './report.js';
+import { decisionLine, isOpen, type DecisionName, type Report, type WaveProgress } from './report.js';
 
 // The Web UI's limits are 200 bytes for a summary and 20 kB for details.
 const SUMMARY_CHARACTERS = 150;
@@ -90,25 +90,16 @@ function waveLine({ number, of, name, counts, waiting }: WaveProgress): string {
   return `Wave ${number} of ${of} (${name}): ${describeCounts(counts) || 'what is left'}${pending}`;
 }
 
-function decisionLine({ action, finalizer, count, by, reason }: DecisionRecord): string {
-  const what = [action, finalizer, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
-  return `Decided: ${what}, by ${by}${reason ? `: ${reason}` : ''}`;
-}
-
 function headline({ outcome, target, receipt: { counts } }: Report): string {
   const planned = plural(counts.planned, 'object');
   const tally = isOpen(outcome) ? `${planned} planned` : `${counts.deleted} of ${planned} deleted`;
   return `**${outcome}**: ${prose(clip(target, LINE_CHARACTERS))}, ${tally}`;
 }
 
-function bytesIn(text: string): number {
-  return new TextEncoder().encode(text).length;
-}
-
 /** The workflow's "current details" in the Web UI. */
 export function renderDetails(report: Report, local?: LocalMode): string {
   const { progress, blockers, rejections, receipt } = report;
-  const fits = (text: string): boolean => bytesIn(text) <= DETAILS_BYTES;
+  const fits = (text: string): boolean => new TextEncoder().encode(text).length <= DETAILS_BYTES;
   const news = [
     ...progress.slice(0, MOST_WAVES).map(waveLine),
     ...(report.replacements ?? [])

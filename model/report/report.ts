@@ -2,7 +2,7 @@ import type { Blocker, Cause } from '../diagnosis/blockers.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Unverified } from '../kubernetes/read-failures.js';
 import type { Refusal } from '../plan/guards.js';
-import type { KindCounts } from '../text/text.js';
+import { plural, type KindCounts } from '../text/text.js';
 
 export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
 export type DecisionName = (typeof DECISIONS)[number];
@@ -39,6 +39,11 @@ export interface DecisionRecord extends Claim {
   uids: string[];
   count: number;
   mayLeak?: string;
+}
+
+export function decisionLine({ action, finalizer, count, by, reason }: DecisionRecord): string {
+  const what = [action, finalizer, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
+  return `Decided: ${what}, by ${by}${reason ? `: ${reason}` : ''}`;
 }
 
 export interface Rejection {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { awsAccount } from '../aws/parameters.js';
-import { fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config/fields.js';
+import { allowUnverified, fieldPath, kind, kinds, labelKey, positiveDuration, text } from '../config/fields.js';
 import type { Scope } from '../config/watcher.js';
 import { pruneCleanup } from '../prune/settings.js';
 import { WATCH, type FieldOf, type Need } from './needs.js';
@@ -84,10 +84,7 @@ const dependants = cleanupType({
     label: labelKey.describe('The label that names the object.'),
     value: z.enum(['name', 'uid']).default('name').describe('What the label holds.'),
     namespaceLabel: labelKey.optional().describe("A second label, which holds the object's namespace."),
-    allowUnverified: z
-      .boolean()
-      .default(false)
-      .describe('Go on although the guards cannot read some kinds, and record them.'),
+    allowUnverified,
   }),
   rights: [{ kinds: '.kinds', verbs: 'deletion', allowUnverified: '.allowUnverified' }],
   listedKinds: '.kinds',

@@ -1,4 +1,5 @@
 import { findType, unavailableApi, UnknownKindError, type Discovery } from '../kubernetes/discovery.js';
+import { is, type Typed } from '../kubernetes/kinds.js';
 import type { ResourceType } from '../kubernetes/objects.js';
 
 /** A kind in the config may have its CRD installed later, so not finding one is no error. */
@@ -9,6 +10,10 @@ export function installedType(discovery: Discovery, kind: string): ResourceType 
     if (error instanceof UnknownKindError) return undefined;
     throw error;
   }
+}
+
+export function isOfKinds(discovery: Discovery, object: Typed, kinds: readonly string[]): boolean {
+  return kinds.flatMap((kind) => installedType(discovery, kind) ?? []).some((type) => is(object, type));
 }
 
 /** An unavailable API, or a CRD that serves no version, that a kind could belong to. */

@@ -1,16 +1,14 @@
 import { z } from 'zod';
 import { isAccountRule, type AccountRule } from '../aws/sweep.js';
 import type { Config } from '../config/config.js';
-import { duration, kind, kinds, positiveDuration, scopeFields, text } from '../config/fields.js';
+import { duration, kind, kinds, positiveDuration, scopeFields, shortName, text } from '../config/fields.js';
 import { mayOverlap } from '../config/watcher.js';
 import { whyNotReleasable } from '../kubernetes/finalizers.js';
 import { cleanupSchema, descriptorOf, type Cleanup } from './cleanups.js';
 import { valuesAt } from './needs.js';
 import { PRESETS, type Preset } from './presets.js';
 
-const name = z
-  .string()
-  .regex(/^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$/, 'must be at most 40 lowercase letters, digits and dashes')
+const name = shortName
   .refine((value) => value !== 'adopt' && value !== 'expire', 'is reserved')
   .describe('Names the rule in reports and in the marks that it leaves on objects.');
 

@@ -8,7 +8,9 @@ export interface Outline {
   children: readonly Outline[];
 }
 
-export function isMapping(value: unknown): value is Record<string, unknown> {
+export type Mapping = Record<string, unknown>;
+
+export function isMapping(value: unknown): value is Mapping {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
@@ -19,6 +21,24 @@ export function valueAt(root: unknown, path: Path): unknown {
     value = (value as Record<PropertyKey, unknown>)[step];
   }
   return value;
+}
+
+export function mappingAt(root: unknown, path: Path): Mapping {
+  const value = valueAt(root, path);
+  return isMapping(value) ? value : {};
+}
+
+export function listAt(root: unknown, path: Path): unknown[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** A copy whose JSON is the same whatever the order of its keys was. */
+export function inKeyOrder(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(inKeyOrder);
+  if (!isMapping(value)) return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, inKeyOrder(value[key])]));
 }
 
 /** The line of the key or item at `path`, or of the nearest thing around it that was written out. */

@@ -3,19 +3,15 @@ import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import type { Amendment } from '../../model/execution/protocol.js';
 import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
-import { whoAmI } from '../requests/deletion.js';
+import { whoAmI, type StuckFlags } from '../requests/deletion.js';
+import type { PlanFlags } from '../requests/plan.js';
 import { sendAmendment } from '../requests/send-update.js';
 import { warnOfNoWorker } from './follow.js';
 import { say } from './output.js';
 import type { Session } from './session.js';
 
 /** The flags that a command can bring to a teardown that is already open. */
-export interface AmendingFlags {
-  stuckAfter?: number;
-  releaseFinalizer?: string[];
-  allowUnverified?: boolean;
-  maxObjects?: number;
-}
+export type AmendingFlags = StuckFlags & Pick<PlanFlags, 'allowUnverified' | 'maxObjects'>;
 
 export function amendmentOf(flags: AmendingFlags, arrivals: readonly ObjectIdentity[] = []): Amendment | undefined {
   const { releaseFinalizer, allowUnverified, stuckAfter, maxObjects } = flags;
@@ -33,7 +29,7 @@ export function amendmentOf(flags: AmendingFlags, arrivals: readonly ObjectIdent
 
 /** Only a worker can accept new flags, so without one this waits as following does. */
 export async function amend(
-  session: Session,
+  { temporal: { client } }: Session,
   teardown: Teardown,
   amendment: Amendment,
   deadline: number,
@@ -42,7 +38,7 @@ export async function amend(
   const left = once(interrupted, 'abort').then(() => false);
   for (let warned = false; !interrupted.aborted; warned = true) {
     try {
-      if (await Promise.race([sendAmendment(session, teardown, amendment).then(() => true), left])) return;
+      if (await Promise.race([sendAmendment(client, teardown, amendment).then(() => true), left])) return;
     } catch (error) {
       if (!(error instanceof UsageError) || Date.now() >= deadline) throw error;
       if (!warned) warnOfNoWorker(teardown.taskQueue);
@@ -54,5 +50,5 @@ export async function amend(
 /** Whoever runs the command again may have mended the cause, and the next recheck can be minutes away. */
 export function askForRecheck(session: Session, teardown: Teardown): void {
   const nothingNew = { by: whoAmI(), releaseFinalizers: [], allowUnverified: false };
-  void sendAmendment(session, teardown, nothingNew).catch(() => undefined);
+  void sendAmendment(session.temporal.client, teardown, nothingNew).catch(() => undefined);
 }

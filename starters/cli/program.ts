@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { printable } from '../../model/text/text.js';
-import { defineCollecting, defineDeleting, defineReplacing } from './definitions/changing.js';
+import { defineChanging } from './definitions/changing.js';
 import { defineDecisions } from './definitions/deciding.js';
 import { defineConfig, defineProcesses } from './definitions/operating.js';
 import { defineReading } from './definitions/reading.js';
@@ -39,9 +39,7 @@ export function createProgram(exit: (code: number) => void): Command {
       });
     };
   const define = defineUnder(program);
-  defineDeleting(define);
-  defineCollecting(define);
-  defineReplacing(define);
+  defineChanging(define);
   defineReading(define);
   defineDecisions(define);
   defineProcesses(define);

@@ -112,6 +112,16 @@ export async function openSession(
   };
 }
 
+/** Leaves the server as it found it. */
+export async function withSession<Result>(
+  remote: Remote | undefined,
+  config: Config,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const session = await openSession(remote, config);
+  return work(session).finally(() => session.close());
+}
+
 /** The cluster that the flags name, if they name one. The current context never narrows a command that needs none. */
 export async function namedCluster(flags: TemporalFlags, config: Config): Promise<string | undefined> {
   if (flags.clusterId !== undefined) return flags.clusterId;
@@ -146,15 +156,12 @@ export async function withTeardown(
     `There is no teardown "${id}" in ${place}. "teardown list" shows those that there are. One that has ended is kept only for the namespace's retention period.`,
   );
   if (id === '' || !mayHaveTeardowns(remote)) throw missing;
-  const session = await openSession(remote, config);
-  try {
+  return withSession(remote, config, async (session) => {
     const teardown = await readTeardown(session.temporal.client, id);
     if (!teardown) throw missing;
     if (remote) await checkNamedCluster(flags, config, teardown.report.cluster);
-    return await work(session, teardown);
-  } finally {
-    await session.close();
-  }
+    return work(session, teardown);
+  });
 }
 
 /** The worker writes a blocker's commands, and cannot know how their reader runs them and reaches this Temporal. */

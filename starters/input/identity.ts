@@ -1,14 +1,8 @@
 import { UsageError } from '../../model/errors.js';
+import type { Named } from '../../model/prune/objects.js';
 import { nearest } from '../../model/text/suggest.js';
 import { childAt, isMapping, lineOf, repeatedKey, valueAt, type Outline } from '../../model/yaml/outline.js';
 import { TEMPLATE_HINT } from '../../model/yaml/parse.js';
-
-export interface Identity {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  namespace?: string;
-}
 
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'items'];
 const METADATA_KEYS = ['name', 'namespace', 'uid'];
@@ -28,7 +22,7 @@ const FORMATS = {
 type Field = keyof typeof FORMATS;
 
 /** Which object a manifest means. Messages name fields and lines, never values: the file may hold a Secret. */
-export function identify(node: Outline, file: string, inherited: Partial<Identity>): Identity {
+export function identify(node: Outline, file: string, inherited: Partial<Named>): Named {
   const apiVersion = field(node, file, 'apiVersion') ?? inherited.apiVersion ?? missing(node, file, 'apiVersion');
   const kind = field(node, file, 'kind') ?? inherited.kind ?? missing(node, file, 'kind');
   if (apiVersion.startsWith('kustomize.config.k8s.io/')) {

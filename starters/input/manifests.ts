@@ -1,11 +1,12 @@
 import { UsageError } from '../../model/errors.js';
+import type { Named } from '../../model/prune/objects.js';
 import { childAt, isMapping, lineOf, valueAt, type Outline } from '../../model/yaml/outline.js';
 import { parseDocuments } from './documents.js';
 import { findFiles, type Search } from './find-files.js';
-import { identify, refuseRepeatedIdentity, type Identity } from './identity.js';
+import { identify, refuseRepeatedIdentity } from './identity.js';
 import { displayName, readText } from './read-text.js';
 
-export interface Manifest extends Identity {
+export interface Manifest extends Named {
   /** "file:line" */
   where: string;
   body: Record<string, unknown>;
@@ -31,7 +32,7 @@ async function readSource(source: string, search?: Search): Promise<Manifest[]> 
   return manifests;
 }
 
-export function manifestsIn(node: Outline, file: string, inherited: Partial<Identity>): Manifest[] {
+export function manifestsIn(node: Outline, file: string, inherited: Partial<Named>): Manifest[] {
   const { value } = node;
   const where = `${file}:${node.line}`;
   if (Array.isArray(value)) return itemsOf(node).flatMap((item) => manifestsIn(item, file, inherited));

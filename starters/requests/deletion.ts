@@ -39,7 +39,7 @@ export function whoAmI(): string {
   }
 }
 
-interface StuckFlags {
+export interface StuckFlags {
   releaseFinalizer?: string[];
   stuckAfter?: number;
 }

@@ -39,7 +39,7 @@ const LONGEST_PAUSE_MS = 10 * SECOND;
 export function startInformer(
   { kube, settings, log, signal }: Surroundings,
   collection: Collection,
-  sink: Sink,
+  sinks: readonly Sink[],
 ): Informer {
   const about = { resource: resourceName(collection.type), namespace: collection.namespace };
   const isStopping = (): boolean => signal.aborted;
@@ -47,14 +47,14 @@ export function startInformer(
     sleep(milliseconds, undefined, { signal }).catch(() => undefined);
 
   async function relist(): Promise<string | undefined> {
-    const endList = sink.beginList();
+    const ends = sinks.map((sink) => sink.beginList());
     let page = await listPage(kube, collection, {});
     for (;;) {
-      for (const raw of page.items ?? []) sink.seen(raw);
+      for (const raw of page.items ?? []) for (const sink of sinks) sink.seen(raw);
       if (!page.metadata.continue) break;
       page = await listPage(kube, collection, {}, page.metadata.continue);
     }
-    endList();
+    for (const endList of ends) endList();
     return page.metadata.resourceVersion;
   }
 
@@ -75,8 +75,8 @@ export function startInformer(
         seconds,
       })) {
         if (type === 'ERROR') return undefined;
-        if (type === 'DELETED') sink.gone(object.metadata.uid);
-        else if (type !== 'BOOKMARK') sink.seen(object);
+        if (type === 'DELETED') for (const sink of sinks) sink.gone(object.metadata.uid);
+        else if (type !== 'BOOKMARK') for (const sink of sinks) sink.seen(object);
         version = object.metadata.resourceVersion;
       }
     } catch (error) {

@@ -49,11 +49,11 @@ export function onlySay(context: WatchContext, message: string, about: Record<st
 
 /** Carries the workflow's ID to the line that logs the failure. */
 export class LaunchFailure extends Error {
-  readonly workflowId: string;
-
-  constructor(workflowId: string, cause: unknown) {
+  constructor(
+    readonly workflowId: string,
+    cause: unknown,
+  ) {
     super(messageOf(cause), { cause });
-    this.workflowId = workflowId;
   }
 }
 

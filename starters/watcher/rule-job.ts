@@ -1,6 +1,6 @@
 import { annotate, editPinned } from '../../activities/kubernetes/edit.js';
 import { toLive } from '../../clients/kubernetes/raw.js';
-import { startOptions, startWithReport } from '../../clients/temporal/start.js';
+import { startWithReport } from '../../clients/temporal/start.js';
 import { createScopeTest } from '../../model/config/watcher.js';
 import { cleanupId } from '../../model/execution/ids.js';
 import { CLEANUP_WORKFLOW, DEFAULT_TIMING } from '../../model/execution/protocol.js';
@@ -71,10 +71,9 @@ export function createRuleJob(context: WatchContext, rule: Rule): WatchJob {
           timing: DEFAULT_TIMING,
           temporalFlags: temporal.flags,
         };
-        const options = startOptions(destination, `Clean up after ${subject.target} (rule ${rule.name})`, request);
-        return withDeadline(temporal, () =>
-          startWithReport(temporal.client, CLEANUP_WORKFLOW, options, newReport(destination.id, subject, '', 0)),
-        );
+        const summary = `Clean up after ${subject.target} (rule ${rule.name})`;
+        const opening = { request, summary, report: newReport(destination.id, subject, '', 0) };
+        return withDeadline(temporal, () => startWithReport(temporal.client, CLEANUP_WORKFLOW, destination, opening));
       },
     });
   }

@@ -1,5 +1,5 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError, type Client, type ScheduleOptions } from '@temporalio/client';
-import { GRPC, grpcFailure } from '../../clients/temporal/connection.js';
+import { searchableIfPossible } from '../../clients/temporal/search-attributes.js';
 import { isAccountRule, sweepSubject, type SweepRequest } from '../../model/aws/sweep.js';
 import type { Config } from '../../model/config/config.js';
 import { clusterQueue } from '../../model/execution/ids.js';
@@ -15,8 +15,7 @@ export interface Recurrence {
   name: string;
   everyMs: number;
   workflowType: string;
-  request: object;
-  subject: Subject;
+  request: { subject: Subject };
   summary: string;
 }
 
@@ -25,21 +24,10 @@ export function scheduledSweeps(config: Config, cluster: string, temporalFlags: 
     .filter(isAccountRule)
     .filter(({ cleanup }) => cleanup.zombies.enabled)
     .map((rule) => {
-      const request: SweepRequest = {
-        rule,
-        subject: sweepSubject(cluster, rule),
-        timing: DEFAULT_TIMING,
-        temporalFlags,
-      };
-      const { subject } = request;
-      return {
-        name: `zombies:${rule.name}`,
-        everyMs: rule.cleanup.zombies.every,
-        workflowType: SWEEP_WORKFLOW,
-        request,
-        subject,
-        summary: `Collect ${subject.target}`,
-      };
+      const subject = sweepSubject(cluster, rule);
+      const request: SweepRequest = { rule, subject, timing: DEFAULT_TIMING, temporalFlags };
+      const [name, summary] = [`zombies:${rule.name}`, `Collect ${subject.target}`];
+      return { name, everyMs: rule.cleanup.zombies.every, workflowType: SWEEP_WORKFLOW, request, summary };
     });
 }
 
@@ -50,7 +38,7 @@ export function scheduledPrunes(config: Config, cluster: string, temporalFlags: 
     const job = { provider, threshold };
     const request: PruneRequest = { subject, job, permits: [], timing: DEFAULT_TIMING, temporalFlags };
     const summary = `Prune ${name}`;
-    return [{ name: `prune:${name}`, everyMs: every, workflowType: PRUNE_WORKFLOW, request, subject, summary }];
+    return [{ name: `prune:${name}`, everyMs: every, workflowType: PRUNE_WORKFLOW, request, summary }];
   });
 }
 
@@ -64,9 +52,9 @@ function scheduleId(cluster: string, name: string): string {
 }
 
 function scheduleFor(cluster: string, recurrence: Recurrence, searchable: boolean): ScheduleOptions {
-  const { name, everyMs, workflowType, request, subject, summary } = recurrence;
+  const { name, everyMs, workflowType, request, summary } = recurrence;
   const workflowId = `${name}:${cluster}`;
-  const report = newReport(workflowId, subject, '', 0);
+  const report = newReport(workflowId, request.subject, '', 0);
   return {
     scheduleId: scheduleId(cluster, name),
     spec: { intervals: [{ every: everyMs }] },
@@ -99,10 +87,7 @@ async function createOrUpdate(client: Client, options: ScheduleOptions): Promise
 /** Makes this cluster's Temporal Schedules those that the config asks for, and no others. */
 export async function alignSchedules(client: Client, cluster: string, wanted: readonly Recurrence[]): Promise<void> {
   for (const recurrence of wanted) {
-    await createOrUpdate(client, scheduleFor(cluster, recurrence, true)).catch((error: unknown) => {
-      if (grpcFailure(error)?.code !== GRPC.invalidArgument) throw error;
-      return createOrUpdate(client, scheduleFor(cluster, recurrence, false));
-    });
+    await searchableIfPossible((searchable) => createOrUpdate(client, scheduleFor(cluster, recurrence, searchable)));
   }
   const keep = new Set(wanted.map(({ name }) => scheduleId(cluster, name)));
   for await (const { scheduleId: id } of client.schedule.list()) {

@@ -1,9 +1,8 @@
 import { groupBy } from '../../model/collections.js';
 import { plainNamespaces } from '../../model/config/watcher.js';
 import { messageOf } from '../../model/errors.js';
-import { unknownKind, type Discovery } from '../../model/kubernetes/discovery.js';
+import { findType, type Discovery } from '../../model/kubernetes/discovery.js';
 import { apiVersionOf, type ResourceType } from '../../model/kubernetes/objects.js';
-import { installedType } from '../../model/rules/installed.js';
 import { SECOND } from '../../model/text/duration.js';
 import { startInformer, type Informer, type Sink } from './informer.js';
 import type { WatchContext } from './job.js';
@@ -23,31 +22,13 @@ export interface Informers {
 
 const STALE_AFTER_MS = 90 * SECOND;
 
-function toAll(sinks: Sink[]): Sink {
-  return {
-    seen(raw) {
-      for (const sink of sinks) sink.seen(raw);
-    },
-    gone(uid) {
-      for (const sink of sinks) sink.gone(uid);
-    },
-    beginList() {
-      const ends = sinks.map((sink) => sink.beginList());
-      return () => {
-        for (const end of ends) end();
-      };
-    },
-  };
-}
-
 export function createSources({ kube, config, log }: WatchContext, queues: readonly WorkQueue[]): Informers {
-  const running = new Map<string, { informer: Informer; sink: Sink; users: string; controller: AbortController }>();
+  const running = new Map<string, { informer: Informer; sinks: Sink[]; users: string; controller: AbortController }>();
   const warned = new Set<string>();
 
   function typeOf(discovery: Discovery, kind: string): ResourceType[] {
     try {
-      const type = installedType(discovery, kind);
-      if (!type) throw unknownKind(discovery, kind);
+      const type = findType(discovery, kind);
       warned.delete(kind);
       return [type];
     } catch (error) {
@@ -70,23 +51,20 @@ export function createSources({ kube, config, log }: WatchContext, queues: reado
         [apiVersionOf(type), type.plural, namespace].filter(Boolean).join('/'),
       );
       const usersOf = (group: typeof needs = []): string => group.map(({ queue }) => queue.job.name).join();
-      for (const [key, { controller, sink, users }] of running) {
+      for (const [key, { controller, sinks, users }] of running) {
         if (usersOf(wanted.get(key)) === users) continue;
         controller.abort();
-        sink.beginList()();
+        for (const sink of sinks) sink.beginList()();
         running.delete(key);
       }
       for (const [key, group] of wanted) {
         if (running.has(key)) continue;
         const [{ type, namespace }] = group;
         const controller = new AbortController();
-        const sink = toAll(group.map(({ queue }) => queue.sinkFor(type)));
-        const informer = startInformer(
-          { kube, log, settings: config.watcher, signal: controller.signal },
-          { type, namespace },
-          sink,
-        );
-        running.set(key, { informer, sink, controller, users: usersOf(group) });
+        const sinks = group.map(({ queue }) => queue.sinkFor(type));
+        const surroundings = { kube, log, settings: config.watcher, signal: controller.signal };
+        const informer = startInformer(surroundings, { type, namespace }, sinks);
+        running.set(key, { informer, sinks, controller, users: usersOf(group) });
       }
     },
     lagging: () =>

@@ -3,7 +3,6 @@ import { markGivenUp } from '../../activities/aws/zombies.js';
 import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { readGivenUp } from '../../clients/temporal/sweeps.js';
 import { isAccountRule } from '../../model/aws/sweep.js';
-import type { Config } from '../../model/config/config.js';
 import { messageOf } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { formatDuration, SECOND } from '../../model/text/duration.js';
@@ -25,10 +24,6 @@ export interface Watcher extends Pick<Informers, 'lagging' | 'stalenessMs' | 'un
 
 const TICK_MS = 500;
 
-function hasWork({ rules, adopt, expire, prune }: Config): boolean {
-  return rules.length + adopt.length + expire.length + prune.length > 0;
-}
-
 /** Turns what happens in a cluster into workflows. It holds nothing that a fresh list would not bring back. */
 export function startWatcher(context: WatchContext, discovery: Discovery, signal: AbortSignal): Watcher {
   const { kube, config, log } = context;
@@ -41,7 +36,7 @@ export function startWatcher(context: WatchContext, discovery: Discovery, signal
   const sources = createSources(context, queues);
   sources.align(discovery);
   // It still runs, to remove the Schedules of an earlier config.
-  if (!hasWork(config)) log.warn('the config gives the watcher nothing to do');
+  if (jobs.length + config.prune.length === 0) log.warn('the config gives the watcher nothing to do');
 
   async function every(milliseconds: number, work: () => Promise<void> | void): Promise<void> {
     while (await sleep(milliseconds, true, { signal }).catch(() => false)) await work();

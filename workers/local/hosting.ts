@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashOf } from '../../model/plan/digest.js';
-import { currentProcess, isAlive, type ProcessRecord } from './processes.js';
-import { readStateFile, writeRecord } from './records.js';
+import { currentProcess, type ProcessRecord } from './processes.js';
+import { readLive, writeRecord } from './records.js';
 import { stateDirectory } from './state-directory.js';
 
 /**
@@ -25,21 +25,7 @@ interface Request {
   taskQueue: string;
 }
 
-function readLive<Entry>(
-  purpose: 'pollers' | 'requests',
-  processOf: (entry: Entry) => ProcessRecord,
-): [string, Entry][] {
-  const directory = folder(purpose);
-  return readdirSync(directory)
-    .filter((name) => name.endsWith('.json'))
-    .flatMap((name): [string, Entry][] => {
-      const file = join(directory, name);
-      const entry = readStateFile(file) as Entry | undefined;
-      if (entry && isAlive(processOf(entry))) return [[file, entry]];
-      rmSync(file, { force: true });
-      return [];
-    });
-}
+const liveRequests = (): [string, Request][] => readLive<Request>(folder('requests'), ({ host }) => host);
 
 function write(purpose: 'pollers' | 'requests', entry: Poller | Request): string {
   const file = join(folder(purpose), `${hashOf(entry).slice(0, 24)}.json`);
@@ -56,7 +42,7 @@ export function announcePolling(taskQueue: string): () => void {
 }
 
 export function findPoller(taskQueue: string): ProcessRecord | undefined {
-  return readLive<Poller>('pollers', (poller) => poller).find(([, poller]) => poller.taskQueue === taskQueue)?.[1];
+  return readLive<Poller>(folder('pollers'), (one) => one).find(([, one]) => one.taskQueue === taskQueue)?.[1];
 }
 
 export function askHost(host: ProcessRecord, id: string, taskQueue: string): void {
@@ -65,7 +51,7 @@ export function askHost(host: ProcessRecord, id: string, taskQueue: string): voi
 
 /** The requests made of this very process. A later `up` never sees those made of an earlier one. */
 export function myRequests(): { id: string; taskQueue: string; forget(): void }[] {
-  return readLive<Request>('requests', ({ host }) => host)
+  return liveRequests()
     .filter(([, { host }]) => host.pid === process.pid)
     .map(([file, { id, taskQueue }]) => ({
       id,
@@ -78,8 +64,6 @@ export function myRequests(): { id: string; taskQueue: string; forget(): void }[
 
 /** Nothing runs it, and nothing has been asked to. */
 export function isPaused(taskQueue: string): boolean {
-  const requested = readLive<Request>('requests', ({ host }) => host).some(
-    ([, request]) => request.taskQueue === taskQueue,
-  );
+  const requested = liveRequests().some(([, request]) => request.taskQueue === taskQueue);
   return !requested && findPoller(taskQueue) === undefined;
 }

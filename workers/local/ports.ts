@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { readStateFile } from './records.js';
 import { liveMembers, type Ports, type ServerFiles } from './server-files.js';
@@ -25,16 +26,9 @@ async function freePort(preferred: number | undefined, taken?: number): Promise<
   throw new Error(`no free port on ${LOOPBACK}`);
 }
 
-function isFree(port: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const probe = createServer((socket) => socket.destroy());
-    probe.once('error', () => {
-      resolve(false);
-    });
-    probe.listen(port, LOOPBACK, () =>
-      probe.close(() => {
-        resolve(true);
-      }),
-    );
-  });
+async function isFree(port: number): Promise<boolean> {
+  const probe = createServer((socket) => socket.destroy());
+  const listens = await once(probe.listen(port, LOOPBACK), 'listening').then(Boolean, () => false);
+  if (listens) await once(probe.close(), 'close');
+  return listens;
 }

@@ -1,9 +1,8 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
-import { isAlive, type ProcessRecord } from './processes.js';
-import { readStateFile } from './records.js';
+import type { ProcessRecord } from './processes.js';
+import { readLive, readStateFile } from './records.js';
 
 export interface Ports {
   grpc: number;
@@ -64,14 +63,5 @@ export function readStatus(files: ServerFiles): ServerStatus | undefined {
 
 /** Also clears away the members that died without leaving. */
 export function liveMembers(files: ServerFiles): ServerUser[] {
-  const names = existsSync(files.members) ? readdirSync(files.members) : [];
-  return names
-    .filter((name) => name.endsWith('.json'))
-    .flatMap((name) => {
-      const file = join(files.members, name);
-      const member = readStateFile(file) as ServerUser | undefined;
-      if (member !== undefined && isAlive(member)) return [member];
-      rmSync(file, { force: true });
-      return [];
-    });
+  return readLive<ServerUser>(files.members, (member) => member).map(([, member]) => member);
 }

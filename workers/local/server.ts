@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -28,7 +29,7 @@ const CHECK_SPACE_EVERY = 5 * SECOND;
 
 export interface LocalServerOptions {
   searchAttributes: SearchAttributes;
-  log(line: string): void;
+  log: (line: string) => void;
   /** Work for the time that the server takes to start. */
   meanwhile?: () => void;
 }
@@ -116,9 +117,7 @@ async function ensureSupervisor(state: string, memberFile: string, options: Loca
   const files = serverFiles(state);
   const needed = (): boolean => existsSync(memberFile) && !isAlive(readSupervisor(files));
   if (!needed()) return;
-  const binary = await findTemporalBinary((line) => {
-    options.log(line);
-  });
+  const binary = await findTemporalBinary(options.log);
   await withServerLock(files, async () => {
     if (!needed()) return;
     // Settings meant for a remote Temporal, or for this Node process, must not reach the local server.
@@ -130,15 +129,11 @@ async function ensureSupervisor(state: string, memberFile: string, options: Loca
       windowsHide: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
-    await new Promise((resolve, reject) => child.once('spawn', resolve).once('error', reject));
+    await once(child, 'spawn');
     child.unref();
     writeRecord(files.supervisor, recordProcess(child.pid ?? 0));
     const orders = JSON.stringify({ stateDirectory: state, binary });
-    await new Promise((resolve) =>
-      child.stdin.once('error', resolve).end(orders, () => {
-        resolve(undefined);
-      }),
-    );
+    await new Promise((resolve) => child.stdin.once('error', resolve).once('finish', resolve).end(orders));
   });
 }
 

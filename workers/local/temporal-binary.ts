@@ -1,7 +1,8 @@
-import { execFile } from 'node:child_process';
+import { execFile, type ExecException } from 'node:child_process';
 import { accessSync, constants, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { messageOf, UsageError } from '../../model/errors.js';
 import { formatDuration, MINUTE } from '../../model/text/duration.js';
 import { withLock } from './lock.js';
@@ -123,17 +124,14 @@ function isExecutable(file: string): boolean {
 }
 
 /** Runs a program quietly. A failure's message is the last line that it printed. */
-function runProgram(file: string, args: string[], timeout: number): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const options = { env: process.env, timeout, maxBuffer: 64 * 1024 * 1024, windowsHide: true };
-    execFile(file, args, options, (error, stdout, stderr) => {
-      if (error === null) {
-        resolve();
-        return;
-      }
-      const lastLine = (stderr.trim() || stdout.trim()).split('\n').at(-1)?.trim().slice(0, 200);
-      const cause = error.killed ? `not finished after ${formatDuration(timeout)}` : lastLine;
-      reject(new Error(cause || `failed (${String(error.code ?? error.signal)})`));
-    }).stdin?.end();
+async function runProgram(file: string, args: string[], timeout: number): Promise<void> {
+  const options = { env: process.env, timeout, maxBuffer: 64 * 1024 * 1024, windowsHide: true };
+  const running = promisify(execFile)(file, args, options);
+  running.child.stdin?.end();
+  await running.catch((error: unknown) => {
+    const { stdout = '', stderr = '', killed, code, signal } = error as ExecException;
+    const lastLine = (stderr.trim() || stdout.trim()).split('\n').at(-1)?.trim().slice(0, 200);
+    const cause = killed ? `not finished after ${formatDuration(timeout)}` : lastLine;
+    throw new Error(cause || `failed (${String(code ?? signal)})`);
   });
 }

@@ -5,7 +5,7 @@ import type { NoticeWebhook } from '../../clients/webhook.js';
 import type { NotificationSettings } from '../../model/monitoring/settings.js';
 import type { Logger } from '../logging.js';
 import { createCounters } from './counters.js';
-import { notifyOfEvents, type Notifier } from './notifier.js';
+import { notifyOfEvents, type Notifier, type Notifying } from './notifier.js';
 import { logEvents, type Observer } from './sinks.js';
 
 /** What a long-running worker adds to the running of teardowns. */
@@ -16,14 +16,12 @@ export interface Monitor {
   notifyActivities?: NotifyActivities;
 }
 
-interface Monitoring {
+interface Monitoring extends Pick<Notifying, 'taskQueue' | 'linkTo'> {
   registry: Registry;
   log: Logger;
   temporal: Temporal;
-  taskQueue: string;
   webhook: NoticeWebhook | undefined;
   settings: NotificationSettings;
-  linkTo: (id: string) => string | undefined;
 }
 
 export function createMonitor({ registry, log, temporal, taskQueue, webhook, settings, linkTo }: Monitoring): Monitor {

@@ -7,7 +7,7 @@ import { summaryLine } from '../../model/report/dashboard.js';
 import { SECOND } from '../../model/text/duration.js';
 import type { Observer } from './sinks.js';
 
-interface Notifying {
+export interface Notifying {
   client: Client;
   taskQueue: string;
   events: readonly NoticeEvent[];

@@ -3,13 +3,6 @@ import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 // Gauges that are named like counters, which promtool objects to. Each has a twin without the suffix.
 const MISNAMED = ['nodejs_active_handles_total', 'nodejs_active_requests_total', 'nodejs_active_resources_total'];
 
-/** The label is not `cluster`, which many Prometheus set-ups add themselves. */
-export function createRegistry(clusterId: string): Registry {
-  const registry = new Registry();
-  registry.setDefaultLabels({ cluster_id: clusterId });
-  return registry;
-}
-
 export function addProcessMetrics(register: Registry): void {
   collectDefaultMetrics({ register, eventLoopMonitoringPrecision: 100 });
   for (const name of MISNAMED) register.removeSingleMetric(name);

@@ -1,5 +1,6 @@
 import type { RetryPolicy } from '@temporalio/workflow';
 import { refOf } from '../../model/kubernetes/objects.js';
+import type { Claim } from '../../model/report/report.js';
 import type { CleanupJob } from '../../model/rules/protocol.js';
 import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
 import { clip } from '../../model/text/text.js';
@@ -31,6 +32,11 @@ function byRule({ rule }: CleanupJob): { action: 'release'; by: string; at: stri
 
 export function isByRule(job: CleanupJob, { by }: { by: string }): boolean {
   return by === byRule(job).by;
+}
+
+/** A person has left behind what the cleanup could not delete, so the finalizer goes in their name. */
+export function releaseAfterSkip({ state }: CleanupRun, { by, at, reason }: Claim): void {
+  Object.assign(state, { step: 'releasing', forcedBy: { action: 'release', by, at, reason } });
 }
 
 export function succeed({ state, control }: CleanupRun): void {

@@ -10,7 +10,7 @@ import {
   startDeletion,
   stopDeletion,
 } from '../deletion/deletion.js';
-import { failWith, giveUpForNow, MOST_PASSES } from './attempts.js';
+import { failWith, giveUpForNow, MOST_PASSES, releaseAfterSkip } from './attempts.js';
 import type { CleanupRun } from './run.js';
 import { readChange } from './trigger-change.js';
 
@@ -68,9 +68,5 @@ export async function deleteDependants(run: CleanupRun): Promise<void> {
   // Unless something was left on purpose, the next turn looks for dependants that have appeared since.
   const skip = skipped && receipt.decisions.findLast(({ action }) => action === 'skip');
   Object.assign(state.tally, { failed: leftovers, failures: counts.left });
-  if (counts.left > 0 && skip && !metNamesake)
-    Object.assign(state, {
-      step: 'releasing',
-      forcedBy: { action: 'release', by: skip.by, at: skip.at, reason: skip.reason },
-    });
+  if (counts.left > 0 && skip && !metNamesake) releaseAfterSkip(run, skip);
 }

@@ -8,7 +8,7 @@ import { isStopping, stopDeletion } from '../deletion/deletion.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
-import { giveUpForNow, MOST_PASSES, retryPolicy, succeed } from './attempts.js';
+import { giveUpForNow, MOST_PASSES, releaseAfterSkip, retryPolicy, succeed } from './attempts.js';
 import type { CleanupRun } from './run.js';
 import { followTriggerChange, readTriggerChange } from './trigger-change.js';
 
@@ -38,8 +38,7 @@ export async function pruneForRule(run: CleanupRun): Promise<void> {
   } else if (holds.length === 0) {
     succeed(run);
   } else if (skip && plan && 'sealed' in plan.work && outcome.failed.length > 0) {
-    state.forcedBy = { action: 'release', by: skip.by, at: skip.at, reason: skip.reason };
-    state.step = 'releasing';
+    releaseAfterSkip(run, skip);
   } else if (!progress?.holds?.some(({ unplanned }) => unplanned) || ++state.passes >= MOST_PASSES) {
     await giveUpUnlessReleased(run, inconclusive ?? progress?.throttled);
   }

@@ -1,21 +1,14 @@
-import type { Unverified } from '../../model/kubernetes/read-failures.js';
 import type { Refusal } from '../../model/plan/guards.js';
-import { accountFor, firstOf } from '../../model/prune/receipt.js';
-import type { Change, Counts, Leftover } from '../../model/report/report.js';
+import { accountFor, firstOf, type ResourceOutcomes } from '../../model/prune/receipt.js';
+import type { Counts } from '../../model/report/report.js';
 import { resultLeftIn } from '../deletion/deletion.js';
 import { NO_RESULT } from '../deletion/stage.js';
 import type { PruneRun } from './run.js';
 
 /** What an ended prune did, in the same terms for every provider. */
-export interface PruneOutcome {
+export interface PruneOutcome extends ResourceOutcomes {
   refusals: Refusal[];
   counts: Omit<Counts, 'released'>;
-  changes: Change[];
-  /** Rightly left. */
-  kept: Leftover[];
-  /** Should have gone. */
-  failed: Leftover[];
-  unverified: Unverified[];
 }
 
 const SPARED = 'it was desired again, or had another owner, when its turn came';

@@ -1,11 +1,12 @@
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import { deletePinned, tryFinalizers } from '../../../clients/kubernetes/write.js';
+import { deletePinned, patchAsRead } from '../../../clients/kubernetes/write.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
+import { inspect } from '../../../model/diagnosis/remedies.js';
 import { messageOf } from '../../../model/errors.js';
 import { intercepts, type Operation, type Reach } from '../../../model/kubernetes/admission.js';
 import { classify, obstacleOf, type Obstacle } from '../../../model/kubernetes/failures.js';
-import { resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { describe, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 import { failingConversion } from './read-failures.js';
@@ -55,7 +56,7 @@ export async function diagnoseAdmission(
     const others = object.finalizers.filter((other) => other !== finalizer);
     await (finalizer === undefined
       ? deletePinned(kube, object, { dryRun: true })
-      : tryFinalizers(kube, object, others));
+      : patchAsRead(kube, object, { metadata: { finalizers: others } }, { dryRun: true }));
     return [];
   } catch (error) {
     if (obstacleOf(error)?.startsWith('webhook'))
@@ -64,21 +65,19 @@ export async function diagnoseAdmission(
   }
 }
 
-/** Why the API server will not let a finalizer be taken off. */
-export async function diagnoseRefusedRelease(
+/** Why the API server has refused to delete an object, or to take a finalizer off it. */
+export async function diagnoseRefusal(
   inspector: Inspector,
+  verb: 'delete' | 'patch',
   object: LiveObject,
-  obstacle: Obstacle,
-  message: string,
+  { obstacle, message }: { obstacle: Obstacle; message: string },
 ): Promise<Finding> {
   const resource = resourceName(object.type);
   if (obstacle === 'webhook-denied' || obstacle === 'webhook-unreachable')
-    return diagnoseAdmissionError(inspector, 'UPDATE', object, message);
+    return diagnoseAdmissionError(inspector, verb === 'delete' ? 'DELETE' : 'UPDATE', object, message);
   if (obstacle === 'conversion-unreachable') return failingConversion(inspector, resource, message, [object]);
-  return missingPermission(inspector, object, {
-    verb: 'patch',
-    resources: [resource],
-    namespace: object.namespace,
-    evidence: [message],
-  });
+  const missing = { verb, resources: [resource], namespace: object.namespace, evidence: [message] };
+  const finding = await missingPermission(inspector, object, missing);
+  if (obstacle !== 'invalid' || verb !== 'delete') return finding;
+  return { ...finding, message: `The API server refuses to delete ${describe(object)}.`, remedies: [inspect(object)] };
 }

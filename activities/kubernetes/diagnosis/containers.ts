@@ -1,4 +1,4 @@
-import type { Condition, RawObject } from '../../../clients/kubernetes/raw.js';
+import type { RawWithConditions } from '../../../clients/kubernetes/raw.js';
 import { withoutQuotedContent } from '../../../clients/kubernetes/reply-error.js';
 import { uniqueBy } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
@@ -15,9 +15,8 @@ import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { diagnoseAdmissionError } from './webhooks.js';
 
-interface RawNamespace extends RawObject {
+interface RawNamespace extends RawWithConditions {
   spec?: { finalizers?: string[] };
-  status?: { conditions?: Condition[] };
 }
 
 /** Finalizers that will hold an object as soon as the namespace controller gets to it. */

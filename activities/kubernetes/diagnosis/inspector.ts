@@ -1,12 +1,17 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
-import type { Address } from '../../../clients/kubernetes/read.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import type { Config } from '../../../model/config/config.js';
 import { messageOf } from '../../../model/errors.js';
 import { storedTypes, unavailableFailures, type Discovery } from '../../../model/kubernetes/discovery.js';
 import { RequestError } from '../../../model/kubernetes/failures.js';
 import { isCustom } from '../../../model/kubernetes/kinds.js';
-import { resourceName, slotOf, type LiveObject, type ResourceType } from '../../../model/kubernetes/objects.js';
+import {
+  resourceName,
+  slotOf,
+  type Address,
+  type LiveObject,
+  type ResourceType,
+} from '../../../model/kubernetes/objects.js';
 import type { ReadFailure, Unverified } from '../../../model/kubernetes/read-failures.js';
 import { indexSnapshot, type ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
 import { liveQuery } from '../lookup.js';

@@ -9,14 +9,13 @@ import type { PlannedObject } from '../../../model/plan/plan.js';
 import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import type { DeleteResult } from '../delete.js';
 import type { LaneReading } from '../lanes.js';
+import { diagnoseRefusal } from './admission.js';
 import { followAll, PATIENCE_MS } from './chain.js';
-import { diagnoseReadFailures, failingConversion } from './read-failures.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
-import { missingPermission } from './permissions.js';
 import { isWithinGrace } from './pods.js';
 import { guardFinding } from './protection.js';
 import { describeRecreation } from './recreation.js';
-import { diagnoseAdmissionError } from './webhooks.js';
 
 interface RoundFacts {
   deletions: ReadonlyMap<string, DeleteResult>;
@@ -28,35 +27,6 @@ interface RoundFacts {
 }
 
 const MOST_HELD_UP = 50;
-
-async function diagnoseRefusal(
-  inspector: Inspector,
-  object: LiveObject,
-  { obstacle, message }: Extract<DeleteResult, { result: 'refused' }>,
-): Promise<Finding> {
-  const resource = resourceName(object.type);
-  switch (obstacle) {
-    case 'webhook-denied':
-    case 'webhook-unreachable':
-      return diagnoseAdmissionError(inspector, 'DELETE', object, message);
-    case 'conversion-unreachable':
-      return failingConversion(inspector, resource, message, [object]);
-    case 'forbidden':
-    case 'unauthorized':
-      return missingPermission(inspector, object, {
-        verb: 'delete',
-        resources: [resource],
-        namespace: object.namespace,
-        evidence: [message],
-      });
-    case 'invalid':
-      return {
-        ...(await missingPermission(inspector, object, { verb: 'delete', resources: [resource], evidence: [message] })),
-        message: `The API server refuses to delete ${describe(object)}.`,
-        remedies: [inspect(object)],
-      };
-  }
-}
 
 /** Deleting an arrival does not start the lane's clock again, but its controller gets the same time as any other. */
 export function hasHadItsTime(
@@ -102,7 +72,7 @@ export async function diagnoseLane(
     // The garbage collector has its own rights, and deletes what has lost its owner.
     const collected =
       deletion.obstacle === 'forbidden' && object.owners.length > 0 && object.owners.every(({ uid }) => scope.has(uid));
-    return collected && !position.diagnose ? [] : [diagnoseRefusal(inspector, object, deletion)];
+    return collected && !position.diagnose ? [] : [diagnoseRefusal(inspector, 'delete', object, deletion)];
   });
   const [first, ...rest] =
     action.readFailures.length === 0

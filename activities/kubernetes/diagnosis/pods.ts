@@ -1,15 +1,11 @@
-import type { Condition, RawObject, RawPod } from '../../../clients/kubernetes/raw.js';
+import type { RawPod, RawWithConditions } from '../../../clients/kubernetes/raw.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { describe, refOf, type Condition, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { SECOND } from '../../../model/text/duration.js';
 import type { Inspector } from './inspector.js';
 import { findDeadWebhook } from './webhooks.js';
-
-interface RawNode extends RawObject {
-  status?: { conditions?: Condition[] };
-}
 
 // A working kubelet kills the containers when the grace period ends, and needs a moment to report it.
 const KUBELET_SLACK_MS = 30 * SECOND;
@@ -31,7 +27,7 @@ export async function diagnoseNode(inspector: Inspector, pod: LiveObject): Promi
   const raw = readable.items.find(({ metadata }) => metadata.uid === pod.uid);
   const name = raw?.spec.nodeName;
   if (!name || raw.metadata.deletionGracePeriodSeconds === 0) return [];
-  const { items, readFailures } = await inspector.get<RawNode>({ type: TYPES.node, name });
+  const { items, readFailures } = await inspector.get<RawWithConditions>({ type: TYPES.node, name });
   const [rawNode] = items;
   const ready = rawNode?.status?.conditions?.find(({ type }) => type === 'Ready');
   const mayBeWorking = ready?.status === 'True' || readFailures.length > 0;

@@ -1,4 +1,4 @@
-import type { Condition, RawCrd, RawObject } from '../../../clients/kubernetes/raw.js';
+import type { RawCrd, RawWithConditions } from '../../../clients/kubernetes/raw.js';
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
@@ -9,9 +9,8 @@ import { inspectBackend, urlOrigin } from './backends.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 
-interface RawApiService extends RawObject {
+interface RawApiService extends RawWithConditions {
   spec: { service?: ServiceRef };
-  status?: { conditions?: Condition[] };
 }
 
 async function unavailableApi(

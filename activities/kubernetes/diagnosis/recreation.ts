@@ -54,8 +54,6 @@ export async function diagnoseRecreation(
     ({ reason }) => trust === 'all-events' || reason === RECREATED,
   );
   const earlier = unique(events.map(({ uid }) => uid)).filter((uid) => uid !== '' && uid !== object.uid);
-  if (earlier.length < 2) return [];
-  return [
-    await describeRecreation(inspector, object, `Recent Events name ${earlier.length} earlier objects of this name`),
-  ];
+  const seen = `Recent Events name ${earlier.length} earlier objects of this name`;
+  return earlier.length < 2 ? [] : [await describeRecreation(inspector, object, seen)];
 }

@@ -1,15 +1,14 @@
 import { findZombies, markGivenUp } from '../../../activities/aws/zombies.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
-import { startOptions, startWithReport } from '../../../clients/temporal/start.js';
+import { startWithReport } from '../../../clients/temporal/start.js';
 import { readGivenUp } from '../../../clients/temporal/sweeps.js';
 import { sweepId, sweepSubject, type AccountRule, type GivenUp, type SweepRequest } from '../../../model/aws/sweep.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { SWEEP_WORKFLOW } from '../../../model/execution/protocol.js';
-import { unknownKind } from '../../../model/kubernetes/discovery.js';
+import { findType } from '../../../model/kubernetes/discovery.js';
 import { describe, refOf } from '../../../model/kubernetes/objects.js';
 import { watchingPlan } from '../../../model/plan/plan.js';
 import { newReport } from '../../../model/report/report.js';
-import { installedType } from '../../../model/rules/installed.js';
 import { accountRules } from '../../../model/rules/rule.js';
 import { didYouMean } from '../../../model/text/suggest.js';
 import { plural } from '../../../model/text/text.js';
@@ -29,7 +28,7 @@ import {
   type JobFlags,
 } from '../job.js';
 import { print, say } from '../output.js';
-import { mayHaveTeardowns, openSession, remoteSettings } from '../session.js';
+import { mayHaveTeardowns, remoteSettings, withSession } from '../session.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
 interface Flags extends JobFlags {
@@ -45,7 +44,7 @@ function chooseRule({ config, discovery }: Cluster, name: string | undefined): A
   const [rule, another] = rules.filter((candidate) => name === undefined || candidate.name === name);
   if (!rule) throw new UsageError(`There is no rule "${name ?? ''}" for AWS accounts.${didYouMean(name ?? '', names)}`);
   if (another) throw new UsageError(`Choose a rule with --rule: ${names.join(', ')}.`);
-  for (const kind of rule.kinds) if (!installedType(discovery, kind)) throw unknownKind(discovery, kind);
+  for (const kind of rule.kinds) findType(discovery, kind);
   return rule;
 }
 
@@ -58,8 +57,7 @@ async function previewGivenUp(flags: Flags, { config }: Cluster, rule: AccountRu
   try {
     const remote = remoteSettings(flags);
     if (!mayHaveTeardowns(remote)) return [];
-    const session = await openSession(remote, config);
-    return await readGivenUp(session.temporal.client, rule, '').finally(() => session.close());
+    return await withSession(remote, config, ({ temporal }) => readGivenUp(temporal.client, rule, ''));
   } catch (error) {
     say(`warning: The list may hold zombies of a terminated sweep, which a real run leaves out. ${messageOf(error)}`);
     return [];
@@ -126,10 +124,10 @@ async function start(job: Job, rule: AccountRule): Promise<number> {
     temporalFlags: temporalFlags(settings),
     confirmed: { zombies, plan },
   };
-  const options = startOptions(destinationOf(job), `Collect ${subject.target}`, request);
-  return seeStarted(
-    job,
-    await startWithReport(client, SWEEP_WORKFLOW, options, newReport(id, subject, plan, zombies.length)),
-    interrupted,
-  );
+  const opening = {
+    request,
+    summary: `Collect ${subject.target}`,
+    report: newReport(id, subject, plan, zombies.length),
+  };
+  return seeStarted(job, await startWithReport(client, SWEEP_WORKFLOW, destinationOf(job), opening), interrupted);
 }

@@ -32,15 +32,7 @@ export function commandFor(name: DecisionName): { run(words: string[], flags: Fl
 
 function inputFor(name: DecisionName, flags: Flags, { report }: Teardown): DecisionInput {
   const { reason, by = whoAmI(), finalizer, uid, podUid, plan } = flags;
-  const input = {
-    reason,
-    by,
-    finalizer,
-    uid,
-    podUid,
-    plan,
-    seen: seenUpTo(name, report.blockers),
-  };
+  const input = { reason, by, finalizer, uid, podUid, plan, seen: seenUpTo(name, report.blockers) };
   return JSON.parse(JSON.stringify(input)) as DecisionInput;
 }
 
@@ -84,6 +76,7 @@ async function decide(
   session: Session,
   teardown: Teardown,
 ): Promise<number> {
+  const { client } = session.temporal;
   const { report, taskQueue } = teardown;
   if (!isOpen(report.outcome)) return answerWith(session, teardown, flags, ALREADY_ENDED);
   const input = inputFor(name, flags, teardown);
@@ -102,13 +95,13 @@ async function decide(
       throw new UsageError('--no-wait would leave the teardown paused. Start "teardown up" first.');
   }
   const unserved =
-    paused ||
-    (!session.isLocal && (teardown.unserved === true || !(await hasPollers(session.temporal.client, taskQueue))));
-  const stored = name === 'abort' && unserved ? await signalAbort(session, teardown, input) : undefined;
+    paused || (!session.isLocal && (teardown.unserved === true || !(await hasPollers(client, taskQueue))));
+  const stored = name === 'abort' && unserved ? await signalAbort(client, teardown, input) : undefined;
   if (unserved && !paused) warnOfNoWorker(taskQueue);
-  let cluster: Cluster | undefined;
+  let opening: Promise<Cluster> | undefined;
+  const cluster = (): Promise<Cluster> => (opening ??= openSameCluster(flags, config, teardown));
   try {
-    cluster = runsHere ? await openSameCluster(flags, config, teardown) : undefined;
+    if (runsHere) await cluster();
   } catch (error) {
     if (!stored) throw error;
     // The abort holds without the cluster. Only its receipt has to wait.
@@ -116,15 +109,10 @@ async function decide(
     return answerWith(session, teardown, flags, stored);
   }
   if (paused && name !== 'abort') {
-    const declined = await confirmResuming(
-      session,
-      cluster ?? (await openSameCluster(flags, config, teardown)),
-      report,
-      flags,
-    );
+    const declined = await confirmResuming(session, await cluster(), report, flags);
     if (declined) return answerWith(session, teardown, flags, { accepted: false, message: `${declined.message}.` });
   }
-  const embedded = serve(session, teardown, async () => cluster ?? openSameCluster(flags, config, teardown));
+  const embedded = serve(session, teardown, cluster);
   const interrupted = watchForInterruption();
 
   let last: Teardown;
@@ -132,7 +120,7 @@ async function decide(
   try {
     // The decision is on its way before a worker starts, so that the worker reads it first.
     [decision] = await Promise.all([
-      stored ?? sendDecision(session, teardown, name, input),
+      stored ?? sendDecision(client, teardown, name, input),
       paused ? embedded.ensure() : undefined,
     ]);
     const follows = runsHere || (flags.wait && flags.timeout !== undefined);

@@ -5,7 +5,7 @@ import { readConfig } from '../../requests/cluster.js';
 import { documentOf } from '../follow.js';
 import type { TemporalFlags } from '../options.js';
 import { print, say, table } from '../output.js';
-import { mayHaveTeardowns, namedCluster, openSession, remoteSettings } from '../session.js';
+import { mayHaveTeardowns, namedCluster, remoteSettings, withSession } from '../session.js';
 
 interface Flags extends TemporalFlags {
   phase?: string;
@@ -38,8 +38,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   }
   // A local teardown of a caller who may not read kube-system has an ID of its own making.
   const only = flags.cluster ?? (remote ? await namedCluster(flags, config) : flags.clusterId);
-  const session = await openSession(remote, config);
-  try {
+  return withSession(remote, config, async (session) => {
     const found = await listTeardowns(session.temporal.client, filtersOf(flags, only), flags.limit + 1);
     const teardowns = found.slice(0, flags.limit);
     const several = unique(teardowns.map(({ report }) => report.cluster)).length > 1;
@@ -63,7 +62,5 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     );
     if (found.length > teardowns.length) say(`There are more than ${flags.limit}. Raise --limit, or filter.`);
     return 0;
-  } finally {
-    await session.close();
-  }
+  });
 }

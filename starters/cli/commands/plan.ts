@@ -4,7 +4,7 @@ import { makePlan, type PlanFlags } from '../../requests/plan.js';
 import { parseTargets } from '../../requests/targets/index.js';
 import type { CommonFlags } from '../options.js';
 import { print, say } from '../output.js';
-import { section } from '../views/blockers.js';
+import { describeRefusals } from '../views/blockers.js';
 import { describePlan, planDocument } from '../views/plan.js';
 
 export async function run(words: string[], flags: PlanFlags & CommonFlags): Promise<number> {
@@ -14,10 +14,7 @@ export async function run(words: string[], flags: PlanFlags & CommonFlags): Prom
   const plan = await makePlan(cluster, targets, flags, true);
   await print(flags.output, flags.output && planDocument(plan, targets.label), () => [
     ...describePlan(plan, targets.label),
-    ...section(
-      'Refused',
-      plan.refusals.map(({ message }) => `${message}.`),
-    ),
+    ...describeRefusals('Refused', plan.refusals),
   ]);
   return plan.refusals.length > 0 ? EXIT_CODES.refused : 0;
 }

@@ -1,7 +1,7 @@
 import { previewPrune, prunesObjects, sealPreview, type Preview } from '../../../activities/prune/draft.js';
 import { ownNamespace } from '../../../clients/kubernetes/identity.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
-import { startOptions, startWithReport } from '../../../clients/temporal/start.js';
+import { startWithReport } from '../../../clients/temporal/start.js';
 import { readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { requestId } from '../../../model/execution/ids.js';
@@ -24,7 +24,7 @@ import { print, say } from '../output.js';
 import { whatToPrune, type PruneFlags } from '../prune-request.js';
 import { readSources, type Sources } from '../prune-sources.js';
 import { remoteSettings } from '../session.js';
-import { section } from '../views/blockers.js';
+import { describeRefusals } from '../views/blockers.js';
 import { describePreview, previewDocument } from '../views/prune.js';
 
 interface Prune extends Job<PruneFlags> {
@@ -101,10 +101,7 @@ async function dryRun(prune: Prune): Promise<number> {
   const { preview, refusals } = await makePreview(prune);
   await print(prune.flags.output, previewDocument(preview, target, refusals), () => [
     ...describePreview(preview, target),
-    ...section(
-      'Refused',
-      refusals.map(({ message }) => `${message}.`),
-    ),
+    ...describeRefusals('Refused', refusals),
   ]);
   return refusals.length > 0 ? EXIT_CODES.refused : 0;
 }
@@ -149,9 +146,10 @@ async function start(prune: Prune): Promise<number> {
     ...termsOf(prune.flags),
     temporalFlags: temporalFlags(settings),
   };
-  const options = startOptions(destination, `${subject.target} (${total} to delete)`, request);
+  const summary = `${subject.target} (${total} to delete)`;
   const report = newReport(id, subject, shortDigest(confirmed.digest), total);
-  if (await startWithReport(client, PRUNE_WORKFLOW, options, report)) return seeStarted(prune, true, interrupted);
+  if (await startWithReport(client, PRUNE_WORKFLOW, destination, { request, summary, report }))
+    return seeStarted(prune, true, interrupted);
   const other = await readTeardown(client, id);
   return other ? attachIfCurrent(prune, other) : seeStarted(prune, false, interrupted);
 }

@@ -8,7 +8,6 @@ import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
 import { getLive } from '../../../clients/kubernetes/read.js';
 import { messageOf } from '../../../model/errors.js';
 import { findTypes, storedTypes, unavailableFailures } from '../../../model/kubernetes/discovery.js';
-import { is } from '../../../model/kubernetes/kinds.js';
 import {
   describe,
   isTerminating,
@@ -18,7 +17,7 @@ import {
 } from '../../../model/kubernetes/objects.js';
 import { describeReadFailures } from '../../../model/kubernetes/read-failures.js';
 import { EXIT_CODES, type Outcome } from '../../../model/report/report.js';
-import { installedType } from '../../../model/rules/installed.js';
+import { isOfKinds } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';
 import { accountRules } from '../../../model/rules/rule.js';
 import { plural } from '../../../model/text/text.js';
@@ -52,9 +51,7 @@ async function whyHeld(
   { object, finalizer }: Added,
 ): Promise<string | undefined> {
   const rules = accountRules(config).filter(
-    (rule) =>
-      rule.finalizer === finalizer ||
-      rule.kinds.flatMap((kind) => installedType(discovery, kind) ?? []).some((type) => is(object, type)),
+    (rule) => rule.finalizer === finalizer || isOfKinds(discovery, object, rule.kinds),
   );
   const hold = (await findPayerHold(kube, rules, object, gateway)) ?? markedPayerHold(object);
   // A doubt matters only where the removal would let the object go.

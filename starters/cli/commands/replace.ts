@@ -120,7 +120,7 @@ async function supersede(job: Job, waiting: Teardown, interrupted: AbortSignal):
   // It may have ended, or given way to a third, while this command waited for its answer.
   const current = await findOpen(job);
   if (current?.report.plan !== waiting.report.plan || current.report.replacements?.some(isUnderWay)) return;
-  await signalAbort(session, current, { by: whoAmI(), reason: 'A later replacement took its place' });
+  await signalAbort(session.temporal.client, current, { by: whoAmI(), reason: 'A later replacement took its place' });
   const embedded = serve(session, current, () => Promise.resolve(job.cluster));
   try {
     await embedded.ensure();

@@ -34,8 +34,8 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   logProcessWarnings(log);
   const interrupted = AbortSignal.any([watchForInterruption(), moved]);
   try {
-    const { client, connection, settings } = session?.temporal ?? {};
-    if (client && connection && settings) {
+    if (session) {
+      const { client, connection, settings } = session.temporal;
       // Under a wrong ID it would also replace another cluster's Schedules.
       const patience = { signal: interrupted, warn: log.warn.bind(log) };
       await verifyWorkersCluster({ client, kube, clusterId: cluster, given: flags.clusterId }, patience).catch(
@@ -50,7 +50,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
       if (!(await hasPollers(client, taskQueue)))
         log.warn({ taskQueue }, 'no worker polls yet, so workflows will wait for "teardown worker"');
     }
-    const temporal = client && settings && { client, flags: temporalFlags(settings) };
+    const temporal = session && { client: session.temporal.client, flags: temporalFlags(session.temporal.settings) };
     if (session?.owner && temporal)
       allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
     const watcher = startWatcher({ kube, config, cluster, log, temporal }, discovery, interrupted);

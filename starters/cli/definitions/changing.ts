@@ -48,7 +48,7 @@ function addPruneFlags(command: Command): Command {
   return addTemporalFlags(command);
 }
 
-export function defineDeleting(define: Define): void {
+export function defineChanging(define: Define): void {
   const targets = ['namespace/shop', 'configmaps -n shop -l app=x', '-f install.yaml'];
   addCommonFlags(
     addPlanFlags(
@@ -74,9 +74,7 @@ export function defineDeleting(define: Define): void {
       'shop --config teardown.yaml --dry-run',
     ]),
   );
-}
 
-export function defineCollecting(define: Define): void {
   const collect = define(
     'collect-zombies',
     'Delete pool account objects that never got an AWS account.',
@@ -87,9 +85,7 @@ export function defineCollecting(define: Define): void {
     .option('--dry-run', 'list them, and change nothing')
     .option('--stuck-after <duration>', 'no progress for this long means blocked (default: 1m)', positiveDurationFlag);
   addTemporalFlags(addOutputFlag(addFollowFlags(collect, 'how long to follow; the sweep stays open (default: 10m)')));
-}
 
-export function defineReplacing(define: Define): void {
   const replace = define(
     'replace',
     'Update objects, and delete and recreate those in which an immutable field changes.',

@@ -6,13 +6,12 @@ import {
   stagingAddress,
   unstageManifest,
 } from '../../../activities/replace/manifests.js';
-import type { Address } from '../../../clients/kubernetes/read.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import { messageOf } from '../../../model/errors.js';
 import { classify } from '../../../model/kubernetes/failures.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, slotOf } from '../../../model/kubernetes/objects.js';
+import { describe, slotOf, type Address } from '../../../model/kubernetes/objects.js';
 import { stillLeftOut, unbundle } from '../../../model/replace/keeping.js';
 import type { Body, StoredManifest } from '../../../model/replace/protocol.js';
 import { describeOnlyCopy } from '../../../model/replace/records.js';

@@ -1,8 +1,7 @@
-import type { Address } from '../../../clients/kubernetes/read.js';
 import { UsageError } from '../../../model/errors.js';
 import { unknownKind, type Discovery } from '../../../model/kubernetes/discovery.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
-import { describe, groupOf, slotOf, type ResourceType } from '../../../model/kubernetes/objects.js';
+import { describe, groupOf, slotOf, type Address, type ResourceType } from '../../../model/kubernetes/objects.js';
 import { whyRemoved } from '../../../model/kubernetes/unserved-kinds.js';
 import { cleanManifest } from '../../../model/replace/manifest.js';
 import type { Field } from '../../../model/replace/ownership.js';

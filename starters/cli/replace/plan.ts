@@ -28,13 +28,13 @@ import {
 } from '../../../model/kubernetes/objects.js';
 import type { Refusal } from '../../../model/plan/guards.js';
 import type { Plan } from '../../../model/plan/planner.js';
-import { mappingAt } from '../../../model/replace/fields.js';
 import { bundle, withCarried } from '../../../model/replace/keeping.js';
 import { removedFields, type Loss } from '../../../model/replace/losses.js';
 import { describeField, type Field } from '../../../model/replace/ownership.js';
 import { describeRejection } from '../../../model/replace/rejections.js';
 import type { Action } from '../../../model/report/report.js';
 import { listSome } from '../../../model/text/text.js';
+import { mappingAt } from '../../../model/yaml/outline.js';
 import type { Cluster } from '../../requests/cluster.js';
 import { checkCallerRights } from '../../requests/plan.js';
 import type { DesiredObject } from './desired-objects.js';

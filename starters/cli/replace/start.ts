@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { assess, readWhole } from '../../../activities/replace/assess.js';
 import { pageManifest, readStaged } from '../../../activities/replace/manifests.js';
-import { startOptions, startWithReport } from '../../../clients/temporal/start.js';
+import { startWithReport } from '../../../clients/temporal/start.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.js';
@@ -79,8 +79,8 @@ export async function startReplacement(
     throw error;
   }
   const request = { ...confirmed, subject: { ...job.subject, desired }, digest, token: randomUUID(), replacements };
-  const options = startOptions(destinationOf(job), `Replace ${job.subject.target}`, request);
-  const started = await startWithReport(client, REPLACE_WORKFLOW, options, firstReport(job.id, request)).catch(
+  const opening = { request, summary: `Replace ${job.subject.target}`, report: firstReport(job.id, request) };
+  const started = await startWithReport(client, REPLACE_WORKFLOW, destinationOf(job), opening).catch(
     (error: unknown) => {
       // A start that fails may still have gone through, and its workflow would need the Secrets.
       copies.leaveFor(job.id);

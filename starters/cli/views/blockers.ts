@@ -2,6 +2,7 @@ import type { Blocker } from '../../../model/diagnosis/blockers.js';
 import type { RootCause } from '../../../model/diagnosis/root-causes.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import type { Unverified } from '../../../model/kubernetes/read-failures.js';
+import type { Refusal } from '../../../model/plan/guards.js';
 import { listSome, plural } from '../../../model/text/text.js';
 import { asInvoked } from '../invocation.js';
 import { indent } from '../output.js';
@@ -23,14 +24,13 @@ export function describeBlocker(blocker: Blocker): string[] {
   return [`${cause}: ${message}`, ...indent([...evidence.map((line) => `- ${line}`), ...describeCommands(blocker)])];
 }
 
+export function nameBlocker({ cause, object, finalizer }: Blocker): string {
+  return `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}`;
+}
+
 /** The first few in full, and the others a line each. */
 export function describeBlockers(blockers: readonly Blocker[], more: number): string[] {
-  const others = blockers
-    .slice(MOST_IN_FULL)
-    .map(
-      ({ cause, object, finalizer }) =>
-        `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}, UID ${object.uid}`,
-    );
+  const others = blockers.slice(MOST_IN_FULL).map((blocker) => `${nameBlocker(blocker)}, UID ${blocker.object.uid}`);
   return [
     ...blockers.slice(0, MOST_IN_FULL).flatMap((blocker) => ['', ...describeBlocker(blocker)]),
     ...(others.length > 0 ? ['', ...others] : []),
@@ -70,6 +70,11 @@ export function describeExplanation(
     ...section('Notes', notes),
     ...describeUnverified(unverified),
   ];
+}
+
+export function describeRefusals(title: string, refusals: readonly Refusal[]): string[] {
+  const sentences = refusals.map(({ message }) => `${message}.`);
+  return section(title, sentences);
 }
 
 export function describeUnverified(entries: readonly Unverified[]): string[] {

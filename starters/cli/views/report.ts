@@ -7,7 +7,14 @@ import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../
 import { describeCounts, plural, shellCommand } from '../../../model/text/text.js';
 import { asInvoked } from '../invocation.js';
 import { table } from '../output.js';
-import { describeBlocker, describeBlockers, describeUnverified, section } from './blockers.js';
+import {
+  describeBlocker,
+  describeBlockers,
+  describeRefusals,
+  describeUnverified,
+  nameBlocker,
+  section,
+} from './blockers.js';
 
 export function describeProgress({ number, of, name, counts }: WaveProgress): string {
   return `wave ${number}/${of} ${name}: ${describeCounts(counts) || 'what is left'}`;
@@ -17,9 +24,7 @@ const MOST_EXPLAINED = 3;
 const MOST_NAMED = 10;
 
 function nameBlockers(blockers: readonly Blocker[], more: number): string[] {
-  const lines = blockers
-    .slice(0, MOST_NAMED)
-    .map(({ cause, object, finalizer }) => `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}`);
+  const lines = blockers.slice(0, MOST_NAMED).map(nameBlocker);
   const unnamed = more + blockers.length - lines.length;
   return [...lines, ...(unnamed > 0 ? [`and ${plural(unnamed, 'more blocker')}`] : [])];
 }
@@ -73,10 +78,7 @@ export function describeReport(report: Report, explained = false): string[] {
         .map(describeRecord),
     ),
     ...report.progress.map((wave) => `  ${describeProgress(wave)}`),
-    ...section(
-      'Guards',
-      refusals.map(({ message }) => `${message}.`),
-    ),
+    ...describeRefusals('Guards', refusals),
     ...(refusals.length > 0 ? [] : blocked),
     ...section(
       'Done',

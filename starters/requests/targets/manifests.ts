@@ -1,10 +1,15 @@
-import { listAll, type Address } from '../../../clients/kubernetes/read.js';
+import { undefinedIfDenied } from '../../../activities/kubernetes/discovery.js';
+import { listCrdNames } from '../../../clients/kubernetes/read.js';
 import { unique } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { declaredType, unavailableApi, undeclaredKind } from '../../../model/kubernetes/discovery.js';
-import { isAccessDenied } from '../../../model/kubernetes/failures.js';
-import { TYPES } from '../../../model/kubernetes/kinds.js';
-import { apiVersionOf, groupOf, resourceName, type ResourceType } from '../../../model/kubernetes/objects.js';
+import {
+  apiVersionOf,
+  groupOf,
+  resourceName,
+  type Address,
+  type ResourceType,
+} from '../../../model/kubernetes/objects.js';
 import { isUninstalled, movedType, whyRemoved } from '../../../model/kubernetes/unserved-kinds.js';
 import { valueAt } from '../../../model/yaml/outline.js';
 import type { Search } from '../../input/find-files.js';
@@ -17,14 +22,6 @@ import { addressOf, checkName, checkNamespace, findNamed } from './names.js';
 interface ManifestKind {
   type?: ResourceType;
   warning?: string;
-}
-
-/** The names of the CRDs, or undefined for a caller who may not list them. */
-function listCrds({ kube }: Cluster): Promise<string[] | undefined> {
-  return listAll(kube, { type: TYPES.crd }, ({ metadata }) => metadata.name).catch((error: unknown) => {
-    if (isAccessDenied(error)) return undefined;
-    throw error;
-  });
 }
 
 /** Says what the kind of each of `manifests` is in this cluster. Throws for one that may be misspelt, or hidden. */
@@ -41,7 +38,7 @@ function createKindResolver(
         name,
       ]),
   );
-  let crds: ReturnType<typeof listCrds> | undefined;
+  let crds: Promise<string[] | undefined> | undefined;
 
   async function resolve({ apiVersion, kind, where }: Manifest): Promise<ManifestKind> {
     const type = declaredType(discovery, apiVersion, kind);
@@ -56,7 +53,7 @@ function createKindResolver(
 
     const ownCrd = ownCrds.get(`${group}/${kind.toLowerCase()}`);
     if (ownCrd === undefined && !isUninstalled(discovery, apiVersion, kind)) throw unknown();
-    const installed = await (crds ??= listCrds(cluster));
+    const installed = await (crds ??= listCrdNames(cluster.kube).catch(undefinedIfDenied));
     // A CRD that serves no version still has its instances.
     const silent = installed?.find((name) =>
       ownCrd === undefined ? name.slice(name.indexOf('.') + 1) === group : name === ownCrd,

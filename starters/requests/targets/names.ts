@@ -1,10 +1,9 @@
 import { lookUp } from '../../../activities/kubernetes/lookup.js';
 import { createReader } from '../../../activities/kubernetes/reader.js';
-import type { Address } from '../../../clients/kubernetes/read.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { findType } from '../../../model/kubernetes/discovery.js';
-import { slotOf, type ResourceType } from '../../../model/kubernetes/objects.js';
+import { slotOf, type Address, type ResourceType } from '../../../model/kubernetes/objects.js';
 import { clip, listSome } from '../../../model/text/text.js';
 import type { Cluster } from '../cluster.js';
 import { LABEL_LENGTH, nameOf, summarise, type TargetForm, type Targets } from './form.js';

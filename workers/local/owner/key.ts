@@ -1,5 +1,5 @@
-import { createHmac, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
-import { existsSync, linkSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { existsSync, linkSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, UsageError } from '../../../model/errors.js';
 import { hashOf } from '../../../model/plan/digest.js';
@@ -39,14 +39,10 @@ export function hasKey(state: string): boolean {
 /** The file appears whole or not at all, and an earlier one stays. */
 function writeOnce(file: string, content: string): void {
   if (existsSync(file)) return;
-  const draft = `${file}.${randomUUID()}.tmp`;
   try {
-    writeFileSync(draft, content, { mode: 0o600, flush: true });
-    linkSync(draft, file);
+    writeAtomically(file, content, true, linkSync);
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
-  } finally {
-    rmSync(draft, { force: true });
   }
 }
 
