@@ -1,7 +1,7 @@
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
-import type { Posted, NoticeWebhook } from '../clients/webhook.js';
-import { DELIVERY_RETRY, type Notice } from '../model/monitoring/notice.js';
+import type { NoticeWebhook, Posted } from '../clients/webhook.js';
 import type { NotificationSettings } from '../model/monitoring/settings.js';
+import { DELIVERY_RETRY, type Notice } from '../model/monitoring/notice.js';
 import { slackMessage } from '../model/monitoring/slack.js';
 
 export interface NotifyActivities {

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
+import type { Unverified } from '../model/kubernetes/failures.js';
 import type { ObjectRef } from '../model/kubernetes/objects.js';
-import type { Unverified } from '../model/kubernetes/read-failures.js';
 import type { Refusal } from '../model/plan/guards.js';
 import type { Report } from '../model/report/report.js';
 

@@ -15,8 +15,8 @@ import { describe, type LiveObject, type ObjectIdentity, type ResourceType } fro
 import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Rule } from '../../model/rules/rule.js';
 import { MINUTE } from '../../model/text/duration.js';
+import { readPinned, UnservedKindError } from '../kubernetes/discovery.js';
 import { CONCURRENCY } from '../kubernetes/reader.js';
-import { readPinned, UnservedKindError } from '../kubernetes/served.js';
 
 const PROBE_MS = MINUTE;
 

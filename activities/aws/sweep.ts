@@ -8,9 +8,8 @@ import { abortMark } from '../../model/rules/marks.js';
 import { attempt, callingWorkflow, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { forEachSettled } from '../kubernetes/batch.js';
-import { readDiscovery } from '../kubernetes/discovery.js';
+import { atServedVersion, MissingKindError, readDiscovery } from '../kubernetes/discovery.js';
 import { annotate } from '../kubernetes/edit.js';
-import { atServedVersion, MissingKindError } from '../kubernetes/served.js';
 import { deleteZombies, findZombies, markGivenUp, type Sorted } from './zombies.js';
 
 export interface SweepActivities {

@@ -15,9 +15,9 @@ import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
 import { MOST_LISTED, type Change } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
-import { optInAnnotations, triggerOf, type TriggerEnd, type Trigger } from '../../model/rules/triggers.js';
+import { optInAnnotations, triggerOf, type Trigger, type TriggerEnd } from '../../model/rules/triggers.js';
 import { clip } from '../../model/text/text.js';
-import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../kubernetes/served.js';
+import { excuseKind, MissingKindError, readPinned, UnservedKindError } from '../kubernetes/discovery.js';
 import type { ThrottleLog } from '../throttle-log.js';
 
 /** The object no longer calls for this job. */

@@ -19,8 +19,7 @@ import { resourceName, slotOf, type LiveObject } from '../../model/kubernetes/ob
 import type { ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
 import { lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject } from '../../model/plan/plan.js';
-import { liveQuery } from './lookup.js';
-import { joinReadings, type Reader } from './reader.js';
+import { joinReadings, liveQuery, type Reader } from './reader.js';
 
 /** By UID, what a round knows of the objects that are not in its plan. */
 export interface Arrivals {

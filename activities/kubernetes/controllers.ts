@@ -1,8 +1,8 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { unique } from '../../model/collections.js';
+import type { ReadFailure } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import type { ResourceType } from '../../model/kubernetes/objects.js';
-import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
 import type { Controllers, Grant, Workload } from '../../model/kubernetes/workloads.js';
 import { joinReadings, type Reader, type Reading } from './reader.js';
 

@@ -3,7 +3,7 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { describe, isTerminating, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { OwningFinalizer } from '../../model/rules/protocol.js';
 import { interruption } from '../attempt.js';
-import { readPinned } from './served.js';
+import { readPinned } from './discovery.js';
 
 /** An object of the same kind and name that lives on in another namespace. */
 export async function findNamesake(kube: Kube, { type, name, uid }: ObjectIdentity): Promise<LiveObject | undefined> {

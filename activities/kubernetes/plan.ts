@@ -1,8 +1,8 @@
 import { unique } from '../../model/collections.js';
 import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
+import { describeReadFailures } from '../../model/kubernetes/failures.js';
 import { homeOf, isCustom, isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject } from '../../model/kubernetes/objects.js';
-import { describeReadFailures } from '../../model/kubernetes/read-failures.js';
 import { separateUids } from '../../model/kubernetes/shared-uids.js';
 import { indexSnapshot } from '../../model/kubernetes/snapshot.js';
 import type { GuardPolicy, Refusal } from '../../model/plan/guards.js';
@@ -11,8 +11,7 @@ import type { PlanOptions } from '../../model/plan/plan.js';
 import { buildPlan, type Plan } from '../../model/plan/planner.js';
 import { findScope } from '../../model/plan/scope.js';
 import { readControllers } from './controllers.js';
-import { lookUp } from './lookup.js';
-import type { Reader } from './reader.js';
+import { lookUp, type Reader } from './reader.js';
 import { readSnapshot } from './snapshot.js';
 
 export interface PlanningRequest {

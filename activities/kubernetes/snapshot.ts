@@ -6,6 +6,7 @@ import {
   withEffectiveOwners,
   type Discovery,
 } from '../../model/kubernetes/discovery.js';
+import type { ReadFailure } from '../../model/kubernetes/failures.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { homeOf, is, isExtension, isNamespace, TYPES } from '../../model/kubernetes/kinds.js';
 import {
@@ -15,12 +16,10 @@ import {
   type ObjectIdentity,
   type ResourceType,
 } from '../../model/kubernetes/objects.js';
-import type { ReadFailure } from '../../model/kubernetes/read-failures.js';
-import { indexSnapshot, cascadeOf, type ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
+import { cascadeOf, indexSnapshot, type ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
 import type { Cascade } from '../../model/plan/plan.js';
 import { spreadsClusterWide } from '../../model/plan/scope.js';
-import { liveQuery, lookUp, type Lookup } from './lookup.js';
-import { joinReadings, type Reader, type Reading } from './reader.js';
+import { joinReadings, liveQuery, lookUp, type Lookup, type Reader, type Reading } from './reader.js';
 
 export interface SnapshotRequest<Expected extends ObjectIdentity> {
   /** The objects about to be deleted. All that they could take along or break is read. */

@@ -2,23 +2,32 @@ import { ApplicationFailure } from '@temporalio/activity';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy } from '../../model/collections.js';
 import type { Fate } from '../../model/execution/protocol.js';
-import { isAccessDenied } from '../../model/kubernetes/failures.js';
+import {
+  describeReadFailures,
+  isAccessDenied,
+  type ReadFailure,
+  type Unverified,
+} from '../../model/kubernetes/failures.js';
 import { homeOf, isNamespace } from '../../model/kubernetes/kinds.js';
 import {
   isTerminating,
+  qualifiedUid,
   refOf,
   serverUid,
   slotOf,
   type LiveObject,
+  type ObjectIdentity,
   type ObjectRef,
 } from '../../model/kubernetes/objects.js';
-import { describeReadFailures, type ReadFailure, type Unverified } from '../../model/kubernetes/read-failures.js';
+import { expiryOf, SPELLINGS } from '../../model/plan/expiry.js';
 import type { PlannedObject } from '../../model/plan/plan.js';
 import { MOST_LISTED, type Leftover } from '../../model/report/report.js';
+import { abortMark } from '../../model/rules/marks.js';
 import { listSome } from '../../model/text/text.js';
+import { forEachSettled } from './batch.js';
 import { readDiscovery } from './discovery.js';
-import { lookUp, type Lookup } from './lookup.js';
-import { createReader } from './reader.js';
+import { annotate } from './edit.js';
+import { createReader, lookUp, type Lookup } from './reader.js';
 
 export interface VerifyRequest {
   skipped: string[];
@@ -127,4 +136,21 @@ export async function verifyPlan(
     ],
   };
   return { verification, fates: planned.map(fateOf) };
+}
+
+/** Keeps a watcher from taking up again what a person chose to leave, long after the history has expired. */
+export async function markLeftovers(kube: Kube, left: readonly ObjectIdentity[], signal: AbortSignal): Promise<void> {
+  if (left.length === 0) return;
+  const uids = new Set(left.map((object) => qualifiedUid(object)));
+  const { found } = await lookUp(createReader(kube), await readDiscovery(kube), left);
+  const now = new Date().toISOString();
+  await forEachSettled(
+    found.filter((object) => uids.has(qualifiedUid(object))),
+    signal,
+    async (object) => {
+      const mayExpire = ['set', 'unreadable'].includes(expiryOf(object, SPELLINGS).state);
+      const job = isTerminating(object) ? 'adopt' : mayExpire ? 'expire' : undefined;
+      if (job) await annotate(kube, object, { [abortMark(job)]: now });
+    },
+  );
 }

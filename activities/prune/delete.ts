@@ -8,9 +8,8 @@ import {
   type Inventory,
   type Item,
 } from '../../model/prune/inventory.js';
-import type { FinalizerHold, Progress, ResourceFate } from '../../model/prune/protocol.js';
+import { firstOf, type FinalizerHold, type Progress, type ResourceFate } from '../../model/prune/protocol.js';
 import type { Mandate, PruneProvider, Resource } from '../../model/prune/provider.js';
-import { firstOf } from '../../model/prune/receipt.js';
 import { clip } from '../../model/text/text.js';
 import { describeFailure, findUse, takeInventory } from './plan.js';
 

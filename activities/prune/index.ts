@@ -12,8 +12,7 @@ import { confirmFinalizerRemains } from '../kubernetes/owning-finalizer.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
 import { deletePlanned, troubleIn } from './delete.js';
-import { previewPrune, prunesObjects, sealPreview } from './draft.js';
-import { findSpared } from './plan-objects.js';
+import { findSpared, previewPrune, prunesObjects, sealPreview } from './draft.js';
 import { openProvider, type ProviderContext } from './providers.js';
 
 export interface PruneActivities {

@@ -15,9 +15,8 @@ import {
   type Item,
   type View,
 } from '../../model/prune/inventory.js';
-import type { Findings } from '../../model/prune/protocol.js';
+import { firstOf, type Findings } from '../../model/prune/protocol.js';
 import type { Mandate, PruneProvider, Resource } from '../../model/prune/provider.js';
-import { firstOf } from '../../model/prune/receipt.js';
 import type { Threshold } from '../../model/prune/settings.js';
 import type { Leftover } from '../../model/report/report.js';
 import { clip } from '../../model/text/text.js';

@@ -7,8 +7,8 @@ import { didYouMean } from '../../model/text/suggest.js';
 import {
   mergeKubeconfigs,
   readNamedFile,
-  type KubeconfigCluster,
   type Kubeconfig,
+  type KubeconfigCluster,
   type KubeconfigUser,
 } from './kubeconfig-files.js';
 

@@ -1,7 +1,7 @@
 import type { Discovery } from '../kubernetes/discovery.js';
+import type { ReadFailure } from '../kubernetes/failures.js';
 import { holdsData, isAmbient, isNamespace } from '../kubernetes/kinds.js';
 import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
-import type { ReadFailure } from '../kubernetes/read-failures.js';
 import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { ancestorsOf } from '../plan/order.js';
 

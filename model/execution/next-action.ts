@@ -1,8 +1,8 @@
 import { unique } from '../collections.js';
+import type { ReadFailure } from '../kubernetes/failures.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { is, isNamespace, TYPES } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
-import type { ReadFailure } from '../kubernetes/read-failures.js';
 import type { GuardViolation } from '../plan/guards.js';
 import { annotatedWave } from '../plan/order.js';
 import type { Lane, NextWave } from '../plan/plan.js';

@@ -1,4 +1,4 @@
-import type { Unverified } from '../kubernetes/read-failures.js';
+import type { Unverified } from '../kubernetes/failures.js';
 import type { Page, PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { Claim, Report, Subject } from '../report/report.js';
 

@@ -1,6 +1,6 @@
 import type { Blocker } from '../diagnosis/blockers.js';
+import type { Unverified } from '../kubernetes/failures.js';
 import type { ObjectIdentity } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
 import type { NextWave, PlanOptions, SealedPlan } from '../plan/plan.js';
 import type { PruneJob } from '../prune/protocol.js';
 import type { Arrival, ArrivalTerms } from './arrivals.js';

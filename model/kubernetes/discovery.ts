@@ -1,8 +1,8 @@
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../text/suggest.js';
+import type { ReadFailure } from './failures.js';
 import { is, isCustom } from './kinds.js';
 import { apiVersionOf, groupOf, resourceName, type LiveObject, type ResourceType } from './objects.js';
-import type { ReadFailure } from './read-failures.js';
 
 export interface ServedType {
   type: ResourceType;

@@ -1,7 +1,7 @@
 import { groupBy } from '../collections.js';
+import type { ReadFailure } from './failures.js';
 import { is, isNamespace, TYPES } from './kinds.js';
 import { isTerminating, resourceName, type LiveObject, type ObjectIdentity } from './objects.js';
-import type { ReadFailure } from './read-failures.js';
 import { separateUids } from './shared-uids.js';
 
 /** One reading of part of a cluster, indexed by the ways in which a deletion spreads. */

@@ -1,9 +1,9 @@
 import { compareText, groupBy, unique } from '../collections.js';
 import { isLeftToNamespace } from '../execution/membership.js';
+import { describeReadFailures, type Unverified } from '../kubernetes/failures.js';
 import { homeOf, is, isNamespace, TYPES } from '../kubernetes/kinds.js';
 import { gitOpsSourceOf, WAVE } from '../kubernetes/markers.js';
 import { describe, isTerminating, pin, refOf, slotOf, type LiveObject } from '../kubernetes/objects.js';
-import { describeReadFailures, type Unverified } from '../kubernetes/read-failures.js';
 import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import type { Controllers } from '../kubernetes/workloads.js';
 import { clip, countKinds } from '../text/text.js';

@@ -23,7 +23,8 @@ function isDesire(value: Partial<Desire> | null): boolean {
 
 export function readWanted(desires: readonly Desire[], { allowEmpty, trigger }: Mandate): Wanted | Refusal {
   // A provider's null must never pass for "nothing is desired".
-  if (!Array.isArray(desires as unknown) || !desires.every(isDesire))
+  const isList: boolean = Array.isArray(desires);
+  if (!isList || !desires.every(isDesire))
     throw new Error('The provider gave something other than a list of what is desired');
   const leaver = trigger && desires.find(({ uid, leaving }) => uid === trigger.uid && leaving);
   if (trigger && !leaver) {

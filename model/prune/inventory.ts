@@ -1,6 +1,6 @@
 import { compareText, groupBy, unique } from '../collections.js';
+import type { Unverified } from '../kubernetes/failures.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
 import { listSome, plural } from '../text/text.js';
 import { desiredBy, type Wanted } from './desired.js';
 import type { FinalizerHold } from './protocol.js';

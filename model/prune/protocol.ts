@@ -1,9 +1,9 @@
 import type { AutoRelease, Timing } from '../execution/protocol.js';
-import type { ObjectRef } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
+import type { Unverified } from '../kubernetes/failures.js';
+import { describe, type ObjectRef } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
 import type { PlanOptions, SealedPlan } from '../plan/plan.js';
-import type { Leftover, Subject } from '../report/report.js';
+import { MOST_LISTED, type Change, type Leftover, type Subject } from '../report/report.js';
 import type { Desire, Mandate, OwnResources } from './provider.js';
 import type { ProviderSettings, Threshold } from './settings.js';
 
@@ -83,4 +83,33 @@ export interface FinalizerHold {
   why: string;
   /** The resource turned up after planning, so only a new plan can delete it. */
   unplanned?: boolean;
+}
+
+export interface ResourceOutcomes {
+  changes: Change[];
+  /** Spared by a recheck, or in use. */
+  kept: Leftover[];
+  /** Should have gone. */
+  failed: Leftover[];
+  unverified: Unverified[];
+}
+
+/** Sorts the resources of a plan by what became of them. Without `progress`, nothing is known. */
+export function accountFor(resources: readonly ObjectRef[], progress: Progress | undefined): ResourceOutcomes {
+  const account: ResourceOutcomes = { changes: [], kept: [], failed: [], unverified: [] };
+  const unreached: ResourceFate = progress
+    ? { is: 'failed', why: progress.stopped ?? 'the prune ended before its turn' }
+    : { is: 'lost', why: 'the worker did not say how far it had come' };
+  for (const object of resources) {
+    const fate = progress?.fates[object.uid] ?? unreached;
+    if (fate.is === 'deleted') account.changes.push({ object, action: 'deleted' });
+    else if (fate.is === 'lost')
+      account.unverified.push({ what: `that ${describe(object)} is gone`, why: `${object.uid}: ${fate.why}` });
+    else account[fate.is === 'kept' ? 'kept' : 'failed'].push({ object, why: fate.why });
+  }
+  return account;
+}
+
+export function firstOf<Item>(...lists: (readonly Item[])[]): Item[] {
+  return lists.flat().slice(0, MOST_LISTED);
 }

@@ -1,9 +1,8 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
 import type { Address } from '../kubernetes/objects.js';
 import { isMapping, listAt, valueAt } from '../yaml/outline.js';
-import { withValue } from './fields.js';
-import { fieldsAt, describeSteps, isSame, withValueAt } from './managed-fields.js';
-import { isAboutOneObject, JOB_LABEL, KEPT } from './manifest.js';
+import { describeSteps, fieldsAt, isSame, withValueAt } from './managed-fields.js';
+import { isAboutOneObject, JOB_LABEL, KEPT, withValue } from './manifest.js';
 import { claimsAt, claimsOn, isData, isLeftOut, recordedIn, UNKNOWN, type Field } from './ownership.js';
 import type { Body } from './protocol.js';
 import { assignedIn } from './update.js';

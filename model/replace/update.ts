@@ -3,14 +3,17 @@ import { isMarker } from '../kubernetes/markers.js';
 import { resourceName, type Address } from '../kubernetes/objects.js';
 import { parseJson } from '../text/text.js';
 import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
-import { fillIn, fillInKeys, without, withValue } from './fields.js';
 import {
   CONTAINER_LISTS,
   CONTROLLER_ANNOTATION,
+  fillIn,
+  fillInKeys,
   hasGeneratedSelector,
   JOB_LABEL,
   LAST_APPLIED,
   TEMPLATE_LABELS,
+  without,
+  withValue,
 } from './manifest.js';
 import type { Body } from './protocol.js';
 

@@ -2,7 +2,7 @@ import { isSkippable, type Blocker } from '../diagnosis/blockers.js';
 import { REASON_PLACEHOLDER } from '../diagnosis/remedies.js';
 import { isDecisionCommand, type LocalMode } from '../execution/local-mode.js';
 import { describe } from '../kubernetes/objects.js';
-import { describeRecord } from '../replace/records.js';
+import { describeRecord } from '../replace/protocol.js';
 import { clip, describeCounts, markdownBlock, markdownText, plural, printable } from '../text/text.js';
 import { decisionLine, isOpen, type DecisionName, type Report, type WaveProgress } from './report.js';
 

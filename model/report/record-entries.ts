@@ -2,8 +2,7 @@ import { groupBy } from '../collections.js';
 import { FATES, type Fate } from '../execution/protocol.js';
 import { describe, refOf, type ObjectRef } from '../kubernetes/objects.js';
 import { waveNumber, type Inclusion, type PlannedObject, type SealedPlan } from '../plan/plan.js';
-import type { Progress } from '../prune/protocol.js';
-import { accountFor } from '../prune/receipt.js';
+import { accountFor, type Progress } from '../prune/protocol.js';
 import { plural } from '../text/text.js';
 import type { Trail } from './record-trail.js';
 import {

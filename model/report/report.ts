@@ -1,6 +1,6 @@
 import type { Blocker, Cause } from '../diagnosis/blockers.js';
+import type { Unverified } from '../kubernetes/failures.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
 import type { Refusal } from '../plan/guards.js';
 import { plural, type KindCounts } from '../text/text.js';
 

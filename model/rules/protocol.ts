@@ -1,10 +1,10 @@
 import type { Timing } from '../execution/protocol.js';
-import type { ObjectRef, ObjectIdentity } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
+import type { Unverified } from '../kubernetes/failures.js';
+import type { ObjectIdentity, ObjectRef } from '../kubernetes/objects.js';
 import type { PlanOptions } from '../plan/plan.js';
 import type { Change, Leftover, Subject } from '../report/report.js';
 import type { Rule } from './rule.js';
-import type { TriggerEnd, Trigger } from './triggers.js';
+import type { Trigger, TriggerEnd } from './triggers.js';
 
 /** One rule applied to one object. The rule travels with it, so a change of config never alters an open cleanup. */
 export interface CleanupJob {

@@ -1,7 +1,7 @@
 import type { Blocker } from '../diagnosis/blockers.js';
 import { inspect, toBlocker } from '../diagnosis/remedies.js';
+import type { Unverified } from '../kubernetes/failures.js';
 import { describe, refOf } from '../kubernetes/objects.js';
-import type { Unverified } from '../kubernetes/read-failures.js';
 import { MOST_LISTED, recordUnverified, type Receipt } from '../report/report.js';
 import { listSome } from '../text/text.js';
 import type { CleanupJob, Tally } from './protocol.js';

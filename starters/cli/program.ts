@@ -5,7 +5,7 @@ import { defineChanging } from './definitions/changing.js';
 import { defineDecisions } from './definitions/deciding.js';
 import { defineConfig, defineProcesses } from './definitions/operating.js';
 import { defineReading } from './definitions/reading.js';
-import { PROGRAM } from './invocation.js';
+import { PROGRAM } from './output.js';
 
 /** Each command's code is imported only when it runs, so that `--help` and the read-only commands start fast. */
 export type Load = () => Promise<{ run(words: string[], flags: never): Promise<number> }>;

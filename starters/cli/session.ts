@@ -15,9 +15,8 @@ import { proveRequests } from '../../workers/local/owner/client.js';
 import type { StateOwner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
 import { checkStateSpace } from '../../workers/local/state-directory.js';
-import { asInvoked } from './invocation.js';
 import type { TemporalFlags } from './options.js';
-import { say } from './output.js';
+import { asInvoked, say } from './output.js';
 
 export interface Session {
   temporal: Temporal;

@@ -6,7 +6,7 @@ import type { LiveObject } from '../../model/kubernetes/objects.js';
 import { watchingPlan } from '../../model/plan/plan.js';
 import { wasAborted } from '../../model/rules/marks.js';
 import { SECOND } from '../../model/text/duration.js';
-import type { WatchJob, WatchContext } from './job.js';
+import type { WatchContext, WatchJob } from './job.js';
 import { launch, watchedSubject, withDeadline } from './launch.js';
 
 const JOB = 'adopt';

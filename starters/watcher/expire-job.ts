@@ -18,7 +18,7 @@ import { abortMark, RESTART, wasAborted } from '../../model/rules/marks.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { clip, plural } from '../../model/text/text.js';
 import { planObjects, planOptions } from '../requests/plan.js';
-import type { WatchJob, WatchContext } from './job.js';
+import type { WatchContext, WatchJob } from './job.js';
 import { launch, onlySay, watchedSubject, withDeadline } from './launch.js';
 
 const JOB = 'expire';

@@ -17,7 +17,7 @@ import {
   triggerOf,
   type Trigger,
 } from '../../model/rules/triggers.js';
-import type { WatchJob, WatchContext } from './job.js';
+import type { WatchContext, WatchJob } from './job.js';
 import { launch, onlySay, watchedSubject, withDeadline } from './launch.js';
 
 type Step = Trigger | 'add-finalizer' | 'forget-abort';

@@ -1,5 +1,5 @@
 import ts from 'typescript';
-import { checkRequest } from '../../dist/library/request.js';
+import { checkRequest } from '../../dist/library/draft.js';
 import { inRoot, readJson } from '../../scripts/project.js';
 
 // Each name is a promise to users. Add one on purpose, and describe it in docs/library.md.

@@ -1,10 +1,10 @@
 import { pino } from 'pino';
+import { Registry } from 'prom-client';
 import { createNotifyActivities } from '../../dist/activities/notify.js';
 import { createWebhook, takeWebhook } from '../../dist/clients/webhook.js';
 import { newReport } from '../../dist/model/report/report.js';
-import { addBlockedGauges } from '../../dist/workers/monitoring/blocked.js';
+import { addBlockedGauges } from '../../dist/workers/monitoring/worker-health.js';
 import { notifyOfEvents } from '../../dist/workers/monitoring/notifier.js';
-import { createRegistry } from '../../dist/workers/monitoring/registry.js';
 import { createSinks, logEvents } from '../../dist/workers/monitoring/sinks.js';
 import { samplesOf, startReceiver, valueOf } from '../lab/monitoring.js';
 import { until } from '../lab/until.js';
@@ -121,7 +121,7 @@ describe('the blocked gauges', () => {
     ),
   });
   function gauges(scans, timing) {
-    const registry = createRegistry('c');
+    const registry = new Registry();
     const scan = async (visit) => scans.shift()(visit);
     const refresh = addBlockedGauges(registry, scan, { warn() {} }, { reuseMs: 0, patienceMs: 20, ...timing });
     return async (temporalAnswers = true) => {

@@ -1,4 +1,4 @@
-import { accountFor } from '../../dist/model/prune/receipt.js';
+import { accountFor } from '../../dist/model/prune/protocol.js';
 import { whyExcessive } from '../../dist/model/prune/inventory.js';
 import { createClouds, resource } from '../lab/clouds.js';
 

@@ -9,12 +9,12 @@ import { replacementId } from '../../dist/model/execution/ids.js';
 import { TYPES } from '../../dist/model/kubernetes/kinds.js';
 import { isMarker, keepMarkerOf } from '../../dist/model/kubernetes/markers.js';
 import { asAdmitted, asCreation } from '../../dist/model/replace/creation.js';
-import { approvalDigest } from '../../dist/model/replace/digests.js';
+import { approvalDigest } from '../../dist/model/replace/creation.js';
 import { changedSince, withFields } from '../../dist/model/replace/keeping.js';
 import { describeLoss, removedFields } from '../../dist/model/replace/losses.js';
 import { cleanManifest } from '../../dist/model/replace/manifest.js';
 import { describeField } from '../../dist/model/replace/ownership.js';
-import { judgeHolder, settle } from '../../dist/model/replace/records.js';
+import { judgeHolder, settle } from '../../dist/model/replace/protocol.js';
 import {
   describeRejection,
   immutableFields,

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import { messageOf } from '../../model/errors.js';
-import { DELIVERY_RETRY, noticeOf, NOTIFY_WORKFLOW, notifyId, type Notice } from '../../model/monitoring/notice.js';
 import type { NoticeEvent } from '../../model/monitoring/settings.js';
+import { DELIVERY_RETRY, noticeOf, NOTIFY_WORKFLOW, notifyId, type Notice } from '../../model/monitoring/notice.js';
 import { summaryLine } from '../../model/report/dashboard.js';
 import { SECOND } from '../../model/text/duration.js';
 import type { Observer } from './sinks.js';

@@ -5,9 +5,8 @@ import type { Cleanup, CleanupOf } from '../../model/rules/cleanups.js';
 import { noteCutShort, type Tally } from '../../model/rules/protocol.js';
 import { withdrawSettled } from '../../model/rules/receipt.js';
 import { call, isInconclusive, writing } from '../runtime/calls.js';
-import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
 import { takeOnDependants } from './dependants.js';
-import type { CleanupRun } from './run.js';
+import { failWith, giveUpForNow, retryPolicy, succeed, type CleanupRun } from './run.js';
 import { followTriggerChange } from './trigger-change.js';
 import { runUserWorkflow } from './user-workflow.js';
 

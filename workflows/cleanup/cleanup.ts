@@ -6,11 +6,10 @@ import { formatDuration, SECOND } from '../../model/text/duration.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
 import { newState } from '../runtime/state.js';
-import { isByRule } from './attempts.js';
 import { clean } from './cleaning.js';
 import { deleteDependants } from './dependants.js';
 import { pruneForRule } from './pruning.js';
-import type { CleanupRun, CleanupState } from './run.js';
+import { isByRule, type CleanupRun, type CleanupState } from './run.js';
 import { endReleased, followTriggerChange } from './trigger-change.js';
 
 const definition: WorkflowDefinition<CleanupRequest, CleanupState> = {

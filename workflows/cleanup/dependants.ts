@@ -10,8 +10,7 @@ import {
   startDeletion,
   stopDeletion,
 } from '../deletion/deletion.js';
-import { failWith, giveUpForNow, MOST_PASSES, releaseAfterSkip } from './attempts.js';
-import type { CleanupRun } from './run.js';
+import { failWith, giveUpForNow, MOST_PASSES, releaseAfterSkip, type CleanupRun } from './run.js';
 import { readChange } from './trigger-change.js';
 
 export async function takeOnDependants(

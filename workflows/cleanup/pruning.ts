@@ -1,15 +1,14 @@
 import { patched } from '@temporalio/workflow';
 import { uniqueBy } from '../../model/collections.js';
 import { refOf } from '../../model/kubernetes/objects.js';
-import { firstOf } from '../../model/prune/receipt.js';
+import { firstOf } from '../../model/prune/protocol.js';
 import type { Leftover } from '../../model/report/report.js';
 import { plural } from '../../model/text/text.js';
 import { isStopping, stopDeletion } from '../deletion/deletion.js';
 import { outcomeOfPruning, type PruneOutcome } from '../prune/outcome.js';
 import { startPruning, type PruneRun, type Pruning } from '../prune/run.js';
 import { takePruneStep } from '../prune/steps.js';
-import { giveUpForNow, MOST_PASSES, releaseAfterSkip, retryPolicy, succeed } from './attempts.js';
-import type { CleanupRun } from './run.js';
+import { giveUpForNow, MOST_PASSES, releaseAfterSkip, retryPolicy, succeed, type CleanupRun } from './run.js';
 import { followTriggerChange, readTriggerChange } from './trigger-change.js';
 
 /** Runs a prune as a rule's cleanup. The finalizer goes only once the object's own resources are accounted for. */

@@ -1,9 +1,8 @@
 import { recordDecision, recordUnverified } from '../../model/report/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
-import type { TriggerEnd, Trigger } from '../../model/rules/triggers.js';
+import type { Trigger, TriggerEnd } from '../../model/rules/triggers.js';
 import { call, reading } from '../runtime/calls.js';
-import { isByRule } from './attempts.js';
-import type { CleanupRun } from './run.js';
+import { isByRule, type CleanupRun } from './run.js';
 
 /** Why the job cannot go on as it began, if it cannot. A read that fails proves nothing. */
 export async function readChange(

@@ -17,11 +17,10 @@ import { refOf } from '../../model/kubernetes/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
 import { failingBlocker } from '../../model/rules/receipt.js';
-import type { TriggerEnd, Trigger } from '../../model/rules/triggers.js';
+import type { Trigger, TriggerEnd } from '../../model/rules/triggers.js';
 import { formatDuration, SECOND } from '../../model/text/duration.js';
 import { call } from '../runtime/calls.js';
-import { failWith, giveUpForNow, retryPolicy, succeed } from './attempts.js';
-import type { CleanupRun } from './run.js';
+import { failWith, giveUpForNow, retryPolicy, succeed, type CleanupRun } from './run.js';
 import { followTriggerChange, readTriggerChange } from './trigger-change.js';
 
 interface Failure {

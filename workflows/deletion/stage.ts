@@ -1,6 +1,6 @@
 import type { Fate, TeardownRequest } from '../../model/execution/protocol.js';
+import type { Unverified } from '../../model/kubernetes/failures.js';
 import type { ObjectRef } from '../../model/kubernetes/objects.js';
-import type { Unverified } from '../../model/kubernetes/read-failures.js';
 import type { Refusal } from '../../model/plan/guards.js';
 import type { PruneJob } from '../../model/prune/protocol.js';
 import type { Leftover } from '../../model/report/report.js';

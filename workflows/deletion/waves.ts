@@ -12,7 +12,7 @@ import {
   type LaneState,
 } from '../../model/execution/progress.js';
 import { MOST_BLOCKERS, type Hold, type RoundRequest, type RoundResult } from '../../model/execution/rounds.js';
-import type { Unverified } from '../../model/kubernetes/read-failures.js';
+import type { Unverified } from '../../model/kubernetes/failures.js';
 import { describeWork } from '../../model/report/dashboard.js';
 import { recordUnverified, type Receipt } from '../../model/report/report.js';
 import { call, reading, writing } from '../runtime/calls.js';

@@ -1,5 +1,5 @@
 import type { Refusal } from '../../model/plan/guards.js';
-import { accountFor, firstOf, type ResourceOutcomes } from '../../model/prune/receipt.js';
+import { accountFor, firstOf, type ResourceOutcomes } from '../../model/prune/protocol.js';
 import type { Counts } from '../../model/report/report.js';
 import { resultLeftIn } from '../deletion/deletion.js';
 import { NO_RESULT } from '../deletion/stage.js';

@@ -1,5 +1,4 @@
-import type { PruneRequest } from '../../model/prune/protocol.js';
-import { firstOf } from '../../model/prune/receipt.js';
+import { firstOf, type PruneRequest } from '../../model/prune/protocol.js';
 import { recordUnverified, type Ending, type Report } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';

@@ -1,8 +1,13 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { describe, refOf } from '../../model/kubernetes/objects.js';
-import type { ReplaceRequest } from '../../model/replace/protocol.js';
-import { describeOnlyCopy, firstReport, isUnderWay, isWritten } from '../../model/replace/records.js';
+import {
+  describeOnlyCopy,
+  firstReport,
+  isUnderWay,
+  isWritten,
+  type ReplaceRequest,
+} from '../../model/replace/protocol.js';
 import { MOST_LISTED, recordDecision, type Ending, type Report } from '../../model/report/report.js';
 import { checkGuards } from '../runtime/approval.js';
 import { call, reading, writing } from '../runtime/calls.js';

@@ -1,5 +1,9 @@
-import type { Replacement, ReplaceRequest, TurnResult } from '../../model/replace/protocol.js';
-import { summariseRecords } from '../../model/replace/records.js';
+import {
+  summariseRecords,
+  type Replacement,
+  type ReplaceRequest,
+  type TurnResult,
+} from '../../model/replace/protocol.js';
 import type { Receipt, ReplacementRecord } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
 import type { WorkflowState } from '../runtime/state.js';

@@ -1,6 +1,6 @@
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { describe, resourceName } from '../../model/kubernetes/objects.js';
-import { isWritten, settle } from '../../model/replace/records.js';
+import { isWritten, settle } from '../../model/replace/protocol.js';
 import { recordUnverified } from '../../model/report/report.js';
 import { applySignals } from '../deletion/apply-signals.js';
 import { advanceDeletion, mergeResult, startDeletion } from '../deletion/deletion.js';

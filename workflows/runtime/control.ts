@@ -18,8 +18,8 @@ import { summaryLine } from '../../model/report/dashboard.js';
 import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report/report.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
+import { unbatch } from './interceptors.js';
 import { announce, createPublisher } from './publishing.js';
-import { unbatch } from './signal-batches.js';
 import type { BlockerSnapshot, WorkflowState } from './state.js';
 
 /** Where people meet a workflow: it shows the report, takes decisions, and parks. */

@@ -1,15 +1,37 @@
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { approveRemedies, drastic, type Follower } from '../../../model/diagnosis/remedies.js';
+import { approveRemedies, drastic, inspect, kubectl, type Follower } from '../../../model/diagnosis/remedies.js';
 import { abortRemedy } from '../../../model/diagnosis/workflow-blockers.js';
 import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/execution/arrivals.js';
-import { describe, refOf } from '../../../model/kubernetes/objects.js';
+import { PROTECT } from '../../../model/kubernetes/markers.js';
+import { describe, refOf, type ObjectIdentity } from '../../../model/kubernetes/objects.js';
 import type { ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
 import { hashOf } from '../../../model/plan/digest.js';
+import type { GuardViolation } from '../../../model/plan/guards.js';
 import { shortDigest } from '../../../model/plan/plan.js';
 import { countKinds, describeCounts, listSome, plural } from '../../../model/text/text.js';
 import type { Arrivals } from '../arrivals.js';
 import type { LaneReading } from '../lanes.js';
+
+export function guardFinding(
+  { guard, subject, message }: Omit<GuardViolation, 'stops' | 'onlyWarns'>,
+  holdsUp: ObjectIdentity[],
+): Finding {
+  const risk = 'Someone meant it to stay: ask them first. An open teardown then deletes it, with its data.';
+  const unmark = [
+    ...(PROTECT in subject.labels ? ['label'] : []),
+    ...(PROTECT in subject.annotations ? ['annotate'] : []),
+  ].map((verb) => drastic(kubectl(verb, subject, risk, `${PROTECT}-`)));
+  return {
+    cause: 'protected',
+    subject,
+    message: `${message}.`,
+    evidence: [`Guard: ${guard}`],
+    root: `guard/${subject.uid}`,
+    remedies: [inspect(subject), ...(guard === 'protect-marker' ? unmark : [])],
+    holdsUp,
+  };
+}
 
 const REASONS: Record<ApprovalReason, string> = {
   flood: `Past the ${MOST_ARRIVALS.toLocaleString('en-US')} arrivals that one teardown can take on`,

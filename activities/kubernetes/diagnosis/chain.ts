@@ -1,5 +1,6 @@
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { inspect } from '../../../model/diagnosis/remedies.js';
+import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import {
   CLAIM_PROTECTION,
   CRD_CLEANUP,
@@ -11,15 +12,14 @@ import {
 } from '../../../model/kubernetes/finalizers.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../../../model/kubernetes/objects.js';
-import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
 import { SECOND } from '../../../model/text/duration.js';
 import { diagnoseAdmission } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import { claimOf, followUsers, podsMounting } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
 

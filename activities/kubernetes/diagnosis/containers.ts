@@ -8,11 +8,11 @@ import { obstacleIn } from '../../../model/kubernetes/failures.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
 import { is, isAmbient, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
-import { liveQuery } from '../lookup.js';
+import { liveQuery } from '../reader.js';
 import type { Descend, Lead } from './chain.js';
 import { diagnoseFinalizer } from './finalizers.js';
-import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import { diagnoseAdmissionError } from './webhooks.js';
 
 interface RawNamespace extends RawWithConditions {

@@ -8,11 +8,11 @@ import { is, isAmbient, isNamespace, TYPES } from '../../../model/kubernetes/kin
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { createJudge, type GuardPolicy } from '../../../model/plan/guards.js';
 import { plural } from '../../../model/text/text.js';
+import { guardFinding } from './approval.js';
 import { followAll } from './chain.js';
-import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { isWithinGrace } from './pods.js';
-import { guardFinding } from './protection.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import { declaredMaker, diagnoseRecreation } from './recreation.js';
 import { findDeadWebhook } from './webhooks.js';
 

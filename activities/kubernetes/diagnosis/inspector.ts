@@ -3,7 +3,7 @@ import type { Kube } from '../../../clients/kubernetes/transport.js';
 import type { Config } from '../../../model/config/config.js';
 import { messageOf } from '../../../model/errors.js';
 import { storedTypes, unavailableFailures, type Discovery } from '../../../model/kubernetes/discovery.js';
-import { RequestError } from '../../../model/kubernetes/failures.js';
+import { RequestError, type ReadFailure, type Unverified } from '../../../model/kubernetes/failures.js';
 import { isCustom } from '../../../model/kubernetes/kinds.js';
 import {
   resourceName,
@@ -12,10 +12,8 @@ import {
   type LiveObject,
   type ResourceType,
 } from '../../../model/kubernetes/objects.js';
-import type { ReadFailure, Unverified } from '../../../model/kubernetes/read-failures.js';
 import { indexSnapshot, type ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
-import { liveQuery } from '../lookup.js';
-import { createReader, joinReadings, type Query, type Reader, type Reading } from '../reader.js';
+import { createReader, joinReadings, liveQuery, type Query, type Reader, type Reading } from '../reader.js';
 import type { SnapshotReading } from '../snapshot.js';
 
 export type ControllerMapping = Config['controllers'][number];

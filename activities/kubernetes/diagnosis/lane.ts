@@ -10,11 +10,11 @@ import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import type { DeleteResult } from '../delete.js';
 import type { LaneReading } from '../lanes.js';
 import { diagnoseRefusal } from './admission.js';
+import { guardFinding } from './approval.js';
 import { followAll, PATIENCE_MS } from './chain.js';
-import { diagnoseReadFailures } from './read-failures.js';
 import type { Inspector } from './inspector.js';
 import { isWithinGrace } from './pods.js';
-import { guardFinding } from './protection.js';
+import { diagnoseReadFailures } from './read-failures.js';
 import { describeRecreation } from './recreation.js';
 
 interface RoundFacts {

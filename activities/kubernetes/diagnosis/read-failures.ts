@@ -2,9 +2,9 @@ import type { RawCrd, RawWithConditions } from '../../../clients/kubernetes/raw.
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import { TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, resourceName, type ObjectIdentity, type ServiceRef } from '../../../model/kubernetes/objects.js';
-import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
 import { inspectBackend, urlOrigin } from './backends.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';

@@ -4,23 +4,22 @@ import {
   explainObjects,
   type Explanation,
 } from '../../../activities/kubernetes/diagnosis/explain.js';
-import { diagnoseReadFailures } from '../../../activities/kubernetes/diagnosis/read-failures.js';
 import { createInspector, type Inspector } from '../../../activities/kubernetes/diagnosis/inspector.js';
+import { diagnoseReadFailures } from '../../../activities/kubernetes/diagnosis/read-failures.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { mergeFindings } from '../../../model/diagnosis/blockers.js';
 import { toBlocker } from '../../../model/diagnosis/remedies.js';
 import { groupByRoot } from '../../../model/diagnosis/root-causes.js';
 import { UsageError } from '../../../model/errors.js';
+import { describeReadFailures } from '../../../model/kubernetes/failures.js';
 import { describe } from '../../../model/kubernetes/objects.js';
-import { describeReadFailures } from '../../../model/kubernetes/read-failures.js';
 import { EXIT_CODES } from '../../../model/report/report.js';
 import { MINUTE } from '../../../model/text/duration.js';
 import { clusterFlags, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import type { TargetFlags, Targets } from '../../requests/targets/form.js';
 import { parseTargets } from '../../requests/targets/index.js';
-import { withCommandsAsInvoked } from '../invocation.js';
 import type { CommonFlags } from '../options.js';
-import { print, say } from '../output.js';
+import { print, say, withCommandsAsInvoked } from '../output.js';
 import { describeExplanation } from '../views/blockers.js';
 
 interface Flags extends CommonFlags, TargetFlags {

@@ -1,13 +1,13 @@
 import { findPayerHold, markedPayerHold } from '../../../activities/aws/accounts.js';
 import { forEachSettled } from '../../../activities/kubernetes/batch.js';
-import { annotate } from '../../../activities/kubernetes/edit.js';
+import { annotate, removeFinalizer } from '../../../activities/kubernetes/edit.js';
 import { createReader, joinReadings } from '../../../activities/kubernetes/reader.js';
-import { removeFinalizer } from '../../../activities/kubernetes/release.js';
 import { createGateway, type Gateway } from '../../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
 import { getLive } from '../../../clients/kubernetes/read.js';
 import { messageOf } from '../../../model/errors.js';
 import { findTypes, storedTypes, unavailableFailures } from '../../../model/kubernetes/discovery.js';
+import { describeReadFailures } from '../../../model/kubernetes/failures.js';
 import {
   describe,
   isTerminating,
@@ -15,7 +15,6 @@ import {
   type LiveObject,
   type ResourceType,
 } from '../../../model/kubernetes/objects.js';
-import { describeReadFailures } from '../../../model/kubernetes/read-failures.js';
 import { EXIT_CODES, type Outcome } from '../../../model/report/report.js';
 import { isOfKinds } from '../../../model/rules/installed.js';
 import { addedFinalizers } from '../../../model/rules/marks.js';

@@ -4,8 +4,8 @@ import { registerSearchAttributes } from '../../../clients/temporal/search-attri
 import type { TemporalSettings } from '../../../clients/temporal/settings.js';
 import { takeWebhook } from '../../../clients/webhook.js';
 import { messageOf } from '../../../model/errors.js';
-import { clusterQueue } from '../../../model/execution/ids.js';
 import type { LocalMode } from '../../../model/execution/local-mode.js';
+import { clusterQueue } from '../../../model/execution/ids.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/execution/protocol.js';
 import { openHealth, type Health, type HealthFlags } from '../../../workers/health.js';
 import { hostRequestedTeardowns } from '../../../workers/local/host.js';

@@ -1,20 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import pLimit from 'p-limit';
-import { lookUp } from '../../../activities/kubernetes/lookup.js';
-import { createReader } from '../../../activities/kubernetes/reader.js';
+import { createReader, lookUp } from '../../../activities/kubernetes/reader.js';
 import { readWhole, type Whole } from '../../../activities/replace/assess.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { createObject } from '../../../clients/kubernetes/write.js';
 import { groupBy } from '../../../model/collections.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
 import { describe, type Address, type LiveObject, type ObjectIdentity } from '../../../model/kubernetes/objects.js';
-import { withValue } from '../../../model/replace/fields.js';
 import { asStored } from '../../../model/replace/keeping.js';
 import { addressesOf } from '../../../model/replace/losses.js';
-import { withoutAllocationsOf } from '../../../model/replace/manifest.js';
+import { withoutAllocationsOf, withValue } from '../../../model/replace/manifest.js';
 import type { Body } from '../../../model/replace/protocol.js';
 import { listSome } from '../../../model/text/text.js';
 import type { Cluster } from '../../requests/cluster.js';
+import pLimit from 'p-limit';
 
 const ADDRESSED_KINDS = ['Service', 'Ingress', 'Gateway'];
 const AT_ONCE = 8;

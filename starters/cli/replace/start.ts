@@ -5,10 +5,14 @@ import { pageManifest, readStaged } from '../../../activities/replace/manifests.
 import { startWithReport } from '../../../clients/temporal/start.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe } from '../../../model/kubernetes/objects.js';
-import { approvalDigest, manifestsDigest } from '../../../model/replace/digests.js';
+import { approvalDigest, manifestsDigest } from '../../../model/replace/creation.js';
 import { bundle, unbundle } from '../../../model/replace/keeping.js';
-import { REPLACE_WORKFLOW, type Replacement, type ReplaceRequest } from '../../../model/replace/protocol.js';
-import { firstReport } from '../../../model/replace/records.js';
+import {
+  firstReport,
+  REPLACE_WORKFLOW,
+  type Replacement,
+  type ReplaceRequest,
+} from '../../../model/replace/protocol.js';
 import type { Report } from '../../../model/report/report.js';
 import { termsOf } from '../../requests/deletion.js';
 import { destinationOf, type Job } from '../job.js';

@@ -1,11 +1,10 @@
 import type { Blocker } from '../../../model/diagnosis/blockers.js';
 import type { RootCause } from '../../../model/diagnosis/root-causes.js';
+import type { Unverified } from '../../../model/kubernetes/failures.js';
 import { describe } from '../../../model/kubernetes/objects.js';
-import type { Unverified } from '../../../model/kubernetes/read-failures.js';
 import type { Refusal } from '../../../model/plan/guards.js';
 import { listSome, plural } from '../../../model/text/text.js';
-import { asInvoked } from '../invocation.js';
-import { indent } from '../output.js';
+import { asInvoked, indent } from '../output.js';
 
 const MOST_IN_FULL = 3;
 

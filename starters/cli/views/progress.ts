@@ -1,6 +1,6 @@
 import type { Teardown } from '../../../clients/temporal/teardowns.js';
 import { blockerKey } from '../../../model/diagnosis/blockers.js';
-import { describeRecord } from '../../../model/replace/records.js';
+import { describeRecord } from '../../../model/replace/protocol.js';
 import { isOpen } from '../../../model/report/report.js';
 import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import { plural, printable } from '../../../model/text/text.js';

@@ -1,12 +1,11 @@
 import { uniqueBy } from '../../../model/collections.js';
 import type { Blocker } from '../../../model/diagnosis/blockers.js';
 import { describe } from '../../../model/kubernetes/objects.js';
-import { describeRecord, isUnderWay, isWritten } from '../../../model/replace/records.js';
+import { describeRecord, isUnderWay, isWritten } from '../../../model/replace/protocol.js';
 import type { Entry, ObjectRecord } from '../../../model/report/record-entries.js';
 import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text/text.js';
-import { asInvoked } from '../invocation.js';
-import { table } from '../output.js';
+import { asInvoked, table } from '../output.js';
 import {
   describeBlocker,
   describeBlockers,

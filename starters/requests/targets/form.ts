@@ -1,7 +1,7 @@
 import { unique } from '../../../model/collections.js';
+import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import { homeOf } from '../../../model/kubernetes/kinds.js';
 import type { Address, LiveObject } from '../../../model/kubernetes/objects.js';
-import type { ReadFailure } from '../../../model/kubernetes/read-failures.js';
 import { MOST_NAMESPACES } from '../../../model/plan/plan.js';
 import type { Cluster } from '../cluster.js';
 

@@ -1,5 +1,4 @@
-import { lookUp } from '../../../activities/kubernetes/lookup.js';
-import { createReader } from '../../../activities/kubernetes/reader.js';
+import { createReader, lookUp } from '../../../activities/kubernetes/reader.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { findType } from '../../../model/kubernetes/discovery.js';

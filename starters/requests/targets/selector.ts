@@ -1,5 +1,4 @@
-import { liveQuery } from '../../../activities/kubernetes/lookup.js';
-import { createReader, joinReadings } from '../../../activities/kubernetes/reader.js';
+import { createReader, joinReadings, liveQuery } from '../../../activities/kubernetes/reader.js';
 import { UsageError } from '../../../model/errors.js';
 import { findTypes } from '../../../model/kubernetes/discovery.js';
 import { resourceName } from '../../../model/kubernetes/objects.js';
