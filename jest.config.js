@@ -9,8 +9,8 @@ const project = (name, more) => ({
 
 export default {
   projects: [
-    ...['unit', 'workflows', 'integration', 'operating', 'load', 'scale'].map((name) => project(name)),
-    ...['alerts', 'package', 'deploy', 'upgrade'].map((name) => project(name)),
+    ...['unit', 'workflows', 'integration', 'jobs', 'faults', 'operating'].map((name) => project(name)),
+    ...['load', 'scale', 'alerts', 'package', 'deploy', 'upgrade'].map((name) => project(name)),
     project('openstack', {
       globalSetup: '<rootDir>/test/lab/openstack/set-up.js',
       globalTeardown: '<rootDir>/test/lab/openstack/tear-down.js',

@@ -101,7 +101,8 @@ export async function replayAll(lab) {
       .filter((message) => !message?.includes('UnhandledCommand'))
       .map((message) => `${workflowId}: ${message}`),
   );
-  const options = { workflowBundle: { codePath: inDist('workflow-bundle.js') } };
+  const sinks = { lifecycle: { announce: { fn() {} } } };
+  const options = { workflowBundle: { codePath: inDist('workflow-bundle.js') }, sinks };
   for await (const { workflowId, error } of Worker.runReplayHistories(options, runs)) {
     if (error) failures.push(`${workflowId}: ${error.message}`);
   }
