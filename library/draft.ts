@@ -8,7 +8,7 @@ import type { Plan } from '../model/plan/planner.js';
 import type { Report } from '../model/report/report.js';
 import { DURATION_HINT, parseDuration } from '../model/text/duration.js';
 import { verifyWorkersCluster } from '../starters/requests/cluster-identity.js';
-import { deletionTerms, findOpenDeletion, nameDeletion, termsOf } from '../starters/requests/deletion.js';
+import { requestSettings, findOpenDeletion, nameDeletion, stuckSettings } from '../starters/requests/deletion.js';
 import { checkCallerRights, makePlan, planOptions } from '../starters/requests/plan.js';
 import type { Targets } from '../starters/requests/targets/form.js';
 import { parseTargets } from '../starters/requests/targets/index.js';
@@ -75,7 +75,12 @@ export async function draftTeardown(access: Access, given: DeleteRequest, runsHe
 
   const { id, subject } = nameDeletion(access.clusterId, targets);
   const stuckFlags = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
-  const terms = deletionTerms(plan, subject, planOptions(flags, cluster), termsOf(stuckFlags, 'releaseFinalizers'));
+  const terms = requestSettings(
+    plan,
+    subject,
+    planOptions(flags, cluster),
+    stuckSettings(stuckFlags, 'releaseFinalizers'),
+  );
   return { id, targets, plan, terms };
 }
 

@@ -11,7 +11,7 @@ import {
   type ObjectIdentity,
   type ResourceType,
 } from '../../model/kubernetes/objects.js';
-import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
+import { createGuardCheck, type GuardPolicy } from '../../model/plan/guards.js';
 import { MOST_LISTED, type Change } from '../../model/report/report.js';
 import { installedType } from '../../model/rules/installed.js';
 import { noteCutShort, type CleanupJob, type Tally } from '../../model/rules/protocol.js';
@@ -74,7 +74,7 @@ type Essentials = Pick<CleanupContext, 'kube' | 'job' | 'tally' | 'signal' | 'gu
 /** `confirm` asks the workflow whether it still wants the work. Once is enough: later news comes as cancellation. */
 export function createContext(essentials: Essentials, confirm: () => Promise<void>): CleanupContext {
   const { kube, job, tally, signal, guards, throttling } = essentials;
-  const judge = createJudge(guards);
+  const judge = createGuardCheck(guards);
   let confirmed: Promise<void> | undefined;
   let hasWritten = false;
   const add = <Item>(list: Item[], item: Item): void => {

@@ -10,7 +10,7 @@ import {
   type Arrival,
 } from '../../model/execution/arrivals.js';
 import type { Member } from '../../model/execution/membership.js';
-import { standstillSince } from '../../model/execution/progress.js';
+import { staleSince } from '../../model/execution/progress.js';
 import { DEFAULT_TIMING } from '../../model/execution/protocol.js';
 import type { RoundRequest } from '../../model/execution/rounds.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
@@ -88,7 +88,7 @@ export async function readArrivals(
       const own = positions.filter(({ lane }) => lane === fresh.get(object)?.lane);
       return (own.length > 0 ? own : positions).some(
         ({ stillSince, progressAt = Infinity }) =>
-          (stillSince ?? standstillSince(progressAt, Date.now(), timing)) !== undefined,
+          (stillSince ?? staleSince(progressAt, Date.now(), timing)) !== undefined,
       );
     },
   });

@@ -2,14 +2,14 @@ import type { Kube } from '../../clients/kubernetes/transport.js';
 import { postEvent } from '../../clients/kubernetes/write.js';
 import type { Finding } from '../../model/diagnosis/blockers.js';
 import type { Follower } from '../../model/diagnosis/remedies.js';
-import { isStranger } from '../../model/execution/arrivals.js';
+import { isUnaccountedFor } from '../../model/execution/arrivals.js';
 import type { LaneResult, RoundRequest, RoundResult } from '../../model/execution/rounds.js';
 import { describeReadFailures, isAccessDenied, obstacleOf } from '../../model/kubernetes/failures.js';
-import { isAmbient, isNamespace } from '../../model/kubernetes/kinds.js';
+import { isAutoRecreated, isNamespace } from '../../model/kubernetes/kinds.js';
 import { isTerminating, pin, type LiveObject } from '../../model/kubernetes/objects.js';
-import { createJudge, type GuardPolicy } from '../../model/plan/guards.js';
+import { createGuardCheck, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
-import { isNominated } from '../../model/prune/objects.js';
+import { isPruneCandidate } from '../../model/prune/objects.js';
 import { forEachSettled } from './batch.js';
 import { deleteChecked, deleteInOrder, type Deleter, type DeleteResult } from './delete.js';
 import { findApprovals } from './diagnosis/approval.js';
@@ -75,7 +75,7 @@ function summarise(
   const waiting = action.awaited.filter((object) => resultOf(object) !== 'gone');
   const onTheirWay = waiting.filter((object) => isTerminating(object) || resultOf(object) === 'accepted');
   const remaining = objects.filter(
-    (object) => isConfirmed(object) && resultOf(object) !== 'gone' && !isAmbient(object),
+    (object) => isConfirmed(object) && resultOf(object) !== 'gone' && !isAutoRecreated(object),
   );
   const accepted =
     position.accepted || heartbeatDetails.accepted.includes(lane.namespace?.uid ?? '') || onTheirWay.some(isNamespace);
@@ -114,13 +114,13 @@ async function act(
   if (allowUnverified) heartbeatDetails.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
   await context.confirm();
 
-  const judge = createJudge(context.policy);
+  const judge = createGuardCheck(context.policy);
   const deleter: Deleter = {
     kube,
     signal,
     cascade,
     isGuarded: (object) =>
-      judge(object) !== undefined || (!!pruning && !isNominated(object, pruning.selector, pruning.mayHaveOwners)),
+      judge(object) !== undefined || (!!pruning && !isPruneCandidate(object, pruning.selector, pruning.mayHaveOwners)),
     onDeleted(object) {
       heartbeatDetails.deleted++;
       if (isNamespace(object)) heartbeatDetails.accepted.push(object.uid);
@@ -179,7 +179,7 @@ export async function runRound(
   const { read, lanes, scope, arrivals } = reading;
   // A round can be lost with its worker, so a stranger enters the history before it is deleted.
   const mayDefer = original.arrivals !== undefined && !original.arrivals.deferred;
-  if (mayDefer && arrivals.found.some(({ status }) => isStranger(status)))
+  if (mayDefer && arrivals.found.some(({ status }) => isUnaccountedFor(status)))
     return { ...NO_ROUND, arrivals: arrivals.found, sighted: arrivals.sighted };
 
   const deletions = await act(context, lanes, read.snapshot, planned, original.options);

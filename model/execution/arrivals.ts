@@ -1,6 +1,6 @@
 import type { Discovery } from '../kubernetes/discovery.js';
 import type { ReadFailure } from '../kubernetes/failures.js';
-import { holdsData, isAmbient, isNamespace } from '../kubernetes/kinds.js';
+import { holdsData, isAutoRecreated, isNamespace } from '../kubernetes/kinds.js';
 import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
 import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { ancestorsOf } from '../plan/order.js';
@@ -54,12 +54,12 @@ export function placeOf({ resource, namespace = '' }: Pick<ReadFailure, 'resourc
 }
 
 /** Nothing that was confirmed accounts for it. */
-export function isStranger(status: ArrivalStatus | undefined): boolean {
+export function isUnaccountedFor(status: ArrivalStatus | undefined): boolean {
   return status !== undefined && status !== 'made' && status !== 'copy';
 }
 
 export function needsApproval(status: ArrivalStatus): status is ApprovalReason {
-  return isStranger(status) && status !== 'admitted';
+  return isUnaccountedFor(status) && status !== 'admitted';
 }
 
 /** How an arrival came about, as far as its metadata says. `confirmed` has no UID of a namespace. */
@@ -83,7 +83,7 @@ export function originOf(
 
 /** Events, and what Kubernetes itself keeps putting back, are no news to anyone. */
 export function isWorthNoting(object: LiveObject): boolean {
-  return !isAmbient(object) && !isNamespace(object);
+  return !isAutoRecreated(object) && !isNamespace(object);
 }
 
 interface Judging {
@@ -100,7 +100,7 @@ export function judgeArrivals(
   judging: Judging,
 ): { statuses: Map<string, ArrivalStatus>; found: Arrival[] } {
   const { snapshot, log, room } = judging;
-  let strangers = log.found.filter(([, status]) => isStranger(status)).length;
+  let strangers = log.found.filter(([, status]) => isUnaccountedFor(status)).length;
   let others = log.found.length - strangers;
   const passesCap = strangers + [...fresh.values()].filter((origin) => !origin).length > room;
   function statusOf(object: LiveObject, fits: boolean): ArrivalStatus {

@@ -23,7 +23,7 @@ export function clusterQueue(cluster: string): string {
 }
 
 /** In local mode each teardown has a queue to itself, so that a worker runs exactly what it was asked to. */
-export function soloQueue(cluster: string, teardownId: string): string {
+export function localQueue(cluster: string, teardownId: string): string {
   return `${clusterQueue(cluster)}:${hashOf(teardownId).slice(0, 16)}`;
 }
 

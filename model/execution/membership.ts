@@ -1,6 +1,6 @@
 import { groupBy, reachable } from '../collections.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
-import { grantsAccess, homeOf, isAmbient, isNamespace, isWorkload } from '../kubernetes/kinds.js';
+import { grantsAccess, homeOf, isAutoRecreated, isNamespace, isWorkload } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { annotatedWave, assignWaves } from '../plan/order.js';
@@ -37,7 +37,7 @@ export interface Membership {
 export function isLeftToNamespace(object: LiveObject, wave: number): boolean {
   const unhurried =
     wave === WAVES.configuration && annotatedWave(object) === undefined && object.finalizers.length === 0;
-  return unhurried && (grantsAccess(object) || isAmbient(object));
+  return unhurried && (grantsAccess(object) || isAutoRecreated(object));
 }
 
 /** Matches a fresh reading against a plan. A name proves nothing here: only UIDs, ownership and containment do. */

@@ -146,7 +146,7 @@ export function applyWatch(
   timing: Timing,
 ): void {
   const sawAll = lane.watch.length === lane.waiting;
-  lane.stillSince ??= standstillSince(lane.progressAt, now, timing);
+  lane.stillSince ??= staleSince(lane.progressAt, now, timing);
   if (result.gone && sawAll) {
     lane.progressAt = now;
     moveOn(lane, isNamespace, now, timing);
@@ -164,7 +164,7 @@ export function applyWatch(
 }
 
 /** `since`, if the time from then until now is long enough for what was confirmed to be out of date. */
-export function standstillSince(since: number, now: number, { standstillMs = HOUR }: Timing): number | undefined {
+export function staleSince(since: number, now: number, { standstillMs = HOUR }: Timing): number | undefined {
   return now - since >= standstillMs ? since : undefined;
 }
 

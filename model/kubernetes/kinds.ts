@@ -106,7 +106,7 @@ export function grantsAccess(object: LiveObject): boolean {
 }
 
 /** Put back or written anew for as long as the namespace lives, so deleting it earlier achieves nothing. */
-export function isAmbient(object: LiveObject): boolean {
+export function isAutoRecreated(object: LiveObject): boolean {
   return is(object, TYPES.event) || (is(object, TYPES.configMap) && EVERY_NAMESPACE_CONFIG_MAPS.has(object.name));
 }
 

@@ -73,7 +73,7 @@ function matcher(pattern: string | undefined): (values: string[]) => boolean {
 }
 
 /** Judges an object on its own marks, without regard to what it would take along. */
-export function createJudge(policy: GuardPolicy): (object: LiveObject) => Verdict {
+export function createGuardCheck(policy: GuardPolicy): (object: LiveObject) => Verdict {
   const patterns = [...policy.protectedNamespaces.map((namespace) => ({ namespace })), ...policy.protectedObjects].map(
     (pattern: GuardPolicy['protectedObjects'][number]) => ({
       text: JSON.stringify(pattern),
@@ -116,7 +116,7 @@ export function findViolations(
   policy: GuardPolicy,
 ): GuardViolation[] {
   const going = cascadeOf(scope, snapshot, 'possible');
-  const judge = createJudge(policy);
+  const judge = createGuardCheck(policy);
   const isDoomed = (object: LiveObject): boolean => {
     const home = snapshot.namespace(homeOf(object));
     return home !== undefined && scope.has(home.uid) && isTerminating(home);

@@ -58,7 +58,7 @@ export function whyNotNominating(selector: string): string | undefined {
     : 'must require a label, or it matches objects that others own';
 }
 
-export function isNominated({ labels, owners }: LiveObject, selector: string, mayHaveOwners = false): boolean {
+export function isPruneCandidate({ labels, owners }: LiveObject, selector: string, mayHaveOwners = false): boolean {
   const parsed = parseSelector(selector);
   return parsed !== undefined && selects(parsed, labels) && (mayHaveOwners || owners.length === 0);
 }
@@ -72,7 +72,7 @@ export function findDisowned(
   if (!pruning) return [];
   return planned.flatMap(({ uid, via }) => {
     const object = via === 'target' ? snapshot.find(uid) : undefined;
-    return object && !isTerminating(object) && !isNominated(object, pruning.selector, pruning.mayHaveOwners)
+    return object && !isTerminating(object) && !isPruneCandidate(object, pruning.selector, pruning.mayHaveOwners)
       ? [uid]
       : [];
   });

@@ -11,9 +11,9 @@ import { didYouMean } from '../../model/text/suggest.js';
 import type { Cluster } from '../requests/cluster.js';
 import type { PlanFlags } from '../requests/plan.js';
 import { checkNamespace } from '../requests/targets/names.js';
-import type { JobFlags } from './job.js';
+import type { OperationFlags } from './operation.js';
 
-export interface PruneFlags extends JobFlags, PlanFlags {
+export interface PruneFlags extends OperationFlags, PlanFlags {
   kinds?: string;
   fieldManager?: string[];
   allowEmpty?: boolean;

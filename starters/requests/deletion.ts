@@ -45,7 +45,7 @@ export interface StuckFlags {
 }
 
 /** The part of a request that says when it is stuck and what it may release then. `reason` goes into the receipt. */
-export function termsOf(
+export function stuckSettings(
   { releaseFinalizer = [], stuckAfter = DEFAULT_TIMING.stuckAfterMs }: StuckFlags,
   reason = '--release-finalizer',
 ): Pick<TeardownRequest, 'permits' | 'timing'> {
@@ -57,11 +57,11 @@ export function termsOf(
 }
 
 /** All that a deletion is started with, besides its plan. */
-export function deletionTerms(
+export function requestSettings(
   { reapplied }: Plan,
   subject: Subject,
   options: PlanOptions,
-  { permits, timing }: ReturnType<typeof termsOf>,
+  { permits, timing }: ReturnType<typeof stuckSettings>,
 ): Omit<TeardownRequest, 'plan'> {
   return { subject, options, permits, timing: { ...timing, ...(reapplied && { settleMs: GITOPS_SETTLE_MS }) } };
 }

@@ -9,7 +9,7 @@ const MODULES = {
   readSource: 'starters/input/desired.js',
   loadConfig: 'starters/input/config.js',
   mergeKubeconfigs: 'clients/kubernetes/kubeconfig-files.js',
-  createJudge: 'model/plan/guards.js',
+  createGuardCheck: 'model/plan/guards.js',
   createScopeTest: 'model/config/watcher.js',
   parseDuration: 'model/text/duration.js',
   parseSelector: 'model/kubernetes/selector.js',
@@ -82,7 +82,7 @@ test('patterns, durations and selectors that invite backtracking get their answe
       ${JSON.stringify(globs)}.flatMap((glob) => ['a', 'b'].map((last) => {
         const name = 'a'.repeat(252) + last;
         const object = { type: { group: '', kind: 'Pod', plural: 'pods' }, uid: 'u', namespace: name, name, labels: {}, annotations: {} };
-        const verdict = createJudge({ protectedNamespaces: [], protectedObjects: [{ name: glob }] })(object);
+        const verdict = createGuardCheck({ protectedNamespaces: [], protectedObjects: [{ name: glob }] })(object);
         return [verdict !== undefined, createScopeTest({ namespaces: [glob] })(object)].join();
       })),
       parseDuration('1'.repeat(2e6)),

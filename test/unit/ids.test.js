@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { clusterQueue, objectId, objectIdPrefix, requestId, soloQueue } from '../../dist/model/execution/ids.js';
+import { clusterQueue, objectId, objectIdPrefix, requestId, localQueue } from '../../dist/model/execution/ids.js';
 import { shellWord } from '../../dist/model/text/text.js';
 import { KINDS, SEED, type } from './support/worlds.js';
 
@@ -11,7 +11,7 @@ test('IDs and queues have the documented form', () => {
   );
   expect(requestId('delete', 'c1', 'configmap.shop', ['x'])).toMatch(/^delete:set:configmap\.shop:[\da-f]{16}:c1$/);
   expect(clusterQueue('c1')).toBe('teardown:c1');
-  expect(soloQueue('c1', 'id')).toMatch(/^teardown:c1:[\da-f]{16}$/);
+  expect(localQueue('c1', 'id')).toMatch(/^teardown:c1:[\da-f]{16}$/);
 });
 
 test('namesakes of two CRDs that share a kind do not find each other', () => {

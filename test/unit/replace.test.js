@@ -4,7 +4,7 @@ import { assess, ownershipOf } from '../../dist/activities/replace/assess.js';
 import { discardCopies } from '../../dist/activities/replace/leftovers.js';
 import { whyOwnerless } from '../../dist/activities/replace/owners.js';
 import { errorFromReply } from '../../dist/clients/kubernetes/reply-error.js';
-import { createJudge } from '../../dist/model/plan/guards.js';
+import { createGuardCheck } from '../../dist/model/plan/guards.js';
 import { replacementId } from '../../dist/model/execution/ids.js';
 import { TYPES } from '../../dist/model/kubernetes/kinds.js';
 import { isMarker, keepMarkerOf } from '../../dist/model/kubernetes/markers.js';
@@ -161,7 +161,8 @@ test("each round spares an object that has got Flux's force: disabled, if it goe
     labels: { 'kustomize.toolkit.fluxcd.io/force': 'disabled' },
     annotations: {},
   };
-  const guardOf = (policy) => createJudge({ protectedNamespaces: [], protectedObjects: [], ...policy })(object)?.guard;
+  const guardOf = (policy) =>
+    createGuardCheck({ protectedNamespaces: [], protectedObjects: [], ...policy })(object)?.guard;
   expect([{ recreating: '1' }, { recreating: '1', overrideKeep: true }, {}].map(guardOf)).toEqual([
     'keep-marker',
     undefined,

@@ -11,7 +11,7 @@ import { verification } from './verification.js';
 import { waves } from './waves.js';
 
 /** Every deletion goes through these, whichever workflow it is a step of. The last one always has a result. */
-const STAGES: readonly Stage[] = [guards, waves, verification];
+const STAGES: readonly [Stage, ...Stage[]] = [guards, waves, verification];
 
 function stageAfter(stage: Stage): Stage {
   return STAGES[STAGES.indexOf(stage) + 1] ?? verification;
@@ -19,7 +19,8 @@ function stageAfter(stage: Stage): Stage {
 
 /** `guardsChecked`: the activity that made the plan has just checked them. Each round checks them again anyway. */
 export function startDeletion({ state, control }: Run<unknown>, plan: SealedPlan, guardsChecked = false): void {
-  Object.assign(state, newDeletionState(plan), guardsChecked && { stage: stageAfter(guards).name });
+  // The guards are passed over only if they come first, so that no other stage is.
+  Object.assign(state, newDeletionState(plan), guardsChecked && STAGES[0] === guards && { stage: STAGES[1]?.name });
   control.report.waves = [];
   control.showBlockers([]);
 }
@@ -29,7 +30,7 @@ export async function advanceDeletion(deletion: DeletionRun): Promise<DeletionRe
   const { state, control } = deletion;
   if (state.stage === 'ended') return resultLeftIn(control.report);
   if (control.isAborted()) stopDeletion(state);
-  const stage = STAGES.find(({ name }) => name === state.stage) ?? guards;
+  const stage = STAGES.find(({ name }) => name === state.stage) ?? STAGES[0];
   const result = await stage.run(deletion);
   if (result === 'next') state.stage = stageAfter(stage).name;
   if (typeof result === 'string') return undefined;

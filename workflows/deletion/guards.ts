@@ -1,4 +1,4 @@
-import { standstillSince } from '../../model/execution/progress.js';
+import { staleSince } from '../../model/execution/progress.js';
 import { checkGuards, wasApproved } from '../runtime/approval.js';
 import { reading } from '../runtime/calls.js';
 import { NO_RESULT, type Stage } from './stage.js';
@@ -13,7 +13,7 @@ export const guards: Stage = {
     if (checked.refusals.length > 0) return { ...NO_RESULT, refusals: checked.refusals };
     // An approval is for the plan as it was made, and not for what has arrived while it waited.
     if (wasApproved(control))
-      for (const lane of state.lanes) lane.stillSince = standstillSince(state.requestedAt, Date.now(), timing);
+      for (const lane of state.lanes) lane.stillSince = staleSince(state.requestedAt, Date.now(), timing);
     return 'next';
   },
 };

@@ -6,7 +6,7 @@ import {
   applyWatch,
   duePositions,
   readyLanes,
-  standstillSince,
+  staleSince,
   summariseWaves,
   wakeParked,
   type LaneState,
@@ -122,11 +122,7 @@ function noteRound(run: DeletionRun, round: RoundResult, calledAt: number): void
     const lane = state.lanes[result.lane];
     if (!lane) continue;
     // A blocked round ends no standstill, and the teardown may have been paused since any round's reading.
-    lane.stillSince = standstillSince(
-      result.blocked ? (lane.stillSince ?? lane.progressAt) : calledAt,
-      now,
-      request.timing,
-    );
+    lane.stillSince = staleSince(result.blocked ? (lane.stillSince ?? lane.progressAt) : calledAt, now, request.timing);
     // Controllers could not work during an outage either, so that time does not count against them.
     if ((state.failingSince ?? lane.failingSince) !== undefined) lane.progressAt = now;
     lane.failingSince = undefined;

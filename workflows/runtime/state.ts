@@ -45,7 +45,7 @@ export interface WorkflowState extends DeletionState {
 
 export function newDeletionState(plan?: SealedPlan): DeletionState {
   return {
-    stage: 'checking',
+    stage: 'new',
     lanes: plan ? startLanes(plan, Date.now()) : [],
     exclusions: { skipped: [], skippedWaves: [], spared: [] },
     basis: { holds: {}, blocked: [], newestDeletion: '' },

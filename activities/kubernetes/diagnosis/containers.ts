@@ -6,7 +6,7 @@ import { inspect } from '../../../model/diagnosis/remedies.js';
 import { unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { obstacleIn } from '../../../model/kubernetes/failures.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
-import { is, isAmbient, TYPES } from '../../../model/kubernetes/kinds.js';
+import { is, isAutoRecreated, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { liveQuery } from '../reader.js';
 import type { Descend, Lead } from './chain.js';
@@ -53,10 +53,10 @@ export async function followContents(inspector: Inspector, namespace: LiveObject
   ]);
   const awaited = snapshot
     .contentsOf(namespace.name)
-    .filter((object) => !isAmbient(object) || object.finalizers.length > 0);
+    .filter((object) => !isAutoRecreated(object) || object.finalizers.length > 0);
   // What every namespace has is no sign of trouble, but a webhook can hold it like anything else.
   const ambient = uniqueBy(
-    snapshot.contentsOf(namespace.name).filter((object) => isAmbient(object) && object.finalizers.length === 0),
+    snapshot.contentsOf(namespace.name).filter((object) => isAutoRecreated(object) && object.finalizers.length === 0),
     ({ type }) => type.kind,
   );
   const untouched = [...awaited, ...ambient].filter((object) => !isTerminating(object));

@@ -4,9 +4,9 @@ import { EVENT_SOURCE } from '../../../clients/kubernetes/write.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { mergeFindings, type Finding } from '../../../model/diagnosis/blockers.js';
 import { unavailableFailures } from '../../../model/kubernetes/discovery.js';
-import { is, isAmbient, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
+import { is, isAutoRecreated, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
-import { createJudge, type GuardPolicy } from '../../../model/plan/guards.js';
+import { createGuardCheck, type GuardPolicy } from '../../../model/plan/guards.js';
 import { plural } from '../../../model/text/text.js';
 import { guardFinding } from './approval.js';
 import { followAll } from './chain.js';
@@ -22,7 +22,7 @@ export interface Explanation {
   notes: string[];
 }
 
-type Judge = ReturnType<typeof createJudge>;
+type Judge = ReturnType<typeof createGuardCheck>;
 
 function joinExplanations(parts: readonly Explanation[]): Explanation {
   return {
@@ -45,7 +45,7 @@ function explainGuard(judge: Judge, object: LiveObject, target: LiveObject): Exp
 /** An ordered teardown leaves a namespace Active until its contents are gone, so those may be what is stuck. */
 async function explainContents(inspector: Inspector, namespace: LiveObject, judge: Judge): Promise<Explanation> {
   const snapshot = await inspector.snapshotOf(namespace.name);
-  const contents = snapshot.contentsOf(namespace.name).filter((object) => !isAmbient(object));
+  const contents = snapshot.contentsOf(namespace.name).filter((object) => !isAutoRecreated(object));
   const staying = contents.filter((object) => !isTerminating(object));
   const readFailures = snapshot.readFailures.filter((readFailure) => readFailure.namespace === namespace.name);
   const [ahead, ...parts] = await Promise.all([
@@ -104,7 +104,7 @@ export async function explainObjects(
   targets: readonly LiveObject[],
   policy: GuardPolicy,
 ): Promise<Explanation> {
-  const judge = createJudge(policy);
+  const judge = createGuardCheck(policy);
   const parts = targets.map((object) =>
     isTerminating(object) ? explainTerminating(inspector, object) : explainUndeleted(inspector, object, judge),
   );
@@ -130,7 +130,7 @@ export async function explainEverything(
   const marked = new Set(
     objects.filter((one) => is(one, TYPES.event) && one.name.startsWith(EVENT_SOURCE)).map((event) => event.namespace),
   );
-  const suspects = objects.filter((one) => marked.has(one.namespace) && !isTerminating(one) && !isAmbient(one));
+  const suspects = objects.filter((one) => marked.has(one.namespace) && !isTerminating(one) && !isAutoRecreated(one));
   const parts = await Promise.all([
     followAll(inspector, old),
     ...suspects.map((object) => diagnoseRecreation(inspector, object, 'teardowns')),

@@ -13,25 +13,24 @@ import { accountRules } from '../../../model/rules/rule.js';
 import { didYouMean } from '../../../model/text/suggest.js';
 import { plural } from '../../../model/text/text.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
-import { termsOf } from '../../requests/deletion.js';
+import { stuckSettings } from '../../requests/deletion.js';
 import { checkCallerRights } from '../../requests/plan.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
   attach,
-  destinationOf,
   endEarly,
   findOpen,
-  seeStarted,
-  withJob,
-  type Job,
-  type JobFlags,
-} from '../job.js';
+  followStarted,
+  withOperation,
+  type Operation,
+  type OperationFlags,
+} from '../operation.js';
 import { print, say } from '../output.js';
 import { mayHaveTeardowns, remoteSettings, withSession } from '../session.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
-interface Flags extends JobFlags {
+interface Flags extends OperationFlags {
   rule?: string;
   dryRun?: boolean;
 }
@@ -90,16 +89,16 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   }
   const remote = remoteSettings(flags);
   const subject = sweepSubject(await clusterIdOf(cluster.kube, flags.clusterId, !remote), rule);
-  return withJob({ flags, cluster, subject, remote, id: sweepId(rule, subject.cluster) }, async (job) => {
-    const open = await findOpen(job);
-    return open ? attach(job, open) : start(job, rule);
+  return withOperation({ flags, cluster, subject, remote, id: sweepId(rule, subject.cluster) }, async (op) => {
+    const open = await findOpen(op);
+    return open ? attach(op, open) : start(op, rule);
   });
 }
 
-async function start(job: Job, rule: AccountRule): Promise<number> {
-  const { cluster, subject, id } = job;
-  const givenUp = mayHaveTeardowns(job.remote)
-    ? await readGivenUp((await job.session()).temporal.client, rule, subject.cluster)
+async function start(op: Operation, rule: AccountRule): Promise<number> {
+  const { cluster, subject, id, destination } = op;
+  const givenUp = mayHaveTeardowns(op.remote)
+    ? await readGivenUp((await op.session()).temporal.client, rule, subject.cluster)
     : [];
   // They are left out all the same while the history lasts.
   await markGivenUp(cluster.kube, rule, givenUp, new AbortController().signal).catch((error: unknown) => {
@@ -111,16 +110,15 @@ async function start(job: Job, rule: AccountRule): Promise<number> {
   const { objects } = watchingPlan(zombies);
   const refusals = await checkCallerRights(cluster.kube, { objects });
   if (zombies.length > 0 && refusals.length === 0)
-    refusals.push(...(await ask(job, `Delete ${plural(zombies.length, 'zombie')}`)));
-  if (zombies.length === 0 || refusals.length > 0)
-    return endEarly(job, refusals, { objects, unverified, warnings: [] });
+    refusals.push(...(await ask(op, `Delete ${plural(zombies.length, 'zombie')}`)));
+  if (zombies.length === 0 || refusals.length > 0) return endEarly(op, refusals, { objects, unverified, warnings: [] });
 
-  const { client, settings } = (await job.session()).temporal;
+  const { client, settings } = (await op.session()).temporal;
   const interrupted = watchForInterruption();
   const request: SweepRequest = {
     rule,
     subject,
-    timing: termsOf(job.flags).timing,
+    timing: stuckSettings(op.flags).timing,
     temporalFlags: temporalFlags(settings),
     confirmed: { zombies, plan },
   };
@@ -129,5 +127,5 @@ async function start(job: Job, rule: AccountRule): Promise<number> {
     summary: `Collect ${subject.target}`,
     report: newReport(id, subject, plan, zombies.length),
   };
-  return seeStarted(job, await startWithReport(client, SWEEP_WORKFLOW, destinationOf(job), opening), interrupted);
+  return followStarted(op, await startWithReport(client, SWEEP_WORKFLOW, destination, opening), interrupted);
 }

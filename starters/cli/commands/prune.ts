@@ -16,10 +16,19 @@ import { EXIT_CODES, newReport } from '../../../model/report/report.js';
 import { clip, plural } from '../../../model/text/text.js';
 import { readSource } from '../../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
-import { termsOf } from '../../requests/deletion.js';
+import { stuckSettings } from '../../requests/deletion.js';
 import { checkCallerRights } from '../../requests/plan.js';
 import { watchForInterruption } from '../interruption.js';
-import { ask, attach, destinationOf, endEarly, findOpen, runsHere, seeStarted, withJob, type Job } from '../job.js';
+import {
+  ask,
+  attach,
+  endEarly,
+  findOpen,
+  runsHere,
+  followStarted,
+  withOperation,
+  type Operation,
+} from '../operation.js';
 import { print, say } from '../output.js';
 import { whatToPrune, type PruneFlags } from '../prune-request.js';
 import { readSources, type Sources } from '../prune-sources.js';
@@ -27,7 +36,7 @@ import { remoteSettings } from '../session.js';
 import { describeRefusals } from '../views/blockers.js';
 import { describePreview, previewDocument } from '../views/prune.js';
 
-interface Prune extends Job<PruneFlags> {
+interface Prune extends Operation<PruneFlags> {
   work: PruneJob;
   /** Unset for a provider that does not read manifests. */
   sources?: Sources;
@@ -47,12 +56,12 @@ export async function run([name]: string[], flags: PruneFlags): Promise<number> 
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
   const subject = { ...pruneSubject(clip(label, LABEL_LENGTH), clusterId, provider), kinds, desired: sources?.digest };
   const id = requestId('prune', clusterId, name ?? [...kinds, ...subject.namespaces].slice(0, 3).join('.'), identity);
-  return withJob(
+  return withOperation(
     { flags: { ...flags, wait: flags.wait || !!flags.dryRun }, cluster, subject, id, remote },
-    async (job) => {
-      const prune = { ...job, work, sources };
+    async (op) => {
+      const prune = { ...op, work, sources };
       if (flags.dryRun) return dryRun(prune);
-      const open = await findOpen(job);
+      const open = await findOpen(op);
       return open ? attachIfCurrent(prune, open) : start(prune);
     },
   );
@@ -124,7 +133,7 @@ function attachIfCurrent(prune: Prune, open: Teardown): Promise<number> {
 }
 
 async function start(prune: Prune): Promise<number> {
-  const { id, subject, remote, work, sources } = prune;
+  const { id, destination, subject, remote, work, sources } = prune;
   const { preview, refusals } = await makePreview(prune);
   say(...describePreview(preview, subject.target));
   const total = 'plan' in preview ? preview.plan.objects.length : preview.resources.length;
@@ -136,20 +145,19 @@ async function start(prune: Prune): Promise<number> {
 
   const { client, settings } = (await prune.session()).temporal;
   const interrupted = watchForInterruption();
-  const destination = destinationOf(prune);
   const confirmed = await sealPreview(client, destination, preview);
   const job = { ...work, ...sources?.forWorker(!remote) };
   const request: PruneRequest = {
     subject,
     job,
     confirmed,
-    ...termsOf(prune.flags),
+    ...stuckSettings(prune.flags),
     temporalFlags: temporalFlags(settings),
   };
   const summary = `${subject.target} (${total} to delete)`;
   const report = newReport(id, subject, shortDigest(confirmed.digest), total);
   if (await startWithReport(client, PRUNE_WORKFLOW, destination, { request, summary, report }))
-    return seeStarted(prune, true, interrupted);
+    return followStarted(prune, true, interrupted);
   const other = await readTeardown(client, id);
-  return other ? attachIfCurrent(prune, other) : seeStarted(prune, false, interrupted);
+  return other ? attachIfCurrent(prune, other) : followStarted(prune, false, interrupted);
 }

@@ -19,7 +19,17 @@ import { LABEL_LENGTH, nameOf, summarise } from '../../requests/targets/form.js'
 import { searchOf } from '../../requests/targets/manifests.js';
 import { serve } from '../embedded-worker.js';
 import { watchForInterruption } from '../interruption.js';
-import { ask, attach, endEarly, findOpen, runsHere, seeStarted, withJob, type Job, type JobFlags } from '../job.js';
+import {
+  ask,
+  attach,
+  endEarly,
+  findOpen,
+  runsHere,
+  followStarted,
+  withOperation,
+  type Operation,
+  type OperationFlags,
+} from '../operation.js';
 import { asInvoked, say } from '../output.js';
 import { findLeftCopies, handOn, warnOfLeftCopies, withRescued } from '../replace/copies.js';
 import { toDesiredObjects, type DesiredObject } from '../replace/desired-objects.js';
@@ -28,7 +38,7 @@ import { hasSameManifests, startReplacement } from '../replace/start.js';
 import { remoteSettings } from '../session.js';
 import { describeReplacePlan } from '../views/replacement.js';
 
-type Flags = PlanFlags & JobFlags & { cascade: Cascade['policy']; waitReady: boolean; allowDataLoss?: boolean };
+type Flags = PlanFlags & OperationFlags & { cascade: Cascade['policy']; waitReady: boolean; allowDataLoss?: boolean };
 
 const POLL_MS = 200;
 
@@ -43,36 +53,36 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const target = clip(listSome(addresses.map(nameOf), 2), LABEL_LENGTH);
   const subject = { target, cluster: clusterId, ...summarise(addresses) };
 
-  return withJob({ flags, cluster, subject, id: replacementId(clusterId, addresses), remote }, async (job) => {
-    const code = await startOrAttach(job, desired);
-    await warnOfLeftCopies(job, desired);
+  return withOperation({ flags, cluster, subject, id: replacementId(clusterId, addresses), remote }, async (op) => {
+    const code = await startOrAttach(op, desired);
+    await warnOfLeftCopies(op, desired);
     return code;
   });
 }
 
-async function startOrAttach(job: Job<Flags>, desired: readonly DesiredObject[]): Promise<number> {
-  const open = await findOpen(job);
-  if (!open) return start(job, desired);
+async function startOrAttach(op: Operation<Flags>, desired: readonly DesiredObject[]): Promise<number> {
+  const open = await findOpen(op);
+  if (!open) return start(op, desired);
   const isWriting = open.report.replacements?.some(isUnderWay) ?? true;
-  if (await hasSameManifests(job, open.report, desired)) {
-    if (isWriting || job.flags.waitReady) return attach(job, open);
-  } else if (isWriting) return refuseSecond(job);
+  if (await hasSameManifests(op, open.report, desired)) {
+    if (isWriting || op.flags.waitReady) return attach(op, open);
+  } else if (isWriting) return refuseSecond(op);
   // All that the open one still does is wait, perhaps for the very rollout that this manifest mends.
-  return start(job, desired, open);
+  return start(op, desired, open);
 }
 
-async function refuseSecond(job: Job): Promise<number> {
-  const abort = asInvoked(shellCommand(['teardown', 'abort', job.id, ...(await job.session()).flags]));
+async function refuseSecond(op: Operation): Promise<number> {
+  const abort = asInvoked(shellCommand(['teardown', 'abort', op.id, ...(await op.session()).flags]));
   const message = `A replacement with another manifest is still open. Let it finish, or end it with: ${abort}`;
-  return endEarly(job, [{ guard: 'already-open', message }]);
+  return endEarly(op, [{ guard: 'already-open', message }]);
 }
 
-async function start(job: Job<Flags>, desired: readonly DesiredObject[], waiting?: Teardown): Promise<number> {
-  const { flags, cluster, subject } = job;
+async function start(op: Operation<Flags>, desired: readonly DesiredObject[], waiting?: Teardown): Promise<number> {
+  const { flags, cluster, subject } = op;
   const { cascade, waitReady } = flags;
   const options = { ...planOptions(flags, cluster), spareData: !flags.allowDataLoss };
-  const guards = { ...cluster.config.guards, ownNamespace: runsHere(job) ? ownNamespace() : undefined };
-  const left = await findLeftCopies(job, desired);
+  const guards = { ...cluster.config.guards, ownNamespace: runsHere(op) ? ownNamespace() : undefined };
+  const left = await findLeftCopies(op, desired);
   const plan = await planReplacements(cluster, await withRescued(cluster.kube, desired, left), {
     cascade,
     options,
@@ -83,19 +93,19 @@ async function start(job: Job<Flags>, desired: readonly DesiredObject[], waiting
     firstRecord({ address: intent.address, action: intent.action, uid: intent.old?.uid }),
   );
   const changes = plan.intents.filter(({ action }) => action !== 'keep');
-  if (plan.refusals.length > 0 || (changes.length === 0 && (!waitReady || (await areReady(job, plan.intents)))))
-    return endEarly(job, plan.refusals, plan, { replacements, note: summariseRecords(replacements) });
+  if (plan.refusals.length > 0 || (changes.length === 0 && (!waitReady || (await areReady(op, plan.intents)))))
+    return endEarly(op, plan.refusals, plan, { replacements, note: summariseRecords(replacements) });
   if (waiting) say('', 'An earlier replacement only waits for its rollout. This one ends it, and takes its place.');
-  const declined = changes.length > 0 ? await ask(job, describeChanges(changes)) : [];
-  if (declined.length > 0) return endEarly(job, declined, plan, { replacements });
+  const declined = changes.length > 0 ? await ask(op, describeChanges(changes)) : [];
+  if (declined.length > 0) return endEarly(op, declined, plan, { replacements });
 
   const interrupted = watchForInterruption();
-  if (waiting) await supersede(job, waiting, interrupted);
-  const started = await startReplacement(job, plan.intents, { options, cascade, waitReady });
+  if (waiting) await supersede(op, waiting, interrupted);
+  const started = await startReplacement(op, plan.intents, { options, cascade, waitReady });
   if (started) await handOn(cluster.kube, left, plan.intents);
-  const other = started ? undefined : await findOpen(job);
-  if (other && !(await hasSameManifests(job, other.report, desired))) return refuseSecond(job);
-  return seeStarted(job, started, interrupted);
+  const other = started ? undefined : await findOpen(op);
+  if (other && !(await hasSameManifests(op, other.report, desired))) return refuseSecond(op);
+  return followStarted(op, started, interrupted);
 }
 
 function describeChanges(changes: readonly Intent[]): string {
@@ -108,24 +118,24 @@ function describeChanges(changes: readonly Intent[]): string {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-async function areReady({ cluster }: Job, intents: readonly Intent[]): Promise<boolean> {
+async function areReady({ cluster }: Operation, intents: readonly Intent[]): Promise<boolean> {
   const objects = intents.flatMap(({ old }) => (old && hasRollout(old) ? [{ object: old }] : []));
   const rollouts = await watchRollouts(cluster.kube, { objects, timeoutMs: 0 }, new AbortController().signal);
   return rollouts.every(({ state }) => state === 'ready');
 }
 
-async function supersede(job: Job, waiting: Teardown, interrupted: AbortSignal): Promise<void> {
-  const session = await job.session();
+async function supersede(op: Operation, waiting: Teardown, interrupted: AbortSignal): Promise<void> {
+  const session = await op.session();
   // It may have ended, or given way to a third, while this command waited for its answer.
-  const current = await findOpen(job);
+  const current = await findOpen(op);
   if (current?.report.plan !== waiting.report.plan || current.report.replacements?.some(isUnderWay)) return;
   await signalAbort(session.temporal.client, current, { by: whoAmI(), reason: 'A later replacement took its place' });
-  const embedded = serve(session, current, () => Promise.resolve(job.cluster));
+  const embedded = serve(session, current, () => Promise.resolve(op.cluster));
   try {
     await embedded.ensure();
     const deadline = Date.now() + MINUTE;
     while (!interrupted.aborted && Date.now() < deadline) {
-      if (!(await findOpen(job))) return;
+      if (!(await findOpen(op))) return;
       await sleep(POLL_MS);
     }
   } finally {

@@ -15,7 +15,7 @@ import { describe, slotOf, type Address } from '../../../model/kubernetes/object
 import { stillLeftOut, unbundle } from '../../../model/replace/keeping.js';
 import { describeOnlyCopy, type Body, type StoredManifest } from '../../../model/replace/protocol.js';
 import { shellCommand } from '../../../model/text/text.js';
-import type { Job } from '../job.js';
+import type { Operation } from '../operation.js';
 import { say } from '../output.js';
 import { mayHaveTeardowns } from '../session.js';
 import type { DesiredObject } from './desired-objects.js';
@@ -61,21 +61,21 @@ export function createCopies(kube: Kube): Copies {
 
 /** Removes the spent copies of the last replacement of these objects, if it is over, and returns the others. */
 export async function findLeftCopies(
-  job: Job,
+  op: Operation,
   desired: readonly DesiredObject[],
   matters = (last: Teardown): boolean => last.report.outcome !== 'clean',
 ): Promise<LeftCopy[]> {
-  if (!mayHaveTeardowns(job.remote) || !desired.some(({ address }) => is(address, TYPES.secret))) return [];
-  const { client } = (await job.session()).temporal;
-  const last = await readTeardown(client, job.id);
+  if (!mayHaveTeardowns(op.remote) || !desired.some(({ address }) => is(address, TYPES.secret))) return [];
+  const { client } = (await op.session()).temporal;
+  const last = await readTeardown(client, op.id);
   if (!last?.closedAt || !matters(last)) return [];
-  return discardCopiesOfRun(job.cluster.kube, client, { id: job.id, closedAt: last.closedAt });
+  return discardCopiesOfRun(op.cluster.kube, client, { id: op.id, closedAt: last.closedAt });
 }
 
 /** In local mode no worker outlives the command, so the command clears up after a workflow that was terminated. */
-export async function warnOfLeftCopies(job: Job, desired: readonly DesiredObject[]): Promise<void> {
+export async function warnOfLeftCopies(op: Operation, desired: readonly DesiredObject[]): Promise<void> {
   try {
-    for (const { copy, secret } of await findLeftCopies(job, desired, ({ cutOff }) => cutOff))
+    for (const { copy, secret } of await findLeftCopies(op, desired, ({ cutOff }) => cutOff))
       say(`warning: ${describe(copy)} stays: ${describeOnlyCopy(secret)}.`);
   } catch (error) {
     say(`warning: A copy of a Secret may be left: ${messageOf(error)}`);

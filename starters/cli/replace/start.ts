@@ -14,8 +14,8 @@ import {
   type ReplaceRequest,
 } from '../../../model/replace/protocol.js';
 import type { Report } from '../../../model/report/report.js';
-import { termsOf } from '../../requests/deletion.js';
-import { destinationOf, type Job } from '../job.js';
+import { stuckSettings } from '../../requests/deletion.js';
+import { type Operation } from '../operation.js';
 import { createCopies } from './copies.js';
 import { sourceOf, type DesiredObject } from './desired-objects.js';
 import type { Intent } from './plan.js';
@@ -25,7 +25,7 @@ const ALL_INLINE_BYTES = 256_000;
 
 /** Whether an open replacement was started with these very manifests. */
 export async function hasSameManifests(
-  { cluster }: Job,
+  { cluster }: Operation,
   report: Report,
   desired: readonly DesiredObject[],
 ): Promise<boolean> {
@@ -44,19 +44,19 @@ export async function hasSameManifests(
 
 /** Puts the manifests where a worker finds them, and starts the workflow. Says whether this call started it. */
 export async function startReplacement(
-  job: Job,
+  op: Operation,
   intents: readonly Intent[],
   terms: Pick<ReplaceRequest, 'options' | 'cascade' | 'waitReady'>,
 ): Promise<boolean> {
-  const { kube } = job.cluster;
-  const { client } = (await job.session()).temporal;
+  const { kube } = op.cluster;
+  const { client } = (await op.session()).temporal;
   const desired = manifestsDigest(intents);
-  const confirmed = { ...terms, ...termsOf(job.flags) };
+  const confirmed = { ...terms, ...stuckSettings(op.flags) };
   let room = ALL_INLINE_BYTES;
   async function store(intent: Intent, heldFor: string): Promise<Replacement['manifest']> {
     const manifest = bundle(intent.manifest, intent.carried);
     const bytes = Buffer.byteLength(JSON.stringify(manifest));
-    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...destinationOf(job), heldFor }, manifest);
+    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...op.destination, heldFor }, manifest);
     room -= bytes;
     return { inline: manifest };
   }
@@ -82,15 +82,13 @@ export async function startReplacement(
     await copies.takeBack();
     throw error;
   }
-  const request = { ...confirmed, subject: { ...job.subject, desired }, digest, token: randomUUID(), replacements };
-  const opening = { request, summary: `Replace ${job.subject.target}`, report: firstReport(job.id, request) };
-  const started = await startWithReport(client, REPLACE_WORKFLOW, destinationOf(job), opening).catch(
-    (error: unknown) => {
-      // A start that fails may still have gone through, and its workflow would need the Secrets.
-      copies.leaveFor(job.id);
-      throw error;
-    },
-  );
+  const request = { ...confirmed, subject: { ...op.subject, desired }, digest, token: randomUUID(), replacements };
+  const opening = { request, summary: `Replace ${op.subject.target}`, report: firstReport(op.id, request) };
+  const started = await startWithReport(client, REPLACE_WORKFLOW, op.destination, opening).catch((error: unknown) => {
+    // A start that fails may still have gone through, and its workflow would need the Secrets.
+    copies.leaveFor(op.id);
+    throw error;
+  });
   if (!started) await copies.takeBack();
   return started;
 }

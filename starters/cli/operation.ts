@@ -3,7 +3,7 @@ import type { Destination } from '../../clients/temporal/start.js';
 import { readOpenTeardown, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
 import { earlyReport } from '../../model/diagnosis/workflow-blockers.js';
 import { UsageError } from '../../model/errors.js';
-import { clusterQueue, soloQueue } from '../../model/execution/ids.js';
+import { clusterQueue, localQueue } from '../../model/execution/ids.js';
 import type { Amendment } from '../../model/execution/protocol.js';
 import { lowestLimit, type Refusal } from '../../model/plan/guards.js';
 import type { Plan } from '../../model/plan/planner.js';
@@ -23,24 +23,26 @@ import { print, say } from './output.js';
 import { mayHaveTeardowns, openSession, type Session } from './session.js';
 import { describeOpenEnd, describeReport } from './views/report.js';
 
-export type JobFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
+export type OperationFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
 
 /** What the commands that change things share: one workflow to confirm, start or attach to, and follow. */
-export interface Job<Flags extends JobFlags = JobFlags> {
+export interface Operation<Flags extends OperationFlags = OperationFlags> {
   flags: Flags;
   cluster: Cluster;
   subject: Subject;
   id: string;
+  destination: Destination;
   remote: TemporalSettings | undefined;
   /** Connects on first use: a plan that is refused needs no server. */
   session(): Promise<Session>;
 }
 
-export async function withJob<Flags extends JobFlags>(
-  parts: Omit<Job<Flags>, 'session'>,
-  work: (job: Job<Flags>) => Promise<number>,
+export async function withOperation<Flags extends OperationFlags>(
+  parts: Omit<Operation<Flags>, 'session' | 'destination'>,
+  work: (op: Operation<Flags>) => Promise<number>,
 ): Promise<number> {
-  const { flags, cluster, subject, remote } = parts;
+  const { flags, cluster, subject, id, remote } = parts;
+  const destination = { id, taskQueue: remote ? clusterQueue(subject.cluster) : localQueue(subject.cluster, id) };
   if (!remote && !flags.wait && !hasHost(subject.cluster)) {
     throw new UsageError(
       '--no-wait would leave the teardown paused: in local mode it runs only while this command does. Start "teardown up" first.',
@@ -65,7 +67,7 @@ export async function withJob<Flags extends JobFlags>(
     return opened;
   }
   try {
-    return await work({ ...parts, session: () => (verified ??= connectAndVerify()) });
+    return await work({ ...parts, destination, session: () => (verified ??= connectAndVerify()) });
   } finally {
     await verified?.catch(() => undefined);
     await opened?.close();
@@ -73,20 +75,16 @@ export async function withJob<Flags extends JobFlags>(
 }
 
 /** Whether this process will be the worker. */
-export function runsHere({ remote, subject }: Pick<Job, 'remote' | 'subject'>): boolean {
+export function runsHere({ remote, subject }: Pick<Operation, 'remote' | 'subject'>): boolean {
   return !remote && !hasHost(subject.cluster);
 }
 
-export async function findOpen(job: Job): Promise<Teardown | undefined> {
-  if (!mayHaveTeardowns(job.remote)) return undefined;
-  return readOpenTeardown((await job.session()).temporal.client, job.id);
+export async function findOpen(op: Operation): Promise<Teardown | undefined> {
+  if (!mayHaveTeardowns(op.remote)) return undefined;
+  return readOpenTeardown((await op.session()).temporal.client, op.id);
 }
 
-export function destinationOf({ id, remote, subject }: Job): Destination {
-  return { id, taskQueue: remote ? clusterQueue(subject.cluster) : soloQueue(subject.cluster, id) };
-}
-
-export async function ask({ flags, cluster, subject, remote }: Job, action: string): Promise<Refusal[]> {
+export async function ask({ flags, cluster, subject, remote }: Operation, action: string): Promise<Refusal[]> {
   const { context, server } = cluster.kube.access;
   const temporal = remote ? `${remote.address}, namespace ${remote.namespace}` : 'local, on this machine';
   say('', `Cluster:  ${context} (${server}), ID ${subject.cluster}`, `Temporal: ${temporal}`);
@@ -99,7 +97,7 @@ export async function ask({ flags, cluster, subject, remote }: Job, action: stri
 
 /** Ends without a workflow: there was nothing to do, or a guard said no. */
 export async function endEarly(
-  { id, subject, flags }: Job,
+  { id, subject, flags }: Operation,
   refusals: Refusal[],
   plan?: Pick<Plan, 'objects' | 'warnings' | 'unverified'>,
   extra?: Partial<Report>,
@@ -113,20 +111,20 @@ export async function endEarly(
 }
 
 /** Follows the workflow that has just been started, by this command or by one that got there first. */
-export async function seeStarted(job: Job, started: boolean, interrupted: AbortSignal): Promise<number> {
-  const { id, flags } = job;
-  const teardown = await readTeardown((await job.session()).temporal.client, id);
+export async function followStarted(op: Operation, started: boolean, interrupted: AbortSignal): Promise<number> {
+  const { id, flags } = op;
+  const teardown = await readTeardown((await op.session()).temporal.client, id);
   if (!teardown) throw new UsageError(`Another kind of workflow is open under the ID ${id}.`);
   say(started ? `Started ${id}` : `Attached to ${id}, which another command has just started.`);
-  return see(job, teardown, interrupted, started ? undefined : amendmentOf(flags));
+  return followToEnd(op, teardown, interrupted, started ? undefined : amendmentOf(flags));
 }
 
 /** Following changes nothing. Resuming, new flags and new objects are asked for as a first run is. */
-export async function attach(job: Job, teardown: Teardown): Promise<number> {
-  const { flags, cluster } = job;
+export async function attach(op: Operation, teardown: Teardown): Promise<number> {
+  const { flags, cluster } = op;
   const { report } = teardown;
   const { id, receipt, replacements } = report;
-  const session = await job.session();
+  const session = await op.session();
   const news = await readNews(session.temporal.client, cluster, report);
   say(
     `Attached to ${id}`,
@@ -139,24 +137,24 @@ export async function attach(job: Job, teardown: Teardown): Promise<number> {
     const refusals = checkNews(news, report, lowestLimit(flags.maxObjects, cluster.config.guards.maxObjects));
     const action = paused ? 'Resume the teardown' : 'Change the open teardown';
     const more = news.arrivals.length > 0 ? `, and delete ${plural(news.arrivals.length, 'new object')},` : '';
-    if (refusals.length === 0) refusals.push(...(await ask(job, `${action}${more}`)));
+    if (refusals.length === 0) refusals.push(...(await ask(op, `${action}${more}`)));
     if (refusals.length > 0) {
-      const code = await endEarly({ ...job, id }, refusals);
+      const code = await endEarly({ ...op, id }, refusals);
       say('', ...describeOpenEnd(id, paused, session.flags));
       return code;
     }
   }
-  return see(job, teardown, watchForInterruption(), amendment);
+  return followToEnd(op, teardown, watchForInterruption(), amendment);
 }
 
-async function see(
-  job: Job,
+async function followToEnd(
+  op: Operation,
   teardown: Teardown,
   interrupted: AbortSignal,
   amendment: Amendment | undefined,
 ): Promise<number> {
-  const { flags, cluster } = job;
-  const session = await job.session();
+  const { flags, cluster } = op;
+  const session = await op.session();
   const link = session.linkTo(teardown.report.id);
   say(link ? `Web UI: ${link}` : 'For a link to the Web UI, set temporal.uiUrl in the config, or TEARDOWN_UI_URL.', '');
   const embedded = serve(session, teardown, () => Promise.resolve(cluster));
