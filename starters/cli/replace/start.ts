@@ -15,7 +15,7 @@ import {
 } from '../../../model/replace/protocol.js';
 import type { Report } from '../../../model/report/report.js';
 import { stuckSettings } from '../../requests/deletion.js';
-import { type Operation } from '../operation.js';
+import type { Operation } from '../operation.js';
 import { createCopies } from './copies.js';
 import { sourceOf, type DesiredObject } from './desired-objects.js';
 import type { Intent } from './plan.js';
