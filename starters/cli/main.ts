@@ -1,10 +1,26 @@
 #!/usr/bin/env node
-import { runProgram } from './program.js';
+import { CommanderError } from 'commander';
+import { messageOf } from '../../model/errors.js';
+import { say } from './output.js';
+import { createProgram } from './program.js';
 
 // A reader such as `head` may leave early. The teardown is not its business.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
-const code = await runProgram(process.argv.slice(2));
+async function run(): Promise<number> {
+  let exitCode = 0;
+  try {
+    await createProgram((code) => (exitCode = code)).parseAsync();
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 1;
+    say(`error: ${messageOf(error)}`);
+    if (process.env.TEARDOWN_DEBUG) console.error(error);
+    return 1;
+  }
+}
+
+const code = await run();
 // Idle connections and the SDK's threads would keep the process alive, so it leaves once its output is written.
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),

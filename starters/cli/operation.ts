@@ -31,18 +31,16 @@ export interface Operation<Flags extends OperationFlags = OperationFlags> {
   cluster: Cluster;
   subject: Subject;
   id: string;
-  destination: Destination;
   remote: TemporalSettings | undefined;
   /** Connects on first use: a plan that is refused needs no server. */
   session(): Promise<Session>;
 }
 
 export async function withOperation<Flags extends OperationFlags>(
-  parts: Omit<Operation<Flags>, 'session' | 'destination'>,
+  parts: Omit<Operation<Flags>, 'session'>,
   work: (op: Operation<Flags>) => Promise<number>,
 ): Promise<number> {
-  const { flags, cluster, subject, id, remote } = parts;
-  const destination = { id, taskQueue: remote ? clusterQueue(subject.cluster) : localQueue(subject.cluster, id) };
+  const { flags, cluster, subject, remote } = parts;
   if (!remote && !flags.wait && !hasHost(subject.cluster)) {
     throw new UsageError(
       '--no-wait would leave the teardown paused: in local mode it runs only while this command does. Start "teardown up" first.',
@@ -67,7 +65,7 @@ export async function withOperation<Flags extends OperationFlags>(
     return opened;
   }
   try {
-    return await work({ ...parts, destination, session: () => (verified ??= connectAndVerify()) });
+    return await work({ ...parts, session: () => (verified ??= connectAndVerify()) });
   } finally {
     await verified?.catch(() => undefined);
     await opened?.close();
@@ -82,6 +80,10 @@ export function runsHere({ remote, subject }: Pick<Operation, 'remote' | 'subjec
 export async function findOpen(op: Operation): Promise<Teardown | undefined> {
   if (!mayHaveTeardowns(op.remote)) return undefined;
   return readOpenTeardown((await op.session()).temporal.client, op.id);
+}
+
+export function destinationOf({ id, remote, subject }: Operation): Destination {
+  return { id, taskQueue: remote ? clusterQueue(subject.cluster) : localQueue(subject.cluster, id) };
 }
 
 export async function ask({ flags, cluster, subject, remote }: Operation, action: string): Promise<Refusal[]> {

@@ -1,12 +1,11 @@
 import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
-import { messageOf } from '../../model/errors.js';
+import { Command } from 'commander';
 import { printable } from '../../model/text/text.js';
 import { defineChanging } from './definitions/changing.js';
 import { defineDecisions } from './definitions/deciding.js';
 import { defineConfig, defineProcesses } from './definitions/operating.js';
 import { defineReading } from './definitions/reading.js';
-import { PROGRAM, say } from './output.js';
+import { PROGRAM } from './output.js';
 
 /** Each command's code is imported only when it runs, so that `--help` and the read-only commands start fast. */
 export type Load = () => Promise<{ run(words: string[], flags: never): Promise<number> }>;
@@ -47,18 +46,4 @@ export function createProgram(exit: (code: number) => void): Command {
   const config = program.command('config').description('Check a config, or print its JSON Schema.');
   defineConfig(defineUnder(addExamples(config, `${PROGRAM} config`, ['check teardown.yaml', 'schema'])));
   return addExamples(program, PROGRAM, ['plan namespace/shop', 'delete namespace/shop', 'explain -A', 'status ID']);
-}
-
-/** Runs one command line, and gives its exit code. */
-export async function runProgram(args: string[]): Promise<number> {
-  let exitCode = 0;
-  try {
-    await createProgram((code) => (exitCode = code)).parseAsync(args, { from: 'user' });
-    return exitCode;
-  } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 1;
-    say(`error: ${messageOf(error)}`);
-    if (process.env.TEARDOWN_DEBUG) console.error(error);
-    return 1;
-  }
 }

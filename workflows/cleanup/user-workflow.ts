@@ -1,5 +1,18 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import * as wf from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  ChildWorkflowCancellationType,
+  ChildWorkflowFailure,
+  condition,
+  executeChild,
+  ParentClosePolicy,
+  patched,
+  sleep,
+  TerminatedFailure,
+  TimeoutFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { refOf } from '../../model/kubernetes/objects.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import type { UserCleanupInput } from '../../model/rules/protocol.js';
@@ -22,20 +35,20 @@ function describeFailure(error: unknown, taskQueue: string): Failure {
   const hint = `Does a worker poll the task queue ${taskQueue}?`;
   if (error instanceof WorkflowExecutionAlreadyStartedError)
     return { why: `cannot start while its earlier run ${error.workflowId} is open. ${hint}`, inconclusive: true };
-  const cause = error instanceof wf.ChildWorkflowFailure ? error.cause : error;
-  if (cause instanceof wf.TimeoutFailure) return { why: `timed out. ${hint}`, inconclusive: true };
+  const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
+  if (cause instanceof TimeoutFailure) return { why: `timed out. ${hint}`, inconclusive: true };
   return { why: `failed: ${cause instanceof Error ? cause.message : 'no reason was given'}` };
 }
 
 /** What Temporal's retry policy would do after this failure: the pause before the next run, if there is one. */
 function pauseAfter(error: unknown, { state }: CleanupRun): number | undefined {
   const { attempts, interval, backoff, maxInterval } = state.job.rule.retry;
-  if (!(error instanceof wf.ChildWorkflowFailure) || state.budget === 'once' || state.passes + 1 >= attempts)
+  if (!(error instanceof ChildWorkflowFailure) || state.budget === 'once' || state.passes + 1 >= attempts)
     return undefined;
   const { cause } = error;
-  if (cause instanceof wf.TerminatedFailure || cause instanceof wf.CancelledFailure) return undefined;
+  if (cause instanceof TerminatedFailure || cause instanceof CancelledFailure) return undefined;
   const pause = Math.min(interval * backoff ** state.passes, Math.max(interval, maxInterval));
-  if (!(cause instanceof wf.ApplicationFailure)) return pause;
+  if (!(cause instanceof ApplicationFailure)) return pause;
   if (cause.nonRetryable) return undefined;
   // The SDK sends this field, and does not read it back.
   const asked = cause.failure?.applicationFailureInfo?.nextRetryDelay;
@@ -57,22 +70,22 @@ async function runChild(
     parameters,
   };
   try {
-    await wf.executeChild(workflowType, {
-      workflowId: wf.workflowInfo().workflowId.replace(/^cleanup/, 'custom'),
+    await executeChild(workflowType, {
+      workflowId: workflowInfo().workflowId.replace(/^cleanup/, 'custom'),
       taskQueue,
       args: [input],
       retry: retriesItself ? undefined : retryPolicy(run),
       workflowRunTimeout: timeout,
       // With no worker on the user's queue, a cancellation would never complete. WAIT_CANCELLATION_REQUESTED waits for that too.
-      cancellationType: wf.ChildWorkflowCancellationType.TRY_CANCEL,
-      parentClosePolicy: wf.ParentClosePolicy.REQUEST_CANCEL,
+      cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
+      parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
     });
     return undefined;
   } catch (error) {
     const failure = describeFailure(error, taskQueue);
     const pause = retriesItself ? pauseAfter(error, run) : undefined;
     if (pause === undefined) return failure;
-    await wf.sleep(pause, { summary: 'pause before the cleanup workflow runs again' });
+    await sleep(pause, { summary: 'pause before the cleanup workflow runs again' });
     return { ...failure, runsAgain: true };
   }
 }
@@ -81,7 +94,7 @@ async function runChild(
 async function watchTrigger(run: CleanupRun, hasEnded: () => boolean): Promise<Trigger | TriggerEnd | undefined> {
   const { firstRecheckMs, longestRecheckMs } = run.request.timing;
   for (let pause = firstRecheckMs; ; pause = Math.min(2 * pause, longestRecheckMs)) {
-    if (await wf.condition(hasEnded, pause, { summary: 'read the object again' })) return undefined;
+    if (await condition(hasEnded, pause, { summary: 'read the object again' })) return undefined;
     const found = await readTriggerChange(run);
     if (found) return found;
   }
@@ -91,7 +104,7 @@ async function watchTrigger(run: CleanupRun, hasEnded: () => boolean): Promise<T
 export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workflow'>): Promise<void> {
   const { request, state, control } = run;
   const { workflowType, taskQueue } = cleanup;
-  const retriesItself = wf.patched('read-object-before-each-user-workflow');
+  const retriesItself = patched('read-object-before-each-user-workflow');
   if (state.passes === 0) state.passesSince = Date.now();
   const isOverruled = (): boolean => control.isAborted() || control.hasDecisionPending();
   const seen: { ended?: true; change?: Trigger | TriggerEnd } = {};
@@ -105,7 +118,7 @@ export async function runUserWorkflow(run: CleanupRun, cleanup: CleanupOf<'workf
   const { stuckAfterMs } = request.timing;
   const patience = Math.max(1, stuckAfterMs - (Date.now() - (state.passesSince ?? Date.now())));
   if (
-    !(await wf.condition(hasEnded, patience, { summary: 'wait for the cleanup workflow' })) &&
+    !(await condition(hasEnded, patience, { summary: 'wait for the cleanup workflow' })) &&
     control.report.outcome !== 'blocked'
   ) {
     failWith(

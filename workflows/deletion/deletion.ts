@@ -20,7 +20,8 @@ function stageAfter(stage: Stage): Stage {
 /** `guardsChecked`: the activity that made the plan has just checked them. Each round checks them again anyway. */
 export function startDeletion({ state, control }: Run<unknown>, plan: SealedPlan, guardsChecked = false): void {
   // The guards are passed over only if they come first, so that no other stage is.
-  Object.assign(state, newDeletionState(plan), guardsChecked && STAGES[0] === guards && { stage: STAGES[1]?.name });
+  const first = guardsChecked && STAGES[0] === guards ? stageAfter(guards) : STAGES[0];
+  Object.assign(state, newDeletionState(plan), { stage: first.name });
   control.report.waves = [];
   control.showBlockers([]);
 }

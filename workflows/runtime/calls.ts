@@ -1,10 +1,21 @@
-import * as wf from '@temporalio/workflow';
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  isCancellation,
+  proxyActivities,
+  TimeoutFailure,
+  type ActivityInterfaceFor,
+  type ActivityOptions,
+} from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { summaryLine } from '../../model/report/dashboard.js';
 import type { WorkflowControl } from './control.js';
 
-const OPTIONS: wf.ActivityOptions = {
+const OPTIONS: ActivityOptions = {
   // A dead worker shows in its heartbeats, so the overall limit only has to exceed the largest wave.
   heartbeatTimeout: '10s',
   startToCloseTimeout: '6h',
@@ -12,17 +23,17 @@ const OPTIONS: wf.ActivityOptions = {
 };
 
 /** Activities that only read. Cancelling one does not wait for it. */
-export function reading(summary: string): wf.ActivityInterfaceFor<Activities> {
-  return wf.proxyActivities<Activities>({ ...OPTIONS, summary: summaryLine(summary) });
+export function reading(summary: string): ActivityInterfaceFor<Activities> {
+  return proxyActivities<Activities>({ ...OPTIONS, summary: summaryLine(summary) });
 }
 
 /** Activities that write. Cancelling one waits for its calls in flight, so that nothing happens after the receipt. */
 export function writing(
   summary: string,
-  own: Pick<wf.ActivityOptions, 'retry' | 'taskQueue'> = {},
-): wf.ActivityInterfaceFor<Activities> {
-  const cancellationType = wf.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
-  return wf.proxyActivities<Activities>({ ...OPTIONS, ...own, cancellationType, summary: summaryLine(summary) });
+  own: Pick<ActivityOptions, 'retry' | 'taskQueue'> = {},
+): ActivityInterfaceFor<Activities> {
+  const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
+  return proxyActivities<Activities>({ ...OPTIONS, ...own, cancellationType, summary: summaryLine(summary) });
 }
 
 export type Called<Value> =
@@ -31,9 +42,9 @@ export type Called<Value> =
   /** Its retry policy has run out. */
   | { status: 'failed'; type?: string; message: string };
 
-function typeOf({ cause }: wf.ActivityFailure): string | undefined {
-  if (cause instanceof wf.TimeoutFailure) return 'unanswered';
-  return cause instanceof wf.ApplicationFailure ? (cause.type ?? undefined) : undefined;
+function typeOf({ cause }: ActivityFailure): string | undefined {
+  if (cause instanceof TimeoutFailure) return 'unanswered';
+  return cause instanceof ApplicationFailure ? (cause.type ?? undefined) : undefined;
 }
 
 /** The last attempt was throttled, or died with its worker. Neither says whether the work can be done. */
@@ -46,18 +57,16 @@ export async function call<Value>(
   activity: () => Promise<Value>,
   interrupt: () => boolean = () => false,
 ): Promise<Called<Value>> {
-  const scope = new wf.CancellationScope();
+  const scope = new CancellationScope();
   let settled = false;
-  void wf
-    .condition(() => settled || interrupt())
-    .then(() => {
-      if (!settled) scope.cancel();
-    });
+  void condition(() => settled || interrupt()).then(() => {
+    if (!settled) scope.cancel();
+  });
   try {
     return { status: 'done', value: await scope.run(activity) };
   } catch (error) {
-    if (wf.isCancellation(error)) return { status: 'interrupted' };
-    if (!(error instanceof wf.ActivityFailure)) throw error;
+    if (isCancellation(error)) return { status: 'interrupted' };
+    if (!(error instanceof ActivityFailure)) throw error;
     const type = typeOf(error);
     return type === 'interrupted' || interrupt()
       ? { status: 'interrupted' }

@@ -1,4 +1,14 @@
-import * as wf from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  inWorkflowContext,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { blockerKey, type Blocker } from '../../model/diagnosis/blockers.js';
 import { describeAcceptance, judgeDecision, type Answer, type Decision } from '../../model/execution/decisions.js';
 import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/execution/local-mode.js';
@@ -47,7 +57,7 @@ const HISTORY_BYTES = 4_000_000;
 /** Call it from the workflow's root scope, so that it sees a cancellation. */
 export function openControl(state: WorkflowState, timing: Timing): WorkflowControl {
   const { report } = state;
-  const { runId } = wf.workflowInfo();
+  const { runId } = workflowInfo();
   const publish = createPublisher(report, () => {
     announce(state);
   });
@@ -59,7 +69,7 @@ export function openControl(state: WorkflowState, timing: Timing): WorkflowContr
   let publishing = false;
 
   const isHistoryFull = (): boolean => {
-    const { historyLength, historySize, continueAsNewSuggested } = wf.workflowInfo();
+    const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
     return continueAsNewSuggested || historyLength >= timing.eventsPerRun || historySize >= HISTORY_BYTES;
   };
   const needsAttention = (): boolean => nudged || aborted || isHistoryFull();
@@ -69,12 +79,12 @@ export function openControl(state: WorkflowState, timing: Timing): WorkflowContr
     state.rechecks = 0;
     if (state.recheckAt !== undefined) state.recheckAt = Math.min(state.recheckAt, Date.now() + timing.firstRecheckMs);
     // A flood of signals must fill neither one task nor the history with reports. All of a task's signals share one.
-    if (publishing || wf.workflowInfo().historySize >= 2 * HISTORY_BYTES) return;
+    if (publishing || workflowInfo().historySize >= 2 * HISTORY_BYTES) return;
     publishing = true;
     void Promise.resolve().then(() => {
       publishing = false;
       // If the SDK cut the task off for taking too long, this runs as no workflow, or as another.
-      if (wf.inWorkflowContext() && wf.workflowInfo().runId === runId) publish();
+      if (inWorkflowContext() && workflowInfo().runId === runId) publish();
     });
   }
 
@@ -142,21 +152,21 @@ export function openControl(state: WorkflowState, timing: Timing): WorkflowContr
   }
 
   // This comes first, so that the signals that were waiting for the run are read in the order they were sent.
-  wf.setDefaultSignalHandler((name, ...args) => {
+  setDefaultSignalHandler((name, ...args) => {
     for (const signal of unbatch(name, args)) receive(...signal);
   });
   // Updates have no validator: a rejection has to reach the history to show in the status.
   for (const name of DECISIONS) {
-    wf.setHandler(wf.defineSignal<unknown[]>(name), (...args) => void decide(name, args));
-    wf.setHandler(wf.defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
+    setHandler(defineSignal<unknown[]>(name), (...args) => void decide(name, args));
+    setHandler(defineUpdate<Answer, unknown[]>(name), (...args) => decide(name, args));
   }
   for (const name of [...OWNER_DECISIONS, AMEND_UPDATE])
-    wf.setHandler(wf.defineUpdate<Answer>(refusedName(name)), () => turnDown(name, whyRefused(name, report.id)));
+    setHandler(defineUpdate<Answer>(refusedName(name)), () => turnDown(name, whyRefused(name, report.id)));
   const hasDecisionPending = (): boolean => inbox.some((decision) => 'blockers' in decision);
   const isInterrupted = (): boolean => aborted || inbox.some(({ action }) => action === 'skip');
-  wf.setHandler(wf.defineQuery<Report>(REPORT_QUERY), () => report);
-  wf.setHandler(wf.defineQuery<boolean>(INTERRUPTED_QUERY), () => aborted || hasDecisionPending());
-  wf.CancellationScope.current().cancelRequested.catch(() => {
+  setHandler(defineQuery<Report>(REPORT_QUERY), () => report);
+  setHandler(defineQuery<boolean>(INTERRUPTED_QUERY), () => aborted || hasDecisionPending());
+  CancellationScope.current().cancelRequested.catch(() => {
     if (!aborted) decide('abort', [{ by: 'Temporal', reason: 'The workflow was cancelled' }]);
   });
 
@@ -164,7 +174,7 @@ export function openControl(state: WorkflowState, timing: Timing): WorkflowContr
     Math.min(timing.firstRecheckMs * 2 ** Math.min(state.rechecks++, 30), timing.longestRecheckMs);
   async function sleep(milliseconds: number, summary: string): Promise<void> {
     publish();
-    await wf.condition(needsAttention, Math.max(1, milliseconds), { summary: summaryLine(summary) });
+    await condition(needsAttention, Math.max(1, milliseconds), { summary: summaryLine(summary) });
   }
 
   return {

@@ -1,4 +1,11 @@
-import * as wf from '@temporalio/workflow';
+import {
+  proxySinks,
+  setCurrentDetails,
+  upsertMemo,
+  upsertSearchAttributes,
+  workflowInfo,
+  type Sinks,
+} from '@temporalio/workflow';
 import { withoutPlainSignals, type LocalMode } from '../../model/execution/local-mode.js';
 import { searchPairsOf } from '../../model/execution/protocol.js';
 import { takeNews, type Told, type LifecycleEvent } from '../../model/monitoring/events.js';
@@ -6,7 +13,7 @@ import { renderDetails } from '../../model/report/dashboard.js';
 import { MEMO_KEY, type Report } from '../../model/report/report.js';
 
 /** A sink adds nothing to the history, and is not called on replay. */
-export interface LifecycleSinks extends wf.Sinks {
+export interface LifecycleSinks extends Sinks {
   lifecycle: {
     announce(event: LifecycleEvent, report: Report): void;
     /** A notice about that teardown has been given up on. */
@@ -14,7 +21,7 @@ export interface LifecycleSinks extends wf.Sinks {
   };
 }
 
-export const { lifecycle } = wf.proxySinks<LifecycleSinks>();
+export const { lifecycle } = proxySinks<LifecycleSinks>();
 
 /** Tells the worker what is new in the report. */
 export function announce(state: { report: Report; requestedAt: number; told?: Told }): void {
@@ -27,24 +34,23 @@ export function announce(state: { report: Report; requestedAt: number; told?: To
 /** Shows a report in the Web UI, in the search attributes and in the memo, which can be read without a worker. */
 export function createPublisher(report: Report, onChange: () => void): () => void {
   // Writing an unregistered attribute would wedge the workflow. One that the server accepted at the start is registered.
-  const searchable = wf
-    .workflowInfo()
+  const searchable = workflowInfo()
     .typedSearchAttributes.getAll()
     .some(({ key }) => key.name === 'TeardownCluster');
-  const { localMode } = wf.workflowInfo() as { localMode?: LocalMode };
+  const { localMode } = workflowInfo() as { localMode?: LocalMode };
   const shown = (): Report => (localMode ? withoutPlainSignals(report) : report);
   let lastReport = '';
   let lastPairs = '';
   // A new run starts with no details, and may wait a long time before its report changes.
-  wf.setCurrentDetails(renderDetails(shown(), localMode));
+  setCurrentDetails(renderDetails(shown(), localMode));
   return () => {
     const serialised = JSON.stringify(report);
     if (serialised === lastReport) return;
     lastReport = serialised;
-    wf.upsertMemo({ [MEMO_KEY]: shown() });
-    wf.setCurrentDetails(renderDetails(shown(), localMode));
+    upsertMemo({ [MEMO_KEY]: shown() });
+    setCurrentDetails(renderDetails(shown(), localMode));
     const pairs = searchPairsOf(report);
-    if (searchable && JSON.stringify(pairs) !== lastPairs) wf.upsertSearchAttributes(pairs);
+    if (searchable && JSON.stringify(pairs) !== lastPairs) upsertSearchAttributes(pairs);
     lastPairs = JSON.stringify(pairs);
     onChange();
   };

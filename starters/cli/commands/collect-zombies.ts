@@ -19,6 +19,7 @@ import { watchForInterruption } from '../interruption.js';
 import {
   ask,
   attach,
+  destinationOf,
   endEarly,
   findOpen,
   followStarted,
@@ -96,7 +97,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
 }
 
 async function start(op: Operation, rule: AccountRule): Promise<number> {
-  const { cluster, subject, id, destination } = op;
+  const { cluster, subject, id } = op;
   const givenUp = mayHaveTeardowns(op.remote)
     ? await readGivenUp((await op.session()).temporal.client, rule, subject.cluster)
     : [];
@@ -127,5 +128,5 @@ async function start(op: Operation, rule: AccountRule): Promise<number> {
     summary: `Collect ${subject.target}`,
     report: newReport(id, subject, plan, zombies.length),
   };
-  return followStarted(op, await startWithReport(client, SWEEP_WORKFLOW, destination, opening), interrupted);
+  return followStarted(op, await startWithReport(client, SWEEP_WORKFLOW, destinationOf(op), opening), interrupted);
 }

@@ -9,6 +9,7 @@ import { watchForInterruption } from '../interruption.js';
 import {
   ask,
   attach,
+  destinationOf,
   endEarly,
   runsHere,
   followStarted,
@@ -51,6 +52,6 @@ async function start(op: Operation<Flags>, targets: Targets): Promise<number> {
   const session = await op.session();
   const interrupted = watchForInterruption();
   const terms = requestSettings(plan, subject, planOptions(flags, cluster), stuckSettings(flags));
-  const started = await startTeardown(session.temporal.client, op.destination, plan, terms);
+  const started = await startTeardown(session.temporal.client, destinationOf(op), plan, terms);
   return followStarted(op, started, interrupted);
 }

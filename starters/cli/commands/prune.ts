@@ -22,6 +22,7 @@ import { watchForInterruption } from '../interruption.js';
 import {
   ask,
   attach,
+  destinationOf,
   endEarly,
   findOpen,
   runsHere,
@@ -133,7 +134,7 @@ function attachIfCurrent(prune: Prune, open: Teardown): Promise<number> {
 }
 
 async function start(prune: Prune): Promise<number> {
-  const { id, destination, subject, remote, work, sources } = prune;
+  const { id, subject, remote, work, sources } = prune;
   const { preview, refusals } = await makePreview(prune);
   say(...describePreview(preview, subject.target));
   const total = 'plan' in preview ? preview.plan.objects.length : preview.resources.length;
@@ -145,6 +146,7 @@ async function start(prune: Prune): Promise<number> {
 
   const { client, settings } = (await prune.session()).temporal;
   const interrupted = watchForInterruption();
+  const destination = destinationOf(prune);
   const confirmed = await sealPreview(client, destination, preview);
   const job = { ...work, ...sources?.forWorker(!remote) };
   const request: PruneRequest = {

@@ -15,7 +15,7 @@ import {
 } from '../../../model/replace/protocol.js';
 import type { Report } from '../../../model/report/report.js';
 import { stuckSettings } from '../../requests/deletion.js';
-import type { Operation } from '../operation.js';
+import { destinationOf, type Operation } from '../operation.js';
 import { createCopies } from './copies.js';
 import { sourceOf, type DesiredObject } from './desired-objects.js';
 import type { Intent } from './plan.js';
@@ -56,7 +56,7 @@ export async function startReplacement(
   async function store(intent: Intent, heldFor: string): Promise<Replacement['manifest']> {
     const manifest = bundle(intent.manifest, intent.carried);
     const bytes = Buffer.byteLength(JSON.stringify(manifest));
-    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...op.destination, heldFor }, manifest);
+    if (bytes > Math.min(room, INLINE_BYTES)) return pageManifest(client, { ...destinationOf(op), heldFor }, manifest);
     room -= bytes;
     return { inline: manifest };
   }
@@ -84,11 +84,13 @@ export async function startReplacement(
   }
   const request = { ...confirmed, subject: { ...op.subject, desired }, digest, token: randomUUID(), replacements };
   const opening = { request, summary: `Replace ${op.subject.target}`, report: firstReport(op.id, request) };
-  const started = await startWithReport(client, REPLACE_WORKFLOW, op.destination, opening).catch((error: unknown) => {
-    // A start that fails may still have gone through, and its workflow would need the Secrets.
-    copies.leaveFor(op.id);
-    throw error;
-  });
+  const started = await startWithReport(client, REPLACE_WORKFLOW, destinationOf(op), opening).catch(
+    (error: unknown) => {
+      // A start that fails may still have gone through, and its workflow would need the Secrets.
+      copies.leaveFor(op.id);
+      throw error;
+    },
+  );
   if (!started) await copies.takeBack();
   return started;
 }
