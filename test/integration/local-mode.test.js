@@ -168,6 +168,7 @@ describe('a client without the key of the state directory', () => {
         accepted: false,
         message: expect.stringMatching(/teardown release \S+ --local.*teardown up --allow-plain-signals/),
       });
+      await untilReport(outside, id, 'the last rejection', (report) => report.rejections.length >= 5);
       const { rejections } = await untilBlocked(outside, id);
       expect(rejections.map(({ signal, why }) => [signal, /only the owner/.test(why)])).toEqual(
         ['release', 'skip', 'approve', 'amend', 'release'].map((name) => [name, true]),
