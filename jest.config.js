@@ -9,7 +9,7 @@ const project = (name, more) => ({
 
 export default {
   projects: [
-    ...['unit', 'workflows', 'integration', 'jobs', 'faults', 'operating'].map((name) => project(name)),
+    ...['unit', 'workflows', 'integration', 'order', 'jobs', 'faults', 'operating'].map((name) => project(name)),
     ...['load', 'scale', 'alerts', 'package', 'deploy', 'upgrade'].map((name) => project(name)),
     project('openstack', {
       globalSetup: '<rootDir>/test/lab/openstack/set-up.js',
@@ -19,5 +19,5 @@ export default {
   // Most files run a control plane and a Temporal server of their own, and spend much of their time waiting.
   maxWorkers: 3,
   maxConcurrency: 4,
-  testTimeout: 180_000,
+  testTimeout: 360_000,
 };

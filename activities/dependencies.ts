@@ -18,4 +18,5 @@ export interface Dependencies {
   mappings: readonly ControllerMapping[];
   /** What the temporal CLI needs to reach this worker's server, for suggested commands. */
   temporalFlags: string[];
+  backupDirectory?: string;
 }

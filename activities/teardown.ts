@@ -1,37 +1,52 @@
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { unlessNotFound } from '../clients/temporal/connection.js';
+import { settleCloud } from '../model/cluster/drain.js';
 import { uniqueByUid } from '../model/collections.js';
 import { messageOf } from '../model/errors.js';
 import { isReleasable } from '../model/execution/decisions.js';
-import type { RoundRequest, RoundResult, WatchResult } from '../model/execution/rounds.js';
+import { fullReadAt } from '../model/execution/full-reads.js';
+import type { FullRead, RoundRequest, RoundResult, WatchResult } from '../model/execution/rounds.js';
+import { leftoverOf } from '../model/impact/remnants.js';
 import { isAccessDenied } from '../model/kubernetes/failures.js';
 import { pin, type LiveObject, type ObjectIdentity } from '../model/kubernetes/objects.js';
-import { cascadeOf } from '../model/kubernetes/snapshot.js';
-import { lowestLimit, type GuardPolicy, type Refusal } from '../model/plan/guards.js';
+import type { GuardPolicy, Refusal } from '../model/plan/guards.js';
 import type { PlannedObject, PlanOptions, SealedPlan } from '../model/plan/plan.js';
-import { checkScope } from '../model/plan/planner.js';
 import { MEMO_KEY, MOST_LISTED, type Report } from '../model/report/report.js';
+import { SECOND } from '../model/text/duration.js';
 import { attempt, callingWorkflowId, confirmWanted, interruption, waiting } from './attempt.js';
 import { findPayerHolds } from './aws/accounts.js';
 import type { Dependencies } from './dependencies.js';
+import { checkPlanned } from './kubernetes/check-plan.js';
 import { followAll } from './kubernetes/diagnosis/chain.js';
 import { createInspector } from './kubernetes/diagnosis/inspector.js';
 import { hasHadItsTime } from './kubernetes/diagnosis/lane.js';
-import { readDiscovery } from './kubernetes/discovery.js';
 import { forceDeletePod, releaseEach, removeFinalizer, type ReleaseResult } from './kubernetes/edit.js';
 import { isolateFailures } from './kubernetes/isolate-failures.js';
+import { findKept } from './kubernetes/keep-data.js';
 import { readLanes } from './kubernetes/lanes.js';
 import { confirmFinalizerRemains } from './kubernetes/owning-finalizer.js';
-import { createReader } from './kubernetes/reader.js';
 import { runRound, type HeartbeatDetails } from './kubernetes/round.js';
-import { readSnapshot } from './kubernetes/snapshot.js';
-import { markLeftovers, verifyPlan, type Verification, type VerifyRequest } from './kubernetes/verify.js';
+import { openSight, type Sight } from './kubernetes/sight.js';
+import {
+  markLeftovers,
+  verifyPlan,
+  verifyRemnants,
+  type Verification,
+  type VerifyRequest,
+} from './kubernetes/verify.js';
 import { waitUntilGone, type WaitRequest } from './kubernetes/wait.js';
 import { isRecheckCurrent } from './prune/draft.js';
 import { BROKEN_PLAN, createPlanStore } from './temporal/pages.js';
 
+interface Checked {
+  refusals: Refusal[];
+  fullRead?: FullRead;
+  /** The resources in which it found anything. */
+  kinds?: string[];
+}
+
 export interface TeardownActivities {
-  checkPlan(plan: SealedPlan, options: PlanOptions): Promise<{ refusals: Refusal[]; temporalFlags: string[] }>;
+  checkPlan(plan: SealedPlan, options: PlanOptions): Promise<Checked & { temporalFlags: string[]; backsUp?: true }>;
   deleteWave(request: RoundRequest): Promise<RoundResult>;
   waitUntilGone(request: WaitRequest): Promise<WatchResult[]>;
   /** The objects that a finalizer blocks, for when a report had no room for them all. */
@@ -44,6 +59,8 @@ export interface TeardownActivities {
 
 const MOST_HELD = 1000;
 const ISOLATE_FROM_ATTEMPT = 3;
+/** A first round that follows the check this closely goes by the same reading. */
+const HAND_OVER_MS = 2 * SECOND;
 
 export function createTeardownActivities({
   kube,
@@ -54,6 +71,7 @@ export function createTeardownActivities({
   mappings,
   readSource,
   temporalFlags,
+  backupDirectory,
 }: Dependencies): TeardownActivities {
   const plans = createPlanStore(temporal);
   const policyFor = ({ overrideKeep, expiring, spareData, cascade }: PlanOptions): GuardPolicy => ({
@@ -64,24 +82,22 @@ export function createTeardownActivities({
     recreating: cascade?.uid,
   });
 
-  async function findRefusals(plan: SealedPlan, options: PlanOptions): Promise<Refusal[]> {
-    if (options.observeOnly) return [];
+  const justChecked = new Map<string, Sight>();
+  const runKey = ({ digest }: SealedPlan): string => `${activityInfo().workflowExecution?.runId ?? ''} ${digest}`;
+
+  async function check(plan: SealedPlan, options: PlanOptions): Promise<Checked> {
+    if (options.observeOnly) return { refusals: [] };
     const planned = await plans.objectsOf(plan);
-    if (!(await plans.isIntact(plan))) return [{ guard: 'unsealed', message: 'The plan expired before it was sealed' }];
-    const { snapshot } = await readSnapshot(createReader(kube), await readDiscovery(kube), {
-      around: planned,
-      expected: planned,
-      beyondNamespaces: true,
-    });
-    const scope = cascadeOf(
-      planned.map(({ uid }) => uid),
-      snapshot,
-      'certain',
-    );
-    return checkScope(scope, snapshot, policyFor(options), {
-      ...options,
-      maxObjects: lowestLimit(options.maxObjects, guards.maxObjects),
-    }).refusals;
+    if (!(await plans.isIntact(plan)))
+      return { refusals: [{ guard: 'unsealed', message: 'The plan expired before it was sealed' }] };
+    const startedAt = Date.now();
+    const { reader, discovery } = await openSight(kube);
+    const refusals = await checkPlanned({ reader, discovery }, planned, policyFor(options), options);
+    const key = runKey(plan);
+    // Volumes are switched in between.
+    if (!options.keepData) justChecked.set(key, { reader, discovery });
+    setTimeout(() => justChecked.delete(key), HAND_OVER_MS).unref();
+    return { refusals, fullRead: fullReadAt(startedAt, Date.now()), kinds: reader.kindsFound() };
   }
 
   /** A retry cannot tell a release by its lost predecessor from one by the controller, and must not claim "clean". */
@@ -102,21 +118,24 @@ export function createTeardownActivities({
   return {
     checkPlan: (plan, options) =>
       attempt(async () => {
-        const refusals = await findRefusals(plan, options).catch((error: unknown): Refusal[] => {
+        const { refusals, ...read } = await check(plan, options).catch((error: unknown): Checked => {
           if (error instanceof ApplicationFailure && error.type === BROKEN_PLAN)
-            return [{ guard: 'unsealed', message: error.message }];
+            return { refusals: [{ guard: 'unsealed', message: error.message }] };
           throw error;
         });
         if (refusals.length > 0) await plans.close(plan);
-        return { refusals: refusals.slice(0, MOST_LISTED), temporalFlags };
+        const backsUp = backupDirectory !== undefined && !options.noBackup && !options.observeOnly;
+        return { refusals: refusals.slice(0, MOST_LISTED), ...read, temporalFlags, ...(backsUp && { backsUp }) };
       }),
 
     deleteWave(request) {
       const earlier = activityInfo().heartbeatDetails as HeartbeatDetails | undefined;
       const heartbeatDetails = { deleted: 0, accepted: [], takingAccess: [], ...earlier };
       const teardownId = callingWorkflowId();
-      const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[]): Promise<void> => {
-        if (!(await isRecheckCurrent({ kube, signal, readSource }, request, planned)))
+      const checked = justChecked.get(runKey(request.plan));
+      justChecked.delete(runKey(request.plan));
+      const confirm = async (signal: AbortSignal, planned: readonly PlannedObject[], sight: Sight): Promise<void> => {
+        if (!(await isRecheckCurrent({ kube, signal, readSource }, sight, request, planned)))
           throw interruption('What is desired has to be read again');
         await confirmWanted(temporal);
         await confirmFinalizerRemains(kube, request.options.behind);
@@ -128,14 +147,16 @@ export function createTeardownActivities({
           mappings,
           signal,
           heartbeatDetails,
-          confirm: () => confirm(signal, planned),
+          confirm: (sight: Sight) => confirm(signal, planned, sight),
           policy: policyFor(request.options),
           audience: { teardownId, temporalFlags, behind: request.options.behind },
         };
         // Passing trouble is cheaper to retry. Lanes that are known to fail would only fail again.
         if (activityInfo().attempt < ISOLATE_FROM_ATTEMPT && !request.positions.some(({ failing }) => failing))
-          return runRound(context, request, planned);
-        return isolateFailures(request.positions, (positions) => runRound(context, { ...request, positions }, planned));
+          return runRound({ ...context, checked }, request, planned);
+        return isolateFailures(request.positions, (positions) =>
+          runRound(context, { ...request, positions, unfinished: undefined, probes: undefined }, planned),
+        );
       }, heartbeatDetails);
     },
 
@@ -143,9 +164,9 @@ export function createTeardownActivities({
 
     findHeld: (request, finalizer, deletedBy) =>
       attempt(async () => {
-        const discovery = await readDiscovery(kube);
+        const { reader, discovery } = await openSight(kube);
         const { lanes, read, arrivals } = await readLanes(
-          createReader(kube),
+          reader,
           discovery,
           request,
           await plans.objectsOf(request.plan),
@@ -184,7 +205,12 @@ export function createTeardownActivities({
           planned.filter((_, index) => fates[index] === 'left' && !request.unmarked),
           signal,
         ).catch(() => undefined);
-        return { ...verification, fates: await plans.close(plan, fates) };
+        const gone = new Set(planned.filter((_, index) => fates[index] !== 'left').map(({ uid }) => uid));
+        const { remnants: expected = [] } = plan;
+        const remnants = await verifyRemnants(kube, expected, gone).catch(() => expected.map(leftoverOf));
+        const cloud = request.cloud && settleCloud(request.cloud, gone, request.released ?? []);
+        const kept = request.keepData && (await findKept(kube, callingWorkflowId()));
+        return { ...verification, remnants, cloud, kept, fates: await plans.close(plan, fates) };
       }),
 
     isPlanOpen: (teardownId, plan) =>

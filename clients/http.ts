@@ -1,5 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
+import { formatJson } from '../model/text/json.js';
 
 interface JsonRequest extends https.RequestOptions {
   headers: http.OutgoingHttpHeaders;
@@ -10,7 +11,7 @@ interface JsonRequest extends https.RequestOptions {
 
 /** Resolves with the reply, whatever its status, before its body is read. It follows no redirect. */
 export function sendJson(url: URL, { body, silenceMs, ...options }: JsonRequest): Promise<http.IncomingMessage> {
-  const payload = body === undefined ? undefined : JSON.stringify(body);
+  const payload = body === undefined ? undefined : formatJson(body);
   const headers = {
     'user-agent': 'durable-teardown',
     ...(payload && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),

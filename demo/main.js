@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { startLab } from '../test/lab/index.js';
 import { heading, note } from './narration.js';
-import { deleteWithKubectl, deleteWithTeardown, leaveOpen } from './scenes.js';
+import { deleteWithKubectl, deleteWithTeardown, leaveOpen, restore } from './scenes.js';
 
 async function main() {
   const { values } = parseArgs({ options: { keep: { type: 'boolean' } } });
@@ -11,7 +11,7 @@ async function main() {
   try {
     note(`Kubernetes: ${lab.server}`, `Temporal:   ${lab.temporalUi}`);
     const [worker, stuck] = await Promise.all([lab.startWorker(), deleteWithKubectl(lab, 'old-shop')]);
-    await deleteWithTeardown(lab, 'shop', worker);
+    await restore(lab, 'shop', await deleteWithTeardown(lab, 'shop', worker));
     if (values.keep) await leaveOpen(lab, stuck);
     else note('', 'To explore the Web UI afterwards, run: npm run demo -- --keep');
   } finally {

@@ -2,13 +2,23 @@ import { join } from 'node:path';
 import * as make from '../test/lab/fixtures.js';
 import { CLI, until } from '../test/lab/index.js';
 import { installWidgetOperator } from '../test/lab/operator.js';
+import { play } from '../test/lab/order.js';
 import { startTeardown, untilBlocked } from '../test/lab/teardowns.js';
+import { project } from '../test/order/stand-ins.js';
 import { aside, heading, note, shown } from './narration.js';
 
 const WIDGETS = 5;
 const CLEANUP_MS = 800;
 
+const BACKUP = 'shop-backup.yaml';
+const DRIVER = 'disks.example.com';
+
 const install = (lab, namespace) => installWidgetOperator(lab, { namespace, widgets: WIDGETS, cleanupMs: CLEANUP_MS });
+
+async function run(lab, ...args) {
+  const { code } = await lab.teardown(args, shown('teardown', args));
+  if (code !== 0) throw new Error(`teardown ${args[0]} exited with ${code}`);
+}
 
 /** The trouble: the namespace controller deletes the operator together with its resources. */
 export async function deleteWithKubectl(lab, namespace) {
@@ -34,8 +44,15 @@ export async function deleteWithKubectl(lab, namespace) {
 export async function deleteWithTeardown(lab, namespace, worker) {
   heading('With teardown');
   const operator = await install(lab, namespace);
-  note(`Namespace ${namespace} holds the same.`);
-  const args = ['delete', `namespace/${namespace}`, '--yes'];
+  const { ids, stored } = await play(
+    lab,
+    project(({ storage }) => storage(namespace, DRIVER)),
+  );
+  note(
+    `Namespace ${namespace} holds the same, and a database with a volume. The plan opens with what it would destroy.`,
+  );
+  await run(lab, 'plan', `namespace/${namespace}`);
+  const args = ['delete', `namespace/${namespace}`, '--backup', BACKUP, '--keep-data', '--yes'];
   const command = lab.spawnTeardown(args, { ...shown('teardown', args), env: { TEARDOWN_UI_URL: lab.temporalUi } });
 
   await command.waitForOutput(/wave 1\//);
@@ -46,11 +63,22 @@ export async function deleteWithTeardown(lab, namespace, worker) {
   aside('Started a new worker. It goes on once Temporal misses the heartbeats of the old one.');
 
   const { code } = await command.exited;
-  await operator.stop();
   if (code !== 0) throw new Error(`teardown exited with ${code}`);
   if (await lab.kube.get(make.namespace(namespace))) throw new Error(`namespace ${namespace} is still there`);
   if (operator.external.size > 0) throw new Error(`these have leaked: ${[...operator.external].join(', ')}`);
   note('', `Checked: the namespace is gone, and the operator cleaned up all ${WIDGETS} of its external resources.`);
+  return { secretValue: operator.secretValue, volume: stored.get(ids.volume) };
+}
+
+export async function restore(lab, namespace, { secretValue, volume }) {
+  heading('That was the wrong namespace');
+  await run(lab, 'restore', BACKUP, '--yes');
+  const claim = await lab.kube.get(make.claim(namespace, 'data'));
+  const secrets = await lab.kube.list('v1', 'Secret', { namespace });
+  if (claim?.status.phase !== 'Bound' || claim.spec.volumeName !== volume.metadata.name)
+    throw new Error('the claim does not have its volume');
+  if (!secrets.some(({ data }) => atob(data.token) === secretValue)) throw new Error('the Secret is not the same');
+  note('', 'Checked: the claim is bound to the same volume, and the Secret has the same value.');
 }
 
 /** Adds a blocked teardown to look at, and keeps the servers up until Ctrl-C. */
@@ -69,7 +97,7 @@ export async function leaveOpen(lab, stuckNamespace) {
     `  export TEMPORAL_ADDRESS=${lab.temporalAddress} TEARDOWN_UI_URL=${lab.temporalUi}`,
     `  alias teardown='node ${CLI}'`,
     '  teardown list',
-    `  teardown status ${id}`,
+    `  teardown status ns/${stuckNamespace}`,
     '',
     'Press Ctrl-C to stop the servers and remove everything.',
   );

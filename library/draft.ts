@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { readDiscovery } from '../activities/kubernetes/discovery.js';
+import { readUserName } from '../clients/kubernetes/access-review.js';
 import { earlyReport } from '../model/diagnosis/workflow-blockers.js';
 import { UsageError } from '../model/errors.js';
 import type { TeardownRequest } from '../model/execution/protocol.js';
@@ -9,7 +10,8 @@ import type { Report } from '../model/report/report.js';
 import { DURATION_HINT, parseDuration } from '../model/text/duration.js';
 import { verifyWorkersCluster } from '../starters/requests/cluster-identity.js';
 import { requestSettings, findOpenDeletion, nameDeletion, stuckSettings } from '../starters/requests/deletion.js';
-import { checkCallerRights, makePlan, planOptions } from '../starters/requests/plan.js';
+import { makePlan, planOptions } from '../starters/requests/plan.js';
+import { checkCallerRights } from '../starters/requests/rights.js';
 import type { Targets } from '../starters/requests/targets/form.js';
 import { parseTargets } from '../starters/requests/targets/index.js';
 import type { Access } from './access.js';
@@ -25,7 +27,13 @@ const finalizer = text.superRefine((name, context) => {
 
 const schema = z
   .strictObject({
-    targets: z.array(text).min(1, 'Name a target, such as namespace/shop'),
+    targets: z.array(text).optional(),
+    helmReleases: z.array(text).min(1).optional(),
+    hooks: flag,
+    includeCrds: flag,
+    includeClaims: flag,
+    wholeCluster: text.optional(),
+    except: z.array(text).optional(),
     namespace: text.optional(),
     allNamespaces: flag,
     selector: text.optional(),
@@ -34,10 +42,16 @@ const schema = z
     overrideKeepMarkers: flag,
     includeDependants: flag,
     allowUnverified: flag,
+    allowOutsideUsers: flag,
+    keepData: flag,
     stuckAfter: text
       .refine((value) => !!parseDuration(value), `It is not a duration above zero: ${DURATION_HINT}`)
       .optional(),
     releaseFinalizers: z.array(finalizer).optional(),
+  })
+  .refine(({ targets, helmReleases, wholeCluster }) => targets?.[0] ?? helmReleases ?? wholeCluster, {
+    path: ['targets'],
+    error: 'Name a target, such as namespace/shop',
   })
   .refine(({ all, selector }) => !all || selector === undefined, 'all cannot be combined with selector')
   .refine(
@@ -65,15 +79,17 @@ export interface Draft {
 
 /** `runsHere`: this process is the worker, so its own namespace is guarded too. */
 export async function draftTeardown(access: Access, given: DeleteRequest, runsHere: boolean): Promise<Draft> {
-  const { targets: words, stuckAfter, releaseFinalizers, ...flags } = checkRequest(given);
+  const { targets: words = [], helmReleases, stuckAfter, releaseFinalizers, ...rest } = checkRequest(given);
+  const flags = { ...rest, helmRelease: helmReleases };
   const findTargets = await parseTargets(words, flags);
   // A process that lives long sees kinds come and go.
   const cluster = { ...access.cluster, discovery: await readDiscovery(access.cluster.kube) };
   const targets = await findTargets(cluster);
   const plan = await makePlan(cluster, targets, flags, runsHere);
-  plan.refusals.push(...(await checkCallerRights(cluster.kube, plan)));
+  plan.refusals.push(...(await checkCallerRights(cluster.kube, plan, releaseFinalizers)));
 
-  const { id, subject } = nameDeletion(access.clusterId, targets);
+  const origin = { startedBy: await readUserName(cluster.kube), kept: flags.keepData ? [] : undefined };
+  const { id, subject } = nameDeletion(access.clusterId, targets, origin);
   const stuckFlags = { releaseFinalizer: releaseFinalizers, stuckAfter: parseDuration(stuckAfter ?? '') };
   const terms = requestSettings(
     plan,
@@ -84,8 +100,8 @@ export async function draftTeardown(access: Access, given: DeleteRequest, runsHe
   return { id, targets, plan, terms };
 }
 
-export async function findOpenId({ client, clusterId }: Access, { targets }: Draft): Promise<string | undefined> {
-  return (await findOpenDeletion(client, clusterId, targets))?.report.id;
+export async function findOpenId({ client }: Access, { targets, terms }: Draft): Promise<string | undefined> {
+  return (await findOpenDeletion(client, terms.subject, targets))?.report.id;
 }
 
 /** The final report of a draft that needs no workflow. */

@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { Client } from '@temporalio/client';
 import { GRPC, grpcFailure } from '../clients/temporal/connection.js';
 import { readTeardown, type Teardown } from '../clients/temporal/teardowns.js';
 import { UsageError } from '../model/errors.js';
 import { seenUpTo } from '../model/execution/decisions.js';
-import { DECISIONS, isOpen, type Report } from '../model/report/report.js';
+import { DECISIONS } from '../model/report/decision-record.js';
+import { isOpen, type Report } from '../model/report/report.js';
 import { SECOND } from '../model/text/duration.js';
+import { vetDecision } from '../starters/requests/decision-rights.js';
 import { whoAmI } from '../starters/requests/deletion.js';
 import { ALREADY_ENDED, sendDecision } from '../starters/requests/send-update.js';
+import type { Access } from './access.js';
 import type { FollowOptions, TeardownHandle } from './types.js';
 
 const POLL_RUNNING_MS = 400;
@@ -17,7 +19,8 @@ const READ_DEADLINE_MS = 10 * SECOND;
 const OUTAGES: (number | undefined)[] = [GRPC.unavailable, GRPC.deadlineExceeded];
 
 /** `ended` is the report of a teardown that needed no workflow. */
-export function handleOf(client: Client, id: string, ended?: Report): TeardownHandle {
+export function handleOf(access: Access, id: string, ended?: Report): TeardownHandle {
+  const { client, cluster, clusterId } = access;
   let shown: Report | undefined;
 
   async function read(): Promise<Teardown> {
@@ -49,7 +52,7 @@ export function handleOf(client: Client, id: string, ended?: Report): TeardownHa
     follow,
     async result(options) {
       // Its own handle, since the caller sees none of the reports on the way.
-      for await (const report of handleOf(client, id, ended).follow(options))
+      for await (const report of handleOf(access, id, ended).follow(options))
         if (!isOpen(report.outcome)) return report;
       throw new Error('Following ended without a final report');
     },
@@ -59,7 +62,9 @@ export function handleOf(client: Client, id: string, ended?: Report): TeardownHa
       const teardown = ended ? undefined : await read();
       if (!teardown || !isOpen(teardown.report.outcome)) return { ...ALREADY_ENDED };
       const seen = seenUpTo(name, (shown ?? teardown.report).blockers);
-      return sendDecision(client, teardown, name, { by: whoAmI(), ...input, seen });
+      const own = teardown.report.cluster === clusterId ? cluster.kube : undefined;
+      const vetted = await vetDecision(client, own, teardown.report, name, { by: whoAmI(), ...input, seen });
+      return 'accepted' in vetted ? vetted : sendDecision(client, teardown, name, vetted);
     },
   };
 }

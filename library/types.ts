@@ -1,8 +1,9 @@
 import type { Client } from '@temporalio/client';
+import type { Impact } from '../model/impact/impact.js';
 import type { Unverified } from '../model/kubernetes/failures.js';
 import type { ObjectRef } from '../model/kubernetes/objects.js';
 import type { Refusal } from '../model/plan/guards.js';
-import type { Report } from '../model/report/report.js';
+import type { Leftover, Report } from '../model/report/report.js';
 
 /** Which Temporal namespace and which cluster to work with. */
 export interface ConnectOptions {
@@ -18,7 +19,16 @@ export interface ConnectOptions {
 /** The arguments and flags of `teardown delete`. */
 export interface DeleteRequest {
   /** As for kubectl: `['namespace/shop']`, or `['configmaps']` with `selector` or `all`. */
-  targets: string[];
+  targets?: string[];
+  /** Each as NAME or NAMESPACE/NAME. */
+  helmReleases?: string[];
+  /** `false` skips the releases' hooks. */
+  hooks?: boolean;
+  includeCrds?: boolean;
+  includeClaims?: boolean;
+  /** The kubeconfig's name for the cluster. */
+  wholeCluster?: string;
+  except?: string[];
   namespace?: string;
   allNamespaces?: boolean;
   selector?: string;
@@ -27,6 +37,8 @@ export interface DeleteRequest {
   overrideKeepMarkers?: boolean;
   includeDependants?: boolean;
   allowUnverified?: boolean;
+  allowOutsideUsers?: boolean;
+  keepData?: boolean;
   /** No progress for this long means blocked, such as `'2m'`. */
   stuckAfter?: string;
   /** Once stuck, these are removed without their cleanup, and the teardown ends `forced`. */
@@ -38,6 +50,14 @@ export interface TeardownPlan {
   readonly id: string;
   /** In the order in which they go. */
   readonly waves: { name: string; objects: ObjectRef[] }[];
+  /** The data and the things outside the cluster that it destroys or keeps. */
+  readonly impact: Impact;
+  /** The Helm hooks that it runs, in order. */
+  readonly hooks: { event: 'pre-delete' | 'post-delete'; kind: string; namespace?: string; name: string }[];
+  /** What a whole cluster keeps, and why. */
+  readonly stays: { object: ObjectRef; why: string }[];
+  /** What stays, and existed only for what goes. */
+  readonly leftovers: Leftover[];
   /** With any of these, `start` changes nothing and the outcome is `refused`. */
   readonly refusals: Refusal[];
   readonly warnings: string[];

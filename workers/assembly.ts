@@ -4,7 +4,7 @@ import { createActivities } from '../activities/index.js';
 import { createGateway } from '../clients/aws/gateway.js';
 import { ownNamespace } from '../clients/kubernetes/identity.js';
 import type { Kube } from '../clients/kubernetes/transport.js';
-import type { Config } from '../model/config/config.js';
+import { policyOf, type Config } from '../model/config/config.js';
 import type { SourceReader } from '../model/prune/objects.js';
 import { accountRules } from '../model/rules/rule.js';
 import { createSinks, type Observer } from './monitoring/sinks.js';
@@ -30,10 +30,11 @@ export function activityOptions({ kube, client, config, readSource, temporalFlag
       temporal: client,
       aws: createGateway(config.aws),
       accountRules: accountRules(config),
-      guards: { ...config.guards, ownNamespace: ownNamespace() },
+      guards: policyOf(config, ownNamespace()),
       readSource,
       mappings: config.controllers,
       temporalFlags,
+      backupDirectory: config.backup.directory,
     }),
     // An abort reaches a deletion in flight only with a heartbeat.
     maxHeartbeatThrottleInterval: '500ms',

@@ -1,7 +1,7 @@
 import type { TeardownRequest, TeardownResult } from '../model/execution/protocol.js';
 import { recordUnverified } from '../model/report/report.js';
 import { applySignals } from './deletion/apply-signals.js';
-import { advanceDeletion, mergeResult } from './deletion/deletion.js';
+import { advanceDeletion, leavesSignalsToStage, mergeResult } from './deletion/deletion.js';
 import { runWorkflow, type WorkflowDefinition } from './runtime/runner.js';
 import { newState, type WorkflowState } from './runtime/state.js';
 
@@ -12,13 +12,14 @@ const definition: WorkflowDefinition<TeardownRequest, WorkflowState> = {
     return state;
   },
   options: ({ request }) => request.options,
-  applySignals,
+  applySignals: (run) => (leavesSignalsToStage(run.state) ? undefined : applySignals(run)),
   async step(deletion) {
     const result = await advanceDeletion(deletion);
     if (!result) return undefined;
-    const { control } = deletion;
+    const { control, state } = deletion;
     mergeResult(control.report.receipt, result);
-    return { ...result, unfinished: control.isAborted() || result.counts.left > 0 };
+    const unfinished = control.isAborted() || result.counts.left > 0 || state.isUnfinished;
+    return { ...result, unfinished, forced: state.isForced };
   },
 };
 

@@ -16,7 +16,7 @@ import { PAYER_MARK } from '../../model/rules/marks.js';
 import type { Rule } from '../../model/rules/rule.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { readPinned, UnservedKindError } from '../kubernetes/discovery.js';
-import { CONCURRENCY } from '../kubernetes/reader.js';
+import { CONCURRENCY } from '../kubernetes/batch.js';
 
 const PROBE_MS = MINUTE;
 

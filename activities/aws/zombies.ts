@@ -16,7 +16,7 @@ import { createScopeTest, plainNamespaces } from '../../model/config/watcher.js'
 import { messageOf } from '../../model/errors.js';
 import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { classify, describeReadFailures, isWaiting, type Unverified } from '../../model/kubernetes/failures.js';
-import { pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
+import { describe, pin, refOf, slotOf, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
 import { cascadeOf } from '../../model/kubernetes/snapshot.js';
 import { hashOf } from '../../model/plan/digest.js';
 import { findViolations, type GuardPolicy } from '../../model/plan/guards.js';
@@ -27,7 +27,7 @@ import { abortMark, RESTART, TERMINATED_SWEEP_MARK, wasAborted } from '../../mod
 import { forEachSettled } from '../kubernetes/batch.js';
 import { atServedVersion, excuseKind, readPinned } from '../kubernetes/discovery.js';
 import { editPinned } from '../kubernetes/edit.js';
-import { createReader } from '../kubernetes/reader.js';
+import { createRememberingReader } from '../kubernetes/memory.js';
 import { readSnapshot } from '../kubernetes/snapshot.js';
 import { toAccount } from './accounts.js';
 
@@ -49,11 +49,12 @@ interface Surroundings {
 /** A zombie that a guard protects, or that would take along something protected, is spared. The others still go. */
 async function applyGuards({ kube, discovery, guards, rule }: Surroundings, candidates: Zombie[]): Promise<Sorted> {
   if (candidates.length === 0) return { zombies: [], spared: [], unverified: [] };
-  const { snapshot } = await readSnapshot(createReader(kube), discovery, {
+  const { snapshot, unknown } = await readSnapshot(createRememberingReader(kube), discovery, {
     around: candidates,
     expected: candidates,
     beyondNamespaces: false,
   });
+  if (unknown[0]) throw new Error(`${describe(unknown[0].wanted)} cannot be read, so its guards cannot be checked`);
   const [unreadable] = describeReadFailures(snapshot.readFailures.filter(({ why }) => why === 'forbidden'));
   if (unreadable && !rule.cleanup.zombies.allowUnverified) {
     throw new Error(

@@ -8,7 +8,7 @@ import { judgePolicy, ownPolicyNames, type PolicyTargets, type PolicyVerdict } f
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { SECOND } from '../../model/text/duration.js';
 import { editPinned } from '../kubernetes/edit.js';
-import { shareReads, type SharedRead } from '../kubernetes/shared-reads.js';
+import { onePer, shareReads } from '../kubernetes/shared-reads.js';
 import { waitUntilGone } from '../kubernetes/wait.js';
 import type { CleanupContext } from './context.js';
 
@@ -23,17 +23,15 @@ interface ListedPolicy {
 
 const FINALIZER_PATIENCE_MS = 5 * SECOND;
 
-const sharedLists = new WeakMap<Kube, SharedRead<ListedPolicy[]>>();
+const sharing = onePer(() => shareReads<ListedPolicy[]>({ burst: 2 }));
 
 /** Every route's cleanup needs all policies of its namespace. Unshared, a burst would cost the square of its size. */
 function listPolicies(kube: Kube, collection: Collection): Promise<ListedPolicy[]> {
-  const share = sharedLists.get(kube) ?? shareReads<ListedPolicy[]>();
-  sharedLists.set(kube, share);
   const keep = (raw: RawPolicy): ListedPolicy => {
     const { targetRef, targetRefs, targetSelectors } = raw.spec ?? {};
     return { policy: pin(toLive(collection.type, raw)), targets: { targetRef, targetRefs, targetSelectors } };
   };
-  return share(pathOf(collection), () => listAll(kube, collection, keep, { full: true }));
+  return sharing(kube)(pathOf(collection), () => listAll(kube, collection, keep, { full: true }));
 }
 
 async function deletePolicy(context: CleanupContext, policy: LiveObject): Promise<void> {

@@ -71,7 +71,9 @@ export async function readArrivals(
     log.unlisted.includes(resourceName(type)) && Date.parse(createdAt) <= log.requestedAt;
   const arrived = members.filter((member) => member.arrived && !wasUnlisted(member.object));
   // Outside a planned namespace an arrival has a planned owner, and is only waited for.
-  const inNamespaces = arrived.filter(({ lane, object }) => plan.lanes[lane]?.namespace && isWorthNoting(object));
+  const inNamespaces = arrived.filter(
+    ({ lane, object, awaited }) => plan.lanes[lane]?.namespace && !awaited && isWorthNoting(object),
+  );
   const fresh = new Map(inNamespaces.filter(({ object }) => !known.has(object.uid)).map((one) => [one.object, one]));
 
   const makers = [
@@ -83,6 +85,7 @@ export async function readArrivals(
     snapshot: surroundings.snapshot,
     log,
     room: (lowestLimit(options.maxObjects, policy.maxObjects) ?? Infinity) - plan.total,
+    isSaved: options.isSaved,
     stoodStill(object) {
       // A lane that is not in this round is read for the sake of one that is.
       const own = positions.filter(({ lane }) => lane === fresh.get(object)?.lane);

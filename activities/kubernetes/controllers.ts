@@ -1,18 +1,15 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
-import { unique } from '../../model/collections.js';
+import { podTraitsOf } from '../../clients/kubernetes/specs.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import type { ResourceType } from '../../model/kubernetes/objects.js';
-import type { Controllers, Grant, Workload } from '../../model/kubernetes/workloads.js';
+import { accountKey, type Controllers, type Rights, type Workload } from '../../model/kubernetes/workloads.js';
 import { joinReadings, type Reader, type Reading } from './reader.js';
 
 interface RawWorkload extends RawObject {
   spec: {
     replicas?: number;
     selector?: { matchLabels?: Record<string, string> };
-    template: {
-      spec: { serviceAccountName?: string; containers: { name: string; image?: string; command?: string[] }[] };
-    };
   };
   status?: { readyReplicas?: number; numberReady?: number; desiredNumberScheduled?: number };
 }
@@ -26,24 +23,19 @@ interface RawBinding extends RawObject {
   subjects?: { kind: string; name: string; namespace?: string }[];
 }
 
-const NAME_LABELS = ['app', 'app.kubernetes.io/name', 'k8s-app', 'name'];
+type Place = [namespaces: readonly string[], everywhere: boolean];
+
 const WRITE_VERBS = ['update', 'patch', '*'];
 
-function toWorkload(type: ResourceType, { metadata, spec, status }: RawWorkload): Workload {
-  const { name, namespace, uid, labels = {} } = metadata;
-  const lastSegment = (path = ''): string => path.split('/').at(-1)?.split(/[:@]/)[0] ?? '';
-  const programs = spec.template.spec.containers.flatMap((one) => [
-    one.name,
-    lastSegment(one.image),
-    lastSegment(one.command?.[0]),
-  ]);
+function toWorkload(type: ResourceType, raw: RawWorkload): Workload {
+  const { metadata, spec, status } = raw;
+  const { name, namespace, uid } = metadata;
   return {
     type,
     namespace,
     name,
     uid,
-    serviceAccount: spec.template.spec.serviceAccountName ?? 'default',
-    aliases: unique([name, ...NAME_LABELS.flatMap((key) => labels[key] ?? []), ...programs]).filter(Boolean),
+    ...podTraitsOf(type, raw),
     wanted: spec.replicas ?? status?.desiredNumberScheduled ?? 0,
     ready: status?.readyReplicas ?? status?.numberReady ?? 0,
     selector: spec.selector?.matchLabels ?? {},
@@ -51,52 +43,78 @@ function toWorkload(type: ResourceType, { metadata, spec, status }: RawWorkload)
   };
 }
 
-function toGrants(bindings: readonly RawBinding[], roles: readonly RawRole[]): Grant[] {
-  const rulesByRole = new Map(
-    roles.map(({ metadata, rules }) => [`${metadata.namespace ?? ''}/${metadata.name}`, rules]),
-  );
-  return bindings.flatMap(({ metadata: { namespace }, roleRef, subjects = [] }) => {
-    const rules = rulesByRole.get(`${roleRef.kind === 'Role' ? (namespace ?? '') : ''}/${roleRef.name}`) ?? [];
-    const writing = rules.filter(({ verbs }) => verbs.some((verb) => WRITE_VERBS.includes(verb)));
+function toRights(rawBindings: readonly RawBinding[], roles: readonly RawRole[]): Rights {
+  const byKey = new Map(roles.map((role) => [accountKey(role.metadata), role]));
+  const bindings = rawBindings.flatMap(({ metadata: { name, namespace, uid }, roleRef, subjects = [] }) => {
+    const binding = { type: namespace ? TYPES.roleBinding : TYPES.clusterRoleBinding, name, namespace, uid };
+    const role = {
+      name: roleRef.name,
+      ...(roleRef.kind === 'Role' ? { type: TYPES.role, namespace } : { type: TYPES.clusterRole }),
+    };
     return subjects
       .filter(({ kind }) => kind === 'ServiceAccount')
-      .flatMap((subject) => {
-        const account = { namespace: subject.namespace ?? namespace ?? '', name: subject.name };
-        return writing.map(({ apiGroups = [], resources = [] }) => ({
-          account,
-          namespace,
-          groups: apiGroups,
-          resources,
-        }));
-      });
+      .map((subject) => ({
+        account: { namespace: subject.namespace ?? namespace ?? '', name: subject.name },
+        binding,
+        role,
+        subjectCount: subjects.length,
+      }));
   });
+  const grants = bindings.flatMap(({ account, binding: { namespace, uid }, role }) => {
+    const { rules, metadata } = byKey.get(accountKey(role)) ?? {};
+    const sources = [uid, metadata?.uid ?? ''];
+    // A provisioner need only create and delete volumes.
+    const writing = rules?.filter(({ verbs, resources }) =>
+      verbs.some(
+        (verb) => WRITE_VERBS.includes(verb) || (verb === 'delete' && resources?.includes(TYPES.volume.plural)),
+      ),
+    );
+    return (writing ?? []).map(({ apiGroups: groups = [], resources = [] }) => ({
+      account,
+      namespace,
+      groups,
+      resources,
+      sources,
+    }));
+  });
+  return { grants, bindings };
+}
+
+async function readAll<Item>(
+  reader: Reader,
+  [namespaces, everywhere]: Place,
+  types: ResourceType[],
+  keep: (type: ResourceType, raw: never) => Item,
+): Promise<Reading<Item>> {
+  const queries = types.map((type) => ({ type, full: true, keep: (raw: never) => keep(type, raw) }));
+  return joinReadings(await Promise.all(queries.map((query) => reader.list(query, namespaces, everywhere))));
+}
+
+/** What ServiceAccounts may write. */
+export async function readRights(reader: Reader, ...place: Place): Promise<Rights & { readFailures: ReadFailure[] }> {
+  const [roles, bindings] = await Promise.all([
+    readAll(reader, place, [TYPES.role, TYPES.clusterRole], (_, role: RawRole) => role),
+    readAll(reader, place, [TYPES.roleBinding, TYPES.clusterRoleBinding], (_, binding: RawBinding) => binding),
+  ]);
+  return { ...toRights(bindings.items, roles.items), readFailures: [...roles.readFailures, ...bindings.readFailures] };
+}
+
+export function readWorkloads(reader: Reader, ...place: Place): Promise<Reading<Workload>> {
+  return readAll(reader, place, [TYPES.deployment, TYPES.statefulSet, TYPES.daemonSet], toWorkload);
 }
 
 /** The workloads that could be controllers, and what their ServiceAccounts may write. */
 export async function readControllers(
   reader: Reader,
-  namespaces: readonly string[],
-  everywhere: boolean,
+  ...place: Place
 ): Promise<{ controllers: Controllers; complete: boolean; readFailures: ReadFailure[] }> {
-  const readAll = async <Item>(
-    types: ResourceType[],
-    keep: (type: ResourceType, raw: never) => Item,
-  ): Promise<Reading<Item>> =>
-    joinReadings(
-      await Promise.all(
-        types.map((type) =>
-          reader.list({ type, full: true, keep: (raw: never) => keep(type, raw) }, namespaces, everywhere),
-        ),
-      ),
-    );
-  const [workloads, roles, bindings] = await Promise.all([
-    readAll([TYPES.deployment, TYPES.statefulSet, TYPES.daemonSet], toWorkload),
-    readAll([TYPES.role, TYPES.clusterRole], (_, role: RawRole) => role),
-    readAll([TYPES.roleBinding, TYPES.clusterRoleBinding], (_, binding: RawBinding) => binding),
+  const [workloads, { grants, readFailures }] = await Promise.all([
+    readWorkloads(reader, ...place),
+    readRights(reader, ...place),
   ]);
   return {
-    controllers: { workloads: workloads.items, grants: toGrants(bindings.items, roles.items) },
-    complete: everywhere && workloads.readFailures.length === 0,
-    readFailures: [...workloads.readFailures, ...roles.readFailures, ...bindings.readFailures],
+    controllers: { workloads: workloads.items, grants },
+    complete: place[1] && workloads.readFailures.length === 0,
+    readFailures: [...workloads.readFailures, ...readFailures],
   };
 }

@@ -8,8 +8,8 @@ import { classify, isWaiting, type Obstacle } from '../../model/kubernetes/failu
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
 import { grantsAccess } from '../../model/kubernetes/kinds.js';
 import { isTerminating, serverUid, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-import type { ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
-import { ancestorsOf } from '../../model/plan/order.js';
+import type { Edge } from '../../model/order/edge.js';
+import { findHeld, type WaveOf } from '../../model/order/holding.js';
 import type { Cascade } from '../../model/plan/plan.js';
 import { forEachSettled } from './batch.js';
 
@@ -70,28 +70,27 @@ export async function deleteChecked(
 }
 
 /**
- * Deletes members wave by wave, and each only once its owners are gone: an owner that is still cleaning up
- * may need what it owns. Members that were held back, or already terminating, have no entry in the result.
+ * Deletes members wave by wave, and each only once all that needs it is gone. `waveOf` knows every member that is
+ * still to go. Those that were held back, or already terminating, get no entry in `results`.
  */
 export async function deleteInOrder(
   deleter: Deleter,
   due: readonly Member[],
-  waveOf: ReadonlyMap<string, number>,
-  snapshot: ClusterSnapshot,
-): Promise<Map<string, DeleteResult>> {
-  const results = new Map<string, DeleteResult>();
-  const holdsBack = (owner: LiveObject, { object, wave }: Member): boolean => {
-    // An owner that stays would hold it back for ever.
-    const goesFirst = (waveOf.get(owner.uid) ?? (isTerminating(owner) ? -Infinity : Infinity)) <= wave;
-    return goesFirst && results.get(owner.uid)?.result !== 'gone' && !ancestorsOf(owner, snapshot).has(object);
-  };
+  { edges, waveOf }: { edges: readonly Edge[]; waveOf: WaveOf },
+  results: Map<string, DeleteResult>,
+): Promise<void> {
   // A late arrival shares its round with later waves. If it does not go, it may need them.
   const stalledAt = new Map<number, number>();
-  const isFree = (member: Member): boolean =>
-    member.wave <= (stalledAt.get(member.lane) ?? Infinity) &&
-    !snapshot.ownersOf(member.object).some((owner) => holdsBack(owner, member));
+  function findFree(members: readonly Member[]): Member[] {
+    const isHeld = findHeld(edges, (object) =>
+      results.get(object.uid)?.result === 'gone' ? undefined : waveOf(object),
+    );
+    return members.filter(
+      ({ object, wave, lane }) => wave <= (stalledAt.get(lane) ?? Infinity) && !isHeld(object, wave),
+    );
+  }
   // The caller's own rights may be among the objects, so those end their wave.
-  const turnOf = ({ wave, object }: Member): number => wave + (grantsAccess(object) ? 0.5 : 0);
+  const turnOf = ({ wave, object }: Member): number => wave + (grantsAccess(object) ? 0.005 : 0);
   const turns = [
     ...groupBy(
       due.filter(({ object }) => !isTerminating(object)),
@@ -102,7 +101,7 @@ export async function deleteInOrder(
   let pending: Member[] = [];
   for (const [, members] of turns) {
     pending = pending.concat(members);
-    for (let free = pending.filter(isFree); free.length > 0; free = pending.filter(isFree)) {
+    for (let free = findFree(pending); free.length > 0; free = pending.length > 0 ? findFree(pending) : []) {
       await forEachSettled(free, deleter.signal, async ({ object, lane, wave }) => {
         const deletion = await deleteChecked(deleter, object);
         results.set(object.uid, deletion);
@@ -113,5 +112,4 @@ export async function deleteInOrder(
       pending = pending.filter(({ object }) => !results.has(object.uid));
     }
   }
-  return results;
 }

@@ -8,6 +8,7 @@ import { isAccessDenied, isWaiting } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
 import { resourceName, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { mayBeHiddenBy, mayDefine } from '../../model/rules/installed.js';
+import { onePer, shareReads } from './shared-reads.js';
 
 function servedBy(crd: RawCrd | undefined): ServedType[] {
   const version = crd?.spec.versions.find(({ served }) => served);
@@ -29,8 +30,14 @@ export function undefinedIfDenied(error: unknown): undefined {
   return undefined;
 }
 
+const sharing = onePer(() => shareReads<Discovery>());
+
+export function readDiscovery(kube: Kube): Promise<Discovery> {
+  return sharing(kube)('discovery', () => discoverAll(kube));
+}
+
 /** Discovery, completed from the CRDs themselves: just after a restart it can leave some out without saying so. */
-export async function readDiscovery(kube: Kube): Promise<Discovery> {
+async function discoverAll(kube: Kube): Promise<Discovery> {
   const [discovery, crds = []] = await Promise.all([discover(kube), listCrdNames(kube).catch(undefinedIfDenied)]);
   const known = new Set(discovery.types.map(({ type }) => resourceName(type)));
   const missed = await Promise.all(

@@ -33,6 +33,7 @@ function joinRounds(rounds: readonly RoundResult[]): RoundResult {
       '',
     ),
     unverified: rounds.flatMap(({ unverified }) => unverified),
+    kinds: rounds.flatMap(({ kinds = [] }) => kinds),
     sighted: rounds.flatMap(({ sighted = [] }) => sighted),
     arrivals: uniqueByUid(rounds.flatMap(({ arrivals = [] }) => arrivals)),
   };

@@ -1,24 +1,34 @@
-import { unique } from '../../model/collections.js';
+import { uniqueByUid } from '../../model/collections.js';
+import { mayRefuse, topOf } from '../../model/impact/users.js';
 import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
 import { describeReadFailures } from '../../model/kubernetes/failures.js';
-import { homeOf, isCustom, isWorkload, TYPES } from '../../model/kubernetes/kinds.js';
+import { isCustom, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject } from '../../model/kubernetes/objects.js';
 import { separateUids } from '../../model/kubernetes/shared-uids.js';
 import { indexSnapshot } from '../../model/kubernetes/snapshot.js';
+import { viewCluster } from '../../model/order/facts.js';
 import type { GuardPolicy, Refusal } from '../../model/plan/guards.js';
-import { needsController } from '../../model/plan/order.js';
 import type { PlanOptions } from '../../model/plan/plan.js';
 import { buildPlan, type Plan } from '../../model/plan/planner.js';
-import { findScope } from '../../model/plan/scope.js';
-import { readControllers } from './controllers.js';
-import { lookUp, type Reader } from './reader.js';
+import { findScope, isAwaited } from '../../model/plan/scope.js';
+import { listSome } from '../../model/text/text.js';
+import { readFacts } from './facts.js';
+import type { RememberingReader } from './memory.js';
+import { lookUp } from './reader.js';
 import { readSnapshot } from './snapshot.js';
+import { readUsers } from './users.js';
 
 export interface PlanningRequest {
   targets: readonly LiveObject[];
   policy: Omit<GuardPolicy, 'overrideKeep'>;
   options: PlanOptions;
   includeDependants: boolean;
+  /** The UIDs that go only once all else has gone. */
+  last?: string[];
+  /** The UIDs among the targets that are only waited for: volumes that a claim which is gone has left. */
+  released?: string[];
+  /** A user that may not be added to the plan. */
+  isSpared?: (object: LiveObject) => boolean;
 }
 
 const PROJECTS = 'projects.project.openshift.io';
@@ -29,7 +39,11 @@ function unreadableNamespace(project: LiveObject): Refusal {
 }
 
 /** Reads what the targets would take along, and orders and guards it. Changes nothing. */
-export async function planTeardown(reader: Reader, discovery: Discovery, request: PlanningRequest): Promise<Plan> {
+export async function planTeardown(
+  reader: RememberingReader,
+  discovery: Discovery,
+  request: PlanningRequest,
+): Promise<Plan> {
   // A target that mirrors a namespace is planned as that namespace, with all its contents and guards.
   const suspects = request.targets.filter((target) => isCustom(target) && !target.type.namespaced);
   const namesakes = suspects.map(({ name }) => ({ type: TYPES.namespace, name }));
@@ -48,17 +62,24 @@ export async function planTeardown(reader: Reader, discovery: Discovery, request
   return plan;
 }
 
-async function planTargets(reader: Reader, discovery: Discovery, request: PlanningRequest): Promise<Plan> {
+/** `users` are those that --include-dependants has added so far. */
+async function planTargets(
+  reader: RememberingReader,
+  discovery: Discovery,
+  request: PlanningRequest,
+  users: readonly LiveObject[] = [],
+): Promise<Plan> {
   const { targets, options, includeDependants } = request;
   const read =
     targets.length === 0
       ? { snapshot: indexSnapshot([]), unknown: [] }
       : await readSnapshot(reader, discovery, {
-          around: targets,
-          expected: targets,
+          around: [...targets, ...users],
+          expected: [...targets, ...users],
           beyondNamespaces: true,
           cascade: options.cascade,
-          scopeOf: (snapshot) => findScope(targets, snapshot, includeDependants).keys(),
+          prepared: options,
+          scopeOf: (snapshot) => findScope(targets, snapshot, includeDependants, users).keys(),
         });
   // A caller who may list a target but not get it has still seen it.
   const listedOnly = read.unknown.map(({ wanted }) => wanted);
@@ -66,17 +87,33 @@ async function planTargets(reader: Reader, discovery: Discovery, request: Planni
     listedOnly.length > 0
       ? indexSnapshot([...read.snapshot.objects, ...listedOnly], read.snapshot.readFailures, targets)
       : read.snapshot;
-  const scope = findScope(targets, snapshot, includeDependants);
+  const scope = findScope(targets, snapshot, includeDependants, users);
+  for (const uid of request.released ?? []) if (scope.has(uid)) scope.set(uid, 'reclaimed');
   const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
-  const mayHoldOperator = live.some(isWorkload) && live.some(needsController);
-  const { controllers } = mayHoldOperator
-    ? await readControllers(reader, unique(live.flatMap((object) => homeOf(object) ?? [])), false)
-    : { controllers: { workloads: [], grants: [] } };
-  return buildPlan({
-    scope,
-    snapshot,
-    controllers,
-    options,
-    policy: { ...request.policy, overrideKeep: options.overrideKeep },
-  });
+  const rules = options.order ?? request.policy.order;
+  const [facts, { uses, bindings, ...outside }] = await Promise.all([
+    readFacts(reader, discovery, snapshot, live),
+    readUsers(
+      { reader, discovery, snapshot },
+      { scope: scope.keys(), subjects: live, rules, behind: options.behind?.object.uid },
+    ),
+  ]);
+  const breaking = uses.filter(
+    ({ harm, needed }) => harm === 'breaks' && mayRefuse(needed, scope.get(needed.uid), options),
+  );
+  const added = includeDependants && !options.cascade ? breaking.map(({ user }) => topOf(user, outside.snapshot)) : [];
+  const all = uniqueByUid([...users, ...added.filter((one) => !request.isSpared?.(one))]);
+  if (all.length > users.length) return planTargets(reader, discovery, request, all);
+
+  const view = { facts, rules, isAwaited: (object: LiveObject) => isAwaited(object, scope.get(object.uid)) };
+  const cluster = viewCluster(new Set(scope.keys()), snapshot, discovery, view);
+  const policy = { ...request.policy, overrideKeep: options.overrideKeep };
+  const plan = buildPlan({ scope, cluster, uses, bindings, options, policy, last: request.last });
+  const unread = describeReadFailures(outside.readFailures).map(({ what }) => what);
+  const mayMatter = !options.cascade || live.some((one) => mayRefuse(one, scope.get(one.uid), options));
+  if (unread.length > 0 && mayMatter) {
+    plan.warnings.push(`Users outside the plan may be missed, since this could not be read: ${listSome(unread, 3)}.`);
+    for (const lane of plan.lanes) lane.checksUsers = true;
+  }
+  return plan;
 }

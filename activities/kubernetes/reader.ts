@@ -1,28 +1,28 @@
 import pLimit from 'p-limit';
+import { callerMay } from '../../clients/kubernetes/access-review.js';
 import { findRaw, isKindGone } from '../../clients/kubernetes/find.js';
 import { toLive, type RawObject } from '../../clients/kubernetes/raw.js';
-import { listAll, listPage, PAGE_SIZE, type Collection } from '../../clients/kubernetes/read.js';
+import type { Collection } from '../../clients/kubernetes/read.js';
+import { hasTraits } from '../../clients/kubernetes/traits.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy, unique } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
 import { servedAs, unavailableApi, type Discovery } from '../../model/kubernetes/discovery.js';
 import { isWaiting, obstacleOf, RequestError, type ReadFailure } from '../../model/kubernetes/failures.js';
-import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
-import { resourceName, type Address, type LiveObject, type ResourceType } from '../../model/kubernetes/objects.js';
-
-export const CONCURRENCY = 16;
-const MANY_NAMESPACES = 6;
+import { isExtension } from '../../model/kubernetes/kinds.js';
+import {
+  parseResourceName,
+  resourceName,
+  type Address,
+  type LiveObject,
+  type ResourceType,
+} from '../../model/kubernetes/objects.js';
+import { CONCURRENCY } from './batch.js';
+import { listAcross, listShared, type Query } from './lists.js';
 
 export interface Reading<Item> {
   items: Item[];
   readFailures: ReadFailure[];
-}
-
-export interface Query<Raw, Item> {
-  type: ResourceType;
-  keep: (raw: Raw) => Item;
-  full?: boolean;
-  labelSelector?: string;
 }
 
 /** Reads in which a lasting obstacle becomes a read failure. Passing trouble is thrown, to be retried. */
@@ -34,6 +34,11 @@ export interface Reader {
     everywhere?: boolean,
   ): Promise<Reading<Item>>;
   get<Raw extends RawObject>(address: Address, full?: boolean): Promise<Reading<Raw>>;
+  /**
+   * For a guard that goes on without what it may not read. A restarting API server answers 403 too, so this throws
+   * for one that an access review does not confirm.
+   */
+  confirmDenied(readFailures: readonly ReadFailure[]): Promise<void>;
 }
 
 async function readFailureFor(
@@ -69,35 +74,28 @@ export function joinReadings<Item>(readings: readonly Reading<Item>[]): Reading<
 export function createReader(kube: Kube): Reader {
   const limit = pLimit(CONCURRENCY);
 
-  async function listIn<Raw extends RawObject, Item>(
-    query: Query<Raw, Item>,
-    namespace?: string,
-    only?: Set<string | undefined>,
-  ): Promise<Reading<Item>> {
-    const collection = { type: query.type, namespace, labelSelector: query.labelSelector };
-    const keep = (raw: Raw): Item[] => (!only || only.has(raw.metadata.namespace) ? [query.keep(raw)] : []);
+  async function read<Item>(
+    collection: Collection,
+    list: () => Promise<Item[] | undefined>,
+  ): Promise<Reading<Item> | undefined> {
     try {
-      return { items: (await limit(() => listAll(kube, collection, keep, query))).flat(), readFailures: [] };
+      const items = await list();
+      return items && { items, readFailures: [] };
     } catch (error) {
       return { items: [], readFailures: await readFailureFor(kube, error, collection, 'list') };
     }
   }
 
-  /** One list of the whole cluster beats a list per namespace, unless the rest of the cluster is much larger. */
-  async function isCheaperClusterWide(type: ResourceType, namespaces: number): Promise<boolean> {
-    if (namespaces < MANY_NAMESPACES) return false;
-    const probe = await limit(() => listPage(kube, { type }, { pageSize: 1 })).catch(() => undefined);
-    return probe !== undefined && (probe.metadata.remainingItemCount ?? 0) < (namespaces * PAGE_SIZE) / 4;
-  }
-
   return {
     async list(query, namespaces, everywhere = false) {
-      if (!query.type.namespaced) return listIn(query);
-      const wide = everywhere || (await isCheaperClusterWide(query.type, namespaces.length));
-      const whole = wide ? await listIn(query, undefined, everywhere ? undefined : new Set(namespaces)) : undefined;
-      if (whole?.readFailures.length === 0) return whole;
-      const parts = await Promise.all(namespaces.map((namespace) => listIn(query, namespace)));
-      return joinReadings(everywhere && whole ? [whole, ...parts] : parts);
+      const { type } = query;
+      if (type.namespaced && !everywhere && namespaces.length === 0) return joinReadings([]);
+      const whole = await read({ type }, () =>
+        everywhere || !type.namespaced ? listShared(kube, query) : listAcross(kube, query, namespaces),
+      );
+      if (whole && (whole.readFailures.length === 0 || !type.namespaced)) return whole;
+      const parts = namespaces.map((namespace) => read({ type, namespace }, () => listShared(kube, query, namespace)));
+      return joinReadings([whole, ...(await Promise.all(parts))].filter((part) => part !== undefined));
     },
     async get<Raw extends RawObject>(address: Address, full = true): Promise<Reading<Raw>> {
       try {
@@ -106,6 +104,13 @@ export function createReader(kube: Kube): Reader {
       } catch (error) {
         return { items: [], readFailures: await readFailureFor(kube, error, address, 'get') };
       }
+    },
+    async confirmDenied(readFailures) {
+      const forbidden = readFailures.filter(({ why }) => why === 'forbidden');
+      await limit.map(forbidden, async ({ resource, verb, namespace }) => {
+        if (await callerMay(kube, { verb, namespace, type: parseResourceName(resource) }))
+          throw new Error(`The API server refused to ${verb} ${resource}, although it says that this is allowed`);
+      });
     },
   };
 }
@@ -119,24 +124,30 @@ export interface Lookup<Wanted> {
 
 const FEW = 8;
 
+type LiveQuery = Query<RawObject, LiveObject> & { isLive: true };
+
 /** Reads metadata, or whole objects for the few kinds whose traits matter. */
-export function liveQuery(type: ResourceType, withBackends = false): Query<RawObject, LiveObject> {
-  const full = is({ type }, TYPES.service) || is({ type }, TYPES.volume) || (withBackends && isExtension({ type }));
-  return { type, full, keep: (raw) => toLive(type, raw) };
+export function liveQuery(type: ResourceType, withBackends = false): LiveQuery {
+  const full = hasTraits(type) || (withBackends && isExtension({ type }));
+  return { type, full, isLive: true, keep: (raw) => toLive(type, raw) };
 }
 
 async function lookUpKind<Wanted extends Address>(
   reader: Reader,
-  type: ResourceType,
+  query: Query<RawObject, LiveObject>,
   wanted: readonly Wanted[],
+  few: number,
 ): Promise<Lookup<Wanted>> {
-  const query = liveQuery(type);
+  const { type } = query;
   const namespaces = unique(wanted.flatMap(({ namespace }) => namespace ?? []));
-  const listed = wanted.length > FEW ? await reader.list(query, namespaces) : undefined;
+  const listed = wanted.length > few ? await reader.list(query, namespaces) : undefined;
   // RBAC may allow reading an object by name where it forbids a list.
-  const unlisted = wanted.filter(
-    ({ namespace }) => listed?.readFailures.some((readFailure) => readFailure.namespace === namespace) ?? true,
-  );
+  const isUnlisted = ({ namespace, name }: Wanted): boolean =>
+    !listed ||
+    listed.readFailures.some((readFailure) => readFailure.namespace === namespace) ||
+    // Multi-tenant clusters filter the list of namespaces.
+    (wanted.length <= FEW && !listed.items.some((one) => one.name === name));
+  const unlisted = wanted.filter(isUnlisted);
   const singles = await Promise.all(
     unlisted.map(async (one) => ({ one, ...(await reader.get({ ...one, type }, query.full ?? false)) })),
   );
@@ -148,11 +159,16 @@ async function lookUpKind<Wanted extends Address>(
   };
 }
 
-/** Finds objects by name, at whatever version their kind is served now. A kind whose CRD is gone has no objects. */
+/**
+ * Finds objects by name, at whatever version their kind is served now. A kind whose CRD is gone has no objects. More
+ * than `few` of a kind are found by a list.
+ */
 export async function lookUp<Wanted extends Address>(
   reader: Reader,
   discovery: Discovery,
   wanted: readonly Wanted[],
+  queryFor: (type: ResourceType) => Query<RawObject, LiveObject> = liveQuery,
+  few = FEW,
 ): Promise<Lookup<Wanted>> {
   const kinds = [...groupBy(wanted, ({ type }) => resourceName(type)).values()];
   const lookups = await Promise.all(
@@ -161,7 +177,7 @@ export async function lookUp<Wanted extends Address>(
       const type = servedAs(discovery, planned);
       const api = type ? undefined : unavailableApi(discovery, planned.group);
       // Where discovery is silent, the kind's own path still has to say that it is not served.
-      if (api === undefined) return lookUpKind(reader, type ?? planned, members);
+      if (api === undefined) return lookUpKind(reader, queryFor(type ?? planned), members, few);
       const readFailure: ReadFailure = { why: 'unavailable', resource: api, verb: 'list' };
       return { found: [], unknown: members.map((one) => ({ wanted: one, readFailure })) };
     }),

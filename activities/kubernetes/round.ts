@@ -1,25 +1,34 @@
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { postEvent } from '../../clients/kubernetes/write.js';
-import type { Finding } from '../../model/diagnosis/blockers.js';
+import { uniqueBy } from '../../model/collections.js';
 import type { Follower } from '../../model/diagnosis/remedies.js';
 import { isUnaccountedFor } from '../../model/execution/arrivals.js';
+import { mayReadLess } from '../../model/execution/full-reads.js';
 import type { LaneResult, RoundRequest, RoundResult } from '../../model/execution/rounds.js';
-import { describeReadFailures, isAccessDenied, obstacleOf } from '../../model/kubernetes/failures.js';
+import {
+  describeReadFailures,
+  describeUnsearched,
+  isAccessDenied,
+  obstacleOf,
+} from '../../model/kubernetes/failures.js';
 import { isAutoRecreated, isNamespace } from '../../model/kubernetes/kinds.js';
 import { isTerminating, pin, type LiveObject } from '../../model/kubernetes/objects.js';
 import { createGuardCheck, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import { isPruneCandidate } from '../../model/prune/objects.js';
+import { interruption } from '../attempt.js';
 import { forEachSettled } from './batch.js';
 import { deleteChecked, deleteInOrder, type Deleter, type DeleteResult } from './delete.js';
 import { findApprovals } from './diagnosis/approval.js';
 import { createInspector, type ControllerMapping } from './diagnosis/inspector.js';
 import { diagnoseLane, toHolds } from './diagnosis/lane.js';
 import { RECREATED } from './diagnosis/recreation.js';
-import { readDiscovery } from './discovery.js';
-import { readLanes, type LaneReading } from './lanes.js';
+import { passStalled, type Diagnosed } from './go-ahead.js';
+import { keepVolumes } from './keep-data.js';
+import type { LaneReading, RoundReading } from './lanes.js';
 import { findLanesTakingAccess } from './own-access.js';
-import { createReader } from './reader.js';
+import { isUnchanged, takeProbes } from './probes.js';
+import { noteFullReads, readEnough, type Sight } from './sight.js';
 
 /** What a round's heartbeats carry. A retry reads it, and the CLI shows the count. */
 export interface HeartbeatDetails {
@@ -38,7 +47,9 @@ export interface RoundContext {
   signal: AbortSignal;
   heartbeatDetails: HeartbeatDetails;
   /** Throws if the workflow no longer wants this round. */
-  confirm(): Promise<void>;
+  confirm(sight: Sight): Promise<void>;
+  /** The full read that has just checked the guards. */
+  checked?: Sight;
 }
 
 const MOST_WATCHED = 200;
@@ -62,7 +73,7 @@ function endedUnseen(lane: number): LaneResult {
 }
 
 function summarise(
-  { lane, position, members, action }: LaneReading,
+  { lane, position, members, action, held }: LaneReading,
   deletions: ReadonlyMap<string, DeleteResult>,
   unconfirmed: ReadonlySet<string>,
   heartbeatDetails: HeartbeatDetails,
@@ -82,7 +93,10 @@ function summarise(
   const changed = waiting.some((object) => resultOf(object) === 'changed');
   const next = changed ? { wave: position.wave, counts: {} } : action.next;
   // The last to be deleted are the likeliest to be the last to go.
-  const watchable = [onTheirWay.filter(isConfirmed), onTheirWay].find(({ length }) => length > 0) ?? waiting;
+  const watchable =
+    [onTheirWay.filter(isConfirmed), onTheirWay, waiting.filter((one) => !held.has(one))].find(
+      ({ length }) => length > 0,
+    ) ?? waiting;
   const isLastStep = lane.namespace ? accepted : waiting.length === 0;
   return {
     lane: position.lane,
@@ -101,21 +115,10 @@ function summarise(
   };
 }
 
-async function act(
-  context: RoundContext,
-  lanes: readonly LaneReading[],
-  snapshot: Parameters<typeof deleteInOrder>[3],
-  planned: readonly PlannedObject[],
-  { pruning, cascade, allowUnverified }: PlanOptions,
-): Promise<Map<string, DeleteResult>> {
+function createDeleter(context: RoundContext, { pruning, cascade }: PlanOptions): Deleter {
   const { kube, signal, heartbeatDetails } = context;
-  if (lanes.every(({ action }) => !action.namespace && action.due.every(({ object }) => isTerminating(object))))
-    return new Map();
-  if (allowUnverified) heartbeatDetails.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
-  await context.confirm();
-
   const judge = createGuardCheck(context.policy);
-  const deleter: Deleter = {
+  return {
     kube,
     signal,
     cascade,
@@ -126,7 +129,22 @@ async function act(
       if (isNamespace(object)) heartbeatDetails.accepted.push(object.uid);
     },
   };
+}
+
+async function act(
+  context: RoundContext,
+  reading: RoundReading & Sight,
+  options: PlanOptions,
+): Promise<Map<string, DeleteResult>> {
+  const { kube, signal, heartbeatDetails } = context;
+  const { lanes } = reading;
   const deletions = new Map<string, DeleteResult>();
+  if (lanes.every(({ action }) => !action.namespace && action.due.every(({ object }) => isTerminating(object))))
+    return deletions;
+  if (options.allowUnverified) heartbeatDetails.takingAccess.push(...(await findLanesTakingAccess(kube, lanes)));
+  await context.confirm(reading);
+
+  const deleter = createDeleter(context, options);
   await forEachSettled(lanes, signal, async ({ lane, action: { namespace } }) => {
     if (namespace) deletions.set(namespace.uid, await deleteChecked(deleter, namespace, lane.namespace?.deletedAs));
   });
@@ -134,14 +152,11 @@ async function act(
   const going = lanes.filter(
     ({ action }) => !action.namespace || deletions.get(action.namespace.uid)?.result === 'accepted',
   );
-  const waveOf = new Map([
-    // An owner may be in a lane that is not in this round.
-    ...planned.map(({ uid, wave }) => [uid, wave] as const),
-    ...lanes.flatMap(({ members }) => members.map(({ object, wave }) => [object.uid, wave] as const)),
-  ]);
-  for (const { lane } of lanes) if (lane.namespace) waveOf.set(lane.namespace.uid, Infinity);
-  const due = going.flatMap(({ action }) => action.due);
-  for (const [uid, deletion] of await deleteInOrder(deleter, due, waveOf, snapshot)) deletions.set(uid, deletion);
+  const due = uniqueBy(
+    going.flatMap(({ action }) => action.due),
+    ({ object }) => object.uid,
+  );
+  await deleteInOrder(deleter, due, reading, deletions);
 
   const notice = {
     type: 'Warning',
@@ -166,30 +181,37 @@ export async function runRound(
       ? { ...position, accepted: true, takesAccess: heartbeatDetails.takingAccess.includes(position.lane) }
       : position,
   );
-  const reader = createReader(kube);
-  let discovery, reading;
+  const startedAt = Date.now();
+  const settings = [context.policy, context.mappings, audience];
+  if (mayReadLess(original, startedAt) && (await isUnchanged(kube, original, settings)))
+    return { ...NO_ROUND, unchanged: true, probes: original.probes };
+  let reading;
   try {
-    discovery = await readDiscovery(kube);
-    reading = await readLanes(reader, discovery, { ...original, positions }, planned, context.policy);
+    reading = await readEnough(context, { ...original, positions }, planned);
   } catch (error) {
     if (!isAccessDenied(error) || !positions.every(({ takesAccess }) => takesAccess)) throw error;
     return { ...NO_ROUND, lanes: positions.map(({ lane }) => endedUnseen(lane)) };
   }
 
-  const { read, lanes, scope, arrivals } = reading;
+  const { read, lanes, scope, arrivals, discovery } = reading;
+  if (original.options.keepData) {
+    // A volume may have been bound since the last round, or have got its old policy back.
+    const going = [...scope].flatMap((uid) => read.snapshot.find(uid) ?? []);
+    if (await keepVolumes(kube, going, audience.teardownId, context.signal)) throw interruption('A volume was kept');
+  }
+  const news = { arrivals: arrivals.found, sighted: arrivals.sighted, kinds: reading.reader.kindsFound() };
   // A round can be lost with its worker, so a stranger enters the history before it is deleted.
   const mayDefer = original.arrivals !== undefined && !original.arrivals.deferred;
-  if (mayDefer && arrivals.found.some(({ status }) => isUnaccountedFor(status)))
-    return { ...NO_ROUND, arrivals: arrivals.found, sighted: arrivals.sighted };
+  if (mayDefer && arrivals.found.some(({ status }) => isUnaccountedFor(status))) return { ...NO_ROUND, ...news };
 
-  const deletions = await act(context, lanes, read.snapshot, planned, original.options);
+  const deletions = await act(context, reading, original.options);
   const room = Math.ceil(MOST_WATCHED / lanes.length);
   const inspector = createInspector(kube, discovery, context.mappings, read);
   const approvals = findApprovals(lanes, arrivals, read.snapshot, audience);
   const facts = { deletions, scope, planned, approvals, unconfirmed: arrivals.unconfirmed, timing: original.timing };
   const diagnosed = await Promise.all(
-    lanes.map(async (lane): Promise<{ result: LaneResult; findings: Finding[] }> => {
-      if (lane.lostAccess) return { result: endedUnseen(lane.position.lane), findings: [] };
+    lanes.map(async (lane): Promise<Diagnosed> => {
+      if (lane.lostAccess) return { lane, result: endedUnseen(lane.position.lane), findings: [] };
       const result = summarise(lane, deletions, arrivals.unconfirmed, heartbeatDetails, room);
       const findings = await diagnoseLane(inspector, lane, result, facts).catch((error: unknown) => {
         if (result.takesAccess && obstacleOf(error) === 'unauthorized') return [];
@@ -198,21 +220,27 @@ export async function runRound(
       // What is known to be held up is not taken on trust, and is no place to test whether comebacks have stopped.
       if (findings.some(({ cause }) => cause !== 'recreated'))
         Object.assign(result, { swept: false, takesAccess: false });
-      return { result, findings };
+      return { lane, result, findings };
     }),
   );
+  await passStalled({ ...original, positions }, reading, diagnosed, {
+    deletions,
+    inspector,
+    async remove(members) {
+      await context.confirm(reading);
+      await deleteInOrder(createDeleter(context, original.options), members, reading, deletions);
+    },
+  });
+  noteFullReads(reading, planned, diagnosed, startedAt);
+  const probes = await takeProbes(kube, original, settings, { reading, diagnosed, deletions, startedAt });
   const newestDeletion = read.snapshot.objects.reduce(
     (newest, { deletedAt = '' }) => (deletedAt > newest ? deletedAt : newest),
     '',
   );
   // What went unread while acting was either accepted or could not be helped, and the receipt says so.
   const acted = [...deletions.values()].some(({ result }) => result === 'gone' || result === 'accepted');
-  const unverified = acted ? describeReadFailures(reading.readFailures) : [];
-  return {
-    ...toHolds(diagnosed, audience),
-    newestDeletion,
-    unverified,
-    arrivals: arrivals.found,
-    sighted: arrivals.sighted,
-  };
+  const unverified = acted
+    ? [...describeReadFailures(reading.readFailures), ...describeUnsearched(reading.unsearched)]
+    : [];
+  return { ...toHolds(diagnosed, audience), newestDeletion, unverified, ...news, probes };
 }

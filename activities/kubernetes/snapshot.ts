@@ -1,5 +1,5 @@
-import { claimsOf, type RawPod } from '../../clients/kubernetes/raw.js';
 import { unique } from '../../model/collections.js';
+import { asKept } from '../../model/impact/kept-volumes.js';
 import {
   storedTypes,
   unavailableFailures,
@@ -7,8 +7,15 @@ import {
   type Discovery,
 } from '../../model/kubernetes/discovery.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
-import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
-import { homeOf, is, isExtension, isNamespace, TYPES } from '../../model/kubernetes/kinds.js';
+import {
+  homeOf,
+  is,
+  isExtension,
+  isNamespace,
+  isSnapshot,
+  isSnapshotContent,
+  TYPES,
+} from '../../model/kubernetes/kinds.js';
 import {
   isTerminating,
   resourceName,
@@ -17,9 +24,10 @@ import {
   type ResourceType,
 } from '../../model/kubernetes/objects.js';
 import { cascadeOf, indexSnapshot, type ClusterSnapshot } from '../../model/kubernetes/snapshot.js';
-import type { Cascade } from '../../model/plan/plan.js';
+import type { Cascade, PlanOptions } from '../../model/plan/plan.js';
 import { spreadsClusterWide } from '../../model/plan/scope.js';
-import { joinReadings, liveQuery, lookUp, type Lookup, type Reader, type Reading } from './reader.js';
+import type { RememberingReader } from './memory.js';
+import { joinReadings, liveQuery, lookUp, type Lookup } from './reader.js';
 
 export interface SnapshotRequest<Expected extends ObjectIdentity> {
   /** The objects about to be deleted. All that they could take along or break is read. */
@@ -32,12 +40,16 @@ export interface SnapshotRequest<Expected extends ObjectIdentity> {
   scopeOf?: (snapshot: ClusterSnapshot) => Iterable<string>;
   /** An owner that orphans what it owns takes nothing along, so the reading leaves out all references to it. */
   cascade?: Cascade;
+  /** Reads Flux and Argo CD objects, and volumes, as they will be once these options have been acted on. */
+  prepared?: Pick<PlanOptions, 'wholeCluster' | 'keepData'>;
+  /** The resources to list, where that is not all of them. */
+  kinds?: ReadonlySet<string>;
 }
 
 export interface SnapshotReading<Expected> {
   snapshot: ClusterSnapshot;
   unknown: Lookup<Expected>['unknown'];
-  /** Whether all kinds were listed in a namespace or, without one, in the whole cluster. */
+  /** Whether the kinds were listed in a namespace or, without one, in the whole cluster. */
   covers(namespace: string | undefined): boolean;
 }
 
@@ -52,18 +64,32 @@ interface Reach {
   volumes: boolean;
 }
 
-function reachOf(subjects: readonly ObjectIdentity[], beyondNamespaces: boolean): Reach {
+function reachOf(
+  subjects: readonly (ObjectIdentity & Pick<LiveObject, 'traits'>)[],
+  { beyondNamespaces, kinds }: Pick<SnapshotRequest<never>, 'beyondNamespaces' | 'kinds'>,
+): Reach {
   const whole = new Set<string | undefined>(subjects.filter(isNamespace).map(({ name }) => name));
-  const everywhere = subjects.some(spreadsClusterWide);
+  const inventories = subjects.flatMap(({ traits: { inventory } = {} }) =>
+    inventory && !inventory.isRemote ? [inventory] : [],
+  );
+  // Where only labels say what is in an inventory, it may be anywhere.
+  const places = inventories.flatMap(({ cascades, entries }) =>
+    cascades ? (entries?.map(({ namespace }) => namespace) ?? [undefined]) : [],
+  );
+  // Many plans hold a volume, and hardly a volume owns anything. A full read finds what one does.
+  const isStore = (object: ObjectIdentity): boolean => is(object, TYPES.volume) || isSnapshotContent(object);
+  const everywhere =
+    subjects.some((one) => spreadsClusterWide(one) && !(kinds && isStore(one))) ||
+    places.some((namespace) => !namespace);
   const outside = beyondNamespaces && whole.size > 0;
   const services = subjects.filter((object) => is(object, TYPES.service));
   return {
-    namespaces: unique(subjects.flatMap((object) => homeOf(object) ?? [])),
+    namespaces: unique([...subjects.map(homeOf), ...places].filter((name) => name !== undefined)),
     everywhere,
     clusterScoped: everywhere || outside,
     backends: outside || services.length > 0,
     converters: outside || services.some(({ namespace }) => !whole.has(namespace)),
-    volumes: subjects.some((object) => is(object, TYPES.claim)),
+    volumes: subjects.some((object) => is(object, TYPES.claim) || isSnapshot(object) || isStore(object)),
   };
 }
 
@@ -97,20 +123,7 @@ function unservedFailures(types: readonly ResourceType[], subjects: readonly Liv
 
 function isInReach(type: ResourceType, reach: Reach): boolean {
   if (type.namespaced || reach.clusterScoped) return true;
-  return wantsBackends(type, reach) || (reach.volumes && is({ type }, TYPES.volume));
-}
-
-/** Only a claim that a third party holds could go early, so only then are pods read in full. */
-async function markMounted(reader: Reader, objects: readonly LiveObject[]): Promise<void> {
-  const claims = objects.filter((object) => is(object, TYPES.claim) && hasThirdPartyFinalizer(object));
-  const keep = (pod: RawPod): string[] => claimsOf(pod).map((name) => `${pod.metadata.namespace ?? ''}/${name}`);
-  const { items, readFailures } = await reader.list(
-    { type: TYPES.pod, full: true, keep },
-    unique(claims.flatMap(({ namespace }) => namespace ?? [])),
-  );
-  const mounted = new Set(items.flat());
-  if (readFailures.length === 0)
-    for (const claim of claims) claim.traits = { mounted: mounted.has(`${claim.namespace ?? ''}/${claim.name}`) };
+  return wantsBackends(type, reach) || (reach.volumes && (is({ type }, TYPES.volume) || isSnapshotContent({ type })));
 }
 
 function asOrphaned(objects: LiveObject[], cascade: Cascade | undefined): LiveObject[] {
@@ -118,15 +131,28 @@ function asOrphaned(objects: LiveObject[], cascade: Cascade | undefined): LiveOb
   return objects.map((object) => ({ ...object, owners: object.owners.filter(({ uid }) => uid !== cascade.uid) }));
 }
 
+function asPrepared(
+  read: LiveObject[],
+  { around, prepared }: Pick<SnapshotRequest<never>, 'around' | 'prepared'>,
+): LiveObject[] {
+  const objects = prepared?.keepData ? read.map(asKept) : read;
+  if (!prepared?.wholeCluster) return objects;
+  const uids = new Set(around.map(({ uid }) => uid));
+  return objects.map((object) => {
+    const inventory = uids.has(object.uid) && object.traits?.inventory;
+    return inventory ? { ...object, traits: { inventory: { ...inventory, cascades: false } } } : object;
+  });
+}
+
 export async function readSnapshot<Expected extends ObjectIdentity>(
-  reader: Reader,
+  reader: RememberingReader,
   discovery: Discovery,
   request: SnapshotRequest<Expected>,
 ): Promise<SnapshotReading<Expected>> {
   const {
     around,
     expected,
-    beyondNamespaces,
+    kinds,
     scopeOf = (snapshot: ClusterSnapshot) =>
       cascadeOf(
         around.map(({ uid }) => uid),
@@ -135,22 +161,17 @@ export async function readSnapshot<Expected extends ObjectIdentity>(
       ),
   } = request;
   const types = storedTypes(discovery).filter((type) => !isNamespace({ type }));
-  const lists = new Map<string, Reading<LiveObject>>();
-  let reach = reachOf(around, beyondNamespaces);
+  let reach = reachOf(around, request);
 
   for (;;) {
     const { namespaces, everywhere } = reach;
-    const place = everywhere ? '*' : String(namespaces.length);
     const readings = await Promise.all(
       types
-        .filter((type) => isInReach(type, reach))
-        .map(async (type) => {
-          const query = liveQuery(type, wantsBackends(type, reach));
-          const key = `${resourceName(type)}/${type.namespaced ? place : String(query.full)}`;
-          const reading = lists.get(key) ?? (await reader.list(query, namespaces, everywhere));
-          lists.set(key, reading);
-          return { resource: resourceName(type), ...reading };
-        }),
+        .filter((type) => isInReach(type, reach) && (kinds?.has(resourceName(type)) ?? true))
+        .map(async (type) => ({
+          resource: resourceName(type),
+          ...(await reader.list(liveQuery(type, wantsBackends(type, reach)), namespaces, everywhere)),
+        })),
     );
     const listed = joinReadings(readings);
     const inReach = new Set<string | undefined>(namespaces);
@@ -166,20 +187,27 @@ export async function readSnapshot<Expected extends ObjectIdentity>(
       expected.filter((object) => !isNamespace(object) && !wasListed(object)),
     );
     // Namespaces are read last. If one still has its planned UID now, all that was listed under its name was its own.
-    const homes = await lookUp(reader, discovery, expected.filter(isNamespace));
     const owned = reach.clusterScoped
       ? await reader.list(liveQuery(TYPES.namespace), [])
       : { items: [], readFailures: [] };
+    const seen = new Set(owned.items.map(({ name }) => name));
+    const homes = await lookUp(
+      reader,
+      discovery,
+      expected.filter((one) => isNamespace(one) && !seen.has(one.name)),
+    );
     const objects = [...owned.items, ...homes.found, ...rest.found, ...listed.items].map((object) =>
       withEffectiveOwners(discovery, object),
     );
     const readFailures = [...unavailableFailures(discovery), ...listed.readFailures, ...owned.readFailures];
-    const snapshot = indexSnapshot(asOrphaned(objects, request.cascade), readFailures, [...around, ...expected]);
+    const snapshot = indexSnapshot(asPrepared(asOrphaned(objects, request.cascade), request), readFailures, [
+      ...around,
+      ...expected,
+    ]);
 
     const subjects = [...scopeOf(snapshot)].flatMap((uid) => snapshot.find(uid) ?? []);
-    const merged = widen(reach, reachOf([...around, ...subjects], beyondNamespaces));
+    const merged = widen(reach, reachOf([...around, ...subjects], request));
     if (extentOf(merged) === extentOf(reach)) {
-      await markMounted(reader, subjects);
       return {
         snapshot: { ...snapshot, readFailures: [...snapshot.readFailures, ...unservedFailures(types, subjects)] },
         unknown: [...rest.unknown, ...homes.unknown],

@@ -1,7 +1,9 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Kube } from '../../clients/kubernetes/transport.js';
+import type { CloudResource } from '../../model/cluster/drain.js';
 import { groupBy } from '../../model/collections.js';
 import type { Fate } from '../../model/execution/protocol.js';
+import { leftoverOf, type Remnant } from '../../model/impact/remnants.js';
 import {
   describeReadFailures,
   isAccessDenied,
@@ -38,11 +40,18 @@ export interface VerifyRequest {
   skipping?: boolean;
   /** The lanes that took the worker's own access along, which --allow-unverified accepted. */
   takingAccess?: number[];
+  cloud?: CloudResource[];
+  /** The UIDs that a person released from their cleanup. */
+  released?: string[];
+  keepData?: true;
 }
 
 export interface Verification {
   counts: Record<Fate, number>;
   leftovers: Leftover[];
+  remnants?: Leftover[];
+  kept?: Leftover[];
+  cloud?: CloudResource[];
   replaced: ObjectRef[];
   unverified: Unverified[];
 }
@@ -52,6 +61,8 @@ function whyLeft(object: LiveObject, planned: PlannedObject, { skipped, aborted 
   if (isTerminating(object)) return 'its deletion has begun and is not finished';
   if (aborted) return 'the teardown was aborted before its turn';
   if (skipped.length > 0) return 'kept for the sake of an object that was skipped';
+  if (planned.via === 'reclaimed')
+    return `its policy no longer has it deleted, so ${object.traits?.storage?.handle ?? 'its storage'} stays`;
   return planned.via === 'owned' ? 'it no longer belongs only to owners in the plan' : 'it is still there';
 }
 
@@ -136,6 +147,25 @@ export async function verifyPlan(
     ],
   };
   return { verification, fates: planned.map(fateOf) };
+}
+
+/** Those that are still there, or may be, now that what they existed for has gone. */
+export async function verifyRemnants(
+  kube: Kube,
+  remnants: readonly Remnant[],
+  gone: ReadonlySet<string>,
+): Promise<Leftover[]> {
+  const due = remnants.filter(({ of }) => gone.has(of));
+  if (due.length === 0) return [];
+  const { found, unknown } = await lookUp(
+    createReader(kube),
+    await readDiscovery(kube),
+    due.map(({ object }) => object),
+  );
+  const there = new Set(
+    [...found.filter((one) => !isTerminating(one)), ...unknown.map(({ wanted }) => wanted)].map(({ uid }) => uid),
+  );
+  return due.filter(({ object }) => there.has(object.uid)).map(leftoverOf);
 }
 
 /** Keeps a watcher from taking up again what a person chose to leave, long after the history has expired. */

@@ -2,11 +2,12 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/activity';
 import { findRaw } from '../../clients/kubernetes/find.js';
-import { watchCollection, type Collection } from '../../clients/kubernetes/read.js';
+import { listLive, watchCollection, type Collection } from '../../clients/kubernetes/read.js';
 import type { Kube } from '../../clients/kubernetes/transport.js';
 import { groupBy, unique } from '../../model/collections.js';
 import type { WatchResult } from '../../model/execution/rounds.js';
 import { isServerError, isWaiting } from '../../model/kubernetes/failures.js';
+import { isNamespace } from '../../model/kubernetes/kinds.js';
 import { resourceName, serverUid, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { SECOND } from '../../model/text/duration.js';
 import { forEachSettled } from './batch.js';
@@ -21,6 +22,7 @@ const LINGER_MS = 400;
 /** A watch can go silent, so it is replaced, and the objects are read again, this often. */
 const REREAD_MS = 10 * SECOND;
 const POLL_MS = SECOND;
+const MOST_READ_SINGLY = 10;
 
 function collectionOf(objects: readonly [ObjectIdentity, ...ObjectIdentity[]]): Collection {
   const [{ type, namespace, name }] = objects;
@@ -72,7 +74,17 @@ export async function waitUntilGone(
   ): Promise<void> {
     // The watch opens before the reads, so that nothing can go unseen between them.
     const events = await watchCollection(kube, collectionOf(objects), signal).catch(() => undefined);
+    const [{ type }] = objects;
+    const isWorthAList = isNamespace({ type }) && objects.length > MOST_READ_SINGLY;
+    const listed = new Map(
+      (isWorthAList ? await listLive(kube, { type }).catch(() => []) : []).map((one) => [one.uid, one]),
+    );
     await forEachSettled(objects, cancelled, async (object) => {
+      const known = listed.get(object.uid);
+      if (known) {
+        observe(object.uid, known.finalizers.length);
+        return;
+      }
       try {
         const raw = await findRaw(kube, object, false);
         observe(

@@ -1,7 +1,7 @@
 import type { RawObject } from '../../clients/kubernetes/raw.js';
 import { groupOf, type ResourceType } from '../../model/kubernetes/objects.js';
 import { LAST_APPLIED } from '../../model/replace/manifest.js';
-import { parseJson } from '../../model/text/text.js';
+import { parseJson } from '../../model/text/json.js';
 import { valueAt } from '../../model/yaml/outline.js';
 
 export interface Authorship {

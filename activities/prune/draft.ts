@@ -1,23 +1,28 @@
 import type { Client } from '@temporalio/client';
 import { sealPlan, type Destination } from '../../clients/temporal/start.js';
+import { reachable } from '../../model/collections.js';
 import type { RoundRequest } from '../../model/execution/rounds.js';
+import { describeUses } from '../../model/impact/users.js';
 import { findTypes, UnknownKindError, type Discovery } from '../../model/kubernetes/discovery.js';
-import { homeOf } from '../../model/kubernetes/kinds.js';
+import { describeUnsearched, type ReadFailure } from '../../model/kubernetes/failures.js';
+import { homeOf, isWorkload } from '../../model/kubernetes/kinds.js';
 import { describe, isTerminating, resourceName, type ObjectRef } from '../../model/kubernetes/objects.js';
+import { cascadeOf, cascadeParents } from '../../model/kubernetes/snapshot.js';
 import { hashOf } from '../../model/plan/digest.js';
 import { checkObjectCount, lowestLimit, type GuardPolicy } from '../../model/plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import { refOfResource } from '../../model/prune/inventory.js';
-import { findParentsInUse } from '../../model/prune/objects.js';
+import { checkSourcesReach, findParentsInUse } from '../../model/prune/objects.js';
 import { firstOf, type Findings, type PruneJob, type PrunePlan } from '../../model/prune/protocol.js';
 import { onlyNamespace, type SettingsOf } from '../../model/prune/settings.js';
 import { mayBeHiddenBy } from '../../model/rules/installed.js';
 import { listSome, plural } from '../../model/text/text.js';
-import { readDiscovery } from '../kubernetes/discovery.js';
+import { createRememberingReader } from '../kubernetes/memory.js';
 import { planTeardown } from '../kubernetes/plan.js';
-import { createReader } from '../kubernetes/reader.js';
+import type { Sight } from '../kubernetes/sight.js';
 import { readSnapshot } from '../kubernetes/snapshot.js';
+import { readUsers } from '../kubernetes/users.js';
 import { listOwnedObjects, type OwnedObject } from './objects.js';
 import { draftPrune, type PruneDraft } from './plan.js';
 import { openProvider, type ProviderContext } from './providers.js';
@@ -31,25 +36,59 @@ interface ObjectsRequest {
 
 type ObjectsJob = ObjectsRequest['job'];
 
-/** What is undesired, less whatever would take along a desired object or another namespace's: that counts as in use. */
-async function draftTargets(context: ProviderContext, job: ObjectsJob): Promise<PruneDraft<OwnedObject>> {
+export function sightOf({ kube, discovery }: ProviderContext): Sight {
+  return { reader: createRememberingReader(kube), discovery };
+}
+
+/**
+ * What is undesired, less what is in use: a survivor needs it, or it would take along what has to stay. Without
+ * `sight`, nothing is looked at but the sources and what is owned.
+ */
+export async function draftTargets(
+  context: ProviderContext,
+  job: ObjectsJob,
+  sight?: Sight,
+): Promise<PruneDraft<OwnedObject>> {
   const provider = await listOwnedObjects(context, job.provider, job.desired);
   const mandate = { allowEmpty: job.allowEmpty };
   const draft = await draftPrune(provider, mandate, job.threshold);
   const targets = draft.doomed.map(({ live }) => live);
-  if (!draft.inventory || targets.length === 0) return draft;
-  const { snapshot } = await readSnapshot(createReader(context.kube), context.discovery, {
+  if (!draft.inventory || targets.length === 0 || !sight) return draft;
+  const { reader, discovery, kinds } = sight;
+  const { snapshot } = await readSnapshot(reader, discovery, {
     around: targets,
     expected: targets,
     beyondNamespaces: true,
+    kinds,
   });
   const uses = findParentsInUse(targets, snapshot, draft.inventory.wanted, onlyNamespace(job.provider));
-  if (uses.size === 0) return draft;
-  return draftPrune(
-    { ...provider, inUse: (_group, { uid }) => Promise.resolve(uses.get(uid)) },
-    mandate,
-    job.threshold,
-  );
+  let unread: ReadFailure[] = [];
+  // What is kept may use more.
+  for (let known = -1; known < uses.size;) {
+    known = uses.size;
+    const going = targets.filter(({ uid }) => !uses.has(uid)).map(({ uid }) => uid);
+    const scope = cascadeOf(going, snapshot, 'possible');
+    const subjects = snapshot.objects.filter(({ uid }) => scope.has(uid));
+    const found = await readUsers(
+      { reader, discovery, snapshot },
+      { scope, subjects, behind: job.behind?.object.uid, kinds },
+    );
+    unread = found.readFailures;
+    if (!job.provider.allowUnverified) await reader.confirmDenied(unread);
+    // A policy or an autoscaler that names a workload does not keep it.
+    const certain = found.uses.filter(
+      ({ harm, needed }) => harm === 'breaks' || (harm === 'uses' && !isWorkload(needed)),
+    );
+    for (const { needed, message } of describeUses(certain))
+      for (const { uid } of reachable([snapshot.find(needed.uid) ?? needed], (one) =>
+        cascadeParents(one, snapshot, scope),
+      ))
+        if (going.includes(uid)) uses.set(uid, message);
+  }
+  const inUse = (_group: string, { uid }: OwnedObject): Promise<string | undefined> => Promise.resolve(uses.get(uid));
+  const final = uses.size === 0 ? draft : await draftPrune({ ...provider, inUse }, mandate, job.threshold);
+  final.findings.unverified.push(...describeUnsearched(unread));
+  return final;
 }
 
 /** Orders and guards what is to go. Changes nothing. */
@@ -63,17 +102,21 @@ async function draftObjects(
     allowUnverified,
     ...given,
     maxObjects: lowestLimit(given?.maxObjects, policy.maxObjects),
+    order: policy.order,
     pruning: { selector },
     ...(job.behind && { behind: job.behind }),
   };
-  const { findings, doomed } = await draftTargets(context, job);
-  const plan = await planTeardown(createReader(context.kube), context.discovery, {
+  const sight = sightOf(context);
+  const { findings, doomed, inventory } = await draftTargets(context, job, sight);
+  const plan = await planTeardown(sight.reader, context.discovery, {
     targets: doomed.map(({ live }) => live),
     policy,
     options,
     includeDependants: false,
   });
   const namespace = onlyNamespace(job.provider);
+  if (inventory && namespace !== undefined && !job.allowEmpty && doomed.some(({ live }) => homeOf(live) === namespace))
+    findings.refusals.push(...checkSourcesReach(inventory.wanted, namespace));
   const shared = doomed.filter(({ live }) => homeOf(live) === undefined).map(({ live }) => describe(live));
   if (namespace !== undefined && shared.length > 0)
     plan.warnings.push(`Namespace ${namespace} does not limit cluster-scoped kinds: ${listSome(shared, 3)}.`);
@@ -95,12 +138,17 @@ export async function findSpared(
   context: ProviderContext,
   job: ObjectsJob,
   planned: readonly PlannedObject[],
+  sight?: Sight,
 ): Promise<string[]> {
   const targets = planned.filter(({ via }) => via === 'target');
   const within = new Set(targets.map(({ uid }) => uid));
   const { discovery } = context;
   const kinds = job.provider.kinds.flatMap((words) => words.split(',')).filter((word) => !hasGone(discovery, word));
-  const { inventory, doomed, findings } = await draftTargets(context, { ...job, provider: { ...job.provider, kinds } });
+  const { inventory, doomed, findings } = await draftTargets(
+    context,
+    { ...job, provider: { ...job.provider, kinds } },
+    sight,
+  );
   if (!inventory) throw new Error(findings.refusals[0]?.message);
   const going = new Set(doomed.map(({ uid }) => uid));
   const owned = inventory.items.flatMap(({ resource: { uid, live } }) =>
@@ -165,12 +213,14 @@ export async function sealPreview(client: Client, destination: Destination, prev
  */
 export async function isRecheckCurrent(
   context: Omit<ProviderContext, 'discovery'>,
+  sight: Sight,
   { prune, exclusions }: Pick<RoundRequest, 'prune' | 'exclusions'>,
   planned: readonly PlannedObject[],
 ): Promise<boolean> {
   if (!prune || !prunesObjects(prune)) return true;
-  const discovery = await readDiscovery(context.kube);
-  const spared = await findSpared({ ...context, discovery }, prune, planned).catch(() => undefined);
+  const spared = await findSpared({ ...context, discovery: sight.discovery }, prune, planned, sight).catch(
+    () => undefined,
+  );
   const skipped = new Set(exclusions.skipped);
   return spared?.every((uid) => skipped.has(uid)) ?? false;
 }

@@ -3,7 +3,7 @@ import { ApplicationFailureCategory } from '@temporalio/common';
 import type { ObjectRef } from '../../model/kubernetes/objects.js';
 import { checkObjectCount } from '../../model/plan/guards.js';
 import type { SealedPlan } from '../../model/plan/plan.js';
-import type { Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
+import type { Findings, Progress, PruneJob, PrunePlan } from '../../model/prune/protocol.js';
 import { attempt, callingWorkflow, confirmWanted } from '../attempt.js';
 import type { Dependencies } from '../dependencies.js';
 import { isWorkerStopping, withLastWords } from '../drain.js';
@@ -12,17 +12,20 @@ import { confirmFinalizerRemains } from '../kubernetes/owning-finalizer.js';
 import { createPlanStore } from '../temporal/pages.js';
 import { createThrottleLog, type ThrottleLog } from '../throttle-log.js';
 import { deletePlanned, troubleIn } from './delete.js';
-import { findSpared, previewPrune, prunesObjects, sealPreview } from './draft.js';
+import { draftTargets, findSpared, previewPrune, prunesObjects, sealPreview, sightOf } from './draft.js';
 import { openProvider, type ProviderContext } from './providers.js';
 
 export interface PruneActivities {
   /** With `unlessExcessive`, a plan that would need approval is dropped. So is one that a stopping worker has not finished. */
-  planPrune(job: PruneJob, unlessExcessive: boolean): Promise<PrunePlan | undefined>;
-  /** The UIDs of planned Kubernetes objects that have to stay after all. */
-  recheckObjects(job: PruneJob, plan: SealedPlan): Promise<string[]>;
+  planPrune(job: PruneJob, unlessExcessive: boolean, waiting?: Counts): Promise<PrunePlan | undefined>;
+  /** The UIDs of planned Kubernetes objects that have to stay after all. With `quick`, the round looks for users itself. */
+  recheckObjects(job: PruneJob, plan: SealedPlan, quick?: boolean): Promise<string[]>;
   /** An attempt that leaves work undone fails, except the last, which says how far all of them have come. */
   deleteResources(job: PruneJob, resources: ObjectRef[], progress: Progress, attempts: number): Promise<Deleted>;
 }
+
+/** Those of a plan that waits for approval. While they hold, it is not made again. */
+type Counts = Pick<Findings, 'owned' | 'doomed' | 'keptCount'>;
 
 interface Deleted {
   progress: Progress;
@@ -37,12 +40,15 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
   };
 
   return {
-    planPrune: (job, unlessExcessive) =>
+    planPrune: (job, unlessExcessive, waiting) =>
       attempt(async (signal) => {
         const throttling = createThrottleLog();
-        const previewing = contextFor(signal, throttling).then((context) =>
-          previewPrune(context, job, { policy: guards }),
-        );
+        const previewing = contextFor(signal, throttling).then(async (context) => {
+          const now = waiting && prunesObjects(job) && (await draftTargets(context, job)).findings;
+          const isSame =
+            now && now.owned === waiting.owned && now.doomed + now.keptCount === waiting.doomed + waiting.keptCount;
+          return isSame ? undefined : previewPrune(context, job, { policy: guards });
+        });
         const preview = await withLastWords(previewing, undefined).catch((error: unknown) => {
           if (!isWorkerStopping()) throw throttling.longest?.error ?? error;
         });
@@ -56,10 +62,11 @@ export function createPruneActivities({ kube, temporal, guards, readSource }: De
         return sealPreview(temporal, callingWorkflow(), preview);
       }),
 
-    recheckObjects: (job, plan) =>
+    recheckObjects: (job, plan, quick) =>
       attempt(async (signal) => {
         if (!prunesObjects(job)) throw ApplicationFailure.nonRetryable('The plan is not one of Kubernetes objects');
-        return findSpared(await contextFor(signal), job, await plans.objectsOf(plan));
+        const context = await contextFor(signal);
+        return findSpared(context, job, await plans.objectsOf(plan), quick ? undefined : sightOf(context));
       }),
 
     deleteResources(job, resources, carried, attempts) {

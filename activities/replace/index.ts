@@ -17,14 +17,18 @@ import type { Dependencies } from '../dependencies.js';
 import { readDiscovery } from '../kubernetes/discovery.js';
 import { holderOf } from './assess.js';
 import { discardCopies, type LeftCopy } from './leftovers.js';
-import { discardManifest } from './manifests.js';
+import { claimCopies, discardManifest } from './manifests.js';
 import { planRemoval, requireAccess } from './removal.js';
 import { watchRollouts, type RolloutRequest } from './rollouts.js';
 import { takeTurn } from './turn.js';
 
 export interface ReplaceActivities {
-  /** Guards every confirmed deletion, before the first object is touched. */
-  checkReplacements(olds: ObjectIdentity[], terms: Pick<ReplaceRequest, 'cascade' | 'options'>): Promise<Checked>;
+  /** Guards every confirmed deletion and claims the `copies` of Secrets, before the first object is touched. */
+  checkReplacements(
+    olds: ObjectIdentity[],
+    terms: Pick<ReplaceRequest, 'cascade' | 'options'>,
+    copies?: ObjectIdentity[],
+  ): Promise<Checked>;
   writeReplacement(turn: Turn): Promise<TurnResult>;
   readHolder(address: Address, token: string): Promise<Holder | undefined>;
   /** Null where nothing has the name. */
@@ -46,9 +50,15 @@ export function createReplaceActivities(dependencies: Dependencies): ReplaceActi
     return raw && holderOf(raw, token);
   }
   return {
-    checkReplacements: (olds, terms) =>
+    checkReplacements: (olds, terms, copies = []) =>
       attempt(async () => {
         const refusals: Refusal[] = [];
+        // Any deletion may take a Secret along. Where there is none, the loss of a copy costs no data.
+        if (olds.length > 0 && !(await claimCopies(kube, copies)))
+          refusals.push({
+            guard: 'unsealed',
+            message: "The copy of a Secret's manifest has been removed. Run the command again",
+          });
         for (const pinned of olds) {
           const old = await getLive(kube, pinned);
           if (old?.uid !== pinned.uid || isTerminating(old)) continue;

@@ -2,10 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import type { RawWithData } from '../../clients/kubernetes/raw.js';
-import { getRaw } from '../../clients/kubernetes/read.js';
-import type { Kube } from '../../clients/kubernetes/transport.js';
-import { createObject, deletePinned } from '../../clients/kubernetes/write.js';
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import type { RawObject, RawWithData } from '../../clients/kubernetes/raw.js';
+import { getRaw, listAll } from '../../clients/kubernetes/read.js';
+import type { Kube, KubeRequest } from '../../clients/kubernetes/transport.js';
+import { createObject, deletePinned, putAsRead } from '../../clients/kubernetes/write.js';
 import { handOverPages, type Destination } from '../../clients/temporal/start.js';
 import { classify, isWaiting } from '../../model/kubernetes/failures.js';
 import { TYPES } from '../../model/kubernetes/kinds.js';
@@ -13,11 +15,27 @@ import { PREFIX } from '../../model/kubernetes/markers.js';
 import type { Address, ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { hashOf } from '../../model/plan/digest.js';
 import { pageId } from '../../model/plan/plan.js';
+import { withValue } from '../../model/replace/manifest.js';
 import type { Body, StoredManifest } from '../../model/replace/protocol.js';
+import { parseJson } from '../../model/text/json.js';
 import { BROKEN_PLAN, closePage, readPageInput } from '../temporal/pages.js';
+import { untilUnraced } from './assess.js';
 
 const STAGED_LABEL = `${PREFIX}staged`;
+/** The label's value until a workflow is known to have the copy. */
+const PENDING = 'pending';
+const STAGED_FOR = `${PREFIX}staged-for`;
 const PAGE_CHARACTERS = 256_000;
+const CLAIMS_AT_ONCE = 8;
+
+/** The workflow that a copy is made for, and what that is to do to which Secret. */
+const purposeSchema = z.object({
+  workflowId: z.string(),
+  name: z.string(),
+  action: z.enum(['create', 'update', 'recreate']),
+  uid: z.string().optional(),
+});
+export type Purpose = z.infer<typeof purposeSchema>;
 
 function pack(manifest: Body): string {
   return gzipSync(JSON.stringify(manifest)).toString('base64');
@@ -41,18 +59,59 @@ export async function stageManifest(
   kube: Kube,
   address: Address,
   manifest: Body,
-  options: { dryRun?: boolean } = {},
+  { purpose, dryRun }: { purpose?: Purpose; dryRun?: boolean },
 ): Promise<StoredManifest> {
   const body = {
     apiVersion: 'v1',
     kind: 'Secret',
-    metadata: { name: address.name, labels: { [STAGED_LABEL]: 'true' } },
+    metadata: {
+      name: address.name,
+      labels: { [STAGED_LABEL]: PENDING },
+      annotations: { [STAGED_FOR]: JSON.stringify(purpose ?? {}) },
+    },
     type: `${PREFIX}manifest`,
     immutable: true,
     data: { manifest: pack(manifest) },
   };
-  const { metadata } = await createObject(kube, address, body, options);
+  const { metadata } = await createObject(kube, address, body, { dryRun });
   return { staged: { ...address, uid: metadata.uid } };
+}
+
+/** Marks copies as a workflow's, so that none is taken for abandoned. Says whether they are all still there. */
+export async function claimCopies(kube: Kube, copies: readonly ObjectIdentity[]): Promise<boolean> {
+  async function claim(copy: ObjectIdentity): Promise<boolean> {
+    const secret = await getRaw<RawObject & Body>(kube, copy);
+    if (secret?.metadata.uid !== copy.uid) return false;
+    // The documented rights have update, and not patch.
+    if (secret.metadata.labels?.[STAGED_LABEL] === PENDING)
+      await putAsRead(kube, copy, withValue(secret, ['metadata', 'labels', STAGED_LABEL], 'true'));
+    return true;
+  }
+  return (await pLimit(CLAIMS_AT_ONCE).map(copies, (copy) => untilUnraced(() => claim(copy)))).every(Boolean);
+}
+
+interface PendingCopy {
+  copy: ObjectIdentity;
+  resourceVersion: string;
+  purpose: Purpose;
+}
+
+/** The copies that nobody has claimed in `ageMs`, by the cluster's clock. */
+export async function listPendingCopies(
+  kube: Kube,
+  namespace: string | undefined,
+  ageMs: number,
+): Promise<PendingCopy[]> {
+  let now = NaN;
+  const onHeaders: KubeRequest['onHeaders'] = ({ date = '' }) => (now = Date.parse(date));
+  const timed: Kube = { ...kube, request: (request) => kube.request({ ...request, onHeaders }) };
+  const collection = { type: TYPES.secret, namespace, labelSelector: `${STAGED_LABEL}=${PENDING}` };
+  const listed = await listAll(timed, collection, ({ metadata }) => metadata);
+  return listed.flatMap(({ namespace, name, uid, resourceVersion, creationTimestamp, annotations }) => {
+    const purpose = purposeSchema.safeParse(parseJson(annotations?.[STAGED_FOR])).data;
+    const copy = { type: TYPES.secret, namespace, name, uid };
+    return purpose && now - Date.parse(creationTimestamp) > ageMs ? [{ copy, resourceVersion, purpose }] : [];
+  });
 }
 
 /** Goes by the name, since the reply that had the UID may have been lost. */
@@ -61,9 +120,9 @@ export async function unstageManifest(kube: Kube, address: Address): Promise<voi
   if (copy?.metadata.labels?.[STAGED_LABEL]) await deleteCopy(kube, { ...address, uid: copy.metadata.uid });
 }
 
-export async function deleteCopy(kube: Kube, copy: ObjectIdentity): Promise<void> {
+export async function deleteCopy(kube: Kube, copy: ObjectIdentity, resourceVersion?: string): Promise<void> {
   try {
-    await deletePinned(kube, copy);
+    await deletePinned(kube, copy, { resourceVersion });
   } catch (error) {
     if (classify(error).class !== 'done' && !isWaiting(error, 'conflict')) throw error;
   }

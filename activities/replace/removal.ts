@@ -10,7 +10,7 @@ import type { Plan } from '../../model/plan/planner.js';
 import { WAVES } from '../../model/plan/waves.js';
 import { countKinds } from '../../model/text/text.js';
 import { planTeardown, type PlanningRequest } from '../kubernetes/plan.js';
-import { createReader } from '../kubernetes/reader.js';
+import { createRememberingReader } from '../kubernetes/memory.js';
 
 export interface Removal {
   old: LiveObject;
@@ -30,7 +30,7 @@ export function checkRecreation(old: LiveObject, marked: Marked, { overrideKeep 
 /** Plans and guards the deletion of an old object, as for any teardown. Changes nothing. */
 export async function planRemoval(kube: Kube, discovery: Discovery, removal: Removal): Promise<Plan> {
   const { old, cascade, options, guards } = removal;
-  const plan = await planTeardown(createReader(kube), discovery, {
+  const plan = await planTeardown(createRememberingReader(kube), discovery, {
     targets: [old],
     policy: { ...guards, spareData: options.spareData },
     options: {
@@ -42,7 +42,8 @@ export async function planRemoval(kube: Kube, discovery: Discovery, removal: Rem
     includeDependants: is(old, TYPES.crd),
   });
   // That flag would delete things which no manifest brings back, so this command does not have it.
-  for (const refusal of plan.refusals) refusal.message = refusal.message.replace(/ \(--include-dependants .*/, '');
+  for (const refusal of plan.refusals)
+    refusal.message = refusal.message.replace(/ \(--include-dependants [^,]*\)$|--include-dependants [^,]*, and /, '');
   plan.refusals.push(...checkRecreation(old, old, options));
   return plan;
 }

@@ -1,9 +1,10 @@
+import { isWaiting } from '../../model/kubernetes/failures.js';
 import type { ResourceType, ServiceRef } from '../../model/kubernetes/objects.js';
 import type { Kube } from './transport.js';
 
 export interface Permission {
   verb: string;
-  type: ResourceType;
+  type: Pick<ResourceType, 'group' | 'plural'>;
   namespace?: string;
   name?: string;
   subresource?: string;
@@ -37,15 +38,13 @@ export function serviceAccountMay(kube: Kube, account: ServiceRef, permission: P
 
 /** The name by which the API server knows this process. Undefined if it does not say. */
 export function readUserName(kube: Kube): Promise<string | undefined> {
-  return kube
-    .request<{ status: { userInfo: { username?: string } } }>({
-      method: 'POST',
-      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-      body: {},
-      repeatable: true,
-    })
-    .then(
-      ({ status }) => status.userInfo.username,
-      () => undefined,
-    );
+  const ask = async (version: string): Promise<string | undefined> => {
+    const path = `/apis/authentication.k8s.io/${version}/selfsubjectreviews`;
+    const request = { method: 'POST', path, body: {}, repeatable: true } as const;
+    return (await kube.request<{ status: { userInfo: { username?: string } } }>(request)).status.userInfo.username;
+  };
+  // Kubernetes 1.27 has only the beta.
+  return ask('v1')
+    .catch((error: unknown) => (isWaiting(error, 'kind-not-served') ? ask('v1beta1') : undefined))
+    .catch(() => undefined);
 }

@@ -17,6 +17,10 @@ const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount
 export interface KubeOptions {
   kubeconfig?: string;
   context?: string;
+  as?: string;
+  asGroup?: string[];
+  /** In milliseconds, for each request but a watch. Zero sets none. */
+  requestTimeout?: number;
   /** Where a pod's token, CA and namespace are mounted. */
   serviceAccountDirectory?: string;
 }
@@ -26,19 +30,34 @@ export interface Context {
   namespace: string;
   server: string;
   cluster: KubeconfigCluster;
+  clusterName?: string;
   user: KubeconfigUser;
   inCluster?: true;
 }
 
-/** Chooses as kubectl does, except that nothing configured is an error instead of localhost:8080. */
 export function findContext(options: KubeOptions): Context {
+  const context = chooseContext(options);
+  return { ...context, user: impersonate(context.user, options) };
+}
+
+/** --as replaces all of the kubeconfig's impersonation, whose groups would lend that user their rights. */
+function impersonate(user: KubeconfigUser, { as, asGroup }: KubeOptions): KubeconfigUser {
+  if (as === undefined && asGroup === undefined) return user;
+  if (![as, ...(asGroup ?? [])].every((name) => name === undefined || /^[ -~]+$/.test(name)))
+    throw new UsageError('--as and --as-group take only names in printable ASCII.');
+  if (as !== undefined) return { ...user, as, 'as-groups': asGroup, 'as-uid': undefined, 'as-user-extra': undefined };
+  if (user.as === undefined) throw new UsageError('--as-group needs --as, the user to act as.');
+  return { ...user, 'as-groups': asGroup };
+}
+
+/** Chooses as kubectl does, except that nothing configured is an error instead of localhost:8080. */
+function chooseContext(options: KubeOptions): Context {
   // An unset shell variable must not turn a named cluster into the current one.
   if (options.kubeconfig === '') throw new UsageError('--kubeconfig is empty. Give a file, or leave the flag out.');
   if (options.context === '') throw new UsageError('--context is empty. Give a name, or leave the flag out.');
   if (options.kubeconfig !== undefined) return select([options.kubeconfig], options.context);
 
-  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
-  const candidates = listed.length > 0 ? listed : [join(process.env.HOME || homedir(), '.kube', 'config')];
+  const candidates = usualFiles();
   const files = candidates.filter((file) => existsSync(file));
   if (files.length > 0) return select(files, options.context);
 
@@ -47,6 +66,16 @@ export function findContext(options: KubeOptions): Context {
   throw new UsageError(
     `No kubeconfig found at ${candidates.join(', ')}. Pass --kubeconfig FILE, or set KUBECONFIG to a file that exists.`,
   );
+}
+
+function usualFiles(): string[] {
+  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  return listed.length > 0 ? listed : [join(process.env.HOME || homedir(), '.kube', 'config')];
+}
+
+export function contextNames({ kubeconfig }: KubeOptions): string[] {
+  const files = kubeconfig === undefined ? usualFiles() : [kubeconfig];
+  return [...mergeKubeconfigs(files.filter((file) => existsSync(file))).contexts.keys()];
 }
 
 function select(files: string[], requested: string | undefined): Context {
@@ -69,7 +98,14 @@ function select(files: string[], requested: string | undefined): Context {
   const cluster = lookUp('cluster', config.clusters, context.cluster);
   const anonymous = { origin: context.origin, directory: context.directory };
   const user = context.user === undefined ? anonymous : lookUp('user', config.users, context.user);
-  return { name, namespace: context.namespace ?? 'default', server: serverOf(cluster), cluster, user };
+  return {
+    name,
+    namespace: context.namespace ?? 'default',
+    server: serverOf(cluster),
+    cluster,
+    clusterName: context.cluster,
+    user,
+  };
 }
 
 function listContexts({ contexts }: Kubeconfig): string {

@@ -20,9 +20,12 @@ export interface KubeAccess {
   /** Without a trailing slash. It may have a path. */
   server: string;
   context: string;
+  /** The kubeconfig's name for the cluster. */
+  cluster?: string;
   defaultNamespace: string;
   /** A short, stable hash of the server's URL and certificate authority. */
   fingerprint: string;
+  requestTimeout?: KubeOptions['requestTimeout'];
   requestOptions(): Promise<RequestAccess>;
   /** After a 401: forget cached credentials and read the files again. */
   refresh(): void;
@@ -69,7 +72,9 @@ function accessTo(initial: Context, options: KubeOptions & { pluginTimeout?: num
   return {
     server: initial.server,
     context: initial.name,
+    cluster: initial.clusterName,
     defaultNamespace: initial.namespace,
+    requestTimeout: options.requestTimeout,
     fingerprint: createHash('sha256')
       .update(`${initial.server}\n${ca?.toString().replace(/\s/g, '') ?? ''}`)
       .digest('hex')

@@ -1,6 +1,6 @@
-import { is, isExtension, TYPES } from '../../model/kubernetes/kinds.js';
-import { isMarker } from '../../model/kubernetes/markers.js';
-import type { Condition, LiveObject, Owner, ResourceType, ServiceRef, Traits } from '../../model/kubernetes/objects.js';
+import { HELM_POLICY, HELM_RELEASE, isMarker } from '../../model/kubernetes/markers.js';
+import type { Condition, LiveObject, Owner, ResourceType, ServiceRef } from '../../model/kubernetes/objects.js';
+import { traitsOf } from './traits.js';
 
 /** An object as the server sends it. It may hold secrets, so it never leaves the function that read it. */
 export interface RawObject {
@@ -17,7 +17,11 @@ export interface RawObject {
     annotations?: Record<string, string>;
     finalizers?: string[];
     ownerReferences?: Owner[];
-    managedFields?: { manager?: string; time?: string; fieldsV1?: { 'f:metadata'?: { 'f:finalizers'?: object } } }[];
+    managedFields?: {
+      manager?: string;
+      time?: string;
+      fieldsV1?: { 'f:metadata'?: { 'f:finalizers'?: object; 'f:annotations'?: object } };
+    }[];
   };
 }
 
@@ -56,34 +60,21 @@ export interface RawCrd extends RawWithConditions {
   };
 }
 
-interface RawWithTraits extends RawObject {
-  webhooks?: { clientConfig: ClientConfig }[];
-  spec?: Partial<RawCrd['spec']> & {
-    type?: string;
-    service?: ServiceRef;
-    persistentVolumeReclaimPolicy?: string;
-    claimRef?: { uid?: string };
-  };
-}
-
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 const NONE = Object.freeze({});
 const NO_ITEMS = Object.freeze([]);
 
-function traitsOf(type: ResourceType, { spec, webhooks = [] }: RawWithTraits): Traits | undefined {
-  if (is({ type }, TYPES.service)) return spec && { loadBalancer: spec.type === 'LoadBalancer' };
-  if (is({ type }, TYPES.volume)) {
-    return spec?.persistentVolumeReclaimPolicy === 'Retain' ? undefined : { reclaimedWith: spec?.claimRef?.uid };
-  }
-  if (!isExtension({ type })) return undefined;
-  const services = [
-    spec?.service,
-    spec?.conversion?.webhook?.clientConfig?.service,
-    ...webhooks.map((hook) => hook.clientConfig.service),
-  ];
-  return {
-    backends: services.flatMap((service) => (service ? [{ namespace: service.namespace, name: service.name }] : [])),
-  };
+function isKeptByHand({ metadata: { annotations, managedFields = [] } }: RawObject): boolean {
+  if (!annotations?.[HELM_POLICY]) return false;
+  const writersOf = (key: string): (string | undefined)[] =>
+    managedFields
+      .filter(({ fieldsV1 }) => `f:${key}` in (fieldsV1?.['f:metadata']?.['f:annotations'] ?? {}))
+      .map(({ manager }) => manager);
+  const helms = writersOf(HELM_RELEASE);
+  return (
+    helms.length > 0 &&
+    !writersOf(HELM_POLICY).some((manager) => helms.includes(manager) || manager?.startsWith('helm'))
+  );
 }
 
 /** `alsoKeep` names annotations to keep besides the markers. */
@@ -106,6 +97,7 @@ export function toLive(type: ResourceType, raw: RawObject, alsoKeep: readonly st
     deletedAt: raw.metadata.deletionTimestamp,
     traits: traitsOf(type, raw),
     ...(raw.metadata.managedFields?.some(({ manager = '' }) => ARGO_MANAGER.test(manager)) && { writtenByArgo: true }),
+    ...(isKeptByHand(raw) && { keptByHand: true }),
   };
 }
 

@@ -19,6 +19,10 @@ export interface ListOptions {
   /** Whole objects in place of their metadata. */
   full?: boolean;
   pageSize?: number;
+  /** The list fails as soon as it is known to be longer. */
+  mostPages?: number;
+  /** What was kept so far will come again. */
+  onRestart?: () => void;
 }
 
 interface RawList<Raw> {
@@ -28,7 +32,7 @@ interface RawList<Raw> {
 
 export const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
-export const PAGE_SIZE = 1000;
+const PAGE_SIZE = 1000;
 const FULL_PAGE_SIZE = 200;
 const LIST_RESTARTS = 3;
 
@@ -65,13 +69,17 @@ export async function listAll<Item, Raw extends RawObject = RawObject>(
   for (let restarts = 0; ; restarts++) {
     const items: Item[] = [];
     let token: string | undefined;
+    let pages = 0;
     try {
       // Only the token marks the end: a page can be short, or empty, with more to come.
       do {
         const page = await listPage<Raw>(kube, collection, options, token);
+        const { continue: next, remainingItemCount = 1 } = page.metadata;
+        const pagesLeft = next ? remainingItemCount / (options.full ? FULL_PAGE_SIZE : PAGE_SIZE) : 0;
+        if (++pages + pagesLeft > (options.mostPages ?? Infinity)) throw new RequestError('The list is too long');
         for (const raw of page.items ?? []) items.push(keep(raw));
-        if (token && token === page.metadata.continue) throw new RequestError('The API server repeats a page');
-        token = page.metadata.continue;
+        if (token && token === next) throw new RequestError('The API server repeats a page');
+        token = next;
       } while (token);
       return items;
     } catch (error) {
@@ -79,6 +87,7 @@ export async function listAll<Item, Raw extends RawObject = RawObject>(
       const brokeOff = isWaiting(error, 'expired') || (token !== undefined && isWaiting(error, 'kind-not-served'));
       if (!brokeOff) throw error;
       if (restarts === LIST_RESTARTS) throw new RequestError(`The list keeps breaking off: ${messageOf(error)}`);
+      options.onRestart?.();
     }
   }
 }

@@ -1,7 +1,8 @@
 import { RequestError, type FieldError } from '../../model/kubernetes/failures.js';
 import { saysImmutable, withoutValue } from '../../model/replace/rejections.js';
 import { SECOND } from '../../model/text/duration.js';
-import { clip, parseJson } from '../../model/text/text.js';
+import { parseJson } from '../../model/text/json.js';
+import { clip } from '../../model/text/text.js';
 
 interface Cause {
   reason?: string;

@@ -4,11 +4,12 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../model/errors.js';
 import { classify, obstacleOf, RequestError } from '../../model/kubernetes/failures.js';
-import { SECOND } from '../../model/text/duration.js';
-import { parseJson } from '../../model/text/text.js';
+import { DAY, formatDuration, SECOND } from '../../model/text/duration.js';
+import { parseJson } from '../../model/text/json.js';
 import { isSuccess, sendJson } from '../http.js';
 import { createPacer } from '../pacer.js';
 import { closeIdleConnections } from './agent.js';
+import { createCongestionWindow } from './congestion.js';
 import type { KubeAccess } from './kubeconfig.js';
 import { errorFromReply } from './reply-error.js';
 import { createRetryAfterTracker, LONGEST_HOLD_MS } from './retry-after.js';
@@ -42,15 +43,20 @@ const CONNECT_MS = 10 * SECOND;
 const SILENCE_MS = 45 * SECOND;
 const TRIES = 3;
 const HICCUP_MS = 50;
+const RESOURCE = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+)?\/([^/]+)/;
 
-export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube {
+export function connectKube(access: KubeAccess, requestsPerSecond = Infinity): Kube {
   const pacer = createPacer(requestsPerSecond);
+  const congestion = createCongestionWindow();
   const retryAfters = createRetryAfterTracker();
   const base = access.server.replace(/\/+$/, '');
-  const noReply = (error: unknown): RequestError =>
-    error instanceof RequestError
-      ? error
-      : new RequestError(`No answer from the API server: ${messageOf(error) || 'connection failed'}`);
+  const timeout = Math.min(access.requestTimeout ?? 0, DAY);
+  function noReply(error: unknown): RequestError {
+    if (error instanceof RequestError) return error;
+    const isLate = timeout > 0 && error instanceof Error && (error.cause as Error | undefined)?.name === 'TimeoutError';
+    const why = isLate ? `--request-timeout of ${formatDuration(timeout)} has passed` : messageOf(error);
+    return new RequestError(`No answer from the API server: ${why || 'connection failed'}`);
+  }
 
   async function send({
     method = 'GET',
@@ -63,19 +69,28 @@ export function connectKube(access: KubeAccess, requestsPerSecond: number): Kube
     newConnection,
     onHeaders,
   }: KubeRequest): Promise<http.IncomingMessage> {
-    await pacer.turn();
-    const { agent, headers } = await access.requestOptions();
     const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
     const url = new URL(`${base}${path}${search.size > 0 ? '?' : ''}${search.toString()}`);
-    if (newConnection) closeIdleConnections(agent);
-    const reply = await sendJson(url, {
-      method,
-      headers: { ...headers, accept, ...(contentType && { 'content-type': contentType }) },
-      body,
-      agent,
-      signal,
-      timeout: CONNECT_MS,
-      silenceMs: SILENCE_MS,
+    const reply = await congestion.run(async () => {
+      await pacer.turn();
+      const { agent, headers } = await access.requestOptions();
+      if (newConnection) closeIdleConnections(agent);
+      const sentAt = performance.now();
+      const deadline = timeout > 0 && !query.watch ? AbortSignal.timeout(timeout) : undefined;
+      const answer = await sendJson(url, {
+        method,
+        headers: { ...headers, accept, ...(contentType && { 'content-type': contentType }) },
+        body,
+        agent,
+        signal: signal && deadline ? AbortSignal.any([signal, deadline]) : (signal ?? deadline),
+        timeout: CONNECT_MS,
+        silenceMs: deadline ? Math.max(timeout, SILENCE_MS) : SILENCE_MS,
+      });
+      if (answer.statusCode === 429) congestion.noteThrottled();
+      // A list takes as long as it is large, and a refusal takes no time.
+      else if (!query.limit && isSuccess(answer.statusCode ?? 0))
+        congestion.noteLatency(`${method} ${RESOURCE.exec(path)?.[1] ?? ''}`, performance.now() - sentAt);
+      return answer;
     });
     onHeaders?.(reply.headers);
     const status = reply.statusCode ?? 0;

@@ -69,7 +69,9 @@ export function putAsRead(kube: Kube, address: Address, body: Body, { dryRun }: 
 }
 
 export interface MergePatch {
-  metadata?: { finalizers?: readonly string[]; labels?: object; annotations?: object };
+  metadata?: { finalizers?: readonly string[] } & Partial<
+    Record<'labels' | 'annotations' | 'ownerReferences' | 'managedFields', object>
+  >;
   [field: string]: unknown;
 }
 

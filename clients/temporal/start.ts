@@ -13,6 +13,7 @@ import { planDigest } from '../../model/plan/digest.js';
 import { fitsInline, pageId, shortDigest, toPages, type SealedPlan } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import { summaryLine } from '../../model/report/dashboard.js';
+import { renderPlanDetails } from '../../model/report/plan-details.js';
 import { MEMO_KEY, MOST_LISTED, newReport, type Report } from '../../model/report/report.js';
 import { MINUTE } from '../../model/text/duration.js';
 import { plural } from '../../model/text/text.js';
@@ -34,6 +35,8 @@ const PAGES_AT_ONCE = 4;
 export interface Opening<Request extends object = object> {
   request: Request;
   summary: string;
+  /** What was confirmed, as Markdown for the Web UI. */
+  details?: string;
   report: Report;
 }
 
@@ -42,7 +45,7 @@ export async function startWithReport(
   client: Client,
   workflowType: string,
   { id, taskQueue, onlyIfNew }: Destination,
-  { request, summary, report }: Opening,
+  { request, summary, details, report }: Opening,
 ): Promise<boolean> {
   try {
     await searchableIfPossible((searchable) =>
@@ -52,6 +55,7 @@ export async function startWithReport(
         workflowIdReusePolicy: onlyIfNew ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE',
         args: [request],
         staticSummary: summaryLine(summary),
+        staticDetails: details,
         memo: { [MEMO_KEY]: report },
         ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),
       }),
@@ -98,10 +102,16 @@ export async function handOverPages(
 export async function sealPlan(
   client: Client,
   destination: Destination,
-  { lanes, objects }: Pick<Plan, 'lanes' | 'objects'>,
+  { lanes, objects, remnants, accepted, impact }: Confirmed,
 ): Promise<SealedPlan> {
   const pages = toPages(objects);
   const digest = planDigest(lanes, pages);
+  const showsData = impact && [...impact.volumes, ...impact.snapshots].every(({ fate }) => fate !== 'unknown');
+  const notes = {
+    ...(remnants?.[0] && { remnants: remnants.slice(0, MOST_LISTED) }),
+    accepted,
+    showsData: showsData || undefined,
+  };
   const contents = fitsInline(pages)
     ? { inline: pages.flat() }
     : await handOverPages(
@@ -110,10 +120,11 @@ export async function sealPlan(
         digest,
         pages.map((page) => ({ page })),
       );
-  return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents };
+  return { digest, total: objects.length, waves: unique(objects.map(({ wave }) => wave)), lanes, contents, ...notes };
 }
 
-type Confirmed = Pick<Plan, 'lanes' | 'objects'> & Partial<Pick<Plan, 'unverified'>>;
+type Confirmed = Pick<Plan, 'lanes' | 'objects'> &
+  Partial<Pick<Plan, 'impact' | 'warnings' | 'unverified' | 'remnants' | 'accepted' | 'hooks' | 'last' | 'drain'>>;
 
 /** Hands over a confirmed plan's pages, and returns what its workflow has to be started with. */
 export async function sealTeardown(
@@ -123,12 +134,21 @@ export async function sealTeardown(
   rest: Omit<TeardownRequest, 'plan'>,
 ): Promise<Opening<TeardownRequest>> {
   const unverified = plan.unverified?.slice(0, MOST_LISTED);
-  const request: TeardownRequest = { ...rest, unverified, plan: await sealPlan(client, destination, plan) };
+  const { hooks, last, drain } = plan;
+  const request: TeardownRequest = {
+    ...rest,
+    unverified,
+    hooks,
+    last,
+    drain,
+    plan: await sealPlan(client, destination, plan),
+  };
   const { digest, total } = request.plan;
   const summary = rest.options.observeOnly
     ? `See ${rest.subject.target} go`
     : `Delete ${rest.subject.target} (${plural(total, 'object')})`;
-  return { request, summary, report: newReport(destination.id, rest.subject, shortDigest(digest), total) };
+  const report = newReport(destination.id, rest.subject, shortDigest(digest), total);
+  return { request, summary, details: renderPlanDetails(plan, report.plan), report };
 }
 
 /** Starts a confirmed plan. Its pages go first, and starting the teardown with their digest is the seal. */

@@ -104,6 +104,11 @@ async function* query(client: Client, conditions: string[]): AsyncGenerator<Tear
   }
 }
 
+/** Those that have ended come latest first. */
+export function scanTeardowns(client: Client, state: 'open' | 'ended'): AsyncGenerator<Teardown> {
+  return query(client, [`ExecutionStatus ${state === 'open' ? '=' : '!='} 'Running'`]);
+}
+
 function matches({ outcome, cluster, blockers, kinds, namespaces }: Report, filters: Filters): boolean {
   const values: Record<keyof Filters, string[]> = {
     TeardownPhase: [outcome],

@@ -15,6 +15,8 @@ beyondNamespaces:
   - apiservices.apiregistration.k8s.io
   - clusterroles.rbac.authorization.k8s.io
   - clusterrolebindings.rbac.authorization.k8s.io
+  - roles.rbac.authorization.k8s.io
+  - rolebindings.rbac.authorization.k8s.io
   - '*.admissionregistration.k8s.io'
 cleanup:
   policy-attachment:

@@ -16,6 +16,7 @@
 {{- include "teardown.grant" (dict "to" .to "kinds" .kinds "verbs" .to.known.verbs.delete "namespaces" .namespaces) -}}
 {{- if not .allowUnverified -}}
   {{- include "teardown.grant" (dict "to" .to "kinds" (list "*") "verbs" (list "list") "namespaces" .namespaces) -}}
+  {{- include "teardown.grant" (dict "to" .to "kinds" (list "persistentvolumes") "verbs" (list "get")) -}}
   {{- if .namespaces -}}
     {{- include "teardown.grant" (dict "to" .to "kinds" .to.known.beyondNamespaces "verbs" (list "list")) -}}
   {{- end -}}

@@ -34,7 +34,7 @@ const activities = proxyActivities<ChildActivities>({
   retry: { initialInterval: '1s', maximumInterval: '1m' },
 });
 
-async function runChild({ taskQueue, searchable, request, summary, report }: SealedChild): Promise<Report> {
+async function runChild({ taskQueue, searchable, request, summary, details, report }: SealedChild): Promise<Report> {
   try {
     return await executeChild<typeof teardown>(TEARDOWN_WORKFLOW, {
       workflowId: report.id,
@@ -42,6 +42,7 @@ async function runChild({ taskQueue, searchable, request, summary, report }: Sea
       args: [request],
       memo: { [MEMO_KEY]: report },
       staticSummary: summaryLine(summary),
+      staticDetails: details,
       // A cancelled teardown starts nothing more and writes its receipt. A terminated one cannot.
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
       ...(searchable && { typedSearchAttributes: searchPairsOf(report) }),

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { awsSettings } from '../aws/parameters.js';
 import { notificationsSchema } from '../monitoring/settings.js';
+import type { GuardPolicy } from '../plan/guards.js';
 import { findOverlappingPrunes } from '../prune/overlapping-prunes.js';
 import { prunesSchema } from '../prune/settings.js';
 import { rulesSchema } from '../rules/rule.js';
-import { duration, glob, text } from './fields.js';
+import { duration, glob, text, withListedGlobs } from './fields.js';
 import { adoptSchema, expireSchema, watcherSchema } from './watcher.js';
 
 const protectedObject = z
@@ -18,6 +19,7 @@ const protectedObject = z
 const guards = z.strictObject({
   protectedNamespaces: z
     .array(glob)
+    .overwrite((entries) => entries.flatMap(withListedGlobs))
     .default([])
     .describe('Globs for namespaces that must never be deleted, nor anything in them.'),
   protectedObjects: z
@@ -33,14 +35,30 @@ const controller = z.strictObject({
   name: text.describe('The name of that workload.'),
 });
 
+const orderRule = z.strictObject({
+  kind: glob.describe('Glob for the kind that goes first, such as Backup or *.example.com.'),
+  needs: glob.describe('Glob for the kind that has to outlive it.'),
+  sameNamespace: z.boolean().default(false).describe('Order only objects that share a namespace.'),
+});
+
 const kubernetes = z.strictObject({
-  requestsPerSecond: z.number().positive().default(1000).describe('The most API requests that one process sends.'),
+  requestsPerSecond: z
+    .number()
+    .positive()
+    .optional()
+    .describe('The most API requests that one process sends. Below that, the rate follows the server.'),
 });
 
 const worker = z.strictObject({
   drainTimeout: duration
     .prefault('20s')
     .describe('How long work in flight may take to finish after SIGTERM, before it is handed to another worker.'),
+});
+
+const backup = z.strictObject({
+  directory: text
+    .optional()
+    .describe('Where a backup is written before each deletion: by "teardown delete", and otherwise by the worker.'),
 });
 
 const temporal = z.strictObject({
@@ -62,7 +80,9 @@ const sections = z.strictObject({
   watcher: watcherSchema.prefault({}).describe('How the watcher keeps up with the cluster.'),
   worker: worker.prefault({}).describe('How a worker stops.'),
   guards: guards.prefault({}).describe('What a teardown refuses to delete.'),
+  backup: backup.prefault({}).describe('The way back from a deletion.'),
   controllers: z.array(controller).default([]).describe('Which workload owns which finalizer.'),
+  order: z.array(orderRule).default([]).describe('Which kinds need which others in order to go.'),
   kubernetes: kubernetes.prefault({}).describe('How the Kubernetes API is used.'),
   aws: awsSettings.prefault({}).describe('How AWS is used.'),
   notifications: notificationsSchema
@@ -81,6 +101,15 @@ export type Config = z.infer<typeof configSchema>;
 
 export function defaultConfig(): Config {
   return configSchema.parse(CONFIG_HEADER);
+}
+
+/** What a config says about plans. `ownNamespace` is where the process runs that will delete. */
+export function policyOf(
+  { guards, order, controllers }: Config,
+  ownNamespace?: string,
+): Omit<GuardPolicy, 'overrideKeep'> {
+  const hasRules = order.length + controllers.length > 0;
+  return { ...guards, ownNamespace, ...(hasRules && { order: { kinds: order, controllers } }) };
 }
 
 /** For editors. It describes the file as it is written, before presets and defaults are filled in. */

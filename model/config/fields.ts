@@ -44,6 +44,21 @@ export const glob = text.refine(
   `must be a glob such as prod-*, of at most 65536 characters and ${MOST_GROUPS} parentheses, without back-references`,
 );
 
+/**
+ * YAML reads `- prod, staging` as one entry. No namespace has a comma or white space in its name, so these part the
+ * globs that were meant. The entry itself stays, since a negation in it may match more than its parts do.
+ */
+export function withListedGlobs(entry: string): string[] {
+  let depth = 0;
+  const parted = entry.replace(/[\s,()[\]{}]/g, (mark) => {
+    if ('([{'.includes(mark)) depth++;
+    else if (')]}'.includes(mark)) depth--;
+    else if (depth <= 0) return ' ';
+    return mark.trim();
+  });
+  return [...parted.split(' ').filter((part) => part !== '' && part !== entry && isGlob(part)), entry];
+}
+
 export const labelKey = z.string().regex(LABEL_KEY, 'must be a label or annotation key, such as example.com/owner');
 
 export const kind = z

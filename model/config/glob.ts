@@ -28,7 +28,11 @@ const SIMPLE = /^[\w.:?-]*(?:\*[\w.:?-]*){0,2}$/;
  * for `*a*a*a*a*a*a*a*a*b` takes years, so all the ways are followed at once. Throws where that cannot be done.
  */
 export function compileGlob(glob: string, options: Options = {}): (name: string) => boolean {
-  if (SIMPLE.test(glob)) return picomatch(glob, options);
+  if (SIMPLE.test(glob)) {
+    const matches = picomatch(glob, options);
+    // With a second argument, as from `some`, picomatch answers with an object, which is always true.
+    return (name) => matches(name);
+  }
   if (glob.split('(', MOST_GROUPS + 2).length > MOST_GROUPS + 1) throw new SyntaxError('A glob has too many groups');
   const { source, flags } = picomatch.makeRe(glob, options);
   const step = stepFor(new RegExpParser().parsePattern(source), flags);
@@ -113,4 +117,9 @@ function lookingAround({ alternatives, kind, negate }: AST.LookaroundAssertion, 
     run.verdicts.set(step, verdicts);
     return new Set([...starts].filter((at) => (verdicts[at] ??= holds(at, run))));
   };
+}
+
+/** For the names of kinds and objects, in which neither case nor a leading dot means anything. */
+export function compileNameGlob(pattern: string): (name: string) => boolean {
+  return compileGlob(pattern, { dot: true, nocase: true });
 }

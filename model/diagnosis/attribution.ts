@@ -14,6 +14,8 @@ import {
 } from './suspects.js';
 
 export interface Attribution {
+  /** All was read, nothing points to a controller, and no account has rights to the kind by name. */
+  isTraceless?: boolean;
   guess: ControllerGuess;
   workload?: Workload;
   evidence: string[];
@@ -47,6 +49,12 @@ function holderName({ holder }: Lease, workloads: readonly Workload[]): string |
     .sort((a, b) => b.length - a.length)[0];
 }
 
+export function describeHealth(workload: Workload): string {
+  const { wanted, ready, terminating } = workload;
+  const health = wanted === 0 ? 'is scaled to zero' : `has ${ready} of ${wanted} replicas ready`;
+  return `${describe(workload)} ${terminating ? 'is being deleted' : health}`;
+}
+
 function judgeWorkload(
   workload: Workload,
   confidence: ControllerGuess['confidence'],
@@ -62,8 +70,6 @@ function judgeWorkload(
     ({ complains, source }) => complains && (workload.aliases.includes(source) || mentionsAny([source], words)),
   );
   const failing = workload.ready === 0 || (leases.length > 0 && leases.every(hasExpired)) || complains;
-  const health =
-    workload.wanted === 0 ? 'is scaled to zero' : `has ${workload.ready} of ${workload.wanted} replicas ready`;
   return {
     guess: {
       state: workload.terminating ? 'gone' : failing ? 'failing' : 'running',
@@ -72,10 +78,7 @@ function judgeWorkload(
       workload: refOf(workload),
     },
     workload,
-    evidence: [
-      `${describe(workload)} ${workload.terminating ? 'is being deleted' : health}`,
-      ...leases.slice(0, 1).map(describeLease),
-    ],
+    evidence: [describeHealth(workload), ...leases.slice(0, 1).map(describeLease)],
   };
 }
 
@@ -113,7 +116,9 @@ function judgeAbsence(clues: Clues, profile: FinalizerProfile): Attribution {
     const evidence = [...traces, 'Not all workloads could be read'];
     return { guess: { state: 'unknown', confidence: name ? 'possible' : 'unknown', name }, evidence };
   }
-  if (name === undefined) return unknown('No workload, Lease or Event points to a controller');
+  const isWritable = clues.controllers.grants.some((grant) => covers(grant, clues.object.type, 'exact'));
+  if (name === undefined)
+    return { ...unknown('No workload, Lease or Event points to a controller'), isTraceless: !isWritable };
   const corroborated = known?.controller ?? (presumed && (idle ?? (lease && hasExpired(lease))));
   return {
     guess: { state: 'gone', confidence: corroborated ? 'likely' : 'possible', name },

@@ -8,6 +8,7 @@ export const CAUSES = [
   'conversion-unreachable',
   'api-unavailable',
   'volume-in-use',
+  'volume-unreclaimed',
   'node-unreachable',
   'ownership-cycle',
   'recreated',
@@ -17,6 +18,7 @@ export const CAUSES = [
   'approval-needed',
   'manifest-rejected',
   'not-ready',
+  'hook-failed',
   'stalled',
 ] as const;
 
@@ -57,6 +59,8 @@ export interface Finding extends Diagnosis {
   /** The same for all findings that one repair would clear. */
   root: string;
   remedies: Remedy[];
+  /** Evidence that holds for this subject alone, where the rest is shared by all with the same root. */
+  particulars?: string[];
   /** The objects whose deletion waits on the subject. */
   holdsUp: ObjectIdentity[];
   /** The arrivals that an `approve` with this digest lets go. */
@@ -96,7 +100,7 @@ export const WHOLE_TEARDOWN = { apiVersion: 'durable-teardown.dev/v1', kind: 'Te
 export const ONE_LANE = { ...WHOLE_TEARDOWN, kind: 'Scope' } as const;
 
 /** A stand-in names nothing that could be left behind. */
-export function isSkippable({ object }: Blocker): boolean {
+export function isSkippable({ object }: Pick<Blocker, 'object'>): boolean {
   return object.apiVersion !== WHOLE_TEARDOWN.apiVersion;
 }
 

@@ -16,6 +16,7 @@ export type Audience = Follower | { clusterFlags: string[]; configFlags?: string
 
 export const REASON_PLACEHOLDER = 'say why';
 const MOST_EVIDENCE = 8;
+const MOST_PARTICULARS = 7;
 const MOST_NAMESPACES = 20;
 
 function targetWords({ type, namespace, name }: Address): string[] {
@@ -28,6 +29,15 @@ export function kubectl(verb: string, object: Address, risk: string, ...flags: s
 
 export function inspect(object: Address): Remedy {
   return kubectl('describe', object, READ_ONLY);
+}
+
+/** A `kubectl` command that only reads, and names no one object. */
+export function lookAt(...words: string[]): Remedy {
+  return { words: ['kubectl', ...words], risk: READ_ONLY };
+}
+
+export function mergePatch(object: Address, risk: string, patch: object): Remedy {
+  return kubectl('patch', object, risk, '--type', 'merge', '-p', JSON.stringify(patch));
 }
 
 export function drastic(remedy: Remedy): Remedy {
@@ -43,7 +53,12 @@ export function teardownOf(objects: readonly Address[], risk: string, ...flags: 
   return { words: ['teardown', 'delete', ...targets, ...flags], risk };
 }
 
-export function signalWords(teardownId: string, flags: readonly string[], name: string, input?: object): string[] {
+/** For a refusal that is to be respected, and that only someone else can lift. */
+export function askAgain(object: Address, once: string): Remedy {
+  return { words: ['teardown', 'explain', ...targetWords(object)], risk: `${READ_ONLY} Asks again, once ${once}.` };
+}
+
+function signalWords(teardownId: string, flags: readonly string[], name: string, input?: object): string[] {
   const payload = input ? ['--input', JSON.stringify(input)] : [];
   return ['temporal', 'workflow', 'signal', ...flags, '--workflow-id', teardownId, '--name', name, ...payload];
 }
@@ -67,7 +82,7 @@ export function forceRemedies(finding: Finding, targets: readonly Address[] = [f
 }
 
 function riskOfSkip(behind: Follower['behind']): string {
-  if (!behind) return 'Leaves this behind, with whatever would take it along. The teardown ends incomplete.';
+  if (!behind) return 'Leaves this behind, with its namespace, CRD and owners. The teardown ends incomplete.';
   return `Removes ${behind.finalizer} from ${describe(behind.object)} although its cleanup is unfinished. What is skipped may leak, and the teardown ends forced.`;
 }
 
@@ -114,8 +129,13 @@ export function namespacesHeldUp(findings: readonly Finding[]): string[] {
   return unique(findings.flatMap(({ holdsUp }) => holdsUp.flatMap((object) => homeOf(object) ?? []))).sort();
 }
 
+export function evidenceLine(text: string): string {
+  return clip(text.trim().replace(/\s*\n\s*/g, ' '), 400);
+}
+
 export function toBlocker(finding: Finding, audience: Audience): Blocker {
   const { cause, subject, finalizer, message, evidence, controller, related, mayLeak, remedies } = finding;
+  const particulars = finding.particulars?.slice(0, MOST_PARTICULARS) ?? [];
   const inWorkflow = 'teardownId' in audience;
   const lastResorts = inWorkflow ? decisionRemedies(finding, audience) : forceRemedies(finding);
   return {
@@ -124,7 +144,7 @@ export function toBlocker(finding: Finding, audience: Audience): Blocker {
     resource: subject.type.plural,
     finalizer,
     message: clip(message, 900),
-    evidence: evidence.slice(0, MOST_EVIDENCE).map((line) => clip(line.trim().replace(/\s*\n\s*/g, ' '), 400)),
+    evidence: [...evidence.slice(0, 1), ...particulars, ...evidence.slice(1, MOST_EVIDENCE)].map(evidenceLine),
     ...renderRemedies([...remedies, ...lastResorts], audience),
     namespaces: namespacesHeldUp([finding]).slice(0, inWorkflow ? MOST_NAMESPACES : undefined),
     controller,

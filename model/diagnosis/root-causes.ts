@@ -1,8 +1,10 @@
 import { groupBy, uniqueBy, uniqueByUid } from '../collections.js';
+import { guardedOutside } from '../kubernetes/finalizers.js';
 import { isNamespace } from '../kubernetes/kinds.js';
-import { refOf, type LiveObject, type ObjectRef, type ObjectIdentity } from '../kubernetes/objects.js';
+import { describe, refOf, type LiveObject, type ObjectRef, type ObjectIdentity } from '../kubernetes/objects.js';
 import type { Blocker, Finding } from './blockers.js';
-import { forceRemedies, namespacesHeldUp, renderRemedies, toBlocker, type Audience } from './remedies.js';
+import { evidenceLine, forceRemedies, namespacesHeldUp, renderRemedies, toBlocker, type Audience } from './remedies.js';
+import { joinLeaks } from './well-known.js';
 
 /** Findings that one repair would clear. Its commands cover all of them. */
 export interface RootCause extends Pick<
@@ -40,18 +42,36 @@ function mostAtStake(group: readonly [Finding, ...Finding[]]): Finding {
   return group.reduce((most, one) => ((one.mayLeak?.length ?? 0) > (most.mayLeak?.length ?? 0) ? one : most));
 }
 
+/** What the other members have to say that the lead does not. */
+function otherParticulars(lead: Finding, group: readonly Finding[]): string[] {
+  const lines = group.flatMap(({ subject, particulars = [] }) => particulars.map((line) => ({ subject, line })));
+  return uniqueBy(lines, ({ line }) => line)
+    .filter(({ line }) => !lead.particulars?.includes(line))
+    .slice(0, MOST_NAMED)
+    .map(({ subject, line }) => evidenceLine(`${describe(subject)}: ${line}`));
+}
+
+/** One command releases them all, so its risk names every address or disk. */
+function withAllLeaks(lead: Finding, releasable: readonly Finding[]): Finding {
+  const { finalizer = '' } = lead;
+  const leaks = releasable.map(({ mayLeak }) => mayLeak);
+  return guardedOutside(finalizer) && leaks.length > 0 ? { ...lead, mayLeak: joinLeaks(finalizer, leaks) } : lead;
+}
+
 /** The cause that holds up the most namespaces comes first. */
 export function groupByRoot(findings: readonly Finding[], audience: Audience): RootCause[] {
   const causes = [...groupBy(findings, ({ root }) => root).values()].map((group): RootCause => {
     const lead = mostAtStake(group);
     const { cause, finalizer, message, evidence, controller } = toBlocker(lead, audience);
     const releasable = group.filter(({ mayLeak }) => mayLeak !== undefined);
+    const byForce = forceRemedies(withAllLeaks(lead, releasable), targetsOf(releasable, findings));
     return {
-      ...{ cause, finalizer, message, evidence, controller },
+      ...{ cause, finalizer, message, controller },
+      evidence: [...evidence, ...otherParticulars(lead, group)],
       objects: uniqueBy([lead, ...group], ({ subject }) => subject.uid).map(({ subject }) => refOf(subject)),
       holdsUp: uniqueByUid(group.flatMap(({ holdsUp }) => holdsUp)).map(refOf),
       namespaces: namespacesHeldUp(group),
-      ...renderRemedies([...lead.remedies, ...forceRemedies(lead, targetsOf(releasable, findings))], audience),
+      ...renderRemedies([...lead.remedies, ...byForce], audience),
     };
   });
   return causes.sort((a, b) => b.namespaces.length - a.namespaces.length);

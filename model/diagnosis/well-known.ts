@@ -1,3 +1,5 @@
+import { unique } from '../collections.js';
+
 export interface KnownFinalizer {
   pattern: RegExp;
   /** For a finalizer that several controllers share: the API group that this entry is about. */
@@ -52,6 +54,11 @@ const KNOWN: KnownFinalizer[] = [
     guards: 'the resources that Crossplane composed for it',
   },
   {
+    pattern: /^operators\.coreos\.com\//,
+    controller: 'olm-operator',
+    guards: 'the cluster roles and webhooks that OLM made for it',
+  },
+  {
     pattern: /^finalizer\.keda\.sh$/,
     controller: 'keda-operator',
     guards: 'its autoscaler, and the original replica count',
@@ -72,9 +79,21 @@ export function knownFinalizer(finalizer: string, group: string): KnownFinalizer
   return KNOWN.find((known) => known.pattern.test(finalizer) && (known.group ?? group) === group);
 }
 
-export function leakOf(finalizer: string): string {
+function skipping(finalizer: string): string {
+  return `Skips the cleanup behind ${finalizer}. `;
+}
+
+/** `named` is the very thing at stake, where that is known. */
+export function leakOf(finalizer: string, named?: string): string {
   const guarded =
+    named ??
     KNOWN.find(({ pattern, guards }) => guards && pattern.test(finalizer))?.guards ??
     'whatever its controller made for the object, in the cluster or outside it';
-  return `Skips the cleanup behind ${finalizer}. May leak ${guarded}.`;
+  return `${skipping(finalizer)}May leak ${guarded}.`;
+}
+
+/** One warning that names all that these do. */
+export function joinLeaks(finalizer: string, leaks: readonly (string | undefined)[]): string {
+  const named = unique(leaks.flatMap((leak) => leak?.replace(skipping(finalizer), '') ?? []));
+  return `${skipping(finalizer)}${named.join(' ')}`;
 }

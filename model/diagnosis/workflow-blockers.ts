@@ -45,7 +45,7 @@ export function approvalBlocker(teardown: Teardown, why: string, temporalFlags: 
 export function outageBlocker(teardown: Teardown, failure: { type?: string; message: string }): Blocker {
   const denied = failure.type === 'unauthorized' || failure.type === 'forbidden';
   const message = denied
-    ? "The API server does not accept the worker's credentials."
+    ? 'The API server refuses the worker: it lacks a permission, or its credentials are not valid.'
     : 'The worker cannot complete its requests.';
   return wholeTeardown(
     teardown,

@@ -1,12 +1,12 @@
+import { isCopy } from '../kubernetes/copies.js';
 import type { Discovery } from '../kubernetes/discovery.js';
 import type { ReadFailure } from '../kubernetes/failures.js';
 import { holdsData, isAutoRecreated, isNamespace } from '../kubernetes/kinds.js';
-import { groupOf, isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
-import type { ClusterSnapshot } from '../kubernetes/snapshot.js';
-import { ancestorsOf } from '../plan/order.js';
+import { isTerminating, refOf, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
+import { ancestorsOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 
 /** Why an arrival needs approval. `flood` cannot be approved: there are more than a workflow can remember. */
-export type ApprovalReason = 'data' | 'cap' | 'standstill' | 'flood';
+export type ApprovalReason = 'data' | 'unlisted' | 'cap' | 'standstill' | 'flood';
 
 /** `made`: by an object that is confirmed. `copy`: by a controller that puts one in every namespace. */
 export type ArrivalStatus = 'made' | 'copy' | 'admitted' | ApprovalReason;
@@ -46,9 +46,6 @@ export const NO_ARRIVALS: ArrivalTerms = {
 /** Each round carries the log. It holds this many strangers, and as many that were made or copied. */
 export const MOST_ARRIVALS = 2000;
 
-/** What OLM, Kyverno and the hierarchical namespace controller put on their copies. */
-const COPY_LABELS = ['olm.copiedFrom', 'generate.kyverno.io/policy-name', 'hnc.x-k8s.io/inherited-from'];
-
 export function placeOf({ resource, namespace = '' }: Pick<ReadFailure, 'resource' | 'namespace'>): string {
   return `${resource}/${namespace}`;
 }
@@ -66,19 +63,12 @@ export function needsApproval(status: ArrivalStatus): status is ApprovalReason {
 export function originOf(
   object: LiveObject,
   snapshot: ClusterSnapshot,
-  { types }: Discovery,
+  discovery: Discovery,
   confirmed: Pick<ReadonlySet<string>, 'has'>,
 ): 'made' | 'copy' | undefined {
   const lineage = [object, ...ancestorsOf(object, snapshot)].filter((one) => !isNamespace(one));
   if (lineage.some(({ owners }) => owners.some(({ uid }) => confirmed.has(uid)))) return 'made';
-  const isClusterWide = ({ apiVersion, kind, controller }: LiveObject['owners'][number]): boolean =>
-    !!controller &&
-    kind !== 'Namespace' &&
-    types.some(({ type }) => !type.namespaced && type.kind === kind && type.group === groupOf(apiVersion));
-  const isCopy = ({ labels, owners }: LiveObject): boolean =>
-    COPY_LABELS.some((label) => label in labels) || owners.some(isClusterWide);
-  // A controller can make a claim again, but not what was in it.
-  return !holdsData(object) && lineage.some(isCopy) ? 'copy' : undefined;
+  return !holdsData(object) && lineage.some((one) => isCopy(one, discovery)) ? 'copy' : undefined;
 }
 
 /** Events, and what Kubernetes itself keeps putting back, are no news to anyone. */
@@ -91,6 +81,7 @@ interface Judging {
   log: ArrivalLog;
   /** How many more objects the cap allows than the plan has. */
   room: number;
+  isSaved?: boolean;
   stoodStill(object: LiveObject): boolean;
 }
 
@@ -109,6 +100,7 @@ export function judgeArrivals(
     if (isTerminating(object) || (home && isTerminating(home))) return 'admitted';
     if (!fits) return 'flood';
     if (holdsData(object)) return 'data';
+    if (judging.isSaved) return 'unlisted';
     if (passesCap) return 'cap';
     return judging.stoodStill(object) ? 'standstill' : 'admitted';
   }

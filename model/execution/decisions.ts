@@ -1,14 +1,16 @@
 import { unique } from '../collections.js';
 import { holdsEverything, isSkippable, type Blocker } from '../diagnosis/blockers.js';
-import { isProtective, whyNotReleasable } from '../kubernetes/finalizers.js';
+import { guardedOutside, isNeverReleased, whyNotReleasable } from '../kubernetes/finalizers.js';
 import { describe } from '../kubernetes/objects.js';
-import type { Claim, DecisionName } from '../report/report.js';
+import type { Claim, DecisionName } from '../report/decision-record.js';
 import { clip, listSome, plural } from '../text/text.js';
+import { isPlaceholder, PLACEHOLDER_ADVICE } from './placeholders.js';
 
 /** The JSON object that a signal or update carries. */
 export interface DecisionInput {
   reason?: string;
   by?: string;
+  user?: string;
   finalizer?: string;
   uid?: string;
   podUid?: string;
@@ -36,11 +38,14 @@ export interface Situation {
   plan: string;
   ending: boolean;
   now: string;
+  /** Asked only of a reason that is a placeholder, which an old history may have accepted. */
+  refusesPlaceholder?: () => boolean;
 }
 
 /** Stands for a payload that no converter could read. */
 export const UNDECODABLE = Symbol('undecodable');
 
+const CLAIM = ['reason', 'by', 'user'];
 const FIELDS: Record<Exclude<DecisionName, 'abort'>, (keyof DecisionInput)[]> = {
   retry: ['uid', 'seen'],
   release: ['finalizer', 'uid', 'podUid', 'seen'],
@@ -65,8 +70,8 @@ function isJsonObject(value: unknown): value is Record<string, unknown> {
 
 /** The sender of a plain signal hears no answer, so an abort that failed on its form would leave the deletion running. */
 function readAbort([raw]: readonly unknown[]): DecisionInput {
-  const { reason, by } = isJsonObject(raw) ? raw : { reason: raw, by: undefined };
-  return { ...(typeof reason === 'string' && { reason }), ...(typeof by === 'string' && { by }) };
+  const fields = Object.entries(isJsonObject(raw) ? raw : { reason: raw });
+  return Object.fromEntries(fields.filter(([key, value]) => CLAIM.includes(key) && typeof value === 'string'));
 }
 
 /** Reads whatever a sender put in a signal. Returns what is wrong with it as text. */
@@ -79,12 +84,12 @@ function readInput(name: DecisionName, args: readonly unknown[]): DecisionInput 
   if (typeof raw === 'string' && name === 'retry') return { reason: raw };
   if (raw === UNDECODABLE) return `${name} takes one JSON object, and its input could not be decoded.`;
   if (!isJsonObject(raw)) return `${name} takes one JSON object, such as {"reason": "…"}.`;
-  const allowed: string[] = ['reason', 'by', ...FIELDS[name]];
-  for (const [key, value] of Object.entries(raw)) {
+  const allowed = [...CLAIM, ...FIELDS[name]];
+  for (const [key, value] of Object.entries(raw).filter((field) => field[1] !== undefined)) {
     // A misspelt "uid" must not widen a decision to every blocker.
     if (!allowed.includes(key)) return `${name} has no field "${clip(key, 40)}". It takes ${allowed.join(', ')}.`;
     if (typeof value !== 'string') return `"${key}" must be a string.`;
-    if (value.trim() === '' && key !== 'by' && key !== 'reason') return `"${key}" is empty.`;
+    if (value.trim() === '' && !CLAIM.includes(key)) return `"${key}" is empty.`;
     if (key === 'seen' && Number.isNaN(Date.parse(value))) return '"seen" must be a time, as in a blocker\'s "since".';
   }
   return raw;
@@ -117,7 +122,7 @@ function selectRelease(
 }
 
 export function isReleasable(blocker: Pick<Blocker, 'finalizer' | 'mayLeak'>, finalizer: string): boolean {
-  return blocker.finalizer === finalizer && blocker.mayLeak !== undefined && !isProtective(finalizer);
+  return blocker.finalizer === finalizer && blocker.mayLeak !== undefined && !isNeverReleased(finalizer);
 }
 
 /** Binds a signal to the blockers reported at this moment, or says why not. It never throws. */
@@ -126,8 +131,16 @@ export function judgeDecision(name: DecisionName, args: readonly unknown[], situ
   if (typeof input === 'string') return input;
   if (situation.ending) return 'The teardown is already ending.';
   const reason = clip(input.reason?.trim() ?? '', 500);
-  const claim = { by: clip(input.by?.trim() ?? '', 120) || 'unknown', at: situation.now, ...(reason && { reason }) };
+  const user = clip(input.user?.trim() ?? '', 200);
+  const claim = {
+    by: clip(input.by?.trim() ?? '', 120) || 'unknown',
+    ...(user && { user }),
+    at: situation.now,
+    ...(reason && { reason }),
+  };
   if ((name === 'release' || name === 'skip') && !reason) return `${name} needs a "reason".`;
+  if (name !== 'abort' && isPlaceholder(reason) && situation.refusesPlaceholder?.())
+    return `The reason "${clip(reason, 40)}" ${PLACEHOLDER_ADVICE}`;
 
   const { uid, seen } = input;
   const waiting = waitingPlans(situation);
@@ -177,6 +190,6 @@ export function describeAcceptance(decision: Decision): string {
       return `Skipping ${decision.narrowed ? plural(decision.blockers.length, 'blocker') : 'all that is blocked'}.`;
     case 'release':
       if (decision.finalizer === undefined) return 'Force-deleting the pod.';
-      return `Removing ${decision.finalizer} from ${decision.narrowed ? plural(decision.blockers.length, 'object') : 'the objects that it blocks'}.`;
+      return `Removing ${decision.finalizer} from ${decision.narrowed || guardedOutside(decision.finalizer) ? plural(decision.blockers.length, 'object') : 'the objects that it blocks'}.`;
   }
 }

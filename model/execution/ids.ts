@@ -1,5 +1,5 @@
 import { isCustom } from '../kubernetes/kinds.js';
-import { slotOf, type ObjectIdentity } from '../kubernetes/objects.js';
+import { slotOf, type ObjectIdentity, type ResourceType } from '../kubernetes/objects.js';
 import { hashOf } from '../plan/digest.js';
 
 const READABLE_LENGTH = 110;
@@ -27,11 +27,23 @@ export function localQueue(cluster: string, teardownId: string): string {
   return `${clusterQueue(cluster)}:${hashOf(teardownId).slice(0, 16)}`;
 }
 
+/** Two CRDs may share a kind. */
+export function spellKind(type: Pick<ResourceType, 'kind' | 'group'>): string {
+  return (isCustom({ type }) ? `${type.kind}.${type.group}` : type.kind).toLowerCase();
+}
+
 /** What the IDs of all teardowns of this name start with, whichever object had it. */
 export function objectIdPrefix(verb: string, { type, namespace, name }: Omit<ObjectIdentity, 'uid'>): string {
-  // Two CRDs may share a kind.
-  const kind = isCustom({ type }) ? `${type.kind}.${type.group}` : type.kind;
-  return `${readable(verb, kind.toLowerCase(), namespace, name)}:`;
+  return `${readable(verb, spellKind(type), namespace, name)}:`;
+}
+
+/** Whether an ID is that of one object of this name, whatever its kind. A cluster-scoped one is in every namespace. */
+export function isIdOf(id: string, { namespace, name }: Pick<ObjectIdentity, 'namespace' | 'name'>): boolean {
+  const parts = id.split(':');
+  const [verb, kind] = parts;
+  // The UID and the cluster come last.
+  const prefix = parts.slice(0, -2).join(':');
+  return kind !== 'set' && [namespace, undefined].some((home) => prefix === readable(verb, kind, home, name));
 }
 
 export function objectId(verb: string, cluster: string, object: ObjectIdentity): string {

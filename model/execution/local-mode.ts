@@ -1,4 +1,5 @@
-import { DECISIONS, type DecisionName, type Report } from '../report/report.js';
+import { DECISIONS, type DecisionName } from '../report/decision-record.js';
+import type { Report } from '../report/report.js';
 import { shellCommand } from '../text/text.js';
 
 /** What the worker of a local server tells its workflows. It may differ on replay, so it must decide no command. */
@@ -25,10 +26,14 @@ export function isDecisionCommand(command: string): boolean {
   return DECISIONS.some((name) => command.startsWith(`teardown ${name} `));
 }
 
+export function isPlainSignal(command: string): boolean {
+  return command.startsWith('temporal workflow signal ');
+}
+
 /** Each plain signal that a blocker suggests repeats a `teardown` command, which works whatever `up` allows. */
 export function withoutPlainSignals(report: Report): Report {
   const blockers = report.blockers.map((blocker) => {
-    const stays = (_: string, index: number): boolean => !blocker.next[index]?.startsWith('temporal workflow signal ');
+    const stays = (_: string, index: number): boolean => !isPlainSignal(blocker.next[index] ?? '');
     return { ...blocker, next: blocker.next.filter(stays), risks: blocker.risks.filter(stays) };
   });
   return { ...report, blockers };

@@ -1,11 +1,15 @@
 import { groupBy, reachable } from '../collections.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
-import { grantsAccess, homeOf, isAutoRecreated, isNamespace, isWorkload } from '../kubernetes/kinds.js';
+import { grantsAccess, isAutoRecreated, isNamespace, isWorkload } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
-import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
-import { annotatedWave, assignWaves } from '../plan/order.js';
+import { cascadeParents, cascadeOf, isReclaimed, type ClusterSnapshot } from '../kubernetes/snapshot.js';
+import { holds, isCertain } from '../order/edge.js';
+import type { Graph } from '../order/graph.js';
+import { needsOf } from '../order/holding.js';
+import { assignPositions } from '../order/positions.js';
+import { laneHomeOf } from '../plan/lanes.js';
 import type { Lane, PlannedObject } from '../plan/plan.js';
-import { WAVES } from '../plan/waves.js';
+import { annotatedWave, WAVES } from '../plan/waves.js';
 
 /** A live object that a confirmed plan covers. */
 export interface Member {
@@ -14,6 +18,10 @@ export interface Member {
   wave: number;
   /** It appeared after planning, in a planned namespace or under a planned owner. */
   arrived: boolean;
+  /** The namespace controller deletes it, and nothing waits for it. */
+  left: boolean;
+  /** Its controller deletes it, and the lane only waits. */
+  awaited: boolean;
 }
 
 /** What people decided to leave behind. */
@@ -27,39 +35,49 @@ export interface Exclusions {
   unattributed?: number[];
 }
 
-export interface Membership {
-  /** Live and planned UIDs alike. */
-  scope: Set<string>;
-  /** Per lane, the members that are still to go. */
-  toGo: Map<number, Member[]>;
+/** Says whether an object in a planned namespace needs no turn of its own. */
+export function findLeftToNamespace({ edges, classes }: Graph): (object: LiveObject, wave: number) => boolean {
+  const needing = new Set(edges.filter((edge) => holds(edge) && !edge.made).flatMap(({ from }) => from));
+  return (object, wave) => {
+    if (wave !== WAVES.configuration || annotatedWave(object) !== undefined) return false;
+    if (classes.get(object) === 'copies') return true;
+    return (
+      object.finalizers.length === 0 && (isAutoRecreated(object) || (grantsAccess(object) && !needing.has(object)))
+    );
+  };
 }
 
-export function isLeftToNamespace(object: LiveObject, wave: number): boolean {
-  const unhurried =
-    wave === WAVES.configuration && annotatedWave(object) === undefined && object.finalizers.length === 0;
-  return unhurried && (grantsAccess(object) || isAutoRecreated(object));
+/** A finalizer added since planning needs its controller just as much. A wave between others was no default. */
+export function mayBeHurried(object: LiveObject, wave: number): boolean {
+  return wave >= WAVES.workloads && wave < WAVES.namespace && Number.isInteger(wave) && hasThirdPartyFinalizer(object);
 }
 
-/** Matches a fresh reading against a plan. A name proves nothing here: only UIDs, ownership and containment do. */
+/**
+ * Per lane, the members that are still to go. `graph` is that of all live objects in `scope`. A name proves nothing
+ * here: only UIDs, ownership and containment do.
+ */
 export function findMembers(
   lanes: readonly Lane[],
   planned: readonly PlannedObject[],
-  snapshot: ClusterSnapshot,
+  { snapshot, scope, graph }: { snapshot: ClusterSnapshot; scope: ReadonlySet<string>; graph: Graph },
   exclusions: Exclusions,
-): Membership {
+): Map<number, Member[]> {
   const plannedByUid = new Map(planned.map((object) => [object.uid, object]));
-  const scope = cascadeOf(plannedByUid.keys(), snapshot, 'certain');
   const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
-  const liveWaves = assignWaves(live, snapshot);
+  const liveWaves = assignPositions(graph, (object) => {
+    const wave = plannedByUid.get(object.uid)?.wave;
+    return wave === undefined || (mayBeHurried(object, wave) && !graph.isAwaited(object)) ? undefined : wave;
+  });
+  const isLeftToNamespace = findLeftToNamespace(graph);
   const laneByNamespace = new Map<string | undefined, number>(
     lanes.flatMap(({ namespace }, index) => (namespace ? [[namespace.name, index] as const] : [])),
   );
 
-  const members = live.map((object): Member => {
+  const place = (object: LiveObject): Omit<Member, 'left' | 'awaited'> => {
     const entry = plannedByUid.get(object.uid);
-    const liveWave = liveWaves.get(object.uid) ?? WAVES.configuration;
+    const liveWave = liveWaves.get(object) ?? WAVES.configuration;
     if (!entry) {
-      const lane = laneByNamespace.get(homeOf(object)) ?? lanes.findIndex(({ namespace }) => !namespace);
+      const lane = laneByNamespace.get(laneHomeOf(object)) ?? lanes.findIndex(({ namespace }) => !namespace);
       // Outside a planned namespace it is only waited for, which is in vain until all that holds it has gone.
       const ownerWaves = holdersOf(object, snapshot, !lanes[lane]?.namespace)
         .flatMap((uid) => plannedByUid.get(uid) ?? [])
@@ -67,22 +85,35 @@ export function findMembers(
         .map(({ wave }) => wave);
       return { object, lane, wave: Math.max(liveWave, ...ownerWaves), arrived: true };
     }
-    // A finalizer added since planning needs its controller just as much.
-    const hurried = entry.wave >= WAVES.workloads && hasThirdPartyFinalizer(object);
-    return { object, lane: entry.lane, wave: hurried ? Math.min(entry.wave, liveWave) : entry.wave, arrived: false };
-  });
+    return { object, lane: entry.lane, wave: Math.min(entry.wave, liveWave), arrived: false };
+  };
+  const members = live.map(place).map((one): Member =>
+    Object.assign(one, {
+      left: !!lanes[one.lane]?.namespace && isLeftToNamespace(one.object, one.wave),
+      awaited: graph.isAwaited(one.object),
+    }),
+  );
 
-  const adopted = live.filter(({ uid, owners }) => {
-    return (
-      plannedByUid.get(uid)?.via === 'owned' && (owners.length === 0 || owners.some((owner) => !scope.has(owner.uid)))
-    );
+  const adopted = live.filter((object) => {
+    const { uid, owners } = object;
+    const via = plannedByUid.get(uid)?.via;
+    if (via === 'reclaimed') return !isReclaimed(object);
+    return via === 'owned' && (owners.length === 0 || owners.some((owner) => !scope.has(owner.uid)));
   });
   const skipped = exclusions.skipped.flatMap((uid) => snapshot.find(uid) ?? []);
   const unseen = planned.filter(({ uid }) => exclusions.skipped.includes(uid) && !snapshot.find(uid));
+  const needed =
+    skipped.length > 0
+      ? needsOf(
+          graph.edges.filter((edge) => isCertain(edge) && !edge.made),
+          skipped,
+        )
+      : [];
   const staying = findStaying(
-    [...adopted, ...skipped, ...findExcluded(members, unseen, lanes, exclusions)],
+    [...adopted, ...skipped, ...needed, ...findExcluded(members, unseen, lanes, exclusions)],
     snapshot,
     scope,
+    graph.isAwaited,
   );
   const leaving = [...plannedByUid.keys()].filter((uid) => {
     const object = snapshot.find(uid);
@@ -93,7 +124,7 @@ export function findMembers(
   const toGo = members.filter(
     ({ object, lane }) => !staying.has(object) && (lanes[lane]?.namespace ?? going.has(object.uid)),
   );
-  return { scope, toGo: groupBy(toGo, ({ lane }) => lane) };
+  return groupBy(toGo, ({ lane }) => lane);
 }
 
 /** The UIDs of all owners above an object or its namespace, whether or not they still exist. */
@@ -139,6 +170,7 @@ function findStaying(
   kept: readonly LiveObject[],
   snapshot: ClusterSnapshot,
   scope: ReadonlySet<string>,
+  isAwaited: Graph['isAwaited'],
 ): Set<LiveObject> {
   const whole = reachable(kept, (object) => [
     ...snapshot.ownedBy(object.uid),
@@ -146,5 +178,14 @@ function findStaying(
   ]);
   const endangered = kept.length > 0 ? cascadeOf(scope, snapshot, 'possible') : scope;
   const parents = reachable(whole, (object) => cascadeParents(object, snapshot, endangered));
-  return reachable(parents, (object) => (scope.has(object.uid) ? snapshot.ownedBy(object.uid) : []));
+  // No controller deletes what is bound to an object that stays, or applied by one.
+  const followersOf = (object: LiveObject): LiveObject[] => [
+    ...snapshot.ownedBy(object.uid),
+    ...[
+      ...snapshot.boundTo(object),
+      ...snapshot.prunedWith(object),
+      ...(isAwaited(object) && isNamespace(object) ? snapshot.contentsOf(object.name) : []),
+    ].filter(isAwaited),
+  ];
+  return reachable(parents, (object) => (scope.has(object.uid) ? followersOf(object) : []));
 }

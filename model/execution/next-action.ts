@@ -1,14 +1,13 @@
 import { unique } from '../collections.js';
 import type { ReadFailure } from '../kubernetes/failures.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
-import { is, isNamespace, TYPES } from '../kubernetes/kinds.js';
+import { is, isNamespace, isWorkload, TYPES } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import type { GuardViolation } from '../plan/guards.js';
-import { annotatedWave } from '../plan/order.js';
 import type { Lane, NextWave } from '../plan/plan.js';
-import { WAVES } from '../plan/waves.js';
+import { annotatedWave, WAVES } from '../plan/waves.js';
 import { countKinds } from '../text/text.js';
-import { isLeftToNamespace, type Member } from './membership.js';
+import type { Member } from './membership.js';
 
 /** Where the workflow says that a lane stands. */
 export interface LanePosition {
@@ -44,6 +43,12 @@ export interface LaneView {
   lane: Lane;
   position: LanePosition;
   members: readonly Member[];
+  /** The members that wait for another object. */
+  held: ReadonlySet<LiveObject>;
+  /** All that the members up to this wave wait for, in whichever lane, except an arrival's owners. */
+  holders: ReadonlySet<LiveObject>;
+  /** Something other than an owner still needs a member, so the namespace may not take that along. */
+  isNeeded: boolean;
   violations: readonly GuardViolation[];
   /** The arrivals that need approval, by namespace, with all whose deletion would take them along. */
   unapproved?: readonly { arrivals: LiveObject[]; stops: LiveObject[] }[];
@@ -83,7 +88,8 @@ export function decideNextAction(view: LaneView): NextAction {
   const proofToCome = view.lane.namespace && (!namespace || isTerminating(namespace));
   const unknown = proofToCome ? [] : view.unknown;
   const { wave } = view.position;
-  const action = decideAmongKnown(view);
+  const decided = decideAmongKnown(view);
+  const action = { ...decided, due: decided.due.filter(({ awaited }) => !awaited) };
   const reached = unknown.filter((object) => object.wave <= wave || action.namespace);
   if (reached.length > 0) {
     const due = action.namespace ? [] : action.due;
@@ -105,8 +111,7 @@ function decideAmongKnown(view: LaneView): NextAction {
   const { lane, position } = view;
   const namespace = view.members.find(({ object }) => object.uid === lane.namespace?.uid)?.object;
   const members = view.members.filter(
-    ({ object, wave }) =>
-      !(lane.namespace && isLeftToNamespace(object, wave)) && !(isNamespace(object) && object !== namespace),
+    ({ object, left, awaited }) => !left && (awaited || !isNamespace(object) || object === namespace),
   );
   const contents = members.filter(({ object }) => object !== namespace);
   if (namespace && isTerminating(namespace)) return finishNamespace(namespace, contents);
@@ -141,31 +146,41 @@ function decideAmongKnown(view: LaneView): NextAction {
     stops.some(({ uid }) => uids.has(uid)) ? arrivals : [],
   );
   if (unapproved.length > 0) return { ...again, awaited: begun, unapproved, violations };
-  const comebacks = lane.namespace ? reached.filter((member) => cameBack(member, position)) : [];
-  if (comebacks.length > 0) {
+  const comebacks = lane.namespace ? findComebacks(view, reached) : [];
+  if (comebacks.some(({ object }) => !view.held.has(object))) {
     if (!position.maySweep) return { ...again, awaited: begun, recreated: objectsIn(comebacks) };
-    return { ...again, due: comebacks, awaited: [...begun, ...objectsIn(comebacks)], swept: objectsIn(comebacks) };
+    const due = unique([...comebacks, ...reached.filter(({ object }) => view.holders.has(object))]);
+    return { ...again, due, awaited: unique([...begun, ...objectsIn(due)]), swept: objectsIn(comebacks) };
   }
   const overdue = reached.filter(
     ({ wave, object, arrived }) =>
-      wave < position.wave && hasThirdPartyFinalizer(object) && (lane.namespace ?? !arrived),
+      wave < position.wave &&
+      (hasThirdPartyFinalizer(object) || view.holders.has(object)) &&
+      (lane.namespace ?? !arrived),
   );
-  if (overdue.length > 0)
-    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue)]), violations };
+  if (overdue.some(({ object }) => hasThirdPartyFinalizer(object)))
+    return { ...again, due: overdue, awaited: unique([...begun, ...objectsIn(overdue), ...view.holders]), violations };
 
-  if (namespace && position.wave >= WAVES.configuration && !contents.some(needsOwnTurn)) {
+  if (namespace && position.wave >= WAVES.configuration && !view.isNeeded && !contents.some(needsOwnTurn)) {
     if (readFailures.length === 0) return { ...finishNamespace(namespace, contents), namespace };
     return { ...again, due: contents, awaited: objectsIn(contents), readFailures };
   }
-  const next = waveAfter(position.wave, members) ?? (namespace && waveAt(WAVES.namespace, members));
+  const next =
+    waveAfter(position.wave, members) ?? (namespace && waveAt(Math.max(WAVES.namespace, position.wave), members));
   // Outside a planned namespace nobody confirmed a later arrival. The garbage collector takes it, and we only wait.
   const due = reached.filter(({ arrived }) => lane.namespace ?? !arrived);
-  return { ...NO_ACTION, due, awaited: objectsIn(reached), violations, ...(next && { next }) };
+  return {
+    ...NO_ACTION,
+    due,
+    awaited: unique([...objectsIn(reached), ...view.holders]),
+    violations,
+    ...(next && { next }),
+  };
 }
 
 /** Whether an object rules out deleting its namespace at once. */
 function needsOwnTurn({ object, wave }: Member): boolean {
-  return wave < WAVES.configuration || object.finalizers.length > 0 || annotatedWave(object) !== undefined;
+  return wave !== WAVES.configuration || object.finalizers.length > 0 || annotatedWave(object) !== undefined;
 }
 
 function holdsBack({ why }: ReadFailure, wave: number, isWholeNamespace: boolean): boolean {
@@ -181,11 +196,16 @@ function holdsBack({ why }: ReadFailure, wave: number, isWholeNamespace: boolean
   }
 }
 
-function cameBack({ object, wave, arrived }: Member, position: LanePosition): boolean {
-  const waveWasDone = wave < position.wave || position.revisit;
-  if (!arrived || !waveWasDone || wave >= WAVES.configuration || isTerminating(object)) return false;
-  // Whatever makes it may be among the workloads, so those go first unless the object needs them for its cleanup.
-  return position.wave > WAVES.workloads || hasThirdPartyFinalizer(object);
+function findComebacks({ position, members, holders }: LaneView, reached: readonly Member[]): Member[] {
+  const mayBeMaker = ({ object, wave, arrived }: Member): boolean =>
+    !arrived && wave >= position.wave && isWorkload(object);
+  const makersAreGone = position.wave > WAVES.workloads && !members.some(mayBeMaker);
+  return reached.filter(({ object, wave, arrived, awaited }) => {
+    const waveWasDone = wave < position.wave || position.revisit;
+    if (!arrived || awaited || !waveWasDone || wave >= WAVES.configuration || isTerminating(object)) return false;
+    // Whatever makes it may be among the workloads, so those go first unless the object needs them.
+    return makersAreGone || hasThirdPartyFinalizer(object) || holders.has(object);
+  });
 }
 
 /** The namespace controller deletes everything in the end. We only go ahead of it, in order. */
@@ -193,5 +213,10 @@ function finishNamespace(namespace: LiveObject, contents: readonly Member[]): Ne
   const held = contents.filter(({ object }) => hasThirdPartyFinalizer(object));
   const upTo = held.reduce((low, { wave }) => Math.min(low, wave), Infinity);
   const at = held.length > 0 ? waveAt(upTo, held) : { wave: WAVES.namespace, counts: { Namespace: 1 } };
-  return { ...NO_ACTION, due: contents.filter(({ wave }) => wave <= upTo), awaited: [namespace], at };
+  return {
+    ...NO_ACTION,
+    due: contents.filter(({ wave }) => wave <= upTo),
+    awaited: [namespace, ...objectsIn(contents.filter(({ awaited }) => awaited))],
+    at,
+  };
 }

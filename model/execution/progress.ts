@@ -1,12 +1,12 @@
 import { groupBy } from '../collections.js';
 import type { ObjectIdentity } from '../kubernetes/objects.js';
 import { waveNumber, type NextWave, type SealedPlan } from '../plan/plan.js';
-import { describeWave, WAVES } from '../plan/waves.js';
+import { waveName, WAVES } from '../plan/waves.js';
 import type { WaveProgress } from '../report/report.js';
 import { HOUR } from '../text/duration.js';
 import type { KindCounts } from '../text/text.js';
 import type { Timing } from './protocol.js';
-import type { LaneResult, RoundRequest, WatchResult } from './rounds.js';
+import type { FullRead, LaneResult, RoundRequest, WatchResult } from './rounds.js';
 
 /** How far one lane has come. The workflow holds these, and the functions here are all that change them. */
 export interface LaneState extends Omit<NextWave, 'repeat'> {
@@ -31,6 +31,9 @@ export interface LaneState extends Omit<NextWave, 'repeat'> {
   /** The start of a standstill that ended after the lane's last round, and in which anything may have arrived. */
   stillSince?: number;
   takesAccess?: boolean;
+  yields?: boolean;
+  /** Without one, the next round reads everything. */
+  fullRead?: FullRead;
 }
 
 export const SWEEPS = 3;
@@ -48,6 +51,7 @@ function entering({ wave, counts }: NextWave, now: number): Omit<LaneState, 'fin
     waiting: 0,
     watch: [],
     next: undefined,
+    yields: undefined,
   };
 }
 
@@ -79,7 +83,7 @@ export function positionOf(index: number, lane: LaneState, diagnose: boolean): R
   const { wave, revisit, accepted, parked, sweepsLeft, failingSince, weight, progressAt, stillSince, takesAccess } =
     lane;
   const failing = failingSince !== undefined && { failing: true };
-  const past = { weight, progressAt, stillSince, takesAccess };
+  const past = { weight, progressAt, stillSince, takesAccess, yields: lane.yields, fullRead: lane.fullRead };
   return { lane: index, wave, revisit, accepted, parked, diagnose, maySweep: sweepsLeft > 0, ...past, ...failing };
 }
 
@@ -104,7 +108,8 @@ function moveOn(lane: LaneState, isNamespace: boolean, now: number, timing: Timi
     return;
   }
   const stays = next.wave === lane.wave;
-  const settle = stays || (isNamespace && lane.acted && lane.wave < WAVES.configuration) ? timing.settleMs : 0;
+  const endsDefaultWave = lane.wave < WAVES.configuration && Math.floor(next.wave) > lane.wave;
+  const settle = stays || (isNamespace && lane.acted && endsDefaultWave) ? timing.settleMs : 0;
   const kept = next.repeat && { progressAt: lane.progressAt, weight: lane.weight, stuck: lane.stuck };
   Object.assign(lane, entering(next, now), kept, {
     lookAt: now + settle,
@@ -125,13 +130,18 @@ export function applyRound(
   const { accepted, waiting, weight, next, blocked } = result;
   Object.assign(lane, result.at, { accepted, waiting, weight, next, revisit: true, acted: lane.acted || result.acted });
   lane.takesAccess = result.takesAccess;
+  lane.fullRead = result.fullRead;
   if (result.swept) lane.sweepsLeft -= 1;
 
   const progressed = lane.progressAt === now;
   lane.stuck = blocked && !result.acted && (lane.stuck || wasQuiet);
   lane.parked = blocked;
   lane.watch = blocked && !result.swept ? [] : result.watch;
-  if (blocked && !result.swept) lane.lookAt = undefined;
+  lane.yields = result.yields;
+  if (result.ahead) {
+    lane.watch = result.ahead;
+    lane.lookAt = now + (result.ahead.length > 0 ? Math.max(timing.stuckAfterMs, timing.settleMs) : timing.settleMs);
+  } else if (blocked && !result.swept) lane.lookAt = undefined;
   else if (waiting === 0) moveOn(lane, isNamespace, now, timing);
   // Quiet with nothing wrong, such as a pod within its grace period: keep watching without asking too often.
   else if (wasQuiet && !progressed) lane.lookAt = now + Math.max(timing.stuckAfterMs, SHORTEST_REWAIT_MS);
@@ -145,7 +155,7 @@ export function applyWatch(
   now: number,
   timing: Timing,
 ): void {
-  const sawAll = lane.watch.length === lane.waiting;
+  const sawAll = !lane.yields && lane.watch.length === lane.waiting;
   lane.stillSince ??= staleSince(lane.progressAt, now, timing);
   if (result.gone && sawAll) {
     lane.progressAt = now;
@@ -159,7 +169,7 @@ export function applyWatch(
     if (sawAll) lane.weight = undefined;
     const went = new Set(result.went);
     lane.watch = lane.watch.filter(({ uid }) => !went.has(uid));
-    lane.waiting -= went.size;
+    if (!lane.yields) lane.waiting -= went.size;
   }
 }
 
@@ -170,7 +180,7 @@ export function staleSince(since: number, now: number, { standstillMs = HOUR }: 
 
 /** Brings parked lanes into the next round. */
 export function wakeParked(lanes: readonly LaneState[], now: number, sweeps: number): void {
-  for (const lane of lanes.filter(({ parked, lookAt }) => parked && lookAt === undefined)) {
+  for (const lane of lanes.filter(({ parked, lookAt, yields }) => parked && (lookAt === undefined || yields))) {
     lane.lookAt = now;
     lane.sweepsLeft = Math.max(lane.sweepsLeft, sweeps);
   }
@@ -188,6 +198,6 @@ export function summariseWaves(plan: SealedPlan, lanes: readonly LaneState[]): W
       for (const [kind, count] of members.flatMap((lane) => Object.entries(lane.counts)))
         counts[kind] = (counts[kind] ?? 0) + count;
       const waiting = members.reduce((sum, lane) => sum + lane.waiting, 0);
-      return { number: waveNumber(plan, wave), of: plan.waves.length, name: describeWave(wave).name, counts, waiting };
+      return { number: waveNumber(plan, wave), of: plan.waves.length, name: waveName(wave), counts, waiting };
     });
 }

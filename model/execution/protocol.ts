@@ -1,6 +1,9 @@
+import type { Drain } from '../cluster/drain.js';
+import type { Hook } from '../helm/release.js';
 import type { Unverified } from '../kubernetes/failures.js';
 import type { Page, PlanOptions, SealedPlan } from '../plan/plan.js';
-import type { Claim, Report, Subject } from '../report/report.js';
+import type { Claim } from '../report/decision-record.js';
+import type { Report, Subject } from '../report/report.js';
 
 /** Names that starters, workers and people's scripts share. They are part of the contract. */
 export const TEARDOWN_WORKFLOW = 'teardown';
@@ -84,6 +87,10 @@ export interface TeardownRequest {
   timing: Timing;
   /** Why the plan must be approved before it runs, if it must. */
   approval?: string;
+  hooks?: Hook[];
+  /** The UIDs that go only once all else has gone: Helm's records, and node pools. */
+  last?: string[];
+  drain?: Drain;
 }
 
 export interface PageInput {
@@ -100,8 +107,10 @@ export interface PageInput {
 /** The flags of a command that attaches to an open teardown. */
 export interface Amendment {
   by: string;
+  user?: string;
   releaseFinalizers: string[];
   allowUnverified: boolean;
+  allowOutsideUsers?: boolean;
   stuckAfterMs?: number;
   maxObjects?: number;
   /** The UIDs of the arrivals that the command showed, and that were confirmed. */

@@ -119,3 +119,8 @@ export function describeReadFailures(readFailures: readonly ReadFailure[]): Unve
     return { what: `${listSome(resources, 6)} ${place}`, why: WHY[why], ...(namespace && { namespace }), resources };
   });
 }
+
+/** The same, for a search for what still needs the plan's objects. */
+export function describeUnsearched(readFailures: readonly ReadFailure[]): Unverified[] {
+  return describeReadFailures(readFailures).map((entry) => ({ ...entry, what: `other users, among ${entry.what}` }));
+}

@@ -74,8 +74,21 @@ export function isNamespace(object: Typed): boolean {
   return is(object, TYPES.namespace);
 }
 
-export function isCustom({ type }: Typed): boolean {
+export function isCustom({ type }: { type: Pick<ResourceType, 'group'> }): boolean {
   return !BUILT_IN_GROUPS.has(type.group);
+}
+
+/** The domain that one project's API groups share. Some domains are home to many projects. */
+export function projectOf({ group }: ResourceType): string {
+  const isShared = /\.((x-)?k8s\.io|coreos\.com|openshift\.io|github\.io|k8s\.aws|cattle\.io)$/.test(group);
+  return group
+    .split('.')
+    .slice(isShared ? -3 : -2)
+    .join('.');
+}
+
+export function shortNameOf(builtInPlural: string): string | undefined {
+  return SHORT_NAMES.get(builtInPlural);
 }
 
 /** The ways to write a kind that need no discovery. */
@@ -93,10 +106,18 @@ export function isExtension(object: Typed): boolean {
   return object.type.group === ADMISSION || is(object, TYPES.crd) || is(object, TYPES.apiService);
 }
 
+export function isSnapshot({ type }: Typed): boolean {
+  return SNAPSHOTS.test(resourceName(type)) && type.namespaced;
+}
+
+export function isSnapshotContent({ type }: Typed): boolean {
+  return SNAPSHOTS.test(resourceName(type)) && !type.namespaced;
+}
+
 /** Creating it again does not bring back what it held. */
 export function holdsData(object: Typed): boolean {
-  const isSnapshot = SNAPSHOTS.test(resourceName(object.type));
-  return isSnapshot || [TYPES.claim, TYPES.volume, TYPES.namespace, TYPES.crd].some((type) => is(object, type));
+  const isStore = [TYPES.claim, TYPES.volume, TYPES.namespace, TYPES.crd].some((type) => is(object, type));
+  return isStore || SNAPSHOTS.test(resourceName(object.type));
 }
 
 /** Something the caller's own access may rest on. */
@@ -108,6 +129,10 @@ export function grantsAccess(object: LiveObject): boolean {
 /** Put back or written anew for as long as the namespace lives, so deleting it earlier achieves nothing. */
 export function isAutoRecreated(object: LiveObject): boolean {
   return is(object, TYPES.event) || (is(object, TYPES.configMap) && EVERY_NAMESPACE_CONFIG_MAPS.has(object.name));
+}
+
+export function isDefaultAccount(object: LiveObject): boolean {
+  return is(object, TYPES.serviceAccount) && object.name === 'default';
 }
 
 /** The namespace whose fate an object shares. A Namespace shares its own. */

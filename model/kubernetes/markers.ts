@@ -3,6 +3,12 @@ import type { LiveObject } from './objects.js';
 export const PREFIX = 'durable-teardown.dev/';
 export const PROTECT = `${PREFIX}protect`;
 export const WAVE = `${PREFIX}wave`;
+export const NEEDS = `${PREFIX}needs`;
+export const DEPENDS_ON = 'config.kubernetes.io/depends-on';
+export const SYNC_WAVE = 'argocd.argoproj.io/sync-wave';
+export const HELM_RELEASE = 'meta.helm.sh/release-name';
+export const HELM_POLICY = 'helm.sh/resource-policy';
+export const HELM_NAMESPACE = 'meta.helm.sh/release-namespace';
 export const SERVICE_ACCOUNT_TOKEN = 'kubernetes.io/service-account.name';
 
 const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
@@ -12,7 +18,7 @@ const DISABLED = /^\s*disabled\s*$/i;
 
 /** What other tools write on an object that must outlive its release or application. */
 const KEEP_MARKERS: Record<string, RegExp> = {
-  'helm.sh/resource-policy': /^\s*keep\s*$/i,
+  [HELM_POLICY]: /^\s*keep\s*$/i,
   'argocd.argoproj.io/sync-options': /(^|,)\s*(Delete|Prune)=(false|confirm)\s*(,|$)/i,
   [`${FLUX}prune`]: DISABLED,
   [`${FLUX}reconcile`]: DISABLED,
@@ -26,13 +32,13 @@ export function isMarker(annotation: string): boolean {
     annotation.startsWith(PREFIX) ||
     Object.hasOwn(KEEP_MARKERS, annotation) ||
     annotation.startsWith('janitor/') ||
-    annotation === ARGO_TRACKING ||
-    annotation === FLUX_FORCE ||
-    annotation === SERVICE_ACCOUNT_TOKEN
+    [ARGO_TRACKING, SYNC_WAVE, DEPENDS_ON, FLUX_FORCE, HELM_RELEASE, HELM_NAMESPACE, SERVICE_ACCOUNT_TOKEN].includes(
+      annotation,
+    )
   );
 }
 
-export type Marked = Pick<LiveObject, 'labels' | 'annotations'>;
+export type Marked = Pick<LiveObject, 'labels' | 'annotations' | 'keptByHand'>;
 
 function valuesOf(object: Marked, key: string): string[] {
   return [object.labels[key], object.annotations[key]].filter((value) => value !== undefined);
@@ -49,6 +55,15 @@ export function keepMarkerOf(object: LiveObject): string | undefined {
     if (value !== undefined) return `${key}: ${value}`;
   }
   return undefined;
+}
+
+/** Whether the controller of an Application, Kustomization or HelmRelease leaves an object when it cascades. */
+export function isSparedBy(kind: string, object: Marked): boolean {
+  const has = (key: string, pattern = KEEP_MARKERS[key]): boolean =>
+    valuesOf(object, key).some((value) => pattern?.test(value));
+  if (kind === 'Kustomization') return ['prune', 'reconcile', 'ssa'].some((key) => has(`${FLUX}${key}`));
+  const isKept = has(HELM_POLICY) && !(kind === 'HelmRelease' && object.keptByHand);
+  return isKept || (kind === 'Application' && has('argocd.argoproj.io/sync-options', /(^|,)\s*Delete=false\s*(,|$)/));
 }
 
 /** Flux's word for an object that may be deleted, and must not be recreated to change an immutable field. */

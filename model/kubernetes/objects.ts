@@ -51,15 +51,36 @@ export interface ServiceRef {
   name: string;
 }
 
+/** What a Flux or Argo CD object has applied. */
+export interface Inventory {
+  /** Unset where only labels say. */
+  entries?: { group: string; kind: string; namespace?: string; name: string }[];
+  /** Its controller deletes them with it. */
+  cascades: boolean;
+  isRemote: boolean;
+}
+
+/** What a PersistentVolume or a VolumeSnapshotContent stands for. */
+export interface Storage {
+  policy: string;
+  handle?: string;
+  driver?: string;
+  size?: string;
+  boundTo?: { namespace: string; name: string; uid?: string };
+}
+
 /** The few facts from outside `metadata` that order and guards depend on. */
 export interface Traits {
   loadBalancer?: boolean;
   /** The Services that a webhook configuration, APIService or CRD calls. */
   backends?: ServiceRef[];
-  /** On a volume: the claim whose deletion destroys it. */
+  addresses?: string[];
+  /** On a volume or snapshot content: the claim or snapshot whose deletion destroys it. */
   reclaimedWith?: string;
-  /** On a claim: whether a pod mounts it. Unset when that was not looked up. */
-  mounted?: boolean;
+  storage?: Storage;
+  inventory?: Inventory;
+  /** On a Service: the labels of the pods behind it. */
+  selector?: Record<string, string>;
 }
 
 /** An object as last read. It never holds data, or an annotation that could repeat data. */
@@ -74,6 +95,8 @@ export interface LiveObject extends ObjectIdentity {
   traits?: Traits;
   /** Argo CD is among its field managers. */
   writtenByArgo?: true;
+  /** Its Helm resource policy was added by someone else than Helm, which goes by its stored manifest. */
+  keptByHand?: true;
 }
 
 export function apiVersionOf(type: ResourceType): string {
@@ -87,6 +110,11 @@ export function groupOf(apiVersion: string): string {
 /** `deployments.apps`: the name that RBAC and CRDs use, the same in every version. */
 export function resourceName(type: Pick<ResourceType, 'group' | 'plural'>): string {
   return type.group === '' ? type.plural : `${type.plural}.${type.group}`;
+}
+
+export function parseResourceName(resource: string): Pick<ResourceType, 'group' | 'plural'> {
+  const [plural = '', ...group] = resource.split('.');
+  return { plural, group: group.join('.') };
 }
 
 /** The UID as the server knows it, for requests and for output. */

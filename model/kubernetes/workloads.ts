@@ -1,11 +1,18 @@
 import { isCustom } from './kinds.js';
-import type { LiveObject, ObjectIdentity, ResourceType } from './objects.js';
+import type { Address, ObjectIdentity, ResourceType } from './objects.js';
 
-/** A long-running workload, reduced to what can identify it as a controller. */
-export interface Workload extends ObjectIdentity {
+/** What a workload's pods are, as far as that can identify a controller. */
+export interface PodTraits {
   serviceAccount: string;
   /** Its own name, its application labels, and the names of its containers, images and commands. */
   aliases: string[];
+  labels: Record<string, string>;
+  /** The directories of the kubelet's plugins that it uses, which CSI drivers name after themselves. */
+  plugins: string[];
+}
+
+/** A long-running workload. */
+export interface Workload extends ObjectIdentity, PodTraits {
   wanted: number;
   ready: number;
   selector: Record<string, string>;
@@ -18,6 +25,14 @@ export interface Grant {
   namespace?: string;
   groups: string[];
   resources: string[];
+  /** The UIDs of the binding and the role. */
+  sources?: string[];
+}
+
+export interface Rights {
+  grants: Grant[];
+  /** Every binding of a ServiceAccount, whatever it grants. */
+  bindings: { account: Grant['account']; binding: ObjectIdentity; role: Address; subjectCount: number }[];
 }
 
 /** What is known of the cluster's controllers. */
@@ -49,10 +64,8 @@ export function mentionsAny(names: readonly string[], clues: readonly string[]):
   return names.some((name) => wordsOf(name).some((word) => clues.includes(word)));
 }
 
-export function grantsOf(workload: Workload, { grants }: Controllers): Grant[] {
-  return grants.filter(
-    ({ account }) => account.namespace === workload.namespace && account.name === workload.serviceAccount,
-  );
+export function accountKey({ namespace = '', name }: { namespace?: string; name: string }): string {
+  return `${namespace}/${name}`;
 }
 
 /** `exact` leaves out rules for every group, which say nothing about who is in charge. */
@@ -63,20 +76,4 @@ export function covers(grant: Grant, type: ResourceType, match: 'exact' | 'any')
 
 export function reaches(grant: Grant, namespace: string | undefined): boolean {
   return grant.namespace === undefined || grant.namespace === namespace;
-}
-
-/**
- * Whether `object` may be waiting on `workload`. RBAC decides where it says anything about the kind.
- * Otherwise the name does, unless the workload has such objects at home and so seems to serve only those.
- */
-export function mayServe(
-  workload: Workload,
-  object: LiveObject,
-  grants: readonly Grant[],
-  hasOwnInstances: boolean,
-): boolean {
-  const relevant = grants.filter((grant) => covers(grant, object.type, 'any'));
-  if (relevant.length > 0) return relevant.some((grant) => reaches(grant, object.namespace));
-  if (hasOwnInstances && workload.namespace !== object.namespace) return false;
-  return mentionsAny(workload.aliases, cluesFor(object.type, object.finalizers));
 }

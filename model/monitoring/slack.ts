@@ -1,5 +1,6 @@
 import { describe } from '../kubernetes/objects.js';
-import { decisionLine, type Receipt } from '../report/report.js';
+import { decisionLine } from '../report/decision-record.js';
+import type { Receipt } from '../report/report.js';
 import { clip, printable, shellCommand } from '../text/text.js';
 import type { Notice } from './notice.js';
 

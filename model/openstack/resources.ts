@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hashOf } from '../plan/digest.js';
 import type { Resource } from '../prune/provider.js';
-import { parseJson } from '../text/text.js';
+import { parseJson } from '../text/json.js';
 import { inKeyOrder, mappingAt } from '../yaml/outline.js';
 import type { NeutronFlavors } from './settings.js';
 

@@ -69,6 +69,8 @@ const MARKS: Mark[] = [
   },
 ];
 
+export const EXPIRY_KEYS = MARKS.map(({ key }) => key);
+
 /** Where marks disagree the latest wins, and one that cannot be read stops them all. */
 export function expiryOf(object: LiveObject, spellings: readonly Spelling[]): Expiry {
   let latest: Expiry & { state: 'none' | 'set' } = { state: 'none' };

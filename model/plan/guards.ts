@@ -1,5 +1,7 @@
 import { reachable } from '../collections.js';
-import { compileGlob } from '../config/glob.js';
+import { compileNameGlob } from '../config/glob.js';
+import { findDiskViolations } from '../impact/disks.js';
+import { describeUses, type Use } from '../impact/users.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from '../kubernetes/kinds.js';
 import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from '../kubernetes/markers.js';
 import { describe, isTerminating, refOf, serverUid, type LiveObject, type ObjectRef } from '../kubernetes/objects.js';
@@ -20,6 +22,7 @@ export interface GuardPolicy {
   spareData?: boolean;
   /** The UID of the object that is deleted in order to be created again. */
   recreating?: string;
+  order?: PlanOptions['order'];
 }
 
 export type GuardName =
@@ -32,9 +35,13 @@ export type GuardName =
   | 'already-open'
   | 'outside-instances'
   | 'outside-backend'
+  | 'outside-inventory'
+  | 'outside-users'
+  | 'unreclaimable'
   | 'max-objects'
   | 'unreadable'
   | 'caller-forbidden'
+  | 'server-dry-run'
   | 'bad-annotation'
   | 'not-expired'
   | 'empty-source'
@@ -42,6 +49,10 @@ export type GuardName =
   | 'changed-source'
   | 'prune-threshold'
   | 'unsealed'
+  | 'stale-plan'
+  | 'edited-plan'
+  | 'other-cluster'
+  | 'still-deleting'
   | 'unconfirmed';
 
 /** A guard saying no. */
@@ -68,7 +79,7 @@ type Verdict = { guard: GuardName; why: string } | undefined;
 
 function matcher(pattern: string | undefined): (values: string[]) => boolean {
   if (pattern === undefined) return () => true;
-  const matches = compileGlob(pattern, { dot: true, nocase: true });
+  const matches = compileNameGlob(pattern);
   return (values) => values.some((value) => value !== '' && matches(value));
 }
 
@@ -114,6 +125,8 @@ export function findViolations(
   scope: ReadonlySet<string>,
   snapshot: ClusterSnapshot,
   policy: GuardPolicy,
+  breaking: readonly Use[] = [],
+  isUnshown: Parameters<typeof findDiskViolations>[2] = () => false,
 ): GuardViolation[] {
   const going = cascadeOf(scope, snapshot, 'possible');
   const judge = createGuardCheck(policy);
@@ -139,15 +152,21 @@ export function findViolations(
     }
   }
   for (const { subject, cause, guard } of findExternalDependants(scope, snapshot, going)) {
-    const harm = guard === 'outside-instances' ? 'would be deleted with' : 'stays, but is served from';
+    const harm = guard === 'outside-backend' ? 'stays, but is served from' : 'would be deleted with';
     const message = `${describe(subject)} ${harm} ${describe(cause)} (--include-dependants adds it to the plan)`;
     object(guard, subject, [cause], message);
   }
+  for (const { user, needed, message } of describeUses(breaking)) {
+    const waysOut = '--include-dependants adds the users to the plan, and --allow-outside-users accepts the damage';
+    object('outside-users', user, [snapshot.find(needed.uid) ?? needed], `${message} (${waysOut})`);
+  }
+  for (const { guard, subject, holder, message } of findDiskViolations(going, snapshot, isUnshown))
+    object(guard, subject, [holder], message);
   return violations;
 }
 
 interface ExternalDependant {
-  guard: 'outside-instances' | 'outside-backend';
+  guard: 'outside-instances' | 'outside-backend' | 'outside-inventory';
   subject: LiveObject;
   cause: LiveObject;
 }
@@ -164,6 +183,9 @@ export function findExternalDependants(
     if (scope.has(subject.uid)) continue;
     const crd = snapshot.crdOf(subject);
     if (goes(crd)) dependants.push({ guard: 'outside-instances', subject, cause: crd });
+    // Once its deletion has begun, holding back would save nothing.
+    const applier = snapshot.prunersOf(subject).find((one) => goes(one) && !isTerminating(one));
+    if (applier && !isTerminating(subject)) dependants.push({ guard: 'outside-inventory', subject, cause: applier });
     const servers = (subject.traits?.backends ?? []).flatMap(({ namespace, name }) => [
       snapshot.namespace(namespace),
       snapshot.contentsOf(namespace).find((object) => is(object, TYPES.service) && object.name === name),

@@ -1,11 +1,14 @@
 import { groupBy } from '../collections.js';
+import type { Remnant } from '../impact/remnants.js';
 import { pin, resourceName, type ObjectIdentity, type ResourceType } from '../kubernetes/objects.js';
+import type { OrderRules } from '../order/facts.js';
+import type { Claim, DecisionRecord } from '../report/decision-record.js';
 import { countKinds, type KindCounts } from '../text/text.js';
 import type { Spelling } from './expiry.js';
 import { WAVES } from './waves.js';
 
 /** Why an object is in a plan. */
-export type Inclusion = 'target' | 'content' | 'owned' | 'dependant';
+export type Inclusion = 'target' | 'content' | 'owned' | 'dependant' | 'inventory' | 'reclaimed';
 
 export interface PlannedObject extends ObjectIdentity {
   /** An index into the plan's lanes. */
@@ -28,6 +31,10 @@ export interface Lane {
   /** Lanes that must have reached a wave before this one starts it. */
   after: number[];
   first: NextWave;
+  /** Its waves alone would not keep every edge, so each round looks at the graph. */
+  checksEdges?: true;
+  /** Its planner could not look everywhere for users, so the first round looks too. */
+  checksUsers?: true;
 }
 
 /** How the deletion of one object treats what it owns. All others are deleted in the background. */
@@ -51,6 +58,18 @@ export interface PlanOptions {
   cascade?: Cascade;
   /** Kinds whose deletion destroys data are guarded. */
   spareData?: boolean;
+  /** Who accepted that the plan breaks objects that stay. */
+  allowOutsideUsers?: Claim;
+  /** From the config that the plan was made with. */
+  order?: OrderRules;
+  /** The planned Flux and Argo CD objects are stopped first, so they take nothing along. */
+  wholeCluster?: boolean;
+  /** Each volume that would be destroyed is switched to Retain first. */
+  keepData?: true;
+  /** The caller has written a backup or declined one, so the worker writes none. */
+  noBackup?: true;
+  /** It is a saved plan, so whatever arrives needs approval. */
+  isSaved?: true;
 }
 
 /** Objects that share everything but name and UID. This is the form that histories store. */
@@ -76,9 +95,16 @@ export interface SealedPlan {
   waves: number[];
   lanes: Lane[];
   contents: PlanContents;
+  /** For the receipt: what it leaves, and the damage that was accepted. */
+  remnants?: Remnant[];
+  accepted?: DecisionRecord;
+  /** It holds every volume and snapshot that it destroys. */
+  showsData?: true;
 }
 
 export const MOST_NAMESPACES = 500;
+/** Each takes about 600 bytes of a workflow's input, for which Temporal allows 2 MB. */
+export const MOST_IN_CLUSTER = 2500;
 const INLINE_BYTES = 48_000;
 const PAGE_BYTES = 256_000;
 const GROUP_BYTES = 700;

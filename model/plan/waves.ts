@@ -1,3 +1,7 @@
+import { isNamespace } from '../kubernetes/kinds.js';
+import { WAVE } from '../kubernetes/markers.js';
+import type { LiveObject } from '../kubernetes/objects.js';
+
 /** Positions are stored in histories and written in annotations, so they never change. */
 export const WAVES = {
   resources: 10,
@@ -13,29 +17,29 @@ export const WAVES = {
   namespace: 100,
 } as const;
 
-export type WaveName = keyof typeof WAVES;
+/** For what is held back until all else has gone. No annotation can ask for these. */
+export const LAST_WAVES = { records: 99.5, nodes: 110 } as const;
 
-const REASONS: Record<WaveName, string> = {
-  resources: 'these need a live controller to clean up after them',
-  hosts: 'these need a live controller, and run workloads that earlier objects may use',
-  suppliers: 'these own a Secret that earlier objects may need',
-  providers: 'earlier objects need these for provider configuration or credentials',
-  extensions: 'these extend the API, and go while their backends still run',
-  operators: 'these make up an operator that earlier objects need',
-  workloads: 'nothing needs these as a controller or backend any more',
-  claims: 'the workloads that mounted these are gone',
-  volumes: 'the claims on these are gone',
-  configuration: 'nothing needs this configuration, these credentials or this access any more',
-  namespace: 'it ends last, and takes what is left with it',
-};
+export type WaveName = keyof typeof WAVES;
 
 export const WAVE_NAMES = Object.keys(WAVES) as WaveName[];
 
-export function describeWave(position: number): { name: string; reason: string } {
-  const name = WAVE_NAMES.find((candidate) => WAVES[candidate] === position);
-  return name
-    ? { name, reason: REASONS[name] }
-    : { name: `position ${position}`, reason: 'an annotation put these here, or they follow objects that go late' };
+const STEPS = 100;
+
+/** Where something goes that an object of this wave needs. At the end of a long chain, that is the same wave. */
+export function waveAfter(position: number): number {
+  const next = (Math.round(position * STEPS) + 1) / STEPS;
+  return Math.floor(next) === Math.floor(position) ? next : position;
+}
+
+export function waveName(position: number): string {
+  if (position === LAST_WAVES.records) return 'records';
+  const whole = Math.floor(position);
+  const name =
+    (whole === LAST_WAVES.nodes ? 'nodes' : WAVE_NAMES.find((candidate) => WAVES[candidate] === whole)) ??
+    `position ${whole}`;
+  const step = Math.round((position - whole) * STEPS);
+  return step === 0 ? name : `after ${name}${step > 1 ? ` (${step})` : ''}`;
 }
 
 /** The position that a wave annotation asks for. Nothing can go after the namespace, so high numbers mean "last". */
@@ -44,4 +48,9 @@ export function parseWave(value: string): number | undefined {
   const name = WAVE_NAMES.find((candidate) => candidate === text);
   const position = name ? WAVES[name] : /^-?\d{1,6}$/.test(text) ? Number(text) : undefined;
   return position === undefined ? undefined : Math.min(position, WAVES.namespace - 1);
+}
+
+export function annotatedWave(object: LiveObject): number | undefined {
+  const value = object.annotations[WAVE];
+  return value === undefined || isNamespace(object) ? undefined : parseWave(value);
 }

@@ -1,4 +1,4 @@
-import { reachable } from '../collections.js';
+import { reachable, unique } from '../collections.js';
 import { selects } from '../kubernetes/admission.js';
 import type { Discovery } from '../kubernetes/discovery.js';
 import { homeOf } from '../kubernetes/kinds.js';
@@ -12,7 +12,9 @@ import {
 } from '../kubernetes/objects.js';
 import { parseSelector } from '../kubernetes/selector.js';
 import { cascadeParents, cascadeOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
+import type { Refusal } from '../plan/guards.js';
 import type { PlannedObject, PlanOptions } from '../plan/plan.js';
+import { listSome } from '../text/text.js';
 import type { Wanted } from './desired.js';
 
 /** All that a prune keeps of a manifest. The rest may be a Secret's values. */
@@ -43,6 +45,14 @@ export function keyOfManifest(manifest: Named, discovery: Discovery, namespace: 
 
 export function namesOfUnknownKinds(keys: readonly string[]): string[] {
   return keys.flatMap((key) => (key.startsWith(`${ANY}/`) ? [key.slice(2)] : []));
+}
+
+/** Another environment's manifests are as good as empty for `namespace`: they keep nothing in it. */
+export function checkSourcesReach({ byKey }: Wanted, namespace: string): Refusal[] {
+  const homes = unique([...byKey.keys()].map((key) => key.split('/')[2] ?? ANY)).filter((home) => home !== ANY);
+  if (homes.length === 0 || homes.includes(namespace)) return [];
+  const message = `Nothing is desired in namespace ${namespace}: the manifests are for ${listSome(homes.sort(), 3)} ("teardown prune --allow-empty" accepts it, for one run)`;
+  return [{ guard: 'empty-source', message }];
 }
 
 /** The labels that an object must have to match. */

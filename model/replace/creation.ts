@@ -4,6 +4,7 @@ import { hashOf } from '../plan/digest.js';
 import { shortDigest } from '../plan/plan.js';
 import { inKeyOrder, isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import { withCarried } from './keeping.js';
+import { isSame } from './managed-fields.js';
 import { CONTAINER_LISTS, CREATED_BY, LAST_APPLIED, MADE_FROM, withValue } from './manifest.js';
 import type { Field } from './ownership.js';
 import type { Body, Replacement, ReplaceRequest } from './protocol.js';
@@ -39,7 +40,7 @@ export function withFingerprint(address: Address, update: Body, manifest: Body):
 function includes(whole: unknown, part: unknown): boolean {
   if (Array.isArray(part)) return part.every((item) => listAt(whole, []).some((other) => includes(other, item)));
   if (isMapping(part)) return Object.entries(part).every(([key, value]) => includes(valueAt(whole, [key]), value));
-  return part === null || part === whole;
+  return part === null || isSame(part, whole);
 }
 
 function withImagesOf(manifest: Body, pod: Body, path: string[]): Body {

@@ -1,4 +1,4 @@
-import { parseJson } from '../text/text.js';
+import { digitsOf, parseJson } from '../text/json.js';
 import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import type { Body } from './protocol.js';
 
@@ -9,6 +9,7 @@ export type Steps = readonly string[];
 export function isSame(one: unknown, other: unknown): boolean {
   if (Array.isArray(one))
     return Array.isArray(other) && one.length === other.length && one.every((item, at) => isSame(item, other[at]));
+  if (digitsOf(one)) return digitsOf(one) === digitsOf(other);
   if (!isMapping(one) || !isMapping(other)) return one === other;
   return Object.keys({ ...one, ...other }).every((key) => isSame(valueAt(one, [key]), valueAt(other, [key])));
 }

@@ -1,4 +1,4 @@
-import { parseJson } from '../text/text.js';
+import { parseJson } from '../text/json.js';
 import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import { childrenOf, describeSteps, fieldsAt, isItem, isSame, stepsBelow, type Steps } from './managed-fields.js';
 import { BOOKKEEPING, KEPT, LAST_APPLIED } from './manifest.js';

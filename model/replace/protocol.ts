@@ -77,6 +77,10 @@ export function firstRecord({ address, action, uid, manifest }: Planned): Replac
   };
 }
 
+export function copiesOf(replacements: readonly Replacement[]): ObjectIdentity[] {
+  return replacements.flatMap(({ manifest }) => (manifest && 'staged' in manifest ? [manifest.staged] : []));
+}
+
 export function firstReport(id: string, { subject, digest, replacements }: ReplaceRequest): Report {
   const records = replacements.map(firstRecord);
   return { ...newReport(id, subject, digest, 0), replacements: records, note: summariseRecords(records) };
@@ -103,7 +107,8 @@ export function describeRecord({ object, state, ready, detail }: ReplacementReco
 }
 
 export function howToCreate({ address, source }: Replacement): string {
-  const flags = ['-f', source, ...(address.namespace ? ['-n', address.namespace] : [])];
+  const input = source.startsWith('-k ') ? ['-k', source.slice(3)] : ['-f', source];
+  const flags = [...input, ...(address.namespace ? ['-n', address.namespace] : [])];
   const ours = shellCommand(['teardown', 'replace', ...flags]);
   const theirs = shellCommand(['kubectl', 'create', ...flags]);
   return `To create it, run: ${ours} (or, once the name is free, ${theirs})`;
@@ -131,8 +136,10 @@ export function settle(
   why: string,
 ): Pick<ReplacementRecord, 'state' | 'detail'> {
   const create = howToCreate(replacement);
-  if (holder === null)
-    return { state: 'unknown', detail: `${why} It could not be read, and may be missing. ${create}` };
+  if (holder === null) {
+    const doubt = 'The worker could not check what has the name now, so the object may be missing.';
+    return { state: 'unknown', detail: `${why} ${doubt} ${create}` };
+  }
   if (!holder) return { state: 'missing', detail: `${why} The object is missing. ${create}` };
   if (holder.terminating) {
     const fate = 'It is being deleted, and will be missing once that has finished.';

@@ -1,7 +1,7 @@
 import { is, TYPES } from '../kubernetes/kinds.js';
 import { isMarker } from '../kubernetes/markers.js';
 import { resourceName, type Address } from '../kubernetes/objects.js';
-import { parseJson } from '../text/text.js';
+import { formatJson, parseJson } from '../text/json.js';
 import { isMapping, listAt, mappingAt, valueAt } from '../yaml/outline.js';
 import {
   CONTAINER_LISTS,
@@ -101,7 +101,7 @@ export function lastAppliedOf(manifest: Body): string {
   let record = manifest;
   for (const field of apiVersion === 'v1' && kind === TYPES.secret.kind ? ['data', 'stringData'] : [])
     for (const key of Object.keys(mappingAt(manifest, [field]))) record = withValue(record, [field, key], '');
-  const text = JSON.stringify(record);
+  const text = formatJson(record);
   if (new TextEncoder().encode(text).length <= LAST_APPLIED_BYTES) return `${text}\n`;
   const { name, namespace, labels } = mappingAt(manifest, ['metadata']);
   return `${JSON.stringify({ apiVersion, kind, metadata: { name, namespace, labels } })}\n`;

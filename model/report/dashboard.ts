@@ -1,10 +1,12 @@
 import { isSkippable, type Blocker } from '../diagnosis/blockers.js';
 import { REASON_PLACEHOLDER } from '../diagnosis/remedies.js';
+import { withHandle } from '../execution/handles.js';
 import { isDecisionCommand, type LocalMode } from '../execution/local-mode.js';
 import { describe } from '../kubernetes/objects.js';
 import { describeRecord } from '../replace/protocol.js';
 import { clip, describeCounts, markdownBlock, markdownText, plural, printable } from '../text/text.js';
-import { decisionLine, isOpen, type DecisionName, type Report, type WaveProgress } from './report.js';
+import { decisionLine, type DecisionName } from './decision-record.js';
+import { isOpen, type Report, type WaveProgress } from './report.js';
 
 // The Web UI's limits are 200 bytes for a summary and 20 kB for details.
 const SUMMARY_CHARACTERS = 150;
@@ -44,6 +46,23 @@ function paragraphs(...parts: (string | false)[]): string {
   return parts.filter(Boolean).join('\n\n');
 }
 
+/** The server refuses a start with larger details, and measures them as JSON. */
+function fits(text: string): boolean {
+  return new TextEncoder().encode(JSON.stringify(text)).length <= DETAILS_BYTES;
+}
+
+/** Lines as a terminal shows them, in Markdown: an indented one is an item of a list. What does not fit is left out. */
+export function renderOutline(lines: readonly string[]): string {
+  let details = '';
+  for (const line of lines.filter((one) => one.trim() !== '')) {
+    const isItem = line.startsWith(' ');
+    const longer = `${details}${isItem ? `\n${bullets([line])}` : `\n\n${prose(clip(line, LINE_CHARACTERS))}`}`;
+    if (!fits(longer)) return paragraphs(details.trim(), 'The rest does not fit: see `teardown status --objects`.');
+    details = longer;
+  }
+  return details.trim();
+}
+
 /** A signal as the Web UI's "Send a Signal" form takes it. */
 function offer(lead: string, signal: DecisionName, input: object): string {
   // The pane is narrow, and does not wrap code.
@@ -70,18 +89,19 @@ function waysOut(blocker: Blocker, plan: string, local: LocalMode | undefined): 
   );
 }
 
-function blockerSection(blocker: Blocker, { plan, outcome }: Report, local: LocalMode | undefined): string {
+function blockerSection(blocker: Blocker, { id, plan, outcome }: Report, local: LocalMode | undefined): string {
   const { cause, object, message, evidence, next, risks } = blocker;
-  const commands = next.flatMap((command, index) => [
-    `# ${risks[index] ?? ''}`,
-    local && isDecisionCommand(command) ? `${command} --local` : command,
-  ]);
+  // The pane clips the long lines of a code block, and wraps a code span. But a span would merge spaces in a name.
+  const commands = next.map((command, index) => {
+    const line = `${withHandle(command, id)}${local && isDecisionCommand(command) ? ' --local' : ''}`;
+    return `${prose(risks[index] ?? '')}\n${/^$|\s\s/.test(line) ? markdownBlock([line]) : markdownText(line)}`;
+  });
   return paragraphs(
     `### ${cause}: ${prose(describe(object))}`,
     prose(message),
     bullets(evidence),
     isOpen(outcome) && waysOut(blocker, plan, local),
-    commands.length > 0 && paragraphs('From a terminal, safest first:', markdownBlock(commands)),
+    commands.length > 0 && paragraphs('From a terminal, safest first:', ...commands),
   );
 }
 
@@ -99,7 +119,6 @@ function headline({ outcome, target, receipt: { counts } }: Report): string {
 /** The workflow's "current details" in the Web UI. */
 export function renderDetails(report: Report, local?: LocalMode): string {
   const { progress, blockers, rejections, receipt } = report;
-  const fits = (text: string): boolean => new TextEncoder().encode(text).length <= DETAILS_BYTES;
   const news = [
     ...progress.slice(0, MOST_WAVES).map(waveLine),
     ...(report.replacements ?? [])

@@ -5,14 +5,8 @@ import { waveNumber, type Inclusion, type PlannedObject, type SealedPlan } from 
 import { accountFor, type Progress } from '../prune/protocol.js';
 import { plural } from '../text/text.js';
 import type { Trail } from './record-trail.js';
-import {
-  isOpen,
-  MOST_LISTED,
-  type Change,
-  type DecisionRecord,
-  type ReplacementRecord,
-  type Report,
-} from './report.js';
+import type { DecisionRecord } from './decision-record.js';
+import { isOpen, MOST_LISTED, type Change, type ReplacementRecord, type Report } from './report.js';
 
 /** What became of one object. */
 export interface Entry extends ObjectRef {
@@ -83,17 +77,17 @@ export function completeEntries(report: Report, planned: readonly Entry[], trigg
     const entry = entries.get(keyOf(object)) ?? { ...object, fate };
     entries.set(keyOf(object), { ...entry, ...(why !== undefined && { why }) });
   }
-  for (const { object, action } of receipt.changes ?? []) note(object, action);
+  for (const { object, action } of receipt.changes ?? []) if (action !== 'suspended') note(object, action);
   for (const { object, state, detail } of replacements) note(object, state, detail);
   if (trigger?.released) note(trigger.object, 'released');
   else if (trigger && isOpen(outcome)) note(trigger.object, 'pending');
-  for (const { object, why } of receipt.leftovers) note(object, 'left', why);
+  for (const { object, why, remove } of receipt.leftovers) if (!remove) note(object, 'left', why);
   for (const { object, cause } of isOpen(outcome) ? blockers : [])
     if (object.uid) note(object, 'pending', `blocked: ${cause}`);
   const byUid = groupBy(entries.values(), ({ uid }) => uid);
-  for (const { action, by, at, reason, finalizer, mayLeak, uids } of receipt.decisions) {
+  for (const { action, by, user, at, reason, finalizer, mayLeak, uids } of receipt.decisions) {
     for (const entry of uids.flatMap((uid) => byUid.get(uid) ?? []))
-      entry.decisions = [...(entry.decisions ?? []), { action, by, at, reason, finalizer, mayLeak }];
+      entry.decisions = [...(entry.decisions ?? []), { action, by, user, at, reason, finalizer, mayLeak }];
   }
   return [...entries.values()];
 }

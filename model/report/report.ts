@@ -1,11 +1,10 @@
+import type { CloudResource } from '../cluster/drain.js';
 import type { Blocker, Cause } from '../diagnosis/blockers.js';
 import type { Unverified } from '../kubernetes/failures.js';
 import type { ObjectRef } from '../kubernetes/objects.js';
 import type { Refusal } from '../plan/guards.js';
-import { plural, type KindCounts } from '../text/text.js';
-
-export const DECISIONS = ['retry', 'release', 'skip', 'approve', 'abort'] as const;
-export type DecisionName = (typeof DECISIONS)[number];
+import type { KindCounts } from '../text/text.js';
+import type { DecisionRecord } from './decision-record.js';
 
 export const PHASES = ['running', 'blocked', 'clean', 'forced', 'incomplete', 'refused'] as const;
 export type Outcome = (typeof PHASES)[number];
@@ -23,29 +22,6 @@ export function isOpen(outcome: Outcome): boolean {
   return outcome === 'running' || outcome === 'blocked';
 }
 
-/** Who claimed to ask, when and why. Nothing here is authenticated. */
-export interface Claim {
-  by: string;
-  at: string;
-  reason?: string;
-}
-
-export interface DecisionRecord extends Claim {
-  /** Those that begin with `allow-` record what a command confirmed for a teardown that was already open. */
-  action: DecisionName | 'allow-release' | 'allow-unverified' | 'allow-arrivals';
-  finalizer?: string;
-  plan?: string;
-  /** The objects that it took effect on. `count` is larger when they were too many to list. */
-  uids: string[];
-  count: number;
-  mayLeak?: string;
-}
-
-export function decisionLine({ action, finalizer, count, by, reason }: DecisionRecord): string {
-  const what = [action, finalizer, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
-  return `Decided: ${what}, by ${by}${reason ? `: ${reason}` : ''}`;
-}
-
 export interface Rejection {
   signal: string;
   at: string;
@@ -56,6 +32,8 @@ export interface Leftover {
   object: ObjectRef;
   why: string;
   finalizers?: string[];
+  /** Set on what was never planned, and existed only for what went: the command that removes it. */
+  remove?: string;
 }
 
 /** `planned` is the sum of `deleted`, `replaced`, `left` and `unverified` once a teardown has ended. */
@@ -79,18 +57,32 @@ export interface Counts {
 
 export interface Change {
   object: ObjectRef;
-  action: 'deleted' | 'detached' | 'cleared' | 'unbound';
+  action: 'deleted' | 'detached' | 'cleared' | 'unbound' | 'suspended';
 }
 
-export interface Receipt {
+/** How a teardown was asked for. */
+export interface Origin {
+  /** The Kubernetes identity that the command, the library or the watcher saw. */
+  startedBy?: string;
+  /** The short digest of the saved plan that it runs. */
+  savedPlan?: string;
+  /** The files that hold its objects, on the caller's disk or the worker's. */
+  backups?: string[];
+  /** With --keep-data: the volumes that it has switched to Retain, once it has ended. */
+  kept?: Leftover[];
+}
+
+export interface Receipt extends Origin {
   counts: Counts;
   decisions: DecisionRecord[];
   leftovers: Leftover[];
   /** The planned objects whose name now belongs to a new object. */
   replaced: ObjectRef[];
   unverified: Unverified[];
-  /** What a rule's cleanup did. */
+  /** What a rule's cleanup did, or what was stopped in a whole cluster. */
   changes?: Change[];
+  /** For a whole cluster: what has become of the things outside it. */
+  cloud?: CloudResource[];
   /** What a prune found labelled but not its own. */
   ignored?: Leftover[];
 }
@@ -134,23 +126,28 @@ export interface Report {
   note?: string;
   /** Set by `replace`: one record for each manifest, in the order of their turns. */
   replacements?: ReplacementRecord[];
-  /** A digest of the desired set that a replacement, or a prune from the command line, was confirmed against. */
+  /** A digest of what is to stay: a replacement's or a command's prune's desired set, or a whole cluster's `--except`. */
   desired?: string;
 }
 
-export type Subject = Pick<Report, 'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule' | 'desired'>;
+export interface Subject extends Pick<
+  Report,
+  'target' | 'cluster' | 'kinds' | 'namespaces' | 'trigger' | 'rule' | 'desired'
+> {
+  origin?: Origin;
+}
 
 export const MEMO_KEY = 'report';
 export const MOST_LISTED = 100;
 
-export function newReport(id: string, subject: Subject, plan: string, planned: number): Report {
+export function newReport(id: string, { origin, ...subject }: Subject, plan: string, planned: number): Report {
   const counts = { planned, deleted: 0, replaced: 0, left: 0, unverified: 0, released: 0 };
   return {
     id,
     outcome: 'running',
     blockers: [],
     moreBlockers: 0,
-    receipt: { counts, decisions: [], leftovers: [], replaced: [], unverified: [] },
+    receipt: { counts, decisions: [], leftovers: [], replaced: [], unverified: [], ...origin },
     ...subject,
     plan,
     progress: [],
@@ -167,7 +164,7 @@ function isCoveredBy(entry: Unverified, other: Unverified): boolean {
 }
 
 /** Rounds report the same read failures again, some more fully than others. */
-export function recordUnverified(receipt: Receipt, entries: readonly Unverified[]): void {
+export function recordUnverified(receipt: Pick<Receipt, 'unverified'>, entries: readonly Unverified[]): void {
   for (const entry of entries) {
     if (receipt.unverified.some((known) => isCoveredBy(entry, known))) continue;
     receipt.unverified = [...receipt.unverified.filter((known) => !isCoveredBy(known, entry)), entry].slice(
@@ -194,31 +191,6 @@ export function outcomeOf({ counts, decisions }: Receipt, { refusals = [], unfin
   const isSkippedUnseen = counts.unverified > 0 && decisions.some(({ action }) => action === 'skip');
   if (unfinished || isSkippedUnseen) return 'incomplete';
   return forced || counts.released > 0 ? 'forced' : 'clean';
-}
-
-const MOST_UIDS = 1500;
-const MOST_RETRIES = 10;
-const MOST_DECISIONS = 200;
-const OTHERS = { by: 'several', reason: 'More decisions than a receipt can list. The history has each one.' };
-
-/** Adds a decision while keeping the receipt small enough for one payload. The history keeps every detail. */
-export function recordDecision({ decisions }: Receipt, decided: DecisionRecord): void {
-  const repeats = decided.action === 'release' || decided.action === 'skip';
-  const folded = repeats && decisions.length >= MOST_DECISIONS;
-  const record = folded ? { ...decided, ...OTHERS } : decided;
-  const room = Math.max(0, MOST_UIDS - decisions.reduce((sum, { uids }) => sum + uids.length, 0));
-  // One release can take several batches.
-  const likeness = ({ action, by, reason, finalizer, at }: DecisionRecord): string =>
-    JSON.stringify([action, by, reason, finalizer, folded || at]);
-  const earlier = repeats ? decisions.findLast((other) => likeness(other) === likeness(record)) : undefined;
-  if (earlier) {
-    earlier.uids.push(...record.uids.slice(0, room));
-    earlier.count += record.count;
-    return;
-  }
-  decisions.push({ ...record, uids: record.uids.slice(0, Math.max(1, room)) });
-  const [oldestRetry, ...laterRetries] = decisions.filter(({ action }) => action === 'retry');
-  if (oldestRetry && laterRetries.length >= MOST_RETRIES) decisions.splice(decisions.indexOf(oldestRetry), 1);
 }
 
 export type Action = 'keep' | 'create' | 'update' | 'recreate';

@@ -47,6 +47,8 @@ export interface Tally {
   throttled?: boolean;
   /** What an earlier attempt learnt that a later failure must not make it forget. */
   known?: 'payer' | 'iam-failed';
+  /** Why guards refused the last plan of dependants, and the digest of all that this depended on. */
+  refused?: { digest: string; failed: Tally['failed'] };
 }
 
 /** What the last attempt says about how to go on, where that differs from what the rule says. */

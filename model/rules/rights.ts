@@ -29,7 +29,8 @@ export const DELETE_VERBS = ['get', 'list', 'watch', 'delete'];
 
 /** Read outside a namespace: the volumes of its claims, what may call its Services, and the rights of its operators. */
 export const BEYOND_NAMESPACES = [
-  ...[TYPES.volume, TYPES.apiService, TYPES.clusterRole, TYPES.clusterRoleBinding].map(resourceName),
+  ...[TYPES.volume, TYPES.apiService].map(resourceName),
+  ...[TYPES.clusterRole, TYPES.clusterRoleBinding, TYPES.role, TYPES.roleBinding].map(resourceName),
   `${EVERY_KIND}.${TYPES.validatingWebhooks.group}`,
 ];
 
@@ -52,6 +53,8 @@ function needsOfScope(scope: Scope): Grant[] {
 function needsOfGuards(namespaces: string[] | undefined): Grant[] {
   return [
     { kind: EVERY_KIND, verbs: ['list'], namespaces },
+    // A claim's volume is then planned too, and only a get shows that a cluster-scoped object is gone.
+    { kind: resourceName(TYPES.volume), verbs: ['get'] },
     ...(namespaces ? BEYOND_NAMESPACES.map((kind) => ({ kind, verbs: ['list'] })) : []),
   ];
 }

@@ -3,7 +3,7 @@ import { isAccountRule, type AccountRule } from '../aws/sweep.js';
 import type { Config } from '../config/config.js';
 import { duration, kind, kinds, positiveDuration, scopeFields, shortName, text } from '../config/fields.js';
 import { mayOverlap } from '../config/watcher.js';
-import { whyNotReleasable } from '../kubernetes/finalizers.js';
+import { whyNotForRules } from '../kubernetes/finalizers.js';
 import { cleanupSchema, descriptorOf, type Cleanup } from './cleanups.js';
 import { valuesAt } from './needs.js';
 import { PRESETS, type Preset } from './presets.js';
@@ -14,7 +14,7 @@ const name = shortName
 
 const finalizer = text
   .superRefine((value, context) => {
-    const whyNot = whyNotReleasable(value);
+    const whyNot = whyNotForRules(value);
     if (whyNot !== undefined) context.addIssue({ code: 'custom', message: `cannot be released by a rule. ${whyNot}` });
   })
   .describe('The finalizer to release once the cleanup has succeeded.');

@@ -3,10 +3,10 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { UsageError } from '../errors.js';
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
-const MAX_LINES = 5_000_000;
+export const MAX_LINES = 5_000_000;
 
-export function tooLarge(file: string): UsageError {
-  return new UsageError(`${file}: larger than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB for one file.`);
+export function tooLarge(file: string, limit = MAX_FILE_BYTES): UsageError {
+  return new UsageError(`${file}: larger than the limit of ${limit / 1024 / 1024} MiB for one file.`);
 }
 
 /** Text as editors and shells save it, without byte order marks and with "\n" ending every line. */

@@ -78,12 +78,3 @@ export function describeCounts(counts: KindCounts, most = 3): string {
     most,
   );
 }
-
-/** Undefined unless it is JSON. The parser's own error would quote the text, which may repeat a Secret's values. */
-export function parseJson(text: unknown): unknown {
-  try {
-    return JSON.parse(String(text));
-  } catch {
-    return undefined;
-  }
-}

@@ -1,3 +1,5 @@
+import { digitsOf } from '../text/json.js';
+
 export type Path = readonly PropertyKey[];
 
 /** Where a value was written. The children of a mapping are its keys and values in turn. */
@@ -11,7 +13,7 @@ export interface Outline {
 export type Mapping = Record<string, unknown>;
 
 export function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !digitsOf(value);
 }
 
 export function valueAt(root: unknown, path: Path): unknown {

@@ -6,7 +6,7 @@ import { KUBERNETES_VALUES } from './schemas.js';
 
 /** Limits for one file. A few lines of nested aliases can otherwise stand for gigabytes. */
 export const MAX_ALIASES = 10_000;
-export const MAX_ALIAS_EXPANSION = 8 * 1024 * 1024;
+const MAX_ALIAS_EXPANSION = 8 * 1024 * 1024;
 const MAX_MERGED_KEYS = 1_000_000;
 /** In the units of `weightOf`. 32 MiB of compact JSON from a cluster, with managedFields, weighs under 8 million. */
 const MAX_VALUES = 8_000_000;

@@ -1,4 +1,5 @@
-import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
+import { DEFAULT_SCHEMA, FAILSAFE_SCHEMA, Type } from 'js-yaml';
+import { digitsOf, exactInteger, type Int64 } from '../text/json.js';
 
 function scalar(name: string, pattern: RegExp, construct: (text: string) => unknown): Type {
   return new Type(`tag:yaml.org,2002:${name}`, {
@@ -8,10 +9,18 @@ function scalar(name: string, pattern: RegExp, construct: (text: string) => unkn
   });
 }
 
-function integer(text: string): number {
-  const digits = text.replace(/^[-+]|_/g, '');
-  const magnitude = /^0[0-7]+$/.test(digits) ? parseInt(digits, 8) : Number(digits);
-  return text.startsWith('-') ? -magnitude : magnitude;
+function integer(text: string): number | Int64 {
+  const digits = text.replace(/^[-+]|_/g, '').replace(/^0(?=[0-7]+$)/, '0o');
+  const sign = text.startsWith('-') ? -1 : 1;
+  const rounded = sign * Number(digits);
+  if (Number.isSafeInteger(rounded) || Math.abs(rounded) > 2 ** 63) return rounded;
+  const exact = exactInteger(BigInt(sign) * BigInt(digits));
+  if (typeof exact === 'number') return exact;
+  // As a key it becomes text, and the parser asks only a tagged object for that.
+  return Object.defineProperties(exact, {
+    [Symbol.toStringTag]: { value: 'Int64' },
+    toString: { value: () => digitsOf(exact) },
+  });
 }
 
 const nothing = scalar('null', /^(?:|~|null|Null|NULL)$/, () => null);
@@ -36,3 +45,16 @@ export const KUBERNETES_VALUES = FAILSAFE_SCHEMA.extend({
 
 /** Every value as it was written, for files whose names and tokens may look like numbers. */
 export const TEXT_VALUES = FAILSAFE_SCHEMA.extend({ implicit: [nothing, merge] });
+
+/** For writing. It quotes text such as 1_000 too, which is a number to kubectl and not to the writer. */
+export const QUOTING = DEFAULT_SCHEMA.extend({
+  implicit: [
+    new Type('!numeral', { kind: 'scalar', resolve: (text: string) => int.resolve(text) || float.resolve(text) }),
+    new Type('!int64', {
+      kind: 'scalar',
+      resolve: () => false,
+      predicate: (value) => !!digitsOf(value),
+      represent: (value) => digitsOf(value) ?? '',
+    }),
+  ],
+});

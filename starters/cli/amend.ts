@@ -3,6 +3,7 @@ import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import type { Amendment } from '../../model/execution/protocol.js';
 import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
+import type { Subject } from '../../model/report/report.js';
 import { whoAmI, type StuckFlags } from '../requests/deletion.js';
 import type { PlanFlags } from '../requests/plan.js';
 import { sendAmendment } from '../requests/send-update.js';
@@ -11,16 +12,27 @@ import { say } from './output.js';
 import type { Session } from './session.js';
 
 /** The flags that a command can bring to a teardown that is already open. */
-export type AmendingFlags = StuckFlags & Pick<PlanFlags, 'allowUnverified' | 'maxObjects'>;
+export type AmendingFlags = StuckFlags & Pick<PlanFlags, 'allowUnverified' | 'allowOutsideUsers' | 'maxObjects'>;
 
-export function amendmentOf(flags: AmendingFlags, arrivals: readonly ObjectIdentity[] = []): Amendment | undefined {
-  const { releaseFinalizer, allowUnverified, stuckAfter, maxObjects } = flags;
-  if (!releaseFinalizer && !allowUnverified && (stuckAfter ?? maxObjects ?? arrivals[0]) === undefined)
+export function amendmentOf(
+  flags: AmendingFlags,
+  { origin }: Subject,
+  arrivals: readonly ObjectIdentity[] = [],
+): Amendment | undefined {
+  const { releaseFinalizer, allowUnverified, allowOutsideUsers, stuckAfter, maxObjects } = flags;
+  if (
+    !releaseFinalizer &&
+    !allowUnverified &&
+    !allowOutsideUsers &&
+    (stuckAfter ?? maxObjects ?? arrivals[0]) === undefined
+  )
     return undefined;
   return {
     by: whoAmI(),
+    user: origin?.startedBy,
     releaseFinalizers: releaseFinalizer ?? [],
     allowUnverified: allowUnverified ?? false,
+    allowOutsideUsers,
     stuckAfterMs: stuckAfter,
     maxObjects,
     arrivals: arrivals.map(({ uid }) => uid),

@@ -1,10 +1,12 @@
+import { fstatSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasPollers, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import { handleOf } from '../../model/execution/handles.js';
 import { EXIT_CODES, isOpen } from '../../model/report/report.js';
 import { MINUTE, SECOND } from '../../model/text/duration.js';
 import type { EmbeddedWorker } from './embedded-worker.js';
 import { print, say, type Format } from './output.js';
-import { withSessionFlags, type Session } from './session.js';
+import { forPeople, withSessionFlags, type Session } from './session.js';
 import { createProgressView } from './views/progress.js';
 import { describeOpenEnd, describeReport } from './views/report.js';
 
@@ -61,7 +63,7 @@ export async function follow(
       view.say('warning: Temporal does not answer. Nothing is lost, and this command keeps trying.');
     reachable = read !== undefined;
     teardown = read ?? teardown;
-    view.show(teardown);
+    view.show({ ...teardown, report: forPeople(teardown.report, session) });
     if (!isOpen(teardown.report.outcome)) break;
     if (teardown.unserved && !warned && !session.isLocal) warnOfNoWorker(teardown.taskQueue);
     warned ||= teardown.unserved === true;
@@ -79,11 +81,18 @@ export function documentOf(session: Session, teardown: Teardown): object {
   const { report, startedAt, closedAt } = teardown;
   return {
     ...withSessionFlags(report, session),
+    handle: handleOf(report.id),
     paused: session.isPaused(teardown),
     link: session.linkTo(report.id),
     startedAt: startedAt.toISOString(),
     closedAt: closedAt?.toISOString(),
   };
+}
+
+/** Whether standard output and standard error go to one terminal, pipe or file. */
+function sharesOutput(): boolean {
+  const [out, error] = [fstatSync(process.stdout.fd), fstatSync(process.stderr.fd)];
+  return out.dev === error.dev && out.ino === error.ino;
 }
 
 /** Prints where a teardown stands as the command ends, and gives the exit code for that. */
@@ -94,9 +103,9 @@ export async function conclude(
   extra?: object,
 ): Promise<number> {
   const { report } = teardown;
-  const explained = teardown.shown && process.stdout.isTTY && process.stderr.isTTY;
+  const explained = teardown.shown && sharesOutput();
   await print(format, { ...documentOf(session, teardown), ...extra }, () =>
-    describeReport(withSessionFlags(report, session), explained),
+    describeReport(forPeople(report, session), explained),
   );
   if (isOpen(report.outcome)) say('', ...describeOpenEnd(report.id, session.isPaused(teardown), session.flags));
   return EXIT_CODES[report.outcome];

@@ -10,7 +10,7 @@ export function watchForInterruption(): AbortSignal {
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     process.on(signal, () => {
       if (controller.signal.aborted) process.exit(130);
-      controller.abort();
+      controller.abort(signal);
     });
   }
   return controller.signal;

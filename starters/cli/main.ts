@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { parse } from 'node:path';
 import { CommanderError } from 'commander';
 import { messageOf } from '../../model/errors.js';
 import { say } from './output.js';
@@ -7,10 +8,23 @@ import { createProgram } from './program.js';
 // A reader such as `head` may leave early. The teardown is not its business.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
+/** Our shell scripts ask with `__complete`, and kubectl through the link `kubectl_complete-teardown`. */
+function wordsToComplete(): string[] | undefined {
+  const [, script = '', ...words] = process.argv;
+  if (parse(script).name === 'kubectl_complete-teardown') return words;
+  return words[0] === '__complete' ? words.slice(1) : undefined;
+}
+
 async function run(): Promise<number> {
   let exitCode = 0;
   try {
-    await createProgram((code) => (exitCode = code)).parseAsync();
+    const program = createProgram((code) => (exitCode = code));
+    const words = wordsToComplete();
+    if (!words) await program.parseAsync();
+    else {
+      const { complete } = await import('./completion/complete.js');
+      process.stdout.write(`${(await complete(program, words)).join('\n')}\n`);
+    }
     return exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 1;

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { readOrigins } from '../../activities/kubernetes/arrivals.js';
-import { createReader } from '../../activities/kubernetes/reader.js';
+import { createRememberingReader } from '../../activities/kubernetes/memory.js';
 import { readSnapshot } from '../../activities/kubernetes/snapshot.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { readRecord } from '../../clients/temporal/records.js';
@@ -41,7 +41,7 @@ async function findArrivals(
   // An adopted teardown deletes nothing.
   if (namespaces.length === 0 || report.trigger === 'adopted') return { arrivals: [], unverified: [] };
 
-  const reader = createReader(kube);
+  const reader = createRememberingReader(kube);
   const { snapshot } = await readSnapshot(reader, discovery, {
     around: namespaces,
     expected: namespaces,

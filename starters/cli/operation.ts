@@ -1,3 +1,4 @@
+import { readUserName } from '../../clients/kubernetes/access-review.js';
 import type { TemporalSettings } from '../../clients/temporal/settings.js';
 import type { Destination } from '../../clients/temporal/start.js';
 import { readOpenTeardown, readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
@@ -7,11 +8,13 @@ import { clusterQueue, localQueue } from '../../model/execution/ids.js';
 import type { Amendment } from '../../model/execution/protocol.js';
 import { lowestLimit, type Refusal } from '../../model/plan/guards.js';
 import type { Plan } from '../../model/plan/planner.js';
-import { EXIT_CODES, type Report, type Subject } from '../../model/report/report.js';
+import { EXIT_CODES, isOpen, type Report, type Subject } from '../../model/report/report.js';
 import { DAY } from '../../model/text/duration.js';
 import { plural } from '../../model/text/text.js';
 import { verifyWorkersCluster } from '../requests/cluster-identity.js';
 import type { Cluster } from '../requests/cluster.js';
+import { checkMayContinue } from '../requests/decision-rights.js';
+import { offerAbort } from './offer-abort.js';
 import { amend, amendmentOf, askForRecheck, type AmendingFlags } from './amend.js';
 import { confirm } from './confirm.js';
 import { hasHost, preloadWorker, serve } from './embedded-worker.js';
@@ -20,7 +23,9 @@ import { watchForInterruption } from './interruption.js';
 import { checkNews, describeNews, readNews } from './news.js';
 import type { FollowFlags, TemporalFlags } from './options.js';
 import { print, say } from './output.js';
-import { mayHaveTeardowns, openSession, type Session } from './session.js';
+import { concludeWithNames } from './renderings/names.js';
+import { mayHaveTeardowns, openSession, withGivenFlags, type Session } from './session.js';
+import { dataLine } from './views/impact.js';
 import { describeOpenEnd, describeReport } from './views/report.js';
 
 export type OperationFlags = TemporalFlags & FollowFlags & AmendingFlags & { filename?: string[] };
@@ -46,10 +51,14 @@ export async function withOperation<Flags extends OperationFlags>(
       '--no-wait would leave the teardown paused: in local mode it runs only while this command does. Start "teardown up" first.',
     );
   }
+  subject.origin = { ...subject.origin, startedBy: await readUserName(cluster.kube) };
   let opened: Session | undefined;
   let verified: Promise<Session> | undefined;
   async function connectAndVerify(): Promise<Session> {
-    opened = await openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined);
+    opened = withGivenFlags(
+      await openSession(remote, cluster.config, runsHere(parts) ? preloadWorker : undefined),
+      flags,
+    );
     if (!remote) return opened;
     const signal = flags.wait
       ? AbortSignal.timeout(Math.min(flags.timeout ?? DEFAULT_TIMEOUT_MS, DAY))
@@ -86,29 +95,42 @@ export function destinationOf({ id, remote, subject }: Operation): Destination {
   return { id, taskQueue: remote ? clusterQueue(subject.cluster) : localQueue(subject.cluster, id) };
 }
 
-export async function ask({ flags, cluster, subject, remote }: Operation, action: string): Promise<Refusal[]> {
+export async function ask(
+  { flags, cluster, subject, remote }: Operation,
+  action: string,
+  plan?: Pick<Plan, 'objects' | 'impact'>,
+): Promise<Refusal[]> {
   const { context, server } = cluster.kube.access;
   const temporal = remote ? `${remote.address}, namespace ${remote.namespace}` : 'local, on this machine';
   say('', `Cluster:  ${context} (${server}), ID ${subject.cluster}`, `Temporal: ${temporal}`);
+  if (flags.as !== undefined) {
+    const others = runsHere({ remote, subject }) ? '' : ', whose rights are checked. The worker deletes with its own';
+    say(`As:       ${flags.as}${others}`);
+  }
   if (flags.releaseFinalizer)
     say(`Once stuck, these finalizers are removed without their cleanup: ${flags.releaseFinalizer.join(', ')}`);
+  const loss = plan && dataLine(plan.impact);
+  if (loss) say(loss);
   if (flags.yes) return [];
   if (runsHere({ remote, subject })) preloadWorker();
-  return confirm(`${action} in cluster "${context}"?`, flags.filename?.includes('-') ?? false);
+  const [target, another] = plan?.objects.filter(({ via }) => via === 'target') ?? [];
+  const word = loss && (target && !another ? target.name : context);
+  return confirm(`${action} in cluster "${context}"?`, flags.filename?.includes('-') ?? false, word);
 }
 
 /** Ends without a workflow: there was nothing to do, or a guard said no. */
 export async function endEarly(
-  { id, subject, flags }: Operation,
+  { id, subject, flags }: Pick<Operation, 'id' | 'subject' | 'flags'>,
   refusals: Refusal[],
   plan?: Pick<Plan, 'objects' | 'warnings' | 'unverified'>,
   extra?: Partial<Report>,
 ): Promise<number> {
-  const report = { ...earlyReport(id, subject, refusals, plan), ...extra };
-  await print(flags.output, { ...report, warnings: plan?.warnings }, () => [
-    '',
-    ...describeReport({ ...report, receipt: { ...report.receipt, unverified: [] } }),
-  ]);
+  // No backup has been written.
+  const origin = { ...subject.origin, backups: undefined };
+  const report = { ...earlyReport(id, { ...subject, origin }, refusals, plan), ...extra };
+  const lines = ['', ...describeReport({ ...report, receipt: { ...report.receipt, unverified: [] } })];
+  if (flags.rendering) say(...lines);
+  else await print(flags.output, { ...report, warnings: plan?.warnings }, () => lines);
   return EXIT_CODES[report.outcome];
 }
 
@@ -118,7 +140,7 @@ export async function followStarted(op: Operation, started: boolean, interrupted
   const teardown = await readTeardown((await op.session()).temporal.client, id);
   if (!teardown) throw new UsageError(`Another kind of workflow is open under the ID ${id}.`);
   say(started ? `Started ${id}` : `Attached to ${id}, which another command has just started.`);
-  return followToEnd(op, teardown, interrupted, started ? undefined : amendmentOf(flags));
+  return followToEnd(op, teardown, interrupted, started ? undefined : amendmentOf(flags, op.subject));
 }
 
 /** Following changes nothing. Resuming, new flags and new objects are asked for as a first run is. */
@@ -133,10 +155,13 @@ export async function attach(op: Operation, teardown: Teardown): Promise<number>
     `It runs the plan that was confirmed then (${plural(replacements?.length ?? receipt.counts.planned, 'object')}). For a new plan, abort it first.`,
     ...describeNews(news),
   );
-  const amendment = amendmentOf(flags, news.arrivals);
+  // Under a saved plan, only "approve" admits what it does not list.
+  if (op.subject.origin?.savedPlan !== undefined) news.arrivals = [];
+  const amendment = amendmentOf(flags, op.subject, news.arrivals);
   const paused = session.isPaused(teardown);
   if (paused || amendment) {
     const refusals = checkNews(news, report, lowestLimit(flags.maxObjects, cluster.config.guards.maxObjects));
+    refusals.push(...(await checkMayContinue(session.temporal.client, cluster.kube, report, flags.releaseFinalizer)));
     const action = paused ? 'Resume the teardown' : 'Change the open teardown';
     const more = news.arrivals.length > 0 ? `, and delete ${plural(news.arrivals.length, 'new object')},` : '';
     if (refusals.length === 0) refusals.push(...(await ask(op, `${action}${more}`)));
@@ -161,6 +186,7 @@ async function followToEnd(
   say(link ? `Web UI: ${link}` : 'For a link to the Web UI, set temporal.uiUrl in the config, or TEARDOWN_UI_URL.', '');
   const embedded = serve(session, teardown, () => Promise.resolve(cluster));
   let last = teardown;
+  let aborts: Promise<boolean> | undefined;
   try {
     await embedded.ensure();
     const deadline = Date.now() + (flags.wait ? (flags.timeout ?? DEFAULT_TIMEOUT_MS) : 0);
@@ -168,9 +194,20 @@ async function followToEnd(
     else if (teardown.report.outcome === 'blocked') askForRecheck(session, teardown);
     if (flags.wait) last = await follow(session, teardown, embedded, deadline - Date.now(), interrupted);
     else await warnIfUnserved(session, teardown);
+    // It is asked while this command's worker stops, so that nothing is deleted while a person thinks.
+    if (interrupted.reason === 'SIGINT' && isOpen(last.report.outcome)) aborts = offerAbort(session, last, op);
   } finally {
     await embedded.stop();
   }
-  const code = await conclude(session, last, flags.output);
+  if (await aborts)
+    return followToEnd(
+      op,
+      { ...last, report: { ...last.report, outcome: 'running' } },
+      watchForInterruption(),
+      undefined,
+    );
+  const code = await (flags.rendering
+    ? concludeWithNames(session, last, flags.wait)
+    : conclude(session, last, flags.output));
   return flags.wait ? code : 0;
 }

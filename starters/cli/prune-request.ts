@@ -12,14 +12,14 @@ import type { Cluster } from '../requests/cluster.js';
 import type { PlanFlags } from '../requests/plan.js';
 import { checkNamespace } from '../requests/targets/names.js';
 import type { OperationFlags } from './operation.js';
+import type { DryRunFlags } from './options.js';
 
-export interface PruneFlags extends OperationFlags, PlanFlags {
+export interface PruneFlags extends OperationFlags, PlanFlags, DryRunFlags {
   kinds?: string;
   fieldManager?: string[];
   allowEmpty?: boolean;
   thresholdPercent?: number;
   thresholdCount?: number;
-  dryRun?: boolean;
 }
 
 export interface Asked {
@@ -33,7 +33,7 @@ const SCOPE_FLAGS = ['filename', 'selector', 'kinds', 'namespace', 'allNamespace
 function fromConfig(name: string, flags: PruneFlags, { prune, rules }: Config): Asked {
   if (SCOPE_FLAGS.some((flag) => flags[flag] !== undefined)) {
     throw new UsageError(
-      `"${name}" names a prune in the config, which says what to prune. Give a name or -f, -l and --kinds, not both.`,
+      `"${name}" names a prune in the config, which says what to prune. Give a name or -f, -k, -l and --kinds, not both.`,
     );
   }
   const known = [
@@ -48,7 +48,7 @@ function fromConfig(name: string, flags: PruneFlags, { prune, rules }: Config): 
 
 function fromFlags(flags: PruneFlags, { kube }: Cluster): Asked {
   const { filename: sources, selector, kinds, allNamespaces, fieldManager = [], allowUnverified = false } = flags;
-  if (!sources) throw new UsageError('Say what is desired with -f, or name a prune from the config.');
+  if (!sources) throw new UsageError('Say what is desired with -f or -k, or name a prune from the config.');
   if (selector === undefined) throw new UsageError('Say which objects are yours with -l, such as -l app=shop.');
   if (kinds === undefined) throw new UsageError('Say which kinds to prune, such as --kinds configmaps,deployments.');
   const whyNot = whyNotNominating(selector);

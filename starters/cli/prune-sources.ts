@@ -8,7 +8,7 @@ import type { PruneJob } from '../../model/prune/protocol.js';
 import type { Desire } from '../../model/prune/provider.js';
 import type { SettingsOf } from '../../model/prune/settings.js';
 import { listSome } from '../../model/text/text.js';
-import { readSource } from '../input/desired.js';
+import { readKustomization, readSource } from '../input/desired.js';
 import { STANDARD_INPUT } from '../input/read-text.js';
 import type { Cluster } from '../requests/cluster.js';
 
@@ -33,12 +33,18 @@ function canBeReadAgain(source: string): boolean {
 
 const keysOf = (desired: readonly Desire[]): string[] => unique(desired.flatMap(({ keys }) => keys)).sort();
 
-export async function readSources({ discovery }: Cluster, provider: SettingsOf<'kubernetes'>): Promise<Sources> {
-  const read = (sources: string[]): Promise<Desire[]> =>
-    readDesired({ discovery, readSource }, { ...provider, sources });
+export async function readSources(
+  { discovery }: Cluster,
+  provider: SettingsOf<'kubernetes'>,
+  kustomization?: string,
+): Promise<Sources> {
+  const read = (sources: string[], reader = readSource): Promise<Desire[]> =>
+    readDesired({ discovery, readSource: reader }, { ...provider, sources });
+  const render = (): Promise<Desire[]> => read(kustomization === undefined ? [] : [kustomization], readKustomization);
   const bySource = new Map<string, Desire[]>();
   for (const source of unique(provider.sources)) bySource.set(source, await read([source]));
-  const desired = [...bySource.values()].flat();
+  const rendered = await render();
+  const desired = [...bySource.values(), rendered].flat();
   const lasting = provider.sources.filter(canBeReadAgain);
   const keys = keysOf(desired);
   const unknown = namesOfUnknownKinds(keys);
@@ -50,11 +56,11 @@ export async function readSources({ discovery }: Cluster, provider: SettingsOf<'
         ? []
         : [`Some manifests have a kind that is not served. They keep any object named ${listSome(unknown, 5)}.`],
     async hasChanged() {
-      const before = lasting.flatMap((source) => bySource.get(source) ?? []);
-      return hashOf(keysOf(await read(lasting))) !== hashOf(keysOf(before));
+      const before = [...lasting.flatMap((source) => bySource.get(source) ?? []), ...rendered];
+      return hashOf(keysOf([...(await read(lasting)), ...(await render())])) !== hashOf(keysOf(before));
     },
     forWorker: (sharesFiles) =>
-      sharesFiles && lasting.length === provider.sources.length
+      sharesFiles && kustomization === undefined && lasting.length === provider.sources.length
         ? { provider: { ...provider, sources: lasting.map((source) => resolve(source)) }, desired: undefined }
         : { provider, desired: [{ group: 'the confirmed sources', keys: keys.slice(0, MOST_KEYS_SENT) }] },
   };

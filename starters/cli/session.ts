@@ -3,18 +3,21 @@ import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
 import { connectKube } from '../../clients/kubernetes/transport.js';
 import { connectTemporal, type Temporal } from '../../clients/temporal/connection.js';
 import { findTemporal, type TemporalSettings } from '../../clients/temporal/settings.js';
-import { readTeardown, type Teardown } from '../../clients/temporal/teardowns.js';
+import type { Teardown } from '../../clients/temporal/teardowns.js';
 import type { Config } from '../../model/config/config.js';
 import { UsageError } from '../../model/errors.js';
+import { withHandle } from '../../model/execution/handles.js';
 import { isDecisionCommand, withoutPlainSignals } from '../../model/execution/local-mode.js';
 import { SEARCH_ATTRIBUTES } from '../../model/execution/protocol.js';
-import { isOpen, type Report } from '../../model/report/report.js';
+import { isOpen, type Leftover, type Report } from '../../model/report/report.js';
 import { shellCommand } from '../../model/text/text.js';
 import { isPaused } from '../../workers/local/hosting.js';
 import { proveRequests } from '../../workers/local/owner/client.js';
 import type { StateOwner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
 import { checkStateSpace } from '../../workers/local/state-directory.js';
+import { clusterFlags, type ClusterFlags } from '../requests/cluster.js';
+import { findTeardown } from './find-teardown.js';
 import type { TemporalFlags } from './options.js';
 import { asInvoked, say } from './output.js';
 
@@ -25,6 +28,8 @@ export interface Session {
   owner?: StateOwner;
   /** What another command needs on its line to reach the same Temporal. */
   flags: string[];
+  /** The flags with which this command reached its cluster and its config. */
+  given?: ClusterFlags;
   uiUrl?: string;
   linkTo(id: string): string | undefined;
   /** Open, with no process to run it. Only local mode can tell. */
@@ -50,11 +55,9 @@ export function mayHaveTeardowns(remote: TemporalSettings | undefined): boolean 
   return remote !== undefined || hasLocalHistory();
 }
 
-/** Temporal does not say where its Web UI is. These are the places that follow from the address. */
-function usualUiUrl({ address }: TemporalSettings): string | undefined {
-  if (/\.(tmprl\.cloud|api\.temporal\.io)(:|$)/.test(address)) return 'https://cloud.temporal.io';
-  const [, host, port = '7233'] = /^(localhost|127\.0\.0\.1)(?::(\d+))?$/.exec(address) ?? [];
-  return host && `http://${host}:${Number(port) + 1000}`;
+/** Temporal does not say where its Web UI is. Only for Temporal Cloud does that follow from the address. */
+function cloudUiUrl({ address }: TemporalSettings): string | undefined {
+  return /\.(tmprl\.cloud|api\.temporal\.io)(:|$)/.test(address) ? 'https://cloud.temporal.io' : undefined;
 }
 
 /** `meanwhile` runs while the local server starts. */
@@ -87,7 +90,7 @@ export async function openSession(
   const uiUrl = (
     local?.uiUrl ??
     (process.env.TEARDOWN_UI_URL || config.temporal.uiUrl) ??
-    usualUiUrl(settings)
+    cloudUiUrl(settings)
   )?.replace(/\/+$/, '');
   return {
     temporal,
@@ -142,31 +145,67 @@ async function checkNamedCluster(flags: TemporalFlags, config: Config, cluster: 
   throw new UsageError(`The teardown belongs to cluster ${cluster}, and ${flag} names cluster ${named}.`);
 }
 
-/** Runs `work` on one existing teardown, and leaves the server as it found it. */
+/** Without the config, a suggested teardown would run without its guards. */
+function ownFlags(given: ClusterFlags): string[] {
+  return [...clusterFlags(given), ...(given.config ? ['--config', given.config] : [])];
+}
+
+/** In local mode a suggested decision may become the worker, so it needs the same cluster, user and config. */
+export function withGivenFlags(session: Session, given: ClusterFlags): Session {
+  return { ...session, given, flags: [...session.flags, ...(session.isLocal ? ownFlags(given) : [])] };
+}
+
+/** Runs `work` on the teardown that an ID, a handle or a target names, and leaves the server as it found it. */
 export async function withTeardown(
-  id: string,
-  flags: TemporalFlags,
+  word: string,
+  flags: TemporalFlags & { namespace?: string },
   config: Config,
   work: (session: Session, teardown: Teardown) => Promise<number>,
+  { onlyReads = false } = {},
 ): Promise<number> {
   const remote = remoteSettings(flags);
   const place = remote ? `Temporal at ${remote.address}` : 'the local Temporal server';
   const missing = new UsageError(
-    `There is no teardown "${id}" in ${place}. "teardown list" shows those that there are. One that has ended is kept only for the namespace's retention period.`,
+    `There is no teardown "${word}" in ${place}. "teardown list" shows those that there are, and each is named by its handle, its ID or KIND/NAME with -n. One that has ended is kept only for the namespace's retention period.`,
   );
-  if (id === '' || !mayHaveTeardowns(remote)) throw missing;
+  if (word === '' || !mayHaveTeardowns(remote)) throw missing;
   return withSession(remote, config, async (session) => {
-    const teardown = await readTeardown(session.temporal.client, id);
+    const teardown = await findTeardown(word, {
+      client: session.temporal.client,
+      flags,
+      config,
+      isLocal: !remote,
+      onlyReads,
+    });
     if (!teardown) throw missing;
     if (remote) await checkNamedCluster(flags, config, teardown.report.cluster);
-    return work(session, teardown);
+    return work(withGivenFlags(session, flags), teardown);
   });
 }
 
-/** The worker writes a blocker's commands, and cannot know how their reader runs them and reaches this Temporal. */
-export function withSessionFlags(report: Report, { flags, isLocal }: Session): Report {
-  const address = (command: string): string =>
-    asInvoked(flags.length > 0 && isDecisionCommand(command) ? `${command} ${shellCommand(flags)}` : command);
-  const { blockers } = isLocal ? withoutPlainSignals(report) : report;
-  return { ...report, blockers: blockers.map((blocker) => ({ ...blocker, next: blocker.next.map(address) })) };
+/** The worker writes a report's commands, and cannot know how their reader reaches this cluster and this Temporal. */
+export function withSessionFlags(report: Report, { flags, isLocal, given = {} }: Session): Report {
+  function flagsFor(command: string): string[] {
+    if (isDecisionCommand(command)) return flags;
+    if (command.startsWith('teardown delete ')) return isLocal ? flags : [...flags, ...ownFlags(given)];
+    if (command.startsWith('teardown ')) return ownFlags(given);
+    return command.startsWith('kubectl ') ? clusterFlags(given) : [];
+  }
+  const address = (command: string): string => asInvoked(`${command} ${shellCommand(flagsFor(command))}`.trimEnd());
+  const { blockers, receipt } = isLocal ? withoutPlainSignals(report) : report;
+  const addressed = (one: Leftover): Leftover => (one.remove ? { ...one, remove: address(one.remove) } : one);
+  return {
+    ...report,
+    blockers: blockers.map((blocker) => ({ ...blocker, next: blocker.next.map(address) })),
+    receipt: { ...receipt, leftovers: receipt.leftovers.map(addressed), kept: receipt.kept?.map(addressed) },
+  };
+}
+
+/** Documents keep the ID in their commands, which needs no search. Text has the handle. */
+export function forPeople(report: Report, session: Session): Report {
+  const blockers = report.blockers.map((blocker) => ({
+    ...blocker,
+    next: blocker.next.map((command) => withHandle(command, report.id)),
+  }));
+  return withSessionFlags({ ...report, blockers }, session);
 }

@@ -3,6 +3,7 @@ import type { Named, SourceReader } from '../../model/prune/objects.js';
 import { isMapping, valueAt, type Outline } from '../../model/yaml/outline.js';
 import { parseDocuments } from './documents.js';
 import { findDotFiles, findFiles } from './find-files.js';
+import { renderKustomization } from './kustomize.js';
 import { isList, manifestsIn } from './manifests.js';
 import { displayName, readText } from './read-text.js';
 
@@ -64,4 +65,9 @@ export const readSource: SourceReader = async (source) => {
   if (objects.length > 0 && plain.every((file) => file.objects.length === 0))
     empty.push(`${source} outside its dot-files`);
   return [{ part: displayName(source), objects }, ...empty.map((part) => ({ part, objects: [] }))];
+};
+
+export const readKustomization: SourceReader = (directory) => {
+  const { source, text } = renderKustomization(directory);
+  return Promise.resolve([{ part: source, objects: namesIn(text, source) }]);
 };

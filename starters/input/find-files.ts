@@ -93,7 +93,7 @@ function refuseUnrendered(directory: string, names: string[]): void {
   if (kustomization !== undefined) {
     throw new UsageError(
       `${join(directory, kustomization)}: this directory is a kustomization. ` +
-        `Render it first: kubectl kustomize ${directory} | teardown … -f -`,
+        'Pass it with -k, or render it first with kubectl kustomize.',
     );
   }
   if (names.includes('Chart.yaml')) {

@@ -5,6 +5,7 @@ import { childAt, isMapping, lineOf, repeatedKey, valueAt, type Outline } from '
 import { TEMPLATE_HINT } from '../../model/yaml/parse.js';
 import { parseDocuments } from './documents.js';
 import { findFiles, type Search } from './find-files.js';
+import { renderKustomization } from './kustomize.js';
 import { displayName, readText } from './read-text.js';
 
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'items'];
@@ -29,7 +30,7 @@ function identify(node: Outline, file: string, inherited: Partial<Named>): Named
   const apiVersion = field(node, file, 'apiVersion') ?? inherited.apiVersion ?? missing(node, file, 'apiVersion');
   const kind = field(node, file, 'kind') ?? inherited.kind ?? missing(node, file, 'kind');
   if (apiVersion.startsWith('kustomize.config.k8s.io/')) {
-    fail(file, node.line, 'this is a kustomization. Render it first: kubectl kustomize DIR | teardown … -f -');
+    fail(file, node.line, 'this is a kustomization. Pass its directory with -k.');
   }
   const name = field(node, file, 'metadata.name') ?? missing(node, file, 'metadata.name');
   const namespace = field(node, file, 'metadata.namespace');
@@ -97,22 +98,27 @@ export interface Manifest extends Named {
 }
 
 /** The objects in files, directories and standard input ("-"), in the order in which they were written. */
-export async function readManifests(sources: string[], search?: Search): Promise<Manifest[]> {
+export async function readManifests(sources: string[], search?: Search, kustomization?: string): Promise<Manifest[]> {
   const perSource: Manifest[][] = [];
-  for (const source of new Set(sources)) perSource.push(await readSource(source, search));
+  for (const source of new Set(sources)) {
+    const perFile: Manifest[][] = [];
+    for (const path of findFiles(source, search)) perFile.push(parseManifests(await readText(path), displayName(path)));
+    perSource.push(requireSome(perFile.flat(), displayName(source)));
+  }
+  if (kustomization !== undefined) {
+    const { source, text } = renderKustomization(kustomization);
+    perSource.push(requireSome(parseManifests(text, source), source));
+  }
   return perSource.flat();
 }
 
-async function readSource(source: string, search?: Search): Promise<Manifest[]> {
-  const perFile: Manifest[][] = [];
-  for (const path of findFiles(source, search)) {
-    const file = displayName(path);
-    const documents = parseDocuments(await readText(path), file);
-    perFile.push(documents.flatMap((document) => manifestsIn(document, file, {})));
-  }
-  const manifests = perFile.flat();
-  // Usually the command that should have produced them failed, which must not pass for "nothing is wanted".
-  if (manifests.length === 0) throw new UsageError(`${displayName(source)}: no Kubernetes objects found.`);
+function parseManifests(text: string, file: string): Manifest[] {
+  return parseDocuments(text, file).flatMap((document) => manifestsIn(document, file, {}));
+}
+
+/** Usually the command that should have produced them failed, which must not pass for "nothing is wanted". */
+function requireSome(manifests: Manifest[], source: string): Manifest[] {
+  if (manifests.length === 0) throw new UsageError(`${source}: no Kubernetes objects found.`);
   return manifests;
 }
 

@@ -10,7 +10,7 @@ export function displayName(path: string): string {
 }
 
 /** Counts bytes as they arrive, since a pipe has no size to check first and may never end. */
-export async function readText(path: string): Promise<string> {
+export async function readText(path: string, limit = MAX_FILE_BYTES): Promise<string> {
   const name = displayName(path);
   const chunks: Buffer[] = [];
   let size = 0;
@@ -19,12 +19,12 @@ export async function readText(path: string): Promise<string> {
       path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: 1024 * 1024 });
     for await (const chunk of stream as AsyncIterable<Buffer>) {
       size += chunk.length;
-      if (size > MAX_FILE_BYTES) break;
+      if (size > limit) break;
       chunks.push(chunk);
     }
   } catch (error) {
     throw unreadable(name, error);
   }
-  if (size > MAX_FILE_BYTES) throw tooLarge(name);
+  if (size > limit) throw tooLarge(name, limit);
   return decodeText(Buffer.concat(chunks), name);
 }

@@ -1,4 +1,5 @@
 import { readDiscovery } from '../../activities/kubernetes/discovery.js';
+import type { KubeOptions } from '../../clients/kubernetes/context.js';
 import { identifyCluster } from '../../clients/kubernetes/identity.js';
 import { loadKubeAccess } from '../../clients/kubernetes/kubeconfig.js';
 import { connectKube, type Kube } from '../../clients/kubernetes/transport.js';
@@ -9,9 +10,7 @@ import type { Discovery } from '../../model/kubernetes/discovery.js';
 import { isAccessDenied } from '../../model/kubernetes/failures.js';
 import { loadConfig } from '../input/config.js';
 
-export interface ClusterFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface ClusterFlags extends Omit<KubeOptions, 'serviceAccountDirectory'> {
   config?: string;
 }
 
@@ -59,7 +58,16 @@ export function localClusterId(kube: Kube): string {
   return `local-${kube.access.fingerprint}`;
 }
 
-/** The flags that make a suggested command reach the same cluster. */
-export function clusterFlags({ kubeconfig, context }: ClusterFlags): string[] {
-  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+function impersonationFlags({ as, asGroup = [] }: ClusterFlags): string[] {
+  return [...(as ? ['--as', as] : []), ...asGroup.flatMap((group) => ['--as-group', group])];
+}
+
+/** The flags that make a suggested command reach the same cluster, as the same user. */
+export function clusterFlags(flags: ClusterFlags): string[] {
+  const { kubeconfig, context } = flags;
+  return [
+    ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
+    ...(context ? ['--context', context] : []),
+    ...impersonationFlags(flags),
+  ];
 }

@@ -4,7 +4,7 @@ import type { Teardown } from '../../clients/temporal/teardowns.js';
 import { UsageError } from '../../model/errors.js';
 import type { Answer, DecisionInput } from '../../model/execution/decisions.js';
 import { AMEND_UPDATE, type Amendment } from '../../model/execution/protocol.js';
-import type { DecisionName } from '../../model/report/report.js';
+import type { DecisionName } from '../../model/report/decision-record.js';
 import { SECOND } from '../../model/text/duration.js';
 
 // Longer than a workflow waits for a dead worker before it turns to a live one.

@@ -1,5 +1,6 @@
-import { readDiscovery } from '../../activities/kubernetes/discovery.js';
 import { annotate } from '../../activities/kubernetes/edit.js';
+import { openSight, type Sight } from '../../activities/kubernetes/sight.js';
+import { readSnapshot } from '../../activities/kubernetes/snapshot.js';
 import { postEvent } from '../../clients/kubernetes/write.js';
 import { readInput } from '../../clients/temporal/inputs.js';
 import { startTeardown } from '../../clients/temporal/start.js';
@@ -48,10 +49,17 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
     expiring: { uids: targets.map(({ uid }) => uid), spellings },
   });
 
+  /** One reading serves the plans of all that expire together. */
+  async function readAround(objects: LiveObject[]): Promise<Sight> {
+    const sight = await openSight(kube);
+    await readSnapshot(sight.reader, sight.discovery, { around: objects, expected: [], beyondNamespaces: true });
+    return sight;
+  }
+
   /** Undefined if a guard refuses. */
-  async function plan(targets: LiveObject[]): Promise<Plan | undefined> {
+  async function plan(targets: LiveObject[], { reader, discovery }: Sight): Promise<Plan | undefined> {
     const request = { targets, options: optionsFor(targets), includeDependants: false };
-    const planned = await planObjects({ kube, config, discovery: await readDiscovery(kube) }, request, true);
+    const planned = await planObjects({ kube, config, discovery }, request, true, reader);
     const [refusal] = planned.refusals;
     const [only, another] = targets;
     if (refusal && only && !another)
@@ -103,11 +111,11 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
   }
 
   /** Too many at once looks like a mistake, so they become one plan that a person approves or aborts. */
-  async function askForApproval(expired: LiveObject[]): Promise<void> {
-    const planned = await plan(expired);
+  async function askForApproval(expired: LiveObject[], sight: Sight): Promise<void> {
+    const planned = await plan(expired, sight);
     const [first] = expired;
     // Each passed the guards alone, so it is their sum that is too large. The rest waits for the next batch.
-    if (!planned && expired.length > 1) return askForApproval(expired.slice(0, Math.ceil(expired.length / 2)));
+    if (!planned && expired.length > 1) return askForApproval(expired.slice(0, Math.ceil(expired.length / 2)), sight);
     if (!planned || !first) return;
     const approval = `more than ${maxAtOnce} objects have expired within ${formatDuration(window)}`;
     if (
@@ -142,15 +150,21 @@ export function createExpireJob(context: WatchContext, expiration: Expiration, i
 
     const ready: LiveObject[] = [];
     const plans = new Map<LiveObject, Plan>();
-    for (const object of expired) {
+    let sight: Sight | undefined;
+    for (const [index, object] of expired.entries()) {
+      if (index % MOST_NAMESPACES === 0 && ready.length < MOST_NAMESPACES) sight = undefined;
       if (ready.length === MOST_NAMESPACES || (await isUnderWay(teardownId(cluster, object)))) continue;
-      const isGivenUp = givenUp.includes(object.uid) && object.annotations[abortMark(JOB)] !== RESTART;
-      if (isGivenUp) await annotate(kube, object, { [abortMark(JOB)]: new Date().toISOString() });
-      const planned = isGivenUp ? undefined : await plan([object]);
+      if (givenUp.includes(object.uid) && object.annotations[abortMark(JOB)] !== RESTART) {
+        await annotate(kube, object, { [abortMark(JOB)]: new Date().toISOString() });
+        continue;
+      }
+      sight ??= await readAround(expired.slice(index, index + MOST_NAMESPACES));
+      const planned = await plan([object], sight);
       if (planned && ready.push(object) <= maxAtOnce) plans.set(object, planned);
     }
     if (ready.length === 0) return;
-    if (ready.length + (await countRecent()) > maxAtOnce) return askForApproval(ready);
+    if (ready.length + (await countRecent()) > maxAtOnce)
+      return askForApproval(ready, sight ?? (await openSight(kube)));
     for (const [object, planned] of plans)
       await start(teardownId(cluster, object), [object], planned, {
         ...watchedSubject(context, object, TRIGGER),

@@ -31,6 +31,8 @@ export interface WatchContext {
   kube: Kube;
   config: Config;
   cluster: string;
+  /** The watcher's Kubernetes identity, for receipts. */
+  user?: string;
   log: Logger;
   /** Unset in a dry run, which writes nothing anywhere. */
   temporal?: { client: Client; flags: string[] };

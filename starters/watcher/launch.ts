@@ -27,8 +27,14 @@ export interface Launch {
 
 const TEMPORAL_DEADLINE_MS = 20 * SECOND;
 
-export function watchedSubject({ cluster }: WatchContext, object: LiveObject, trigger: string): Subject {
-  return { target: clip(nameOf(object), LABEL_LENGTH), cluster, ...summarise([object]), trigger };
+export function watchedSubject({ cluster, user }: WatchContext, object: LiveObject, trigger: string): Subject {
+  return {
+    target: clip(nameOf(object), LABEL_LENGTH),
+    cluster,
+    ...summarise([object]),
+    trigger,
+    origin: { startedBy: user },
+  };
 }
 
 export function withDeadline<Value>({ client }: Temporal, work: () => Promise<Value>): Promise<Value> {

@@ -19,7 +19,7 @@ export interface Recurrence {
   summary: string;
 }
 
-export function scheduledSweeps(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
+function scheduledSweeps(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
   return config.rules
     .filter(isAccountRule)
     .filter(({ cleanup }) => cleanup.zombies.enabled)
@@ -31,7 +31,7 @@ export function scheduledSweeps(config: Config, cluster: string, temporalFlags: 
     });
 }
 
-export function scheduledPrunes(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
+function scheduledPrunes(config: Config, cluster: string, temporalFlags: string[]): Recurrence[] {
   return config.prune.flatMap(({ name, every, provider, threshold }) => {
     if (every === undefined) return [];
     const subject = { ...pruneSubject(name, cluster, provider), trigger: 'scheduled', rule: name };

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { CONCURRENCY } from '../../activities/kubernetes/reader.js';
+import { CONCURRENCY } from '../../activities/kubernetes/batch.js';
 import { toLive } from '../../clients/kubernetes/raw.js';
 import { getRaw } from '../../clients/kubernetes/read.js';
 import { messageOf } from '../../model/errors.js';

@@ -5,6 +5,7 @@ import { resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { CLI } from '../lab/index.js';
 import { findTools } from '../lab/tools.js';
+import { neighbour, requests } from './cases/counting.js';
 import { manyNamespaces, oneNamespace, selector } from './cases/deleting.js';
 import { explain } from './cases/explaining.js';
 import { growth, watcherMemory } from './cases/growing.js';
@@ -18,8 +19,10 @@ const CASES = {
   selector: { run: selector, repeats: 3 },
   namespace: { run: oneNamespace, repeats: 3 },
   namespaces: { run: manyNamespaces, repeats: 3 },
+  requests: { run: requests },
+  neighbour: { run: neighbour, repeats: 1 },
   release: { run: release, repeats: 3 },
-  burst: { run: burst, repeats: 1 },
+  burst: { run: burst, repeats: 3 },
   latency: { run: latency, repeats: 9 },
   explain: { run: explain, repeats: 9, temporal: false },
   growth: { run: growth, repeats: 1 },

@@ -34,6 +34,7 @@ export async function collectEvidence({ lab, ledger, aws, commands, facts, ended
     ...facts,
     changes,
     outages: facts.outages.map((outage) => ({ to: Date.now(), ...outage })),
+    collectedAt: Date.now(),
     killedCommands: commands.killed,
     audit: readAudit(read('audit.log', 'utf8')),
     runs: runs.sort((a, b) => a.startedAt - b.startedAt),

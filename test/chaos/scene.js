@@ -92,16 +92,20 @@ export function createScene(world, number, random) {
   }
 
   /** Decides whenever the workflow is blocked by `cause` on `object`, until it ends. */
-  function decide(id, action, { cause, object, finalizer }) {
+  function decide(id, action, { cause, object, finalizer, asSeen }) {
     const { uid } = object.metadata;
     const scope = { release: ['--uid', uid, '--finalizer', finalizer], skip: ['--uid', uid], abort: [] }[action];
     return persist(`${id} to take its ${action}`, async () => {
       const { isOpen, outcome, blockers } = await describe(id);
       if (!isOpen) return true;
-      const isDue = blockers.some((blocker) => blocker.cause === cause && blocker.object.uid === uid);
-      if (!isDue) throw new Error(`it is ${outcome}: ${blockers.map(({ message }) => message)}`);
+      const due = blockers.find((blocker) => blocker.cause === cause && blocker.object.uid === uid);
+      if (!due) throw new Error(`it is ${outcome}: ${blockers.map(({ message }) => message)}`);
       facts.decisions.push({ action, uid, finalizer, at: Date.now() });
-      await command([action, id, ...scope, '--reason', 'chaos']);
+      if (!asSeen) return void (await command([action, id, ...scope, '--reason', 'chaos']));
+      // The command would read the blockers again, and by then a fault may have given the object another cause.
+      const client = lab.temporalClient();
+      const args = [{ uid, reason: 'chaos', seen: due.since }];
+      await client.withDeadline(Date.now() + 5000, () => client.workflow.getHandle(id).executeUpdate(action, { args }));
     });
   }
 

@@ -9,6 +9,7 @@ import { mirrorCrd } from './copier.js';
 import { cast } from './roles.js';
 
 export const tenantCrd = make.crd({ group: 'example.com', kind: 'Tenant', scope: 'Cluster' });
+export const kustomizationCrd = make.crd({ group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' });
 export const TENANT_FINALIZER = 'example.com/tenant-cleanup';
 export const TENANT_LABEL = 'example.com/tenant';
 export const SYNCED = { namespace: 'synced', labels: { app: 'synced' } };
@@ -18,7 +19,7 @@ export async function setStage(lab) {
   const { kube } = lab;
   await Promise.all([
     installPresetCrds(lab, /^(gateway|aws|k3k)/),
-    ...[widgetCrd, tenantCrd, mirrorCrd].map(kube.installCrd),
+    ...[widgetCrd, tenantCrd, mirrorCrd, kustomizationCrd].map(kube.installCrd),
   ]);
   await kube.createAll([
     ...[OPERATOR, SYNCED.namespace].map((name) => cast('bystander', make.namespace(name))),

@@ -151,6 +151,23 @@ test('a hand-written rule, an expiry and a scheduled prune delete their kinds, a
   await expectLeastRights(owned.flatMap((kind) => ['delete', 'get', 'watch'].map((verb) => `${verb} ${kind}`)));
 });
 
+test('with clusterWide a claim expires, and the worker sees its volume go', async () => {
+  const ns = await newNamespace(lab, 'disks');
+  const claim = await kube.create(make.claim(ns, 'data', EXPIRED));
+  const claimRef = { namespace: ns, name: 'data', uid: claim.metadata.uid };
+  const volume = await kube.create(make.csiVolume(ns, 'disks.example.com', claimRef));
+  await until('the claim to be bound', async () => (await kube.get(claim)).status.phase === 'Bound');
+  const config = { expire: [{ kinds: ['persistentvolumeclaims'], namespaces: [ns] }] };
+  release = await chart.deploy({ config, rbac: { clusterWide: true } });
+
+  await kube.gone(claim);
+  await kube.delete(volume);
+  expect(await endOf(lab, claim, 'delete')).toMatchObject({
+    outcome: 'clean',
+    receipt: { counts: { deleted: 2 }, unverified: [] },
+  });
+});
+
 test('adoption names the controller that holds up a namespace, and can delete nothing', async () => {
   const ns = make.uniqueName('stuck');
   const operator = await installWidgetOperator(lab, { namespace: ns, operatorNamespace: `${ns}-system`, widgets: 1 });

@@ -37,10 +37,11 @@ describe('races and bad replies', () => {
       ({ path }) => path.endsWith(`/${sick}/secrets`),
       (_request, { reply }) => reply(500, { message: 'cannot decode an object' }),
     );
-    // The guards read everything once, so the trouble begins after them.
+    // The guards and the first wave share one reading, so the trouble begins after them.
+    await lab.kube.createAll([sick, ...healthy].map((ns) => make.deployment(ns, 'app', { replicas: 0 })));
     const { match } = failing;
     let checked = 0;
-    failing.match = (request) => match(request) && checked++ > 0;
+    failing.match = (request) => request.path === '/api/v1/secrets' || (match(request) && checked++ > 0);
     const targets = [sick, ...healthy].map((name) => `namespace/${name}`);
     const id = await startTeardown(lab, [...targets, '--stuck-after', '2s']);
     for (const name of healthy) await lab.kube.gone(make.namespace(name));

@@ -15,6 +15,7 @@ import {
   startDirectly,
 } from '../lab/signalling.js';
 import { paste } from '../lab/pasting.js';
+import { attachmentOf, releasedVolume } from '../lab/stuck.js';
 import { productWrites, readReport, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 
 const OTHER = 'other.example.org/keep';
@@ -36,7 +37,7 @@ describe('release', () => {
       id,
       objects: [held],
     } = await startBlocked(lab, { finalizers: [OTHER, HOLD] });
-    const { stdout } = await lab.teardown(['status', id]);
+    const { stdout } = await lab.teardown(['status', id, '-v']);
     const command = stdout.split('\n').find((line) => /^\s*temporal workflow signal/.test(line) && line.includes(HOLD));
     expect(await paste(lab, command)).toMatchObject({ code: 0 });
 
@@ -49,7 +50,7 @@ describe('release', () => {
       action: 'release',
       by: 'unknown',
       at: expect.stringMatching(/^\d{4}-.*Z$/),
-      reason: 'say why',
+      reason: 'checked by hand',
       finalizer: HOLD,
       uids: [held.metadata.uid],
       count: 1,
@@ -102,6 +103,44 @@ describe('release', () => {
     expect(receipt.decisions).toMatchObject([{ action: 'release', by: 'ada', reason, count: 60 }]);
     expect(new Set(receipt.decisions[0].uids).size).toBe(60);
     expect(await finalizersOf(lab, bystander)).toEqual([HOLD]);
+  });
+
+  test.concurrent('of load balancer cleanup names the address of each Service released, and no other', async () => {
+    const ns = make.uniqueName('edge');
+    const finalizer = 'service.kubernetes.io/load-balancer-cleanup';
+    const [, ...services] = await lab.kube.createAll([
+      make.namespace(ns),
+      ...['a', 'b', 'c'].map((name) => make.service(ns, name, { type: 'LoadBalancer', finalizers: [finalizer] })),
+    ]);
+    for (const service of services) {
+      const ingress = [{ hostname: `${service.metadata.name}.lb.test` }];
+      await lab.kube.patchStatus(service, { status: { loadBalancer: { ingress } } });
+    }
+    const id = await startDirectly(lab, services);
+    await untilReport(lab, id, 'three blockers', ({ blockers }) => blockers.length === 3);
+    await lab.kube.patch(services[2], { metadata: { finalizers: [] } });
+
+    await signal(lab, id, 'release', { finalizer, reason });
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect([outcome, receipt.decisions]).toMatchObject(['forced', [{ finalizer, count: 2 }]]);
+    expect(receipt.decisions[0].mayLeak.match(/\w\.lb\.test/g).sort()).toEqual(['a.lb.test', 'b.lb.test']);
+  });
+
+  test.concurrent("of a provisioner's and an attacher's finalizer names the disk and the node", async () => {
+    const finalizers = ['external-provisioner.volume.kubernetes.io/finalizer', 'external-attacher/disks-test'];
+    const volume = await releasedVolume(lab, 'disks.test', { finalizers });
+    const { name } = volume.metadata;
+    await lab.kube.create(attachmentOf(volume));
+    await lab.kube.delete(volume);
+
+    const flags = finalizers.flatMap((finalizer) => ['--release-finalizer', finalizer]);
+    const id = await startTeardown(lab, [`pv/${name}`, ...flags, '--stuck-after', '1s']);
+    const { outcome, receipt } = await untilEnded(lab, id);
+    expect(outcome).toBe('forced');
+    expect(receipt.decisions.map(({ mayLeak }) => mayLeak).sort()).toEqual([
+      expect.stringMatching(`the attachment of the disk disk-${name} of disks.test .* to node node-7`),
+      expect.stringContaining(`May leak the disk disk-${name} of disks.test`),
+    ]);
   });
 
   test.concurrent('a protective finalizer is refused, and the answer names the real blocker', async () => {

@@ -43,7 +43,7 @@ describe('what makes no progress is reported', () => {
     const ns = await newNamespace(lab, 'grace');
     const pod = await lab.kube.create(make.pod(ns, 'slow', { nodeName: 'somewhere', gracePeriod: 604_800 }));
     const id = await startTeardown(lab, ['pod/slow', '-n', ns, '--stuck-after', '10s']);
-    const { blockers } = await untilBlocked(lab, id, 'stalled', { timeout: 120_000 });
+    const { blockers } = await untilBlocked(lab, id, 'stalled');
     expect(blockers).toMatchObject([{ object: { name: 'slow' }, evidence: [expect.stringContaining('grace period')] }]);
 
     await lab.kube.delete(pod, { gracePeriodSeconds: 0 });

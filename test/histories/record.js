@@ -1,4 +1,4 @@
-// Records this version's histories on real servers. See docs/upgrades.md.
+// Records this version's histories on real servers. See docs/contributing.md.
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -9,7 +9,7 @@ import { histories } from '../lab/teardowns.js';
 import { portableJson } from './portable.js';
 import { prunesAndReplacements } from './prune-and-replace-scenes.js';
 import { rules } from './rule-scenes.js';
-import { teardowns } from './teardown-scenes.js';
+import { teardowns, wholeCluster } from './teardown-scenes.js';
 
 const { values } = parseArgs({ options: { unreleased: { type: 'boolean' } } });
 const { version } = readJson('package.json');
@@ -20,7 +20,7 @@ if (existsSync(folder) && !values.unreleased) {
 }
 
 const files = new Map();
-const lab = await startLab();
+let lab = await startLab();
 
 /** Keeps every run of a workflow, as it stands now. */
 async function keep(name, id) {
@@ -34,6 +34,9 @@ try {
   // The rules come first, since they start the worker.
   for (const prepare of [rules, teardowns, prunesAndReplacements]) scenes.push(...(await prepare(lab, keep)));
   await pLimit(3).map(scenes, (scene) => scene());
+  await lab.stop();
+  lab = await startLab();
+  await wholeCluster(lab, keep);
 } finally {
   await lab.stop();
 }

@@ -1,4 +1,7 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import * as make from '../lab/fixtures.js';
+import { finishJob, hookJob, openHelm } from '../lab/helm.js';
 import { numbered } from '../lab/pruning.js';
 import { createHeld, HOLD, startBlocked, startDirectly } from '../lab/signalling.js';
 import { untilBlocked } from '../lab/teardowns.js';
@@ -87,7 +90,20 @@ export function teardowns(lab, keep) {
     await ended('teardown-refused', await start('delete', 'namespace/guarded'), 'refused');
   }
 
+  async function releaseWithHooks() {
+    const hooks = [hookJob('before', 'pre-delete', { policy: 'hook-succeeded' }), hookJob('after', 'post-delete')];
+    await (await openHelm(lab)).install('charted', 'app', [make.configMap(undefined, 'settings'), ...hooks]);
+    const id = await start('delete', '--helm-release', 'charted/app');
+    await finishJob(lab, 'charted', 'before');
+    await finishJob(lab, 'charted', 'after', 1);
+    await untilBlocked(lab, id, 'hook-failed');
+    await keep('teardown-release.parked', id);
+    await decide(id, 'skip');
+    await ended('teardown-release', id, 'forced');
+  }
+
   return [
+    releaseWithHooks,
     namespacesInWaves,
     pagedPlanReleased,
     strayThenSkipped,
@@ -98,4 +114,16 @@ export function teardowns(lab, keep) {
     amended,
     refusedByTheWorker,
   ];
+}
+
+/** On a cluster of its own. */
+export async function wholeCluster(lab, keep) {
+  const { ended, start } = stepsFor(lab, keep);
+  const dns = make.deployment('kube-system', 'external-dns');
+  dns.spec.template.spec.containers[0].args = ['--interval=1s'];
+  const config = join(lab.dir, 'config.json');
+  const backup = { directory: join(lab.dir, 'backups') };
+  writeFileSync(config, JSON.stringify({ apiVersion: 'durable-teardown.dev/v1', kind: 'Config', backup }));
+  await Promise.all([lab.kube.createAll([dns, make.namespace('last')]), lab.startWorker(['--config', config])]);
+  await ended('teardown-cluster', await start('delete', '--whole-cluster', 'lab', '--keep-data'), 'clean');
 }

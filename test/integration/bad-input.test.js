@@ -57,7 +57,7 @@ test.concurrent.each(
     ['a name with a selector', ['cm/settings', '-l', 'a=b'], /take kinds alone/],
     ['a duration without a unit', ['cm/settings', '--timeout', '10'], /--timeout.* not a duration/],
     ['a limit that is no number', ['cm/settings', '--max-objects', '1k'], /--max-objects.* whole number/],
-    ['a bare --force', ['cm/settings', '--force'], /unknown option '--force'/],
+    ['a bare --force', ['cm/settings', '--force'], /has no --force.* --release-finalizer/],
     ['a missing file', ['-f', 'good.yaml', '-f', 'absent.yaml'], /absent\.yaml: /],
     ['an empty file', ['-f', 'empty.yaml'], /empty\.yaml: no Kubernetes objects/],
     ['broken YAML', ['-f', 'broken.yaml'], /broken\.yaml:\d+: /],

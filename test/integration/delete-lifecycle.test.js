@@ -1,5 +1,6 @@
 import { planDigest } from '../../dist/model/plan/digest.js';
 import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
+import { handleOf } from '../../dist/model/execution/handles.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import { newNamespace } from '../lab/namespaces.js';
@@ -39,13 +40,13 @@ describe('with a worker', () => {
     const { code, stderr } = await first.kill('SIGINT');
     expect(code).toBe(2);
     expect(stderr).toMatch(/still open.*\n.*run the same command/);
-    expect(stderr).toContain(`teardown abort ${id} --address ${lab.temporalAddress}`);
+    expect(stderr).toContain(`teardown abort ${handleOf(id)} --address ${lab.temporalAddress}`);
     const [status, list] = await Promise.all([
       lab.teardown(['status', id, '-o', 'json']),
       lab.teardown(['list', '-n', ns]),
     ]);
     expect([status.code, status.json]).toMatchObject([0, { outcome: 'blocked', blockers: [{ finalizer: OURS }] }]);
-    expect(list.stdout).toMatch(new RegExp(`^PHASE.*\nblocked +finalizer-pending .* ${id}\n$`));
+    expect(list.stdout).toMatch(new RegExp(`^PHASE.*\nblocked +finalizer-pending .* ${handleOf(id)}\n$`));
 
     const second = await lab.teardown([...args, '--release-finalizer', OURS, '-o', 'json']);
     expect([second.code, second.json.id, second.json.outcome]).toEqual([0, id, 'forced']);

@@ -36,7 +36,8 @@ test.concurrent('an operator cleans up before it goes, its credentials go after 
   expect(JSON.stringify(stored.metadata.annotations)).toContain(operator.secretValue);
   expect(operator.external.size).toBe(3);
 
-  const result = await lab.teardown(['delete', `namespace/${ns}`, '--yes', '-o', 'json']);
+  const env = { TEARDOWN_UI_URL: lab.temporalUi };
+  const result = await lab.teardown(['delete', `namespace/${ns}`, '--yes', '-o', 'json'], { env });
   await operator.stop();
 
   expect(result).toMatchObject({ code: 0 });

@@ -191,7 +191,7 @@ test.concurrent(
     await lab.kube.create(stuck.webhookFor(namespace, clientConfig));
     await stuck.untilDeleteIsRefused(lab, object);
 
-    const { code, stdout } = await lab.teardown(['explain', 'configmap/a', '-n', namespace]);
+    const { code, stdout } = await lab.teardown(['explain', 'configmap/a', '-n', namespace, '-v']);
     expect(code).toBe(2);
     expect(stdout).toMatch(/webhook-denied: .* of ValidatingWebhookConfiguration denied-\w+ denies DELETE/);
     expect(stdout).toContain('frozen \\u001b[31m$(date)');
@@ -348,4 +348,35 @@ test('a dead APIService is named once for all namespaces, and readable kinds are
 
   expect(await paste(lab, suggestion(blockers[0], /^kubectl delete/))).toMatchObject({ code: 0 });
   expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
+});
+
+test.concurrent('a mutating webhook that makes every update invalid is named, and a harmless one is not', async () => {
+  const namespace = await newNamespace(lab, 'mutator');
+  const finalizers = ['acme.test/hold'];
+  const [pod] = await Promise.all(
+    ['injected', 'labelled'].map((name) => stuck.createAndDelete(lab, make.pod(namespace, name, { finalizers }))),
+  );
+  const { clientConfig } = await lab.startWebhook(({ name }) => ({
+    allowed: true,
+    patch: [
+      name === 'injected'
+        ? { op: 'add', path: '/spec/initContainers', value: [{ name: 'agent', image: 'private-image' }] }
+        : { op: 'add', path: '/metadata/labels', value: { seen: 'true' } },
+    ],
+  }));
+  const rules = [{ apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['UPDATE'] }];
+  await lab.kube.create({
+    ...stuck.webhookFor(namespace, clientConfig, { rules }),
+    kind: 'MutatingWebhookConfiguration',
+  });
+  const isUpdated = () => lab.kube.patch(pod, { metadata: { annotations: { try: 'again' } } }).catch(() => false);
+  await until('updates to be invalid', async () => !(await isUpdated()));
+
+  const report = await explain(lab, ['pod/injected', 'pod/labelled', '-n', namespace]);
+  expect(named(report)).toEqual(['finalizer-pending Pod/labelled', 'webhook-denied Pod/injected']);
+  const blocker = report.blockers.find(({ cause }) => cause === 'webhook-denied');
+  expect(blocker.message).toContain(`of MutatingWebhookConfiguration ${namespace}`);
+  expect(JSON.stringify(report)).not.toContain('private-image');
+  expect(await paste(lab, suggestion(blocker, /^kubectl patch/))).toMatchObject({ code: 0 });
+  await until('updates to be valid again', isUpdated);
 });

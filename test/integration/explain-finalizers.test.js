@@ -160,7 +160,7 @@ describe('a pending finalizer', () => {
       message: '\u001b]0;title\u0007\u009b2J\u202e\ntouch ran',
     });
 
-    const { stdout } = await lab.teardown(['explain', '-n', namespace]);
+    const { stdout } = await lab.teardown(['explain', '-n', namespace, '-v']);
     expect(stdout).toContain('Event Failed from an unnamed source: \\u001b]0;title');
     expect(stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
     const commands = stdout.slice(stdout.indexOf('Next, safest first:')).split('\n').slice(1).join('\n');

@@ -77,8 +77,11 @@ test.concurrent(
     const namespace = await newNamespace(lab, 'claim');
     const { volume } = await mountedVolume(namespace);
     const unscheduled = await lab.kube.create(make.pod(namespace, 'unscheduled', { claim: 'data' }));
+    // Its driver has nothing to do yet, so this finalizer is no blocker.
+    const finalizers = ['kubernetes.io/pv-protection', 'external-provisioner.volume.kubernetes.io/finalizer'];
+    await lab.kube.patch(volume, { metadata: { finalizers } });
     await lab.kube.delete(volume);
-    const id = await startTeardown(lab, ['pvc/data', '-n', namespace, '--stuck-after', '1s']);
+    const id = await startTeardown(lab, ['pvc/data', '-n', namespace, '--stuck-after', '1s', '--allow-outside-users']);
     const blocked = await untilBlocked(lab, id);
 
     const report = await explain(lab, [`pv/${namespace}`]);
@@ -86,7 +89,8 @@ test.concurrent(
     expect(report).toMatchObject({ code: 2, blockers });
     expect(blocked).toMatchObject({ blockers });
     expect(await paste(lab, `${suggestion(report.blockers[0], /^teardown delete/)} --yes`)).toMatchObject({ code: 0 });
-    expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
+    const receipt = { decisions: [{ action: 'allow-outside-users' }] };
+    expect(await untilEnded(lab, id)).toMatchObject({ outcome: 'clean', receipt });
     expect(productWrites(lab, namespace).map(({ verb }) => verb)).not.toContain('patch');
     expect(await lab.kube.get(unscheduled)).toBeDefined();
   },
@@ -220,4 +224,105 @@ test.concurrent('an object that is protected during a teardown blocks it until t
   expect(named(report)).toEqual(['protected Secret/keys']);
   expect(await paste(lab, suggestion(report.blockers[0], /^kubectl annotate/))).toMatchObject({ code: 0 });
   expect(await untilEnded(lab, id)).toMatchObject(UNPROMPTED);
+});
+
+test.concurrent('a released volume names its disk and what keeps it, unless it is retained or in use', async () => {
+  const namespace = await newNamespace(lab, 'reclaim');
+  const secret = 'volume.kubernetes.io/provisioner-deletion-secret-name';
+  const annotations = { [secret]: 'array-login', [`${secret}space`]: namespace };
+  const [volume, retained, { volume: bound }] = await Promise.all([
+    stuck.releasedVolume(lab, 'granite.csi.test', { annotations }),
+    stuck.releasedVolume(lab, 'granite.csi.test', { policy: 'Retain' }),
+    mountedVolume(namespace),
+  ]);
+  await lab.kube.patch(bound, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
+  await lab.kube.create(stuck.attachmentOf(volume));
+  const { name } = volume.metadata;
+
+  const report = await explain(
+    lab,
+    [volume, retained, bound].map(({ metadata }) => `pv/${metadata.name}`),
+  );
+  expect(named(report)).toEqual([`volume-unreclaimed PersistentVolume/${name}`]);
+  const [blocker] = report.blockers;
+  expect(blocker).toMatchObject({
+    message: expect.stringContaining(`disk-${name} of granite.csi.test`),
+    controller: { state: 'gone' },
+  });
+  expect(blocker.evidence.join('\n')).toMatch(
+    /does not exist.*Secret reclaim-\w+\/array-login[^]*attached to node node-7/,
+  );
+  expect(blocker.next.join('\n')).not.toMatch(/\bdelete\b/);
+  expect(report.notes.join('\n')).toMatch(
+    `is Retain, so it stays, and so does the disk disk-${retained.metadata.name}`,
+  );
+
+  const account = { serviceAccount: 'granite', serviceAccountNamespace: namespace };
+  await lab.kube.createAll([
+    make.secret(namespace, 'array-login', {}),
+    make.deployment(namespace, 'granite-controller', { serviceAccount: 'granite', replicas: 0 }),
+    make.clusterRole(namespace, [{ apiGroups: [''], resources: ['persistentvolumes'], verbs: ['delete'] }]),
+    make.clusterRoleBinding(namespace, { clusterRole: namespace, ...account }),
+  ]);
+  const [again] = (await explain(lab, [`pv/${name}`])).blockers;
+  expect(again.controller).toMatchObject({ state: 'failing', name: `Deployment ${namespace}/granite-controller` });
+  expect(again.evidence.join('\n')).not.toContain('array-login');
+  expect(await paste(lab, suggestion(again, /^kubectl patch/))).toMatchObject({ code: 0 });
+  expect((await lab.kube.get(volume)).spec.persistentVolumeReclaimPolicy).toBe('Retain');
+});
+
+test.concurrent('a claim names the unfinished snapshot that holds it, and not a finished one', async () => {
+  const namespace = await newNamespace(lab, 'snapshot');
+  const annotations = { 'api-approved.kubernetes.io': 'unapproved' };
+  const crd = await lab.kube.installCrd(
+    make.crd({ group: 'snapshot.storage.k8s.io', kind: 'VolumeSnapshot', annotations }),
+  );
+  const spec = { source: { persistentVolumeClaimName: 'data' } };
+  const [failed, finished] = await lab.kube.createAll(
+    ['failed', 'finished'].map((name) => ({ ...make.custom(crd, namespace, name), spec })),
+  );
+  await lab.kube.patchStatus(failed, { status: { readyToUse: false, error: { message: 'quota exceeded' } } });
+  await lab.kube.patchStatus(finished, { status: { readyToUse: true } });
+  const finalizers = ['snapshot.storage.kubernetes.io/pvc-as-source-protection'];
+  await stuck.createAndDelete(lab, make.claim(namespace, 'data', { finalizers }));
+
+  const { blockers } = await explain(lab, ['pvc/data', '-n', namespace]);
+  expect(blockers).toMatchObject([{ finalizer: finalizers[0], related: [{ kind: 'VolumeSnapshot', name: 'failed' }] }]);
+  expect(blockers[0].mayLeak).toBeUndefined();
+  expect(blockers[0].evidence.join('\n')).toContain('quota exceeded');
+  expect(suggestion(blockers[0], /^teardown delete/)).toMatch(/\/failed -n /);
+});
+
+test.concurrent('each of many waiting objects is quoted, with what it has lost and what still uses it', async () => {
+  const namespace = await newNamespace(lab, 'argo');
+  const [applications, projects] = await Promise.all(
+    ['Application', 'AppProject'].map((kind) => lab.kube.installCrd(make.crd({ group: 'argoproj.io', kind }))),
+  );
+  await lab.kube.create(make.secret(namespace, 'kept', {}));
+  await stuck.createAndDelete(lab, make.custom(projects, namespace, 'team', { finalizers: HOLD }));
+  async function application(name, project, secret, conditions) {
+    const spec = { project, secretRef: { name: secret }, clientSecret: 'hunter2' };
+    const manifest = { ...make.custom(applications, namespace, name, { finalizers: HOLD }), spec };
+    await lab.kube.patchStatus(await stuck.createAndDelete(lab, manifest), { status: { conditions } });
+  }
+  const complaint = (index) => [{ type: 'DeletionError', message: `table rt-${index} of 123456789012 is in use` }];
+  await Promise.all([
+    application('healthy', 'team', 'kept', [{ type: 'Ready', status: 'True', message: 'all is well' }]),
+    ...Array.from({ length: 15 }, (_, index) => application(`app-${index}`, 'removed', 'login', complaint(index))),
+  ]);
+
+  const report = await explain(lab, ['-n', namespace]);
+  const evidenceOf = (name) => report.blockers.find(({ object }) => object.name === name).evidence.join('\n');
+  for (let index = 0; index < 15; index++)
+    expect(evidenceOf(`app-${index}`)).toContain(`DeletionError: table rt-${index} of ********9012`);
+  expect(evidenceOf('app-0')).toContain('AppProject removed (spec.project), Secret login (spec.secretRef.name)');
+  expect(evidenceOf('healthy')).not.toMatch(/Condition|does not exist/);
+  expect(evidenceOf('team')).toMatch(/still used by Application argo-\w+\/healthy \(spec.project\)$/m);
+  expect(JSON.stringify(report)).not.toContain('hunter2');
+
+  const readable = [{ apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list'] }];
+  const user = await stuck.asLimitedUser(lab, namespace, readable);
+  const [limited] = (await explain(lab, ['application/app-0', '-n', namespace], user)).blockers;
+  expect(limited.evidence.join('\n')).toContain('rt-0');
+  expect(limited.evidence.join('\n')).not.toContain('does not exist');
 });

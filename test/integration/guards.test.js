@@ -4,13 +4,17 @@ import * as make from '../lab/fixtures.js';
 import { startLab } from '../lab/index.js';
 import { areUntouched, idleWebhook, objectsIn, planOf, refusalsIn } from '../lab/plans.js';
 import { newNamespace } from '../lab/namespaces.js';
-import { untilTerminating } from '../lab/stuck.js';
-import { productWrites, startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
+import { asLimitedUser, untilTerminating } from '../lab/stuck.js';
+import { productWrites, startTeardown, untilBlocked, untilEnded, untilReport } from '../lab/teardowns.js';
 
 const PROTECTED = { labels: { 'durable-teardown.dev/protect': 'true' } };
 const KEPT = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 const HELD = { finalizers: ['example.com/hold'] };
-const WORKER_GUARDS = { protectedNamespaces: ['prod-*'], maxObjects: 30 };
+const WORKER_GUARDS = {
+  protectedNamespaces: ['prod-*'],
+  protectedObjects: [{ kind: 'ConfigMap', name: 'vault' }],
+  maxObjects: 30,
+};
 
 let lab;
 let kube;
@@ -69,6 +73,39 @@ test.concurrent("the worker's own guards refuse what the caller's would allow", 
   expect(refusalsIn(report).sort()).toEqual(['configured prod-eu', 'max-objects', 'own-namespace home']);
   expect((await lab.temporalClient().workflow.getHandle(report.id).describe()).status.name).toBe('COMPLETED');
   expect(await areUntouched(lab, objects)).toBe(true);
+});
+
+test.concurrent.each([
+  ['configured vault', ['vault', 'beside']],
+  ['max-objects', Array.from({ length: 31 }, (_, index) => `c${index}`)],
+])('a worker that may not read a plan for a moment still refuses all of it: %s', async (refusal, names) => {
+  const ns = await newNamespace(lab, 'blind');
+  const objects = await kube.createAll(names.map((name) => make.configMap(ns, name, { labels: { app: 'x' } })));
+  const lapse = proxy.intercept(
+    ({ path }) => path.startsWith(`/api/v1/namespaces/${ns}/configmaps`),
+    (_, { reply }) => reply(403, { kind: 'Status', code: 403, message: 'configmaps is forbidden' }),
+  );
+  const id = await startTeardown(lab, ['configmaps', '-n', ns, '-l', 'app=x']);
+  const report = await untilReport(lab, id, 'its verdict', ({ outcome }) => outcome !== 'running').finally(
+    lapse.remove,
+  );
+  expect([report.outcome, ...refusalsIn(report)]).toEqual(['refused', refusal]);
+  expect(await areUntouched(lab, objects)).toBe(true);
+});
+
+test.concurrent("--allow-unverified and a stray 403 do not get past the worker's patterns", async () => {
+  const ns = await newNamespace(lab, 'unverified');
+  const owner = await kube.create(make.secret(ns, 'owner', {}));
+  const vault = await kube.create(make.configMap(ns, 'vault', { ownerReferences: [make.ownedBy(owner)] }));
+  const caller = await asLimitedUser(lab, ns, [{ apiGroups: [''], resources: ['secrets'], verbs: ['*'] }]);
+  const stray = proxy.intercept(
+    ({ path }) => path === `/api/v1/namespaces/${ns}/configmaps`,
+    (_, { reply }) => reply(403, { kind: 'Status', code: 403, message: 'configmaps is forbidden' }),
+    { times: 1 },
+  );
+  const report = await remove(['secret/owner', '-n', ns, '--allow-unverified', '--cluster-id', lab.clusterId], caller);
+  expect([refusalsIn(report), stray.hits]).toEqual([['configured vault'], 1]);
+  expect(await areUntouched(lab, [owner, vault])).toBe(true);
 });
 
 test.concurrent('a namespace is refused for what it holds, and the flag lifts only the keep marker', async () => {

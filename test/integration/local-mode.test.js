@@ -55,7 +55,7 @@ test('commands share one server, each runs only its own teardown, and one that l
 
   const left = await leaving.kill('SIGINT');
   expect([left.code, left.json.paused]).toEqual([2, true]);
-  expect(left.stderr).toContain(`teardown retry ${left.json.id} --local`);
+  expect(left.stderr).toContain(`teardown retry ${left.json.handle} --local`);
   expect(isAlive(server)).toBe(true);
 
   await one.letGo();
@@ -65,14 +65,14 @@ test('commands share one server, each runs only its own teardown, and one that l
   expect(new URL(stayed.json.link).origin).toBe(new URL(left.json.link).origin);
   expect(await lab.kube.get(one.second)).toEqual(one.second);
   expect(isAlive(server)).toBe(false);
-  paused = { ...one, id: left.json.id };
+  paused = { ...one, id: left.json.id, handle: left.json.handle };
 });
 
 test('up lists paused teardowns, resumes none unasked, and runs those of other commands', async () => {
   const up = lab.spawnTeardown(['up']);
   await up.waitForOutput(/worker ready/);
   await up.waitForOutput(/Press Ctrl-C/);
-  expect(up.stdout()).toContain(`teardown retry ${paused.id} --local`);
+  expect(up.stdout()).toContain(`teardown retry ${paused.handle} --local`);
 
   const hosted = await twoWaves('hosted');
   const started = await lab.teardown([...hosted.args, '--no-wait']);
@@ -168,7 +168,6 @@ describe('a client without the key of the state directory', () => {
         accepted: false,
         message: expect.stringMatching(/teardown release \S+ --local.*teardown up --allow-plain-signals/),
       });
-      await untilReport(outside, id, 'the last rejection', (report) => report.rejections.length >= 5);
       const { rejections } = await untilBlocked(outside, id);
       expect(rejections.map(({ signal, why }) => [signal, /only the owner/.test(why)])).toEqual(
         ['release', 'skip', 'approve', 'amend', 'release'].map((name) => [name, true]),
@@ -176,9 +175,9 @@ describe('a client without the key of the state directory', () => {
       expect(await finalizersOf(lab, held)).toEqual([HOLD]);
 
       const details = await currentDetails(outside, id);
-      const { stdout } = await lab.teardown(['status', id]);
+      const { stdout } = await lab.teardown(['status', id, '-v']);
       expect(details + stdout).not.toMatch(/temporal workflow signal|send the signal/);
-      const [command] = /^teardown release .*/m.exec(details);
+      const [, command] = /^`(teardown release .*)`$/m.exec(details);
       expect(stdout).toContain(command);
       expect(await paste(lab, command)).toMatchObject({ code: 0 });
       expect((await untilEnded(outside, id)).outcome).toBe('forced');
@@ -259,7 +258,10 @@ describe('a client without the key of the state directory', () => {
       .getHandle(id)
       .executeUpdate('release', { args: [{ ...release, finalizer: FINALIZER }] });
     expect(answer.accepted).toBe(false);
-    await lab.teardown(['release', id, '--finalizer', FINALIZER, '--reason', 'test']);
+    // An answer that no worker had read by the upgrade has no proof, so its round is made again.
+    await untilReport(outside, id, 'the finalizer', ({ blockers }) => blockers[0]?.finalizer === FINALIZER);
+    const released = await lab.teardown(['release', id, '--finalizer', FINALIZER, '--reason', 'test']);
+    expect(released).toMatchObject({ code: 0 });
     expect((await untilEnded(outside, id)).outcome).toBe('forced');
     expect(await lab.kube.get(objects[0])).toBeUndefined();
   });

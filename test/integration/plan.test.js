@@ -129,8 +129,14 @@ test.concurrent('a namespace is planned in the order that its contents need, and
   const ours = ({ objects }) => objects.filter((one) => !isGenerated(one)).map(({ kind, name }) => `${kind}/${name}`);
   expect(result.waves.map((wave) => [wave.name, ...ours(wave)])).toEqual([
     ['position 5', 'ConfigMap/early'],
-    ['resources', 'ConfigMap/held', 'PersistentVolumeClaim/unmounted', 'Service/public', 'Widget/widget-1'],
-    ['suppliers', 'Widget/login'],
+    [
+      'resources',
+      'ConfigMap/held',
+      'PersistentVolumeClaim/unmounted',
+      'Service/public',
+      'Widget/login',
+      'Widget/widget-1',
+    ],
     ['providers', 'ProviderConfig/cloud'],
     ['extensions', 'ValidatingWebhookConfiguration/validator'],
     ['operators', 'Widget/installation'],
@@ -183,7 +189,7 @@ test.concurrent('the plan warns of Argo CD and Flux, but not of Helm or of a sou
 
   const { code, stdout } = await lab.teardown(['plan', `ns/${ns}`]);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/1\. resources: these need a live controller.*\n +1 Kustomization: inside\n/);
+  expect(stdout).toMatch(/1\. resources: custom resources\n +1 Kustomization: inside\n/);
   expect([...stdout.matchAll(/(Argo CD|Flux) applies .* from (.*), which stays/g)].map((match) => match[2])).toEqual([
     'Application store',
     'Kustomization flux-system/apps',

@@ -96,6 +96,19 @@ test('one that gets its account ID just before the delete survives', async () =>
   expect([await namesIn(ns), (await kube.get(lucky)).metadata.deletionTimestamp]).toEqual([['lucky'], undefined]);
 });
 
+test('allowUnverified does not cover a zombie that cannot be read itself', async () => {
+  const ns = await newNamespace();
+  await kube.create(account(ns, 'protected', POOLED, { labels: { 'durable-teardown.dev/protect': 'true' } }));
+  const own = await lab.startProxy();
+  own.intercept(
+    ({ path, headers }) => path.includes(`/${ns}/accounts`) && headers.accept.includes('PartialObjectMetadata'),
+    (_, { reply }) => reply(403, { kind: 'Status', code: 403, message: 'accounts is forbidden' }),
+  );
+  const result = await collect(configFor(ns, { allowUnverified: true }), '--yes', '--kubeconfig', own.kubeconfig);
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('protected cannot be read') });
+  expect(await namesIn(ns)).toEqual(['protected']);
+});
+
 test('one whose deletion is refused does not stop the others', async () => {
   const ns = await newNamespace();
   await kube.createAll(['refused', 'zombie'].map((name) => account(ns, name, POOLED)));

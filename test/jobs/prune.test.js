@@ -283,7 +283,7 @@ test.concurrent('a stuck wave holds back the next, and only the same sources can
   expect((await untilEnded(lab, id)).outcome).toBe('forced');
   await kube.gone(widget);
   expect(await shop.names()).toEqual(['adopted', 'wanted']);
-  expect((await lab.teardown(['list', '-n', shop.ns])).stdout).toContain(id);
+  expect((await lab.teardown(['list', '-n', shop.ns, '-v'])).stdout).toContain(id);
 });
 
 test.concurrent('more than half of the owned set is refused until the threshold is raised', async () => {

@@ -32,7 +32,7 @@ test.concurrent('a Deployment with a changed selector is replaced although the w
     [{ state: 'recreated', ready: true, object: { uid: now.metadata.uid } }],
   ]);
   expect(now.spec.selector).toEqual(wanted.spec.selector);
-  await until('it to be listed', async () => (await lab.teardown(['list', '-n', ns])).stdout.includes(json.id));
+  await until('it to be listed', async () => (await lab.teardown(['list', '-n', ns, '-v'])).stdout.includes(json.id));
 });
 
 test.concurrent('in local mode a replacement pauses with its command, and the same command finishes it', async () => {

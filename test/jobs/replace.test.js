@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { loadKubeAccess } from '../../dist/clients/kubernetes/kubeconfig.js';
+import { connectKube } from '../../dist/clients/kubernetes/transport.js';
 import { TYPES } from '../../dist/model/kubernetes/kinds.js';
 import { DEFAULT_TIMING } from '../../dist/model/execution/protocol.js';
+import { collectStagedCopies } from '../../dist/workers/staged-copies.js';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
 import {
@@ -699,6 +702,90 @@ describe("the copy of a Secret's manifest", () => {
     expect(await secretsIn(ns)).toHaveLength(2);
     await terminate(/Started (\S+)/.exec(command.stderr())[1]);
     expect([(await command.exited).code, await secretsIn(ns)]).toEqual([4, ['login']]);
+  });
+
+  describe('of a command that was killed before it started its workflow', () => {
+    const STAGED = 'durable-teardown.dev/staged';
+    const login = (ns, name = 'login') => ({ ...make.secret(ns, name, { password: 'new' }), type: 'example.com/keys' });
+    const isCopyIn =
+      (ns, verb) =>
+      ({ method, path }) =>
+        method === verb && path.includes(`/${ns}/secrets/teardown-replace-`);
+
+    async function abandonCopy(ns, name) {
+      const old = await lab.kube.create(make.secret(ns, name, { password: 'old' }));
+      let copy;
+      proxy.intercept(
+        (request) => creationIn(ns, 'secrets')(request) && JSON.stringify(request.body.metadata).includes(name),
+        async (_, { forward }) => {
+          copy = (await forward()).body;
+          command.kill('SIGKILL');
+        },
+        { times: 1 },
+      );
+      const command = lab.spawnTeardown(replaceArgs(lab, login(ns, name), '--kubeconfig', proxy.kubeconfig));
+      await command.exited;
+      return { old, copy, name: copy.metadata.name };
+    }
+
+    /** From now on, lists of copies show only this namespace's, and the cluster's clock is an hour ahead in them. */
+    function passAnHour(through, ns) {
+      through.intercept(
+        ({ path, query }) => query.get('labelSelector')?.startsWith(STAGED) && (through !== proxy || path.includes(ns)),
+        async (_, { forward, reply }) => {
+          const { body, headers } = await forward();
+          const items = body.items?.filter(({ metadata }) => metadata.namespace === ns) ?? [];
+          // By their Secrets' names, so that the copy of `spare` is judged last.
+          const purposeOf = ({ metadata }) => metadata.annotations[`${STAGED}-for`];
+          items.sort((a, b) => purposeOf(a).localeCompare(purposeOf(b)));
+          reply(200, { ...body, items }, { ...headers, date: new Date(Date.now() + 3_600_000).toUTCString() });
+        },
+      );
+    }
+
+    test.concurrent('is removed by a later command once it is old, unless it is claimed or the only one', async () => {
+      const ns = await newNamespace(lab, 'abandoned');
+      const [spare, only, claimed] = await Promise.all(['spare', 'only', 'claimed'].map((one) => abandonCopy(ns, one)));
+      await lab.kube.delete(only.old);
+      const again = () => replace(make.secret(ns, 'spare', { password: 'old' }), '--kubeconfig', proxy.kubeconfig);
+      await again();
+      expect(await secretsIn(ns)).toContain(spare.name);
+
+      passAnHour(proxy, ns);
+      proxy.intercept(
+        ({ method, path }) => method === 'DELETE' && path.endsWith(claimed.name),
+        () => patchAs('another-worker', claimed.copy, { metadata: { labels: { [STAGED]: 'true' } } }),
+      );
+      expect((await again()).stderr).toMatch(new RegExp(`${only.name} stays: .* the only copy`));
+      expect(await secretsIn(ns)).toEqual(['claimed', 'spare', only.name, claimed.name].sort());
+    });
+
+    test.concurrent('is removed by a worker, which spares that of an open workflow', async () => {
+      const [ns, ownProxy] = await Promise.all([newNamespace(lab, 'collected'), lab.startProxy()]);
+      await lab.kube.create(make.secret(ns, 'login', { password: 'old' }));
+      deny(isCopyIn(ns, 'PUT'));
+      const [, id] = await Promise.all([
+        abandonCopy(ns, 'spare'),
+        startReplacement(lab, login(ns), '--kubeconfig', proxy.kubeconfig),
+      ]);
+      // No worker deletes a Secret before it has claimed the copy.
+      const [{ stagedIn }] = (await untilBlocked(lab, id)).replacements;
+      expect(deletesIn(ns)).toEqual([]);
+
+      passAnHour(ownProxy, ns);
+      // The loop alone, since a second worker would take the other tests' tasks past their proxy.
+      const access = await loadKubeAccess({ kubeconfig: ownProxy.kubeconfig });
+      const stop = new AbortController();
+      const parts = { kube: connectKube(access, 1000), client: lab.temporalClient(), log: console };
+      const collecting = collectStagedCopies(parts, stop.signal);
+      await until('a copy to go', async () => (await secretsIn(ns)).length < 4).finally(() => stop.abort());
+      await collecting.finally(access.close);
+      expect(await secretsIn(ns)).toEqual(['login', 'spare', stagedIn]);
+
+      await lab.kube.delete(make.secret(ns, stagedIn, {}));
+      await signal(id, 'retry');
+      expect((await untilEnded(lab, id)).refusals).toMatchObject([{ guard: 'unsealed' }]);
+    });
   });
 });
 

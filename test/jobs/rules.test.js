@@ -193,7 +193,7 @@ describe('dependants', () => {
     const { tenant, ns, labels } = await newTenant('dependants');
     const map = await kube.create(make.configMap(ns, 'whose', { labels }));
     const arrival = proxy.intercept(
-      ({ path }) => path.includes(`/${ns}/configmaps`),
+      ({ path }) => path.includes(`/${ns}/`),
       async () => {
         const handle = lab.temporalClient().workflow.getHandle(await workflowFor(lab, tenant));
         if ((await handle.describe()).raw.pendingActivities[0]?.activityType.name !== 'deleteWave') return;
@@ -575,8 +575,9 @@ test('config check names the permissions that an identity lacks', async () => {
   ]);
   const file = writeConfig(lab, { rules: [rule('one', dependants), { preset: 'k3k-policy' }] });
   const kubeconfig = await lab.kubeconfigFor({ namespace: ns, serviceAccount: 'reader' });
-  const [limited, admin] = await Promise.all([
+  const [limited, nobody, admin] = await Promise.all([
     lab.teardown(['config', 'check', file, '--kubeconfig', kubeconfig, '-o', 'json']),
+    lab.teardown(['config', 'check', file, '--as', 'nobody']),
     lab.teardown(['config', 'check', file]),
   ]);
   expect(limited.code).toBe(1);
@@ -584,6 +585,7 @@ test('config check names the permissions that an identity lacks', async () => {
     { neededBy: 'rule one', verb: 'patch', resource: 'tenants.example.com' },
     { neededBy: 'rule k3k-policy', verb: 'patch', resource: 'namespaces' },
   ]);
+  expect([nobody, admin].map(({ stdout }) => stdout.includes('need --cluster-id'))).toEqual([true, false]);
   expect(admin.code).toBe(0);
   expect(admin.stdout).toMatch(/No permission is missing[^]*serves no kind "virtualclusterpolicies.k3k.io"/);
 });

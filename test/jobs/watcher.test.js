@@ -1,7 +1,6 @@
-import { createServer } from 'node:net';
-import { once } from 'node:events';
 import * as make from '../lab/fixtures.js';
 import { startLab, until } from '../lab/index.js';
+import { reservePorts } from '../lab/ports.js';
 import { policy, route, target } from '../lab/routes.js';
 import { productWrites } from '../lab/teardowns.js';
 import { installPresetCrds, logOf, runsFor, startWatcher, writeConfig } from '../lab/watching.js';
@@ -28,14 +27,6 @@ async function routeWithPolicy() {
 async function expectCleanedUp({ web, own }) {
   await kube.gone(web);
   expect(await kube.get(own)).toBeUndefined();
-}
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 test('a kind that is not installed is a warning, and is picked up when it appears', async () => {
@@ -72,7 +63,9 @@ describe('through a faulty connection', () => {
   const expired = { kind: 'Status', code: 410, reason: 'Expired', message: 'too old resource version' };
 
   beforeAll(async () => {
-    [proxy, port] = await Promise.all([lab.startProxy(), freePort()]);
+    const { ports, release } = await reservePorts(['health']);
+    lab.onStop(release);
+    [proxy, port] = [await lab.startProxy(), ports.health];
     watcher = await startWatcher(lab, config, ['--kubeconfig', proxy.kubeconfig, '--health-port', String(port)]);
   });
   afterAll(() => watcher?.kill('SIGTERM'));

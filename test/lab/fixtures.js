@@ -51,6 +51,19 @@ export const claim = (ns, name, meta) =>
     spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
   });
 
+export const csiVolume = (name, driver, claimRef, { policy = 'Delete', annotations, finalizers } = {}) => ({
+  apiVersion: 'v1',
+  kind: 'PersistentVolume',
+  metadata: { name, finalizers, annotations: { 'pv.kubernetes.io/provisioned-by': driver, ...annotations } },
+  spec: {
+    accessModes: ['ReadWriteOnce'],
+    capacity: { storage: '1Gi' },
+    persistentVolumeReclaimPolicy: policy,
+    csi: { driver, volumeHandle: `disk-${name}` },
+    claimRef,
+  },
+});
+
 export const service = (ns, name, { type = 'ClusterIP', ...meta } = {}) =>
   manifest('v1', 'Service', ns, name, meta, { spec: { type, selector: { app: name }, ports: [{ port: 443 }] } });
 

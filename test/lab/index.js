@@ -27,6 +27,9 @@ const PORTS = [
   'aws',
   'moto',
 ];
+// A command ends before optimised code or a small heap pays off: these save up to a third of its CPU time.
+const SHORT_LIVED = ['--no-opt', '--min-semi-space-size=64', '--max-semi-space-size=64'];
+const SERVICES = ['worker', 'watch'];
 
 /** A throwaway Kubernetes control plane and Temporal server on loopback, and the means to drive and break them. */
 export async function startLab({ temporal = true, apiServerFlags } = {}) {
@@ -69,7 +72,8 @@ export async function startLab({ temporal = true, apiServerFlags } = {}) {
     return writeKubeconfig(join(dir, uniqueName('kubeconfig')), { server, ca, token, namespace });
   }
 
-  const spawnTeardown = (args, options) => processes.start(process.execPath, [CLI, ...args], options);
+  const spawnTeardown = (args, options) =>
+    processes.start(process.execPath, [...(SERVICES.includes(args[0]) ? [] : SHORT_LIVED), CLI, ...args], options);
 
   return {
     dir,

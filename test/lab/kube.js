@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { get as httpsGet } from 'node:https';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { createTransport } from './transport.js';
@@ -97,8 +100,23 @@ export function createKube(connection) {
     await until(`${object.kind} ${name} to be gone`, isGone, options);
   }
 
+  /** Resolves once the watch of a whole kind has begun. */
+  async function watch({ apiVersion, kind }, onEvent, signal) {
+    const { server, ca, token } = connection;
+    const url = `${server}${await collectionPath(apiVersion, kind)}?watch=true&resourceVersion=0`;
+    const watching = httpsGet(url, { ca, signal, headers: { authorization: `Bearer ${token}` } });
+    const [input] = await once(watching, 'response');
+    if (input.statusCode !== 200) throw failure(input.statusCode, `Cannot watch ${kind}`);
+    // Ending a watch is an error to its request.
+    watching.on('error', () => undefined);
+    createInterface({ input })
+      .on('line', (line) => onEvent(JSON.parse(line)))
+      .on('error', () => undefined);
+  }
+
   return {
     request,
+    watch,
     create,
     createAll,
     ensure,

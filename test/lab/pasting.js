@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { CLI } from './index.js';
 
-/** Runs a line in bash, with `teardown` on the PATH, as a person who pasted it would. */
+/** Runs a line in bash, with `teardown` on the PATH, as a person who pasted it and filled in the reason would. */
 export function paste(lab, line) {
   const bin = join(lab.dir, 'installed');
   if (!existsSync(bin)) {
@@ -13,6 +13,6 @@ export function paste(lab, line) {
   const options = { cwd: lab.dir, env: { ...lab.env, PATH: [bin, lab.env.PATH].join(delimiter) }, timeout: 90_000 };
   return new Promise((resolve) => {
     const done = (error, stdout, stderr) => resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr });
-    execFile('bash', ['-c', line], options, done).stdin.end();
+    execFile('bash', ['-c', line.replaceAll('say why', 'checked by hand')], options, done).stdin.end();
   });
 }

@@ -35,7 +35,7 @@ export async function runPod(lab, pod, [program, ...leading] = [process.execPath
     const { path, port } = container[probe].httpGet;
     if (port !== portName) throw new Error(`The ${probe} names the port ${port}, which the container does not have`);
     const passes = async () => (await fetch(`http://127.0.0.1:${ports.http}${path}`)).ok;
-    await running.waitFor(`the ${probe} of ${container.name} to pass`, passes, { timeout: 120_000 });
+    await running.waitFor(`the ${probe} of ${container.name} to pass`, passes);
   }
   return { ...running, env, port: ports.http, exec: (words) => exec(words).exited, stop: () => running.kill() };
 }

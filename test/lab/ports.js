@@ -1,10 +1,11 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
+import { LOWEST_PORT } from '../../dist/workers/local/ports.js';
 
-// Below every system's ephemeral range, so that no outgoing connection takes a port while its server is down.
-const FIRST_PORT = 20_000;
 const BLOCK_SIZE = 16;
 const BLOCKS = 600;
+// Local mode and outgoing connections know nothing of the lock, and would take a port while its server is down.
+const FIRST_PORT = LOWEST_PORT - BLOCKS * BLOCK_SIZE;
 
 /**
  * Reserves one loopback port per name until `release`. Listening on a block's first port is the lock on the

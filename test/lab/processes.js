@@ -14,7 +14,7 @@ export function superviseProcesses(dir, baseEnv) {
   const reaped = once(reaper, 'exit');
   let stopped = false;
 
-  function start(command, args, { env, input, cwd = dir, keep = Infinity, onLine } = {}) {
+  function start(command, args, { env, input, interactive, cwd = dir, keep = Infinity, onLine } = {}) {
     if (stopped) throw new Error(`Cannot run ${basename(command)}: the lab has stopped`);
     // A process group of its own lets the reaper end its children too. Node leaves out undefined variables.
     const child = spawn(command, args, { cwd, env: { ...baseEnv, ...env }, detached: true });
@@ -22,7 +22,8 @@ export function superviseProcesses(dir, baseEnv) {
     tellReaper('started');
     child.once('close', () => tellReaper('ended'));
     // A command may exit without reading its input.
-    child.stdin.on('error', () => {}).end(input);
+    child.stdin.on('error', () => {});
+    if (!interactive) child.stdin.end(input);
     for (const stream of onLine ? [child.stdout, child.stderr] : []) createInterface(stream).on('line', onLine);
     return observe(child, [basename(command), ...args].join(' '), keep);
   }
@@ -30,7 +31,7 @@ export function superviseProcesses(dir, baseEnv) {
   /** Resolves once `isReady` holds. Only the end of a server's log is kept. */
   async function startServer(command, args, isReady, { env } = {}) {
     const server = start(command, args, { env, keep: SERVER_LOG_LIMIT });
-    await server.waitFor(`${basename(command)} to be ready`, isReady, { timeout: 120_000 });
+    await server.waitFor(`${basename(command)} to be ready`, isReady);
     return server;
   }
 
@@ -81,6 +82,7 @@ function observe(child, commandLine, keep) {
     stdout,
     stderr,
     exited,
+    type: (text) => child.stdin.write(text),
     waitFor,
     waitForOutput: (pattern, options) =>
       waitFor(`output matching ${pattern}`, () => stdout().match(pattern) ?? stderr().match(pattern), options),

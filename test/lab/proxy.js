@@ -1,6 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { parseBody, readAll, serveHttps } from './http.js';
+import { KEEP_ALIVE } from './transport.js';
 
 // These describe one connection or one encoding of a body, so they are not passed on.
 const HOP_HEADERS = ['host', 'connection', 'keep-alive', 'accept-encoding', 'transfer-encoding', 'content-length'];
@@ -10,7 +11,7 @@ const endToEnd = (headers) =>
 /** Sits in front of a server, records every request, and lets a test hold, change or lose the ones it picks. */
 export async function startProxy({ server, tls }) {
   const client = server.startsWith('http:') ? http : https;
-  const agent = new client.Agent({ keepAlive: true, ca: tls.cert });
+  const agent = new client.Agent({ ...KEEP_ALIVE, ca: tls.cert });
   const requests = [];
   const rules = new Set();
   const watches = new Set();

@@ -27,6 +27,22 @@ export async function createAndDelete(lab, manifest, options) {
   return object;
 }
 
+/** A volume of `driver` whose claim is gone, once Kubernetes has noticed that. Its handle is `disk-NAME`. */
+export async function releasedVolume(lab, driver, options) {
+  const name = make.uniqueName('pv');
+  const claimRef = { namespace: 'default', name, uid: 'of-a-deleted-claim' };
+  const volume = await lab.kube.create(make.csiVolume(name, driver, claimRef, options));
+  await until('the volume to be released', async () => (await lab.kube.get(volume)).status.phase === 'Released');
+  return volume;
+}
+
+export const attachmentOf = ({ metadata: { name }, spec }, finalizers) => ({
+  apiVersion: 'storage.k8s.io/v1',
+  kind: 'VolumeAttachment',
+  metadata: { name, finalizers },
+  spec: { attacher: spec.csi.driver, nodeName: 'node-7', source: { persistentVolumeName: name } },
+});
+
 export function untilTerminating(lab, object) {
   const isTerminating = async () => (await lab.kube.get(object)).metadata.deletionTimestamp;
   return until(`${object.kind} ${object.metadata.name} to be terminating`, isTerminating);

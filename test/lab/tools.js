@@ -29,6 +29,7 @@ const TOOLS = {
   node20: { pin: 'nodejs=20.20.2', program: 'node' },
   node24: { pin: 'nodejs=24.16.0', program: 'node' },
   helm: { pin: 'kubernetes-helm=4.2.0', probe: ['version', '--short'], version: /v(\d+)\.(\d+)/, oldest: [3, 15] },
+  flux: { pin: 'flux=2.8.8', probe: ['--version'], version: /(\d+)\.(\d+)/, oldest: [2, 8] },
   'docker-compose': { pin: 'docker-compose=5.5.1', probe: ['version'], version: /(\d+)\.(\d+)/, oldest: [2, 24] },
 };
 

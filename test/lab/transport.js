@@ -1,9 +1,12 @@
 import { Agent, request as httpsRequest } from 'node:https';
 import { parseBody, readAll } from './http.js';
 
+/** The API server closes a connection that has idled for 90 s, and a request at that moment is lost. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 30_000 };
+
 /** Keep-alive JSON requests to the API server. `request` resolves to `{status, headers, body}` for any status. */
 export function createTransport({ server, ca, token, userAgent = 'lab' }) {
-  const agent = new Agent({ keepAlive: true, ca });
+  const agent = new Agent({ ...KEEP_ALIVE, ca });
 
   async function request(method, path, body, headers) {
     const payload = body === undefined ? '' : JSON.stringify(body);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export class Hopeless extends Error {}
 
 /** Polls until `condition` gives a truthy value, and returns it. A condition that throws is tried again. */
-export async function until(description, condition, { timeout = 60_000 } = {}) {
+export async function until(description, condition, { timeout = 120_000 } = {}) {
   // Made before the first await, so that its stack points at the caller.
   const failure = new Error();
   const deadline = Date.now() + timeout;

@@ -45,7 +45,7 @@ describe('the Web UI', () => {
     const details = await currentDetails(lab, id);
     expect(details).toMatch(/^\*\*blocked\*\*[^]*Wave 1 of 3[^]*### finalizer-pending: ConfigMap/);
     const [, input] = /\*\*release\*\* with:\s+```([^]*?)```/.exec(details);
-    await handleOf(id).signal('release', JSON.parse(input));
+    await handleOf(id).signal('release', { ...JSON.parse(input), reason: 'checked by hand' });
     expect((await untilEnded(lab, id)).outcome).toBe('forced');
 
     const [history] = await histories(lab, id);

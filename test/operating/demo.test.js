@@ -10,17 +10,20 @@ const home = mkdtempSync(join(tmpdir(), 'teardown-demo-'));
 
 afterAll(() => rmSync(home, { recursive: true }));
 
-test("the demo ends clean across a killed worker, and leaves nothing in the user's directories", async () => {
+test("the demo ends clean across a killed worker, restores, and leaves nothing in the user's directories", async () => {
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, KUBECONFIG: join(home, 'kubeconfig') };
-  const { stdout } = await promisify(execFile)(process.execPath, [DEMO], { env, timeout: 170_000 });
+  const { stdout } = await promisify(execFile)(process.execPath, [DEMO], { env, timeout: 300_000 });
 
   const story = [
     /[1-5] of 5 external resources have leaked/,
     /Plan for namespace\/shop/,
+    /destroyed: 1Gi volume/,
     /Killed the worker/,
     /Started a new worker/,
     /clean: namespace\/shop/,
     /the operator cleaned up all 5/,
+    /restored: namespace\/shop/,
+    /bound to the same volume/,
   ];
   expect(stdout).toMatch(new RegExp(story.map(({ source }) => source).join('.*'), 's'));
   const [, ui] = /Temporal: +(http\S+)/.exec(stdout);

@@ -10,12 +10,10 @@ import { newNamespace } from '../lab/namespaces.js';
 import { untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { findTools } from '../lab/tools.js';
 
-// Each source meets each Node, and each way to install.
+// An install from git builds the product, which the checkout has done on Node 20 already. The library's is not global.
 const INSTALLS = [
-  { from: 'git', node: 20, global: true },
-  { from: 'tarball', node: 24, global: true },
-  { from: 'tarball', node: 20, global: false },
-  { from: 'git', node: 24, global: false },
+  { from: 'git', node: 24 },
+  { from: 'tarball', node: 20 },
 ];
 const FINALIZER = 'example.com/nobody';
 
@@ -38,7 +36,7 @@ function installOf(way) {
   async function create() {
     // The product must not need its dependencies' install scripts. From git, it needs its own build.
     const flags = way.from === 'tarball' ? ['--ignore-scripts', '--engine-strict'] : [];
-    const { bin, root } = await install(sources[way.from], join(lab.dir, name), { global: way.global, node, flags });
+    const { bin, root } = await install(sources[way.from], join(lab.dir, name), { global: true, node, flags });
     const PATH = [bin, dirname(node), lab.env.PATH].join(delimiter);
     return { root, spawn: (program, args, env) => lab.spawn(program, args, { env: { PATH, ...env } }) };
   }
@@ -57,7 +55,7 @@ async function expectOrderedDelete(spawn, flags) {
   expect(await lab.kube.get(make.namespace(ns))).toBeUndefined();
 }
 
-describe.each(INSTALLS)('installed from $from on Node $node, global: $global', (way) => {
+describe.each(INSTALLS)('installed from $from on Node $node', (way) => {
   test.concurrent('its worker tears a namespace down in order', async () => {
     const { root, spawn } = await installOf(way);
     expect(realpathSync(root).startsWith(lab.dir)).toBe(true);
@@ -73,17 +71,17 @@ describe.each(INSTALLS)('installed from $from on Node $node, global: $global', (
   });
 });
 
-describe('from the tarball', () => {
-  const [, onNode24, onNode20] = INSTALLS;
+describe('the package', () => {
+  const [, fromTarball] = INSTALLS;
 
-  test.concurrent.each([onNode20, onNode24])('local mode tears a namespace down on Node $node', async (way) => {
+  test.concurrent.each(INSTALLS)('local mode tears a namespace down on Node $node', async (way) => {
     const { spawn } = await installOf(way);
     const state = { XDG_STATE_HOME: join(lab.dir, `state-${way.node}`), TEMPORAL_ADDRESS: undefined };
     await expectOrderedDelete((program, args) => spawn(program, args, state), []);
   });
 
   test.concurrent('kubectl runs it as a plugin, and what that suggests can be pasted', async () => {
-    const { spawn } = await installOf(onNode24);
+    const { spawn } = await installOf(fromTarball);
     const plugin = (...args) => spawn('kubectl', ['teardown', ...args]).exited;
     const { stdout: help } = await plugin('delete', '--help');
     expect(help).toMatch(/^Usage: kubectl teardown delete /);
@@ -108,11 +106,11 @@ describe('from the tarball', () => {
       '-o',
       'json',
     );
-    expect(started.stderr).toContain(`kubectl teardown abort ${started.json.id}`);
+    expect(started.stderr).toContain(`kubectl teardown abort ${started.json.handle}`);
     await untilBlocked(lab, started.json.id);
     const { blockers } = (await plugin('status', started.json.id, '-o', 'json')).json;
     const release = suggestion(blockers[0], /^kubectl teardown release /);
-    expect(await spawn('sh', ['-c', release]).exited).toMatchObject({ code: 0 });
+    expect(await spawn('sh', ['-c', release.replace('say why', 'checked by hand')]).exited).toMatchObject({ code: 0 });
     expect(await untilEnded(lab, started.json.id)).toMatchObject({ outcome: 'forced' });
     expect(await lab.kube.get(held)).toBeUndefined();
     await worker.kill();

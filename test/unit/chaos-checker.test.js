@@ -175,14 +175,17 @@ describe('endings', () => {
   });
 
   test.each([
-    [{ verb: 'replace', from: 0, to: Infinity }, '', []],
-    [{ verb: 'replace', from: 0, to: Infinity }, 'copy', ['leaked']],
-    [{ verb: 'replace', from: 9000, to: 9999 }, '', ['leaked']],
-    [{ verb: 'delete', from: 0, to: Infinity }, '', ['leaked']],
-  ])('after the kill of %j, and with "%s" in a history, a copy that stays gives %j', (killed, text, expected) => {
+    [{}, []],
+    [{ text: 'copy' }, ['leaked']],
+    [{ from: 9000 }, ['leaked']],
+    [{ verb: 'delete' }, ['leaked']],
+    [{ label: 'true' }, ['leaked']],
+    [{ collectedAt: 3_600_000 }, ['leaked']],
+  ])("a killed replace's copy may stay only while it is unclaimed and young: %j gives %j", (change, expected) => {
+    const { verb = 'replace', from = 0, text = '', label = 'pending', collectedAt = 60_000 } = change;
     const copy = Object.assign(story.create(undefined, [], 'copy'), { kind: 'Secret' });
-    copy.metadata.labels['durable-teardown.dev/staged'] = 'true';
-    story.evidence.killedCommands.push(killed);
+    copy.metadata.labels['durable-teardown.dev/staged'] = label;
+    Object.assign(story.evidence, { killedCommands: [{ verb, from, to: Infinity }], collectedAt });
     story.end([], '').text = text;
     expect(kinds()).toEqual(expected);
   });

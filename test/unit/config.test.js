@@ -2,6 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { duration } from '../../dist/model/config/fields.js';
+import { TYPES } from '../../dist/model/kubernetes/kinds.js';
+import { createGuardCheck } from '../../dist/model/plan/guards.js';
 import { parseYaml } from '../../dist/model/yaml/parse.js';
 import { loadConfig } from '../../dist/starters/input/config.js';
 import { validate } from '../../dist/starters/input/validate.js';
@@ -29,10 +31,23 @@ test('no config and a bare one both give the defaults', async () => {
   expect(await loadConfig(undefined)).toMatchObject({
     guards: { protectedNamespaces: [], protectedObjects: [] },
     controllers: [],
-    kubernetes: { requestsPerSecond: 1000 },
+    kubernetes: {},
     temporal: {},
   });
   expect(await load(HEADER)).toEqual(await loadConfig(undefined));
+});
+
+test.each([
+  ['prod, staging', ['prod', 'staging']],
+  ['prod staging,', ['prod', 'staging']],
+  ['pr*,{staging, dev}', ['prod', 'staging', 'dev']],
+  ['"{prod,dev}"', ['prod', 'dev']],
+  ['"!(prod | dev)"', ['prod', 'staging', 'dev']],
+])('the entry %s protects the namespaces %j', async (entry, expected) => {
+  const { guards } = await load(`${HEADER}guards:\n  protectedNamespaces:\n    - ${entry}`);
+  const check = createGuardCheck(guards);
+  const isProtected = (name) => check({ type: TYPES.namespace, name, uid: name, labels: {}, annotations: {} });
+  expect(['prod', 'staging', 'dev'].filter(isProtected)).toEqual(expected);
 });
 
 test('a config saved by PowerShell is read', async () => {

@@ -2,6 +2,8 @@ import fc from 'fast-check';
 import { describeWork, renderDetails, summaryLine } from '../../dist/model/report/dashboard.js';
 import { judgeDecision } from '../../dist/model/execution/decisions.js';
 import { approvalBlocker, refusalBlockers } from '../../dist/model/diagnosis/workflow-blockers.js';
+import { handleOf } from '../../dist/model/execution/handles.js';
+import { renderPlanDetails } from '../../dist/model/report/plan-details.js';
 import { newReport } from '../../dist/model/report/report.js';
 import { outsideCode } from '../lab/markdown.js';
 
@@ -117,4 +119,35 @@ test('a teardown that has ended offers no signal', () => {
   const details = renderDetails(blocked({ outcome: 'refused', blockers }));
   expect(details).toContain('It is protected');
   expect(details).not.toContain('signal');
+});
+
+test('a command is a code span, which wraps, and names the teardown by its handle', () => {
+  const details = renderDetails(blocked({ blockers: [blocker('blue', { next: ['teardown retry id'] })] }));
+  expect(details.split('\n')).toContain(`\`teardown retry ${handleOf('id')}\``);
+});
+
+describe("a plan's details", () => {
+  const planFullOf = (text, waves) => ({
+    objects: Array.from({ length: waves }, (_, wave) => ({ wave, type: { kind: text }, namespace: text, name: text })),
+    impact: {
+      volumes: [{ fate: 'destroyed', size: '1Gi', handle: text }],
+      ...{ snapshots: [], loadBalancers: [], external: [], inventories: [] },
+    },
+    warnings: [text],
+    unverified: [{ what: text, why: text }],
+  });
+
+  test('hold no markup or link from outside', () => {
+    const property = fc.property(hostile, (text) => {
+      const rest = outsideCode(renderPlanDetails(planFullOf(text, 2), 'abc123'));
+      expect(rest).not.toMatch(/[^A-Za-z0-9 \n.,:;()-]|\w\.\w|^(- )?\d+[.)]( |$)|^ {4}/m);
+    });
+    fc.assert(property, seeded);
+  });
+
+  test('fit their limit, and never cut off the loss of data', () => {
+    const details = renderPlanDetails(planFullOf('"'.repeat(300), 90), 'abc123');
+    expect(Buffer.byteLength(JSON.stringify(details))).toBeLessThan(20_000);
+    expect(details).toMatch(/This destroys the data of 1 volume[^]*The rest does not fit/);
+  });
 });

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { judgeDecision, UNDECODABLE } from '../../dist/model/execution/decisions.js';
 import { approvalBlocker, laneOutageBlocker, outageBlocker } from '../../dist/model/diagnosis/workflow-blockers.js';
-import { DECISIONS, newReport, outcomeOf, recordDecision } from '../../dist/model/report/report.js';
+import { DECISIONS, recordDecision } from '../../dist/model/report/decision-record.js';
+import { newReport, outcomeOf } from '../../dist/model/report/report.js';
 
 const seeded = { seed: 20260101, numRuns: 500 };
 const finalizer = 'example.com/cleanup';

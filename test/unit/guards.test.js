@@ -111,6 +111,7 @@ test('a CRD is held back when its instances become unreadable after planning', (
     lane: planFor([crd]).lanes[0],
     position: { lane: 0, wave: 40 },
     members: [{ object: crd, lane: 0, wave: 40, arrived: false }],
+    holders: new Set(),
     violations: [],
     unknown: [],
   };

@@ -28,7 +28,7 @@ test.each(commands)('"%s --help" has examples, and each is a valid use of that c
 });
 
 test.each([
-  ['teardown delete namespace/shop --force', /unknown option/],
+  ['teardown delete namespace/shop --force', /has no --force/],
   ['teardown skip ID', /required option/],
   ['teardown status', /missing required argument/],
 ])('"%s" would not pass as an example', (line, error) => {

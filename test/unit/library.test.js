@@ -7,7 +7,7 @@ const PUBLIC = {
   '.': {
     values: 'createTeardownClient',
     types:
-      'Blocker Cause ConnectOptions DeleteRequest FollowOptions ObjectRef Outcome Receipt Refusal Report Signals TeardownClient TeardownHandle TeardownPlan',
+      'Blocker Cause ConnectOptions DeleteRequest FollowOptions Impact ObjectRef Outcome Receipt Refusal Report Signals TeardownClient TeardownHandle TeardownPlan',
   },
   './worker': { values: 'createWorkerOptions', types: 'TeardownWorkerOptions' },
   './workflows': {

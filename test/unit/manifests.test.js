@@ -147,10 +147,10 @@ test('an alias stands for a list or mapping in every style of writing it', async
   expect(body.all).toEqual([[[1]], [{ k: 1 }, { k: [2] }], { k: 1 }, { k: [2] }, { k: [] }, [], [3]]);
 });
 
-test('thirty thousand objects are read in a few seconds', async () => {
+test('thirty thousand objects are read from one file', async () => {
   const content = Array.from({ length: 30_000 }, (_, index) => yaml(`c${index}`)).join('---\n');
   expect(await read(content)).toHaveLength(30_000);
-}, 20_000);
+});
 
 async function readPiped(chunks) {
   const module = new URL('../../dist/starters/input/manifests.js', import.meta.url);

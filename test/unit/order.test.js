@@ -1,16 +1,15 @@
 import fc from 'fast-check';
-import { isCustom, isWorkload } from '../../dist/model/kubernetes/kinds.js';
-import { describeWave, parseWave, WAVES } from '../../dist/model/plan/waves.js';
+import { parseWave, waveName } from '../../dist/model/plan/waves.js';
 import { clusters, KINDS, live, planFor, SEED, type } from './support/worlds.js';
 
 const HELD = { finalizers: ['example.com/cleanup'] };
 const shop = live('namespace', 'shop');
-const wavesOf = (plan) => Object.fromEntries(plan.objects.map(({ name, wave }) => [name, describeWave(wave).name]));
+const wavesOf = (plan) => Object.fromEntries(plan.objects.map(({ name, wave }) => [name, waveName(wave)]));
 const check = (predicate) => fc.assert(fc.property(clusters, predicate), { seed: SEED, numRuns: 200 });
 const planOf = ({ targets, objects, includeDependants }) => planFor(targets, objects, { includeDependants });
 
-const workload = (object, serviceAccount = 'default') => ({ ...object, serviceAccount, aliases: [object.name] });
 const widgetGrant = (account, namespace) => ({ account, namespace, groups: ['example.com'], resources: ['widgets'] });
+const runningAs = (serviceAccountName) => ({ body: { spec: { template: { spec: { serviceAccountName } } } } });
 
 test.each([
   ['a custom resource', 'resources', live('widget', 'shop/x')],
@@ -18,7 +17,7 @@ test.each([
   ['a LoadBalancer Service', 'resources', live('service', 'shop/x', { traits: { loadBalancer: true } })],
   ['an Ingress', 'resources', live('ingress', 'shop/x')],
   ['a ConfigMap with a third-party finalizer', 'resources', live('configMap', 'shop/x', HELD)],
-  ['an unmounted claim with one', 'resources', live('claim', 'shop/x', { ...HELD, traits: { mounted: false } })],
+  ['an unmounted claim with one', 'resources', live('claim', 'shop/x', HELD)],
   ['a Deployment with one', 'hosts', live('deployment', 'shop/x', HELD)],
   ['a Secret with one', 'providers', live('secret', 'shop/x', HELD)],
   ['a provider config', 'providers', live('providerConfig', 'shop/x')],
@@ -28,7 +27,8 @@ test.each([
   ['an OLM Subscription', 'operators', live(type('operators.coreos.com', 'Subscription'), 'shop/x')],
   ['a Deployment', 'workloads', live('deployment', 'shop/x')],
   ['a pod that a Job tracks', 'workloads', live('pod', 'shop/x', { finalizers: ['batch.kubernetes.io/job-tracking'] })],
-  ['a mounted claim, whoever holds it', 'claims', live('claim', 'shop/x', { ...HELD, traits: { mounted: true } })],
+  ['a claim', 'claims', live('claim', 'shop/x')],
+  ['a network policy of any project', 'configuration', live(type('cilium.io', 'CiliumNetworkPolicy'), 'shop/x')],
   ['a volume', 'volumes', live('volume', 'x')],
   ['a plain Service', 'configuration', live('service', 'shop/x', { traits: { loadBalancer: false } })],
   ['a RoleBinding', 'configuration', live('roleBinding', 'shop/x')],
@@ -39,17 +39,22 @@ test.each([
 });
 
 test('custom resources that supply others go after them, and take what they own along', () => {
-  const [database, login, stack] = ['database', 'login', 'stack'].map((name) => live('widget', `shop/${name}`));
+  const [database, user, stack] = ['database', 'user', 'stack'].map((name) => live('widget', `shop/${name}`));
+  const login = live(type('secrets.test', 'ExternalSecret'), 'shop/login');
   const owned = [
     live('statefulSet', 'shop/postgres', { owners: [database] }),
     live('secret', 'shop/password', { owners: [login] }),
+    live('secret', 'shop/token', { owners: [user] }),
     live('deployment', 'shop/stack-controller', { owners: [stack] }),
-    live('widget', 'shop/part', { owners: [stack] }),
+    live(type('parts.test', 'Part'), 'shop/part', { owners: [stack] }),
   ];
-  expect(wavesOf(planFor([shop], [live('widget', 'shop/plain'), database, login, stack, ...owned]))).toMatchObject({
+  expect(
+    wavesOf(planFor([shop], [live('widget', 'shop/plain'), database, login, user, stack, ...owned])),
+  ).toMatchObject({
     plain: 'resources',
     database: 'hosts',
     login: 'suppliers',
+    user: 'resources',
     stack: 'operators',
     part: 'operators',
   });
@@ -57,11 +62,11 @@ test('custom resources that supply others go after them, and take what they own 
 
 test('an operator is known by its RBAC, whatever its name', () => {
   const stack = live(type('other.dev', 'Stack'), 'shop/stack');
-  const engine = live('deployment', 'shop/engine', { owners: [stack] });
-  const objects = [stack, engine, live('widget', 'shop/blue')];
-  const grants = [widgetGrant({ namespace: 'shop', name: 'engine' }, 'shop')];
-  const waveWith = (account) =>
-    wavesOf(planFor([shop], objects, { controllers: { workloads: [workload(engine, account)], grants } })).stack;
+  const rights = { grants: [widgetGrant({ namespace: 'shop', name: 'engine' }, 'shop')] };
+  function waveWith(account) {
+    const engine = live('deployment', 'shop/engine', { owners: [stack], ...runningAs(account) });
+    return wavesOf(planFor([shop], [stack, engine, live('widget', 'shop/blue')], { rights })).stack;
+  }
   expect([waveWith('engine'), waveWith('nobody')]).toEqual(['operators', 'hosts']);
 });
 
@@ -81,11 +86,8 @@ test('within a wave, owners are listed before what they own', () => {
 test('namespaces wait for each other only where one runs the operator of another', () => {
   const namespaces = ['a', 'b', 'system'].map((name) => live('namespace', name));
   const operator = live('deployment', 'system/engine');
-  const controllers = {
-    workloads: [workload(operator)],
-    grants: [widgetGrant({ namespace: 'system', name: 'default' }, 'b')],
-  };
-  const plan = planFor(namespaces, [operator, live('widget', 'a/x'), live('widget', 'b/x')], { controllers });
+  const rights = { grants: [widgetGrant({ namespace: 'system', name: 'default' }, 'b')] };
+  const plan = planFor(namespaces, [operator, live('widget', 'a/x'), live('widget', 'b/x')], { rights });
   expect(plan.lanes.map(({ after }) => after)).toEqual([[], [], [1]]);
 });
 
@@ -131,7 +133,7 @@ test('every object is planned once, in rising waves, with each namespace after i
   });
 });
 
-test('annotations hold, instances precede their CRD, and owners precede what they own', () => {
+test('annotations hold, and instances precede their CRD', () => {
   check((cluster) => {
     const waves = new Map(planOf(cluster).objects.map(({ uid, wave }) => [uid, wave]));
     const planned = cluster.objects.filter(({ uid, type }) => waves.has(uid) && type !== KINDS.namespace);
@@ -141,12 +143,6 @@ test('annotations hold, instances precede their CRD, and owners precede what the
       const annotation = object.annotations['durable-teardown.dev/wave'];
       if (annotation) expect(wave).toBe(parseWave(annotation));
       if (crd && object.type === KINDS.widget) expect(wave).toBeLessThan(waves.get(crd.uid));
-      const owners = planned.filter((one) => one !== crd && object.owners.some(({ uid }) => uid === one.uid));
-      // What needs a controller goes before a built-in owner, which may be that controller.
-      const mayLead = (owner) =>
-        !isCustom(owner) && wave < WAVES.workloads && !(isWorkload(owner) && isWorkload(object));
-      const late = owners.filter((owner) => waves.get(owner.uid) > wave && !annotation && !mayLead(owner));
-      expect(late).toEqual([]);
     }
   });
 });

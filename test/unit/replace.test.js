@@ -14,7 +14,7 @@ import { changedSince, withFields } from '../../dist/model/replace/keeping.js';
 import { describeLoss, removedFields } from '../../dist/model/replace/losses.js';
 import { cleanManifest } from '../../dist/model/replace/manifest.js';
 import { describeField } from '../../dist/model/replace/ownership.js';
-import { judgeHolder, settle } from '../../dist/model/replace/protocol.js';
+import { howToCreate, judgeHolder, settle } from '../../dist/model/replace/protocol.js';
 import {
   describeRejection,
   immutableFields,
@@ -516,4 +516,11 @@ describe('rollouts', () => {
 test('an object that cannot be read after an abort is never said to be there', () => {
   const { state, detail } = settle({ address: at(TYPES.configMap), source: 'my app.yaml' }, null, 'Aborted.');
   expect([state, detail]).toEqual(['unknown', expect.stringContaining("teardown replace -f 'my app.yaml' -n shop")]);
+});
+
+test.each([
+  ['my files/a.yaml', "teardown replace -f 'my files/a.yaml' -n shop"],
+  ['-k my overlay', "teardown replace -k 'my overlay' -n shop"],
+])('the command that creates a missing object reads %s as before', (source, command) => {
+  expect(howToCreate({ address: { namespace: 'shop' }, source })).toContain(command);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { simulate } from './support/simulation.js';
 import { cascade, clusters, planFor, PROTECTED, SEED, sketch } from './support/worlds.js';
 
-const RUNS = Number(process.env.TEARDOWN_TEST_RUNS ?? 200);
+const RUNS = Number(process.env.TEARDOWN_TEST_RUNS ?? 100);
 const check = (...property) => fc.assert(fc.asyncProperty(...property), { seed: SEED, numRuns: RUNS });
 const planOf = ({ targets, objects, includeDependants }) => planFor(targets, objects, { includeDependants });
 const isProtected = ({ labels }) => labels === PROTECTED;

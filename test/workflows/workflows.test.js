@@ -2,6 +2,7 @@
 import { startTemporal, stopTemporal } from './support/temporal.js';
 import './cases/deletion.js';
 import './cases/teardown.js';
+import './cases/releases-and-clusters.js';
 import './cases/prune.js';
 import './cases/replace.js';
 import './cases/cleanup.js';

@@ -7,7 +7,8 @@ import { liveMembers, type Ports, type ServerFiles } from './server-files.js';
 export const LOOPBACK = '127.0.0.1';
 
 /** Below the ranges that systems hand to outgoing connections, and clear of Temporal's own 7233 and 8233. */
-const [LOWEST, HIGHEST] = [20_000, 30_000];
+export const LOWEST_PORT = 20_000;
+const HIGHEST_PORT = 30_000;
 
 /** The previous ports where possible, so that links to the Web UI stay valid. */
 export async function choosePorts(files: ServerFiles): Promise<Ports> {
@@ -18,10 +19,10 @@ export async function choosePorts(files: ServerFiles): Promise<Ports> {
 }
 
 async function freePort(preferred: number | undefined, taken?: number): Promise<number> {
-  let port = preferred ?? randomInt(LOWEST, HIGHEST);
+  let port = preferred ?? randomInt(LOWEST_PORT, HIGHEST_PORT);
   for (let attempt = 0; attempt < 100; attempt += 1) {
     if (port !== taken && (await isFree(port))) return port;
-    port = randomInt(LOWEST, HIGHEST);
+    port = randomInt(LOWEST_PORT, HIGHEST_PORT);
   }
   throw new Error(`no free port on ${LOOPBACK}`);
 }

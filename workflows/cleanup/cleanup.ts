@@ -1,5 +1,6 @@
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
-import { recordDecision, recordUnverified, type Report } from '../../model/report/report.js';
+import { recordDecision } from '../../model/report/decision-record.js';
+import { recordUnverified, type Report } from '../../model/report/report.js';
 import { emptyTally, type CleanupRequest } from '../../model/rules/protocol.js';
 import { writeTally } from '../../model/rules/receipt.js';
 import { formatDuration, SECOND } from '../../model/text/duration.js';
@@ -51,18 +52,19 @@ function resume(state: CleanupState): void {
 }
 
 function applySignals({ state, control }: CleanupRun): void {
-  for (const { action, by, at, reason } of control.takeDecisions()) {
+  for (const { action, by, user, at, reason } of control.takeDecisions()) {
     const isParked = state.step === 'failing' || state.step === 'release-refused';
     if (action === 'retry' && (isParked || state.step === 'cleaning')) {
       resume(state);
       Object.assign(state, { budget: 'whole', passes: 0 });
+      state.tally.refused = undefined;
     } else if (action === 'skip' && (state.step === 'release-refused' || state.tally.verdict?.release === 'never')) {
-      recordDecision(control.report.receipt, { action, by, at, reason, uids: [state.job.object.uid], count: 1 });
+      recordDecision(control.report.receipt, { action, by, user, at, reason, uids: [state.job.object.uid], count: 1 });
       state.step = 'giving-up';
     } else if (action === 'skip' || action === 'release') {
       if (state.tally.failures === 0) control.reject(action, 'The cleanup succeeded before this was carried out.');
       else if (state.tally.verdict?.release === 'never') control.reject(action, 'This object may not be released.');
-      else Object.assign(state, { step: 'releasing', forcedBy: { action, by, at, reason } });
+      else Object.assign(state, { step: 'releasing', forcedBy: { action, by, user, at, reason } });
     }
   }
   if (control.isAborted()) state.step = 'giving-up';

@@ -2,14 +2,8 @@ import { shortDigest, type SealedPlan } from '../../model/plan/plan.js';
 import type { CleanupOf } from '../../model/rules/cleanups.js';
 import { dependantsSelector, isByNameAlone } from '../../model/rules/triggers.js';
 import { applySignals } from '../deletion/apply-signals.js';
-import {
-  advanceDeletion,
-  hasSkipped,
-  isDeleting,
-  noteFindings,
-  startDeletion,
-  stopDeletion,
-} from '../deletion/deletion.js';
+import { advanceDeletion, isDeleting, noteFindings, startDeletion, stopDeletion } from '../deletion/deletion.js';
+import { hasSkipped } from '../deletion/stage.js';
 import { failWith, giveUpForNow, MOST_PASSES, releaseAfterSkip, type CleanupRun } from './run.js';
 import { readChange } from './trigger-change.js';
 

@@ -2,7 +2,7 @@ import type { RetryPolicy } from '@temporalio/workflow';
 import type { TeardownRequest } from '../../model/execution/protocol.js';
 import { refOf } from '../../model/kubernetes/objects.js';
 import type { OwnResources } from '../../model/prune/provider.js';
-import type { Claim, DecisionRecord } from '../../model/report/report.js';
+import type { Claim, DecisionRecord } from '../../model/report/decision-record.js';
 import type { CleanupJob, CleanupRequest, Tally } from '../../model/rules/protocol.js';
 import { failingBlocker, writeTally } from '../../model/rules/receipt.js';
 import { clip } from '../../model/text/text.js';
@@ -76,8 +76,8 @@ export function isByRule(job: CleanupJob, { by }: { by: string }): boolean {
 }
 
 /** A person has left behind what the cleanup could not delete, so the finalizer goes in their name. */
-export function releaseAfterSkip({ state }: CleanupRun, { by, at, reason }: Claim): void {
-  Object.assign(state, { step: 'releasing', forcedBy: { action: 'release', by, at, reason } });
+export function releaseAfterSkip({ state }: CleanupRun, { by, user, at, reason }: Claim): void {
+  Object.assign(state, { step: 'releasing', forcedBy: { action: 'release', by, user, at, reason } });
 }
 
 export function succeed({ state, control }: CleanupRun): void {

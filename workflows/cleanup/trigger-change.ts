@@ -1,4 +1,5 @@
-import { recordDecision, recordUnverified } from '../../model/report/report.js';
+import { recordDecision } from '../../model/report/decision-record.js';
+import { recordUnverified } from '../../model/report/report.js';
 import { leakOfCleanup } from '../../model/rules/receipt.js';
 import type { Trigger, TriggerEnd } from '../../model/rules/triggers.js';
 import { call, reading } from '../runtime/calls.js';

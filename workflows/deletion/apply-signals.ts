@@ -1,11 +1,14 @@
+import { patched } from '@temporalio/workflow';
 import { unique, uniqueBy } from '../../model/collections.js';
 import { blockerKey, subjectOf, type Blocker } from '../../model/diagnosis/blockers.js';
-import { leakOf } from '../../model/diagnosis/well-known.js';
+import { joinLeaks, leakOf } from '../../model/diagnosis/well-known.js';
 import { isReleasable, type Decision } from '../../model/execution/decisions.js';
 import { isQuiet, positionOf, SWEEPS, wakeParked } from '../../model/execution/progress.js';
+import { guardedOutside } from '../../model/kubernetes/finalizers.js';
 import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import { WAVES } from '../../model/plan/waves.js';
-import { recordDecision, type Claim } from '../../model/report/report.js';
+import { recordDecision, type Claim } from '../../model/report/decision-record.js';
+import type { Receipt } from '../../model/report/report.js';
 import { plural } from '../../model/text/text.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import type { BlockerSnapshot } from '../runtime/state.js';
@@ -21,12 +24,17 @@ interface Release extends Claim {
   troubled?: boolean;
 }
 
+/** The receipt travels in the memo. This has room for several hundred addresses or disks. */
+const MOST_LEAK_TEXT = 60_000;
+
 export async function applySignals(run: DeletionRun): Promise<void> {
   const { state, control } = run;
   for (const decision of control.takeDecisions()) {
     if (decision.action === 'skip') skip(run, decision);
     if (decision.action === 'release') await releaseAsDecided(run, decision);
     if (decision.action === 'approve') approve(run, decision.plan, decision.basis);
+    // Whoever sends `retry` knows of a change, which may be one that no probe shows.
+    if (decision.action === 'retry') for (const lane of state.lanes) lane.fullRead = undefined;
     wakeParked(state.lanes, Date.now(), decision.action === 'retry' ? SWEEPS : 0);
   }
 }
@@ -69,7 +77,7 @@ function skip(
   { state, control }: DeletionRun,
   decision: Extract<Decision, { action: 'skip' }> & { basis: BlockerSnapshot },
 ): void {
-  const { by, at, reason, blockers, basis, narrowed } = decision;
+  const { by, user, at, reason, blockers, basis, narrowed } = decision;
   const holds = blockers.flatMap((blocker) => basis.holds[blockerKey(blocker)] ?? []);
   const uids = unique([...blockers.map(({ object }) => object.uid), ...holds.flatMap(({ holdsUp }) => holdsUp)]).filter(
     Boolean,
@@ -85,7 +93,7 @@ function skip(
   exclusions.unattributed = unique([...(exclusions.unattributed ?? []), ...unattributed]);
   exclusions.skippedWaves.push(...waves.map(({ lane, wave }): [number, number] => [lane, wave]));
   const mayLeak = 'The skipped objects stay, with all that they hold outside the cluster.';
-  recordDecision(control.report.receipt, { action: 'skip', by, at, reason, uids, count: uids.length, mayLeak });
+  recordDecision(control.report.receipt, { action: 'skip', by, user, at, reason, uids, count: uids.length, mayLeak });
 }
 
 /** `--release-finalizer` acts only on lanes that have made no progress for the whole of `--stuck-after`. */
@@ -121,6 +129,8 @@ async function release(run: DeletionRun, order: Release, lanes: BlockerSnapshot[
     return overflows && current?.wave === wave ? [positionOf(lane, current, true)] : [];
   });
   if (finalizer === undefined || positions.length === 0) return listed;
+  // Only a listed blocker names its address or disk. The others are listed next.
+  if (guardedOutside(finalizer) && patched('release-only-named-leaks')) return listed;
 
   const round = roundRequest(run, positions);
   for (let any = listed; ; any = true) {
@@ -138,9 +148,18 @@ function noteTrouble(control: DeletionRun['control'], order: Release, why: strin
   control.reject('release', why);
 }
 
+/** Names each released address or disk in the record that lists these objects, which may be an earlier release's. */
+function nameLeaks({ decisions }: Receipt, finalizer: string, uids: string[], blockers: readonly Blocker[]): void {
+  const record = decisions.findLast((one) => one.action === 'release' && one.uids.some((uid) => uids.includes(uid)));
+  if (!record || decisions.reduce((sum, { mayLeak = '' }) => sum + mayLeak.length, 0) > MOST_LEAK_TEXT) return;
+  const earlier = record.mayLeak === leakOf(finalizer) ? undefined : record.mayLeak;
+  const leaks = blockers.filter(({ object }) => uids.includes(object.uid)).map(({ mayLeak }) => mayLeak);
+  record.mayLeak = joinLeaks(finalizer, [earlier, ...leaks]);
+}
+
 /** Never cancelled: the receipt has to learn what it did. Says whether it released anything. */
 async function releaseBatch({ control }: DeletionRun, order: Release, objects: ObjectIdentity[]): Promise<boolean> {
-  const { finalizer, blockers, by, at, reason } = order;
+  const { finalizer, blockers, by, user, at, reason } = order;
   if (objects.length === 0) return false;
   if (control.isAborted()) {
     noteTrouble(control, order, 'The teardown was aborted before this was carried out.');
@@ -161,7 +180,8 @@ async function releaseBatch({ control }: DeletionRun, order: Release, objects: O
   if (uids.length === 0) return false;
   const { receipt } = control.report;
   const mayLeak = finalizer === undefined ? blockers[0]?.mayLeak : leakOf(finalizer);
-  recordDecision(receipt, { action: 'release', by, at, reason, finalizer, uids, count: uids.length, mayLeak });
+  recordDecision(receipt, { action: 'release', by, user, at, reason, finalizer, uids, count: uids.length, mayLeak });
+  if (finalizer !== undefined && guardedOutside(finalizer)) nameLeaks(receipt, finalizer, uids, blockers);
   receipt.counts.released += uids.length;
   control.showBlockers(
     control.report.blockers.filter((one) => !uids.includes(one.object.uid) || one.finalizer !== finalizer),

@@ -13,7 +13,13 @@ export function roundRequest({ request, state }: DeletionRun, positions: RoundPo
   const { plan, options, timing, unverified = [] } = request;
   const unlisted = unique(unverified.flatMap(({ resources = [] }) => resources));
   const arrivals = { ...logOf(state), unlisted, requestedAt: state.requestedAt };
-  return { plan, options, timing, positions, exclusions: state.exclusions, arrivals };
+  const open = [...state.lanes.entries()].filter(([, { finished }]) => !finished);
+  const unfinished = open.some(([, { failingSince }]) => failingSince !== undefined)
+    ? undefined
+    : open.map(([lane, { wave }]): [number, number] => [lane, wave]);
+  const heldBack = state.isLast ? [] : (request.last ?? []);
+  const exclusions = { ...state.exclusions, skipped: [...state.exclusions.skipped, ...heldBack] };
+  return { plan, options, timing, positions, unfinished, exclusions, arrivals };
 }
 
 export function noteArrivals(state: WorkflowState, round: RoundResult, deferred: boolean): void {

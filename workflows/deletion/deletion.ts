@@ -6,15 +6,36 @@ import { MOST_LISTED, recordUnverified, type Receipt, type Report } from '../../
 import type { Run } from '../runtime/control.js';
 import { newDeletionState, type DeletionState } from '../runtime/state.js';
 import { guards } from './guards.js';
+import { hooksStage } from './hooks.js';
 import type { DeletionRun, DeletionResult, Stage } from './stage.js';
 import { verification } from './verification.js';
-import { waves } from './waves.js';
+import { lastWaves, waves } from './waves.js';
+import { backUp, keepData } from './way-back.js';
+import { awaitDns, findLeaks, stopGitOps } from './whole-cluster.js';
 
 /** Every deletion goes through these, whichever workflow it is a step of. The last one always has a result. */
-const STAGES: readonly [Stage, ...Stage[]] = [guards, waves, verification];
+const STAGES: readonly [Stage, ...Stage[]] = [
+  guards,
+  backUp,
+  keepData,
+  hooksStage('pre-delete'),
+  stopGitOps,
+  waves,
+  hooksStage('post-delete'),
+  awaitDns,
+  lastWaves,
+  findLeaks,
+  verification,
+];
 
-function stageAfter(stage: Stage): Stage {
-  return STAGES[STAGES.indexOf(stage) + 1] ?? verification;
+/** Without `deletion`, only the stages that every deletion has count. */
+function stageAfter(stage: Stage, deletion?: DeletionRun): Stage {
+  const later = STAGES.slice(STAGES.indexOf(stage) + 1);
+  return later.find((one) => !one.applies || (deletion && one.applies(deletion))) ?? verification;
+}
+
+export function leavesSignalsToStage({ stage }: DeletionState): boolean {
+  return STAGES.some(({ name, takesSignals }) => name === stage && takesSignals);
 }
 
 /** `guardsChecked`: the activity that made the plan has just checked them. Each round checks them again anyway. */
@@ -33,7 +54,7 @@ export async function advanceDeletion(deletion: DeletionRun): Promise<DeletionRe
   if (control.isAborted()) stopDeletion(state);
   const stage = STAGES.find(({ name }) => name === state.stage) ?? STAGES[0];
   const result = await stage.run(deletion);
-  if (result === 'next') state.stage = stageAfter(stage).name;
+  if (result === 'next') state.stage = stageAfter(stage, deletion).name;
   if (typeof result === 'string') return undefined;
   Object.assign(state, newDeletionState());
   control.report.progress = [];
@@ -64,10 +85,6 @@ export function isRoundDue({ request, state }: DeletionRun): boolean {
 /** Leaves planned objects behind, with all that would take them along. */
 export function spare({ exclusions }: DeletionState, uids: readonly string[]): void {
   exclusions.skipped = unique([...exclusions.skipped, ...uids]);
-}
-
-export function hasSkipped({ exclusions }: DeletionState): boolean {
-  return exclusions.skipped.length + exclusions.skippedWaves.length > 0;
 }
 
 /** Before a new run. What is being watched is only a sample, and the next round takes a new one. */

@@ -5,6 +5,7 @@ import type { Refusal } from '../../model/plan/guards.js';
 import type { PruneJob } from '../../model/prune/protocol.js';
 import type { Leftover } from '../../model/report/report.js';
 import type { Run } from '../runtime/control.js';
+import type { DeletionState } from '../runtime/state.js';
 
 /** One confirmed plan, in the workflow that deletes it. */
 export interface DeletionRun extends Run<TeardownRequest> {
@@ -25,6 +26,10 @@ export interface DeletionResult {
 export interface Stage {
   /** It is stored in a workflow's state, so it never changes. */
   name: string;
+  /** Without it, every deletion has the stage. */
+  applies?(deletion: DeletionRun): boolean;
+  /** Decisions mean something else here than in the waves, so the stage takes them itself. */
+  takesSignals?: true;
   /** Does one short piece of work. A result ends the whole deletion. */
   run(deletion: DeletionRun): Promise<'again' | 'next' | DeletionResult>;
 }
@@ -36,3 +41,7 @@ export const NO_RESULT: DeletionResult = {
   replaced: [],
   unverified: [],
 };
+
+export function hasSkipped({ exclusions }: DeletionState): boolean {
+  return exclusions.skipped.length + exclusions.skippedWaves.length > 0;
+}

@@ -1,4 +1,5 @@
 import { patched } from '@temporalio/workflow';
+import { unique } from '../../model/collections.js';
 import { blockerKey } from '../../model/diagnosis/blockers.js';
 import { laneOutageBlocker, outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import {
@@ -7,6 +8,7 @@ import {
   duePositions,
   readyLanes,
   staleSince,
+  startLanes,
   summariseWaves,
   wakeParked,
   type LaneState,
@@ -18,7 +20,7 @@ import { recordUnverified, type Receipt } from '../../model/report/report.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { autoRelease } from './apply-signals.js';
 import { noteArrivals, roundRequest } from './arrivals.js';
-import type { DeletionRun, Stage } from './stage.js';
+import { hasSkipped, type DeletionRun, type Stage } from './stage.js';
 
 const AFTER_FAILURE_MS = 1_000;
 const LONGEST_WATCH_MS = 300_000;
@@ -29,6 +31,17 @@ export const waves: Stage = {
     if (deletion.state.lanes.every(({ finished }) => finished)) return 'next';
     await deleteInWaves(deletion);
     return 'again';
+  },
+};
+
+/** Goes through the lanes once more, for what was held back until all else had gone. */
+export const lastWaves: Stage = {
+  name: 'deleting-last',
+  applies: ({ request, state }) => !!request.last && !hasSkipped(state),
+  run(deletion) {
+    const { request, state } = deletion;
+    if (!state.isLast) Object.assign(state, { isLast: true, lanes: startLanes(request.plan, Date.now()) });
+    return waves.run(deletion);
   },
 };
 
@@ -59,14 +72,19 @@ function summaryOf({ request }: DeletionRun, verb: string, lanes: readonly LaneS
 async function deleteDue(run: DeletionRun, positions: RoundRequest['positions']): Promise<void> {
   const { request, state, control, prune } = run;
   const lanes = positions.flatMap(({ lane }) => state.lanes[lane] ?? []);
-  const round = { ...roundRequest(run, positions), prune };
+  const round = { ...roundRequest(run, positions), prune, kinds: state.kinds, probes: state.probes };
   const summary = summaryOf(run, lanes.every(({ revisit }) => revisit) ? 'check on' : 'delete', lanes);
   const calledAt = Date.now();
   const called = await call(
     () => writing(summary).deleteWave(round),
     () => control.isInterrupted(),
   );
-  if (called.status === 'done') {
+  state.probes = called.status === 'done' ? called.value.probes : undefined;
+  if (called.status === 'done' && called.value.unchanged) {
+    for (const lane of lanes) lane.lookAt = undefined;
+    await autoRelease(run);
+  } else if (called.status === 'done') {
+    state.kinds = unique([...(state.kinds ?? []), ...(called.value.kinds ?? [])]);
     const { arrivals = [], failing = [] } = called.value;
     // Such a round has only reported arrivals. Its lanes are still due.
     const deferred = arrivals.length > 0 && called.value.lanes.length + failing.length === 0;
@@ -79,7 +97,7 @@ async function deleteDue(run: DeletionRun, positions: RoundRequest['positions'])
     const givenUp = called.type === 'unauthorized' || Date.now() - state.failingSince >= request.timing.stuckAfterMs;
     if (givenUp) control.showBlockers([outageBlocker(control.report, called)]);
     for (const lane of lanes) putOff(lane, givenUp);
-  }
+  } else for (const lane of lanes) lane.fullRead = undefined;
 }
 
 function putOff(lane: LaneState, givenUp: boolean): void {

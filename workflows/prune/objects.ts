@@ -25,8 +25,10 @@ export async function deleteObjects(run: PruneRun, work: Extract<Work, { sealed:
 
 /** A wave can wait for days, so the sources are read again before every round. Says whether the round may go on. */
 async function recheck({ pruning }: PruneRun, { request, state, control }: DeletionRun): Promise<boolean> {
+  // A round that finds something to spare is interrupted, and its lanes then have no full read to go by.
+  const quick = state.lanes.every(({ finished, fullRead }) => finished || fullRead);
   const called = await call(
-    () => reading('check desire and ownership again').recheckObjects(pruning.job, request.plan),
+    () => reading('check desire and ownership again').recheckObjects(pruning.job, request.plan, quick),
     () => control.isInterrupted(),
   );
   if (called.status === 'failed') {

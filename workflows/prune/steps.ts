@@ -77,8 +77,9 @@ async function awaitApproval(run: PruneRun): Promise<void> {
   await control.park();
   // What a person confirmed is never swapped for a plan that they have not seen.
   if (control.needsAttention() || pruning.confirmed) return;
+  const { owned = 0, doomed = 0, keptCount = 0 } = pruning.plan ?? {};
   const called = await call(
-    () => reading('see whether approval is still needed').planPrune(pruning.job, true),
+    () => reading('see whether approval is still needed').planPrune(pruning.job, true, { owned, doomed, keptCount }),
     () => control.needsAttention(),
   );
   const plan = called.status === 'done' ? called.value : undefined;

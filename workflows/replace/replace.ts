@@ -2,13 +2,15 @@ import { patched, workflowInfo } from '@temporalio/workflow';
 import { outageBlocker } from '../../model/diagnosis/workflow-blockers.js';
 import { describe, refOf } from '../../model/kubernetes/objects.js';
 import {
+  copiesOf,
   describeOnlyCopy,
   firstReport,
   isUnderWay,
   isWritten,
   type ReplaceRequest,
 } from '../../model/replace/protocol.js';
-import { MOST_LISTED, recordDecision, type Ending, type Report } from '../../model/report/report.js';
+import { recordDecision } from '../../model/report/decision-record.js';
+import { MOST_LISTED, type Ending, type Report } from '../../model/report/report.js';
 import { checkGuards } from '../runtime/approval.js';
 import { call, reading, writing } from '../runtime/calls.js';
 import { runWorkflow, type WorkflowDefinition } from '../runtime/runner.js';
@@ -66,7 +68,7 @@ async function applySignals(run: ReplaceRun): Promise<void> {
   const { state, control } = run;
   for (const decision of control.takeDecisions()) {
     if (decision.action !== 'skip') continue;
-    const { action, by, at, reason, blockers, narrowed } = decision;
+    const { action, by, user, at, reason, blockers, narrowed } = decision;
     const isMeant = (index: number): boolean =>
       blockers.some(({ object }) => describe(object) === describe(entryAt(run, index)[0].address));
     const uids = blockers.flatMap(({ object }) => object.uid || []);
@@ -82,7 +84,7 @@ async function applySignals(run: ReplaceRun): Promise<void> {
       control.reject(action, 'What it was meant for had been resolved meanwhile.');
       continue;
     }
-    recordDecision(control.report.receipt, { action, by, at, reason, uids, count: rollouts.length || 1 });
+    recordDecision(control.report.receipt, { action, by, user, at, reason, uids, count: rollouts.length || 1 });
     state.awaited = state.awaited.filter((one) => !rollouts.includes(one));
     if (turnIsMeant) await giveUp(run, 'It was skipped.');
   }
@@ -95,7 +97,7 @@ async function checkEveryObject(run: ReplaceRun): Promise<void> {
     action === 'recreate' && uid ? [{ ...address, uid }] : [],
   );
   const checked = await checkGuards(run, () =>
-    reading('check the guards').checkReplacements(olds, { cascade, options }),
+    reading('check the guards').checkReplacements(olds, { cascade, options }, copiesOf(replacements)),
   );
   if (!checked) return;
   const { refusals, temporalFlags } = checked;

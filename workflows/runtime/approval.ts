@@ -33,7 +33,7 @@ export function askForApproval({ request, state, control }: Gated, approval: App
   return true;
 }
 
-export function isWaitingForApproval(control: WorkflowControl): boolean {
+function isWaitingForApproval(control: WorkflowControl): boolean {
   return waitingPlans(control.report).length > 0;
 }
 

@@ -5,6 +5,7 @@ import {
   defineSignal,
   defineUpdate,
   inWorkflowContext,
+  patched,
   setDefaultSignalHandler,
   setHandler,
   workflowInfo,
@@ -15,7 +16,8 @@ import { OWNER_DECISIONS, refusedName, whyRefused } from '../../model/execution/
 import { AMEND_UPDATE, INTERRUPTED_QUERY, REPORT_QUERY, type Timing } from '../../model/execution/protocol.js';
 import { dateCauses } from '../../model/monitoring/events.js';
 import { summaryLine } from '../../model/report/dashboard.js';
-import { DECISIONS, recordDecision, type DecisionName, type Outcome, type Report } from '../../model/report/report.js';
+import { DECISIONS, recordDecision, type DecisionName } from '../../model/report/decision-record.js';
+import type { Outcome, Report } from '../../model/report/report.js';
 import { formatDuration } from '../../model/text/duration.js';
 import { clip } from '../../model/text/text.js';
 import { unbatch } from './interceptors.js';
@@ -120,14 +122,16 @@ export function openControl(state: WorkflowState, timing: Timing): WorkflowContr
       plan: report.plan,
       ending: aborted || closed,
       now: now(),
+      refusesPlaceholder: () => patched('refuse-placeholder-reasons'),
     });
     if (typeof decision === 'string') return turnDown(name, decision);
-    const { action, by, at, reason } = decision;
+    const { action, by, user, at, reason } = decision;
     // Releases and skips are recorded when they are carried out, with the UIDs that they reached.
     if (!('blockers' in decision)) {
       recordDecision(report.receipt, {
         action,
         by,
+        user,
         at,
         reason,
         uids: [],

@@ -47,6 +47,7 @@ export function runWorkflow<Request extends { timing: Timing }, State extends Wo
       const { report } = control;
       const { refusals = [], fates } = ending;
       report.refusals = refusals;
+      report.receipt.leftovers.push(...(state.remnants ?? []));
       return { ...control.close(outcomeOf(report.receipt, ending), refusalBlockers(report.target, refusals)), fates };
     }
   });

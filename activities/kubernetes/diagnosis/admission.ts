@@ -1,12 +1,15 @@
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
 import { deletePinned, patchAsRead } from '../../../clients/kubernetes/write.js';
+import { unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { inspect } from '../../../model/diagnosis/remedies.js';
+import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import { messageOf } from '../../../model/errors.js';
 import { intercepts, type Operation, type Reach } from '../../../model/kubernetes/admission.js';
-import { classify, obstacleOf, type Obstacle } from '../../../model/kubernetes/failures.js';
-import { describe, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { classify, obstacleOf, RequestError, type Obstacle } from '../../../model/kubernetes/failures.js';
+import { is, TYPES } from '../../../model/kubernetes/kinds.js';
+import { describe, refOf, resourceName, type LiveObject } from '../../../model/kubernetes/objects.js';
+import { listSome } from '../../../model/text/text.js';
 import type { Inspector } from './inspector.js';
 import { missingPermission } from './permissions.js';
 import { failingConversion } from './read-failures.js';
@@ -14,6 +17,51 @@ import { diagnoseAdmissionError, findDeadWebhook, POLICIES, readWebhooks, webhoo
 
 interface RawPolicy extends RawObject {
   spec?: { matchConstraints?: Omit<Reach, 'rules'> & { resourceRules?: Reach['rules'] } };
+}
+
+const MUTATION = 'mutation/';
+const UNLESS_TERMINATING = {
+  name: 'not-being-deleted',
+  expression: 'object == null || !has(object.metadata.deletionTimestamp)',
+};
+
+/** Neither a controller nor a release could get past it. */
+export function stopsEveryUpdate({ cause, root }: Finding): boolean {
+  return cause === 'webhook-unreachable' || root.startsWith(MUTATION);
+}
+
+/** Taking a finalizer off is valid by itself, so validation must have met a change that admission made. */
+async function diagnoseMutation(
+  inspector: Inspector,
+  object: LiveObject,
+  error: unknown,
+): Promise<Finding | undefined> {
+  if (!(error instanceof RequestError) || error.reply.status !== 422) return undefined;
+  const suspects = (await webhooksFor(inspector, 'UPDATE', object)).filter(({ configuration }) =>
+    is(configuration, TYPES.mutatingWebhooks),
+  );
+  if (suspects.length === 0) return undefined;
+  const names = suspects.map(({ name, configuration }) => `${name} of ${describe(configuration)}`);
+  const who = `${suspects.length > 1 ? 'One of the webhooks' : 'Webhook'} ${listSome(names, 5)}`;
+  // The server's own words quote the spec.
+  const fields = unique((error.reply.fields ?? []).map(({ field }) => field));
+  const risk = 'Keeps this webhook from seeing objects that are being deleted, in the whole cluster. Leaks nothing.';
+  return {
+    cause: 'webhook-denied',
+    subject: object,
+    message: `${who} probably makes every update of ${describe(object)} invalid, so no finalizer can be removed from it.`,
+    evidence: [
+      `A dry run that only removes a finalizer is rejected as invalid${fields.length > 0 ? ` in ${listSome(fields, 3)}` : ''}`,
+      'A mutating webhook may change the object on each UPDATE, before it is validated',
+    ],
+    related: suspects.map(({ configuration }) => refOf(configuration)),
+    root: `${MUTATION}${names.join()}`,
+    remedies: suspects.slice(0, 5).flatMap(({ name, configuration }) => {
+      const patch = JSON.stringify({ webhooks: [{ name, matchConditions: [UNLESS_TERMINATING] }] });
+      return [inspect(configuration), drastic(kubectl('patch', configuration, risk, '-p', patch))];
+    }),
+    holdsUp: [object],
+  };
 }
 
 /** Whether a webhook or policy applies to the request, or could without our being able to see it. */
@@ -61,6 +109,8 @@ export async function diagnoseAdmission(
   } catch (error) {
     if (obstacleOf(error)?.startsWith('webhook'))
       return [await diagnoseAdmissionError(inspector, operation, object, messageOf(error))];
+    const mutation = operation === 'UPDATE' ? await diagnoseMutation(inspector, object, error) : undefined;
+    if (mutation) return [mutation];
     return classify(error).class === 'done' ? [] : unchecked(`the dry run failed: ${messageOf(error)}`);
   }
 }

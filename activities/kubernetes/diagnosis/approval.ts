@@ -1,6 +1,13 @@
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { approveRemedies, drastic, inspect, kubectl, type Follower } from '../../../model/diagnosis/remedies.js';
+import {
+  approveRemedies,
+  askAgain,
+  drastic,
+  inspect,
+  kubectl,
+  type Follower,
+} from '../../../model/diagnosis/remedies.js';
 import { abortRemedy } from '../../../model/diagnosis/workflow-blockers.js';
 import { MOST_ARRIVALS, type ApprovalReason } from '../../../model/execution/arrivals.js';
 import { PROTECT } from '../../../model/kubernetes/markers.js';
@@ -28,7 +35,10 @@ export function guardFinding(
     message: `${message}.`,
     evidence: [`Guard: ${guard}`],
     root: `guard/${subject.uid}`,
-    remedies: [inspect(subject), ...(guard === 'protect-marker' ? unmark : [])],
+    remedies: [
+      inspect(subject),
+      ...(guard === 'protect-marker' ? unmark : [askAgain(subject, 'whoever protected it has lifted that')]),
+    ],
     holdsUp,
   };
 }
@@ -36,6 +46,7 @@ export function guardFinding(
 const REASONS: Record<ApprovalReason, string> = {
   flood: `Past the ${MOST_ARRIVALS.toLocaleString('en-US')} arrivals that one teardown can take on`,
   data: 'Holds data',
+  unlisted: 'Not in the saved plan',
   cap: 'Takes the teardown past its cap on objects',
   standstill: 'Found after the teardown had stood still',
 };

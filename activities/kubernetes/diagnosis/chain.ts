@@ -1,25 +1,30 @@
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { inspect } from '../../../model/diagnosis/remedies.js';
+import { ownFinalizerPending } from '../../../model/diagnosis/own-finalizers.js';
 import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import {
   CLAIM_PROTECTION,
   CRD_CLEANUP,
   FOREGROUND,
+  guardedOutside,
   isProtective,
   NAMESPACE_CONTENTS,
+  SNAPSHOT_SOURCE,
   VOLUME_PROTECTION,
-  waitsFor,
 } from '../../../model/kubernetes/finalizers.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { SECOND } from '../../../model/text/duration.js';
-import { diagnoseAdmission } from './admission.js';
+import { diagnoseAdmission, stopsEveryUpdate } from './admission.js';
 import { followContents, followInstances } from './containers.js';
 import { followDependants } from './dependants.js';
 import { diagnoseFinalizer } from './finalizers.js';
 import type { Inspector } from './inspector.js';
+import { diagnoseOutside } from './outside.js';
+import { withParticulars } from './particulars.js';
 import { diagnoseNode, isWithinGrace } from './pods.js';
 import { diagnoseReadFailures } from './read-failures.js';
+import { diagnoseContent, diagnoseReclaim } from './reclaim.js';
+import { followSnapshots } from './snapshots.js';
 import { claimOf, followUsers, podsMounting } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
 
@@ -52,9 +57,15 @@ export async function followAll(
 
 /** Goes from an object that should be gone down to what really blocks it. */
 async function follow(inspector: Inspector, object: LiveObject, path: WaitChain): Promise<Finding[]> {
-  const findings = isTerminating(object)
-    ? await followTerminating(inspector, object, [...path, object])
-    : await diagnoseAdmission(inspector, object);
+  const found = await (isTerminating(object) ? followTerminating : followUndeleted)(inspector, object, [
+    ...path,
+    object,
+  ]);
+  const isWaiting = ({ cause, subject }: Finding): boolean =>
+    subject === object && (cause === 'finalizer-pending' || cause === 'volume-unreclaimed');
+  const findings = await Promise.all(
+    found.map(async (finding) => (isWaiting(finding) ? withParticulars(inspector, object, finding) : finding)),
+  );
   if (path.length === 0) return findings.map((finding) => ({ ...finding, holdsUp: [object] }));
   if (path.length === 1) return findings;
   const chain = `Each waits for the next: ${[...path, object].map(describe).join(' -> ')}`;
@@ -65,15 +76,23 @@ async function follow(inspector: Inspector, object: LiveObject, path: WaitChain)
   );
 }
 
+async function followUndeleted(inspector: Inspector, object: LiveObject, path: WaitChain): Promise<Finding[]> {
+  const reclaim = is(object, TYPES.volume)
+    ? await diagnoseReclaim(inspector, object, descendFrom(inspector, path))
+    : await diagnoseContent(inspector, object);
+  return reclaim ?? diagnoseAdmission(inspector, object);
+}
+
 async function followTerminating(inspector: Inspector, object: LiveObject, path: WaitChain): Promise<Finding[]> {
   const isPod = is(object, TYPES.pod);
   if (isPod && isWithinGrace(inspector, object)) return [];
   const finalizers = isNamespace(object) ? [NAMESPACE_CONTENTS, ...object.finalizers] : object.finalizers;
   const parts = await Promise.all([
     ...(isPod ? [diagnoseNode(inspector, object)] : []),
-    ...finalizers.map((one) =>
-      isProtective(one) ? followOwn(inspector, object, one, path) : diagnoseFinalizer(inspector, object, one),
-    ),
+    ...finalizers.map((one) => {
+      if (guardedOutside(one)) return diagnoseOutside(inspector, object, one);
+      return isProtective(one) ? followOwn(inspector, object, one, path) : diagnoseFinalizer(inspector, object, one);
+    }),
   ]);
   return parts.flat();
 }
@@ -98,34 +117,25 @@ async function followOwn(
   }
   if (moving) return [];
   // Kubernetes' controllers go through admission too when they take a finalizer off.
-  const dead = finalizer === NAMESPACE_CONTENTS ? [] : await findDeadWebhook(inspector, 'UPDATE', object);
-  if (dead.length > 0 || (SELF_CLEARING.includes(finalizer) && !overdue)) return dead;
-  return [
-    {
-      cause: 'finalizer-pending',
-      subject: object,
-      finalizer,
-      message: `${describe(object)} has Kubernetes' own finalizer ${finalizer}, which waits for ${waitsFor(finalizer)}. Check the Kubernetes controller in charge of that.`,
-      evidence: [
-        `Its deletion was requested at ${object.deletedAt ?? ''}`,
-        ...awaited.slice(0, 3).map((one) => `${describe(one)} has not been deleted`),
-        ...evidence,
-      ],
-      controller: { state: 'unknown', confidence: 'certain', name: 'Kubernetes' },
-      root: `own/${finalizer}`,
-      remedies: [inspect(object)],
-      holdsUp: [object],
-    },
-  ];
+  const isUpdate = finalizer !== NAMESPACE_CONTENTS;
+  if (SELF_CLEARING.includes(finalizer) && !overdue)
+    return isUpdate ? findDeadWebhook(inspector, 'UPDATE', object) : [];
+  const admission = isUpdate ? await diagnoseAdmission(inspector, object, finalizer) : [];
+  if (admission.some(stopsEveryUpdate)) return admission;
+  return [...admission, ownFinalizerPending(object, finalizer, awaited, evidence)];
 }
 
-async function leadOf(inspector: Inspector, object: LiveObject, finalizer: string, path: WaitChain): Promise<Lead> {
-  const descend: Descend = (objects) =>
+function descendFrom(inspector: Inspector, path: WaitChain): Descend {
+  return (objects) =>
     followAll(
       inspector,
       objects.filter(({ uid }) => !path.some((step) => step.uid === uid)),
       path,
     );
+}
+
+async function leadOf(inspector: Inspector, object: LiveObject, finalizer: string, path: WaitChain): Promise<Lead> {
+  const descend = descendFrom(inspector, path);
   switch (finalizer) {
     case NAMESPACE_CONTENTS:
       return followContents(inspector, object, descend);
@@ -137,6 +147,8 @@ async function leadOf(inspector: Inspector, object: LiveObject, finalizer: strin
       return followUsers(object, await podsMounting(inspector, object), descend);
     case VOLUME_PROTECTION:
       return followUsers(object, await claimOf(inspector, object), descend);
+    case SNAPSHOT_SOURCE:
+      return followSnapshots(inspector, object, descend);
     default:
       return { findings: [], awaited: [], readFailures: [] };
   }

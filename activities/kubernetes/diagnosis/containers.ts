@@ -2,7 +2,7 @@ import type { RawWithConditions } from '../../../clients/kubernetes/raw.js';
 import { withoutQuotedContent } from '../../../clients/kubernetes/reply-error.js';
 import { uniqueBy } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { inspect } from '../../../model/diagnosis/remedies.js';
+import { inspect, lookAt, teardownOf } from '../../../model/diagnosis/remedies.js';
 import { unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { obstacleIn } from '../../../model/kubernetes/failures.js';
 import { isProtective } from '../../../model/kubernetes/finalizers.js';
@@ -24,11 +24,16 @@ async function comingTrouble(inspector: Inspector, untouched: readonly LiveObjec
   const held = untouched.flatMap((object) =>
     object.finalizers.filter((one) => !isProtective(one)).map((one) => diagnoseFinalizer(inspector, object, one)),
   );
+  const risk = 'Deletes it now, ahead of the namespace controller. If it then blocks, its finalizer can be released.';
   // Nothing may be released from an object that has not been asked to go.
   return (await Promise.all(held))
     .flat()
     .filter(({ controller }) => controller?.state !== 'running')
-    .map((finding) => ({ ...finding, mayLeak: undefined }));
+    .map((finding) => ({
+      ...finding,
+      mayLeak: undefined,
+      remedies: [...finding.remedies, teardownOf([finding.subject], risk)],
+    }));
 }
 
 function specFinalizer(namespace: LiveObject, finalizer: string): Finding {
@@ -36,11 +41,11 @@ function specFinalizer(namespace: LiveObject, finalizer: string): Finding {
     cause: 'finalizer-pending',
     subject: namespace,
     finalizer,
-    message: `${describe(namespace)} has ${finalizer} in spec.finalizers. Only its controller should remove that: the call that does so can strand the namespace's contents.`,
+    message: `${describe(namespace)} has ${finalizer} in spec.finalizers. Only its controller should remove that: the call that does so can strand the namespace's contents. Find that controller, and start or install it again.`,
     evidence: [`Its deletion was requested at ${namespace.deletedAt ?? ''}`],
     controller: { state: 'unknown', confidence: 'unknown' },
     root: `spec/${finalizer}`,
-    remedies: [inspect(namespace)],
+    remedies: [inspect(namespace), lookAt('get', 'deployments,statefulsets', '-A', '-o', 'wide')],
     holdsUp: [namespace],
   };
 }

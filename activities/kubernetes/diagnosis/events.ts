@@ -1,6 +1,6 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
 import { maskAws } from '../../../model/aws/account.js';
-import { groupBy } from '../../../model/collections.js';
+import { groupBy, uniqueBy } from '../../../model/collections.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
 import type { ObjectIdentity } from '../../../model/kubernetes/objects.js';
 import { MINUTE } from '../../../model/text/duration.js';
@@ -31,6 +31,16 @@ const RECENT_MS = 20 * MINUTE;
 
 function timeOf(event: RawEvent): number {
   return Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.metadata.creationTimestamp);
+}
+
+export function describeEvent({ reason, source, message }: SeenEvent): string {
+  return `Event ${reason} from ${source || 'an unnamed source'}: ${message}`;
+}
+
+/** The latest warning for each reason. */
+export async function warningsAbout(inspector: Inspector, object: ObjectIdentity): Promise<SeenEvent[]> {
+  const warnings = (await eventsAbout(inspector, object)).filter(({ warning, uid }) => warning && uid === object.uid);
+  return uniqueBy(warnings, ({ reason }) => reason).slice(0, 2);
 }
 
 /** Recent Events about whatever has had this object's name, newest first. */

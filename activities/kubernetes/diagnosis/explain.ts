@@ -13,6 +13,7 @@ import { followAll } from './chain.js';
 import type { Inspector } from './inspector.js';
 import { isWithinGrace } from './pods.js';
 import { diagnoseReadFailures } from './read-failures.js';
+import { noteOnReleased } from './reclaim.js';
 import { declaredMaker, diagnoseRecreation } from './recreation.js';
 import { findDeadWebhook } from './webhooks.js';
 
@@ -81,8 +82,10 @@ async function explainUndeleted(inspector: Inspector, object: LiveObject, judge:
     diagnoseRecreation(inspector, object, 'all-events'),
   ]);
   const maker = declaredMaker(object);
+  const released = is(object, TYPES.volume) ? await noteOnReleased(inspector, object) : undefined;
   const notes = [
-    `${describe(object)} is not being deleted by Kubernetes. "teardown list" shows any teardown that has yet to reach it.`,
+    released ??
+      `${describe(object)} is not being deleted by Kubernetes. "teardown list" shows any teardown that has yet to reach it.`,
     ...(maker ? [`If it were deleted, ${maker} would probably make it again.`] : []),
     ...(permitted ? [] : [`You may not delete ${resourceName(type)}${namespace ? ` in namespace ${namespace}` : ''}.`]),
   ];

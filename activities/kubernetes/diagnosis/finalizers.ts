@@ -11,8 +11,8 @@ import type { Workload } from '../../../model/kubernetes/workloads.js';
 import { abortMark, addedFinalizers, RESTART, wasAborted } from '../../../model/rules/marks.js';
 import { SECOND } from '../../../model/text/duration.js';
 import { readControllers } from '../controllers.js';
-import { diagnoseAdmission } from './admission.js';
-import { eventsAbout, type SeenEvent } from './events.js';
+import { diagnoseAdmission, stopsEveryUpdate } from './admission.js';
+import { describeEvent, eventsAbout, type SeenEvent } from './events.js';
 import type { Inspector } from './inspector.js';
 import { isLockedOut, lockedOutController } from './permissions.js';
 
@@ -30,7 +30,10 @@ async function readLeases(inspector: Inspector): Promise<Lease[]> {
 }
 
 /** Workloads of the whole cluster, or of one namespace for a caller who may see no more. */
-async function controllersFor(inspector: Inspector, namespace: string | undefined): ReturnType<typeof readControllers> {
+export async function controllersFor(
+  inspector: Inspector,
+  namespace: string | undefined,
+): ReturnType<typeof readControllers> {
   const read = (namespaces: string[]): ReturnType<typeof readControllers> =>
     inspector.once(`controllers/${namespaces.join()}`, async () => {
       const reading = await readControllers(inspector.reader, namespaces, true);
@@ -41,7 +44,7 @@ async function controllersFor(inspector: Inspector, namespace: string | undefine
   return everywhere.complete || namespace === undefined ? everywhere : read([namespace]);
 }
 
-async function podTrouble(inspector: Inspector, { selector, namespace }: Workload): Promise<string[]> {
+export async function podTrouble(inspector: Inspector, { selector, namespace }: Workload): Promise<string[]> {
   const labelSelector = Object.entries(selector)
     .map(([key, value]) => `${key}=${value}`)
     .join();
@@ -59,11 +62,13 @@ function isComplaint({ warning, uid, at }: SeenEvent, object: LiveObject): boole
 }
 
 /** Objects of one kind and namespace share a controller, so the first one answers for the rest. */
-function attributionFor(
+export function attributionFor(
   inspector: Inspector,
   object: LiveObject,
   finalizer: string,
 ): Promise<Attribution & { lockedOut: boolean }> {
+  const ours = addedByRule(object, finalizer);
+  if (ours) return Promise.resolve(ours);
   return inspector.once(['owner', resourceName(object.type), object.namespace, finalizer].join('/'), async () => {
     const mapping = inspector.mappings.find((candidate) => candidate.finalizer === finalizer);
     const [raw, { controllers, complete }, leases, allEvents] = await Promise.all([
@@ -79,7 +84,7 @@ function attributionFor(
     const events = allEvents
       .filter(({ uid }) => uid === object.uid)
       .map((event) => ({ source: event.source, complains: isComplaint(event, object) }));
-    const { guess, workload, evidence } = attribute({
+    const { guess, workload, evidence, isTraceless } = attribute({
       object,
       finalizer,
       manager,
@@ -92,6 +97,7 @@ function attributionFor(
     return {
       guess,
       workload,
+      isTraceless,
       evidence: [
         ...(manager ? [`The finalizer was added by ${manager}`] : []),
         ...evidence,
@@ -106,7 +112,7 @@ function attributionFor(
 }
 
 /** A finalizer that one of our own rules added needs no guessing. */
-function addedByRule(object: LiveObject, finalizer: string): Awaited<ReturnType<typeof attributionFor>> | undefined {
+function addedByRule(object: LiveObject, finalizer: string): (Attribution & { lockedOut: boolean }) | undefined {
   const added = addedFinalizers(object).find((candidate) => candidate.finalizer === finalizer);
   if (!added) return undefined;
   const evidence = [
@@ -122,8 +128,8 @@ function addedByRule(object: LiveObject, finalizer: string): Awaited<ReturnType<
   };
 }
 
-function describeGuess({ name, state, confidence }: ControllerGuess): string {
-  if (name === undefined) return 'Its controller is unknown.';
+export function describeGuess({ name, state, confidence }: ControllerGuess, role = 'controller'): string {
+  if (name === undefined) return `Its ${role} is unknown.`;
   const sureness = { certain: '', likely: 'probably ', possible: 'possibly ', unknown: 'possibly ' }[confidence];
   const health = {
     running: 'is running and may yet finish: give it time',
@@ -131,10 +137,10 @@ function describeGuess({ name, state, confidence }: ControllerGuess): string {
     gone: 'is gone: its cleanup cannot happen unless it is brought back',
     unknown: 'could be neither found nor ruled out',
   }[state];
-  return `Its controller is ${sureness}${name}, which ${health}.`;
+  return `Its ${role} is ${sureness}${name}, which ${health}.`;
 }
 
-function remediesFor(object: LiveObject, workload: Workload | undefined): Remedy[] {
+export function remediesFor(object: LiveObject, workload: Workload | undefined): Remedy[] {
   if (!workload) return [inspect(object)];
   const logs = kubectl('logs', workload, READ_ONLY, '--all-containers', '--tail', '100');
   // A DaemonSet that wants no pods has no nodes to run on, and cannot be scaled.
@@ -158,11 +164,9 @@ export async function diagnoseFinalizer(
   finalizer: string,
 ): Promise<Finding[]> {
   const admission = isTerminating(object) ? await diagnoseAdmission(inspector, object, finalizer) : [];
-  // Neither the controller nor a release could get past that webhook.
-  if (admission.some(({ cause }) => cause === 'webhook-unreachable')) return admission;
+  if (admission.some(stopsEveryUpdate)) return admission;
 
-  const { guess, workload, evidence, lockedOut } =
-    addedByRule(object, finalizer) ?? (await attributionFor(inspector, object, finalizer));
+  const { guess, workload, evidence, lockedOut } = await attributionFor(inspector, object, finalizer);
   const warning = (await eventsAbout(inspector, object)).find((event) => isComplaint(event, object));
   const controller: ControllerGuess = lockedOut ? { ...guess, state: 'failing' } : guess;
   const pending: Finding = {
@@ -173,9 +177,9 @@ export async function diagnoseFinalizer(
     evidence: [
       object.deletedAt ? `Its deletion was requested at ${object.deletedAt}` : 'Its namespace is being deleted',
       ...(lockedOut ? [`The controller may not update ${resourceName(object.type)} here`] : []),
-      ...(warning ? [`Event ${warning.reason} from ${warning.source || 'an unnamed source'}: ${warning.message}`] : []),
       ...evidence,
     ],
+    particulars: warning && [describeEvent(warning)],
     controller,
     mayLeak: leakOf(finalizer),
     root: `finalizer/${finalizer}/${guess.name ?? ''}/${controller.state}`,

@@ -1,6 +1,7 @@
 import type { RawObject } from '../../../clients/kubernetes/raw.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import type { Config } from '../../../model/config/config.js';
+import { groupBy } from '../../../model/collections.js';
 import { messageOf } from '../../../model/errors.js';
 import { storedTypes, unavailableFailures, type Discovery } from '../../../model/kubernetes/discovery.js';
 import { RequestError, type ReadFailure, type Unverified } from '../../../model/kubernetes/failures.js';
@@ -13,7 +14,8 @@ import {
   type ResourceType,
 } from '../../../model/kubernetes/objects.js';
 import { indexSnapshot, type ClusterSnapshot } from '../../../model/kubernetes/snapshot.js';
-import { createReader, joinReadings, liveQuery, type Query, type Reader, type Reading } from '../reader.js';
+import type { Query } from '../lists.js';
+import { createReader, joinReadings, liveQuery, type Reader, type Reading } from '../reader.js';
 import type { SnapshotReading } from '../snapshot.js';
 
 export type ControllerMapping = Config['controllers'][number];
@@ -39,11 +41,17 @@ export interface Inspector {
     namespace?: string,
   ): Promise<Reading<Raw>>;
   get<Raw extends RawObject>(address: Address): Promise<Reading<Raw>>;
+  /** The whole of one among any number of objects, in a bounded number of reads for each kind. */
+  bodyOf<Raw extends RawObject>(address: Address): Promise<Raw | undefined>;
+  /** Whether another read may be spent on following references. */
+  takeLookup(): boolean;
   /** The metadata of everything in a namespace or, without one, in the cluster. */
   snapshotOf(namespace: string | undefined): Promise<ClusterSnapshot>;
 }
 
 const MOST_DRY_RUNS = 50;
+const MOST_LOOKUPS = 200;
+const FEW = 10;
 
 export function createInspector(
   kube: Kube,
@@ -54,6 +62,7 @@ export function createInspector(
   const reader = createReader(kube);
   const readFailures: ReadFailure[] = [];
   let dryRuns = 0;
+  let lookups = 0;
   const memory = new Map<string, Promise<unknown>>();
   function once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
     const value = (memory.get(key) as Promise<Value> | undefined) ?? read();
@@ -99,6 +108,32 @@ export function createInspector(
     return servesNamespace ? whole : once(`snapshot/${namespace ?? ''}`, () => readAllKinds(namespace));
   }
 
+  const list = <Raw extends RawObject>(query: Pick<Query<Raw, Raw>, 'type' | 'labelSelector'>, namespace?: string) =>
+    once(['list', resourceName(query.type), namespace, query.labelSelector].join('/'), () =>
+      listIn({ ...query, full: true, keep: (raw: Raw) => raw }, namespace),
+    );
+  const get = <Raw extends RawObject>(address: Address) =>
+    once(`get/${slotOf(address)}`, () => reader.get<Raw>(address).then(noted));
+
+  const firsts = new Map<string, Set<string | undefined>>();
+  function isAmongFirst(key: string, member: string | undefined): boolean {
+    const members = firsts.get(key) ?? new Set();
+    firsts.set(key, members.size < FEW ? members.add(member) : members);
+    return members.has(member);
+  }
+
+  /** A few objects are read singly, then a few namespaces, and then the whole kind. */
+  async function bodyOf<Raw extends RawObject>(address: Address): Promise<Raw | undefined> {
+    const { type, namespace } = address;
+    const resource = resourceName(type);
+    if (isAmongFirst(`objects/${resource}`, slotOf(address))) return (await get<Raw>(address)).items[0];
+    const place = isAmongFirst(`namespaces/${resource}`, namespace) ? namespace : undefined;
+    const bySlot = await once(`bodies/${resource}/${place ?? ''}`, async () =>
+      groupBy((await list<Raw>({ type }, place)).items, ({ metadata }) => slotOf({ ...metadata, type })),
+    );
+    return bySlot.get(slotOf(address))?.[0];
+  }
+
   return {
     kube,
     reader,
@@ -111,11 +146,9 @@ export function createInspector(
     once,
     takeDryRun: () => dryRuns++ < MOST_DRY_RUNS,
     snapshotOf,
-    list: <Raw extends RawObject>(query: Pick<Query<Raw, Raw>, 'type' | 'labelSelector'>, namespace?: string) =>
-      once(['list', resourceName(query.type), namespace, query.labelSelector].join('/'), () =>
-        listIn({ ...query, full: true, keep: (raw: Raw) => raw }, namespace),
-      ),
-    get: <Raw extends RawObject>(address: Address) =>
-      once(`get/${slotOf(address)}`, () => reader.get<Raw>(address).then(noted)),
+    takeLookup: () => lookups++ < MOST_LOOKUPS,
+    list,
+    get,
+    bodyOf,
   };
 }

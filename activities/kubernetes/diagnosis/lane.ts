@@ -1,6 +1,6 @@
 import { groupBy, unique } from '../../../model/collections.js';
 import { findingKey, mergeFindings, type Finding } from '../../../model/diagnosis/blockers.js';
-import { inspect, toBlocker, type Audience } from '../../../model/diagnosis/remedies.js';
+import { drastic, inspect, teardownOf, toBlocker, type Audience } from '../../../model/diagnosis/remedies.js';
 import type { Timing } from '../../../model/execution/protocol.js';
 import { MOST_BLOCKERS, type LaneResult, type RoundResult } from '../../../model/execution/rounds.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
@@ -39,20 +39,26 @@ export function hasHadItsTime(
 }
 
 /** No cause was found, and yet the lane does not move. */
-function stalled(inspector: Inspector, object: LiveObject, quietMs: number): Finding {
+function stalled(inspector: Inspector, object: LiveObject, quietMs: number, isInventory: boolean): Finding {
   const isGraceful = is(object, TYPES.pod) && isTerminating(object) && isWithinGrace(inspector, object);
   const state = isGraceful
     ? `It is within its grace period, which ends at ${object.deletedAt ?? ''}`
     : isTerminating(object)
       ? `Its deletion was requested at ${object.deletedAt ?? ''}`
-      : 'Its deletion has not begun: it waits for its owner or the garbage collector, or changes faster than it can be checked';
+      : isInventory
+        ? 'Its deletion has not begun: it is in the inventory of a Flux or Argo CD object, and is left to that controller'
+        : 'Its deletion has not begun: it waits for its owner or the garbage collector, or changes faster than it can be checked';
+  const risk = 'Deletes it yourself, where its controller has let go of it.';
   return {
     cause: 'stalled',
     subject: object,
     message: `${describe(object)} is still there, and nothing that was confirmed has gone for ${formatDuration(quietMs)}.`,
     evidence: [state],
     root: `stalled/${resourceName(object.type)}`,
-    remedies: [inspect(object)],
+    remedies: [
+      inspect(object),
+      ...(isInventory && !isTerminating(object) ? [drastic(teardownOf([object], risk))] : []),
+    ],
     holdsUp: [object],
   };
 }
@@ -105,9 +111,10 @@ export async function diagnoseLane(
   );
   const quietMs = inspector.now - (position.progressAt ?? inspector.now);
   if (findings.length > 0 || !isQuiet || moved || quietMs < PATIENCE_MS) return findings;
+  const inventory = new Set(planned.filter(({ via }) => via === 'inventory').map(({ uid }) => uid));
   return action.awaited
     .filter(({ uid }) => deletions.get(uid)?.result !== 'gone')
-    .map((object) => stalled(inspector, object, quietMs));
+    .map((object) => stalled(inspector, object, quietMs, inventory.has(object.uid)));
 }
 
 /** Merges the findings of all lanes, and keeps as many as one report can carry, some from every root cause. */

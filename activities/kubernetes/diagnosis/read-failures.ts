@@ -1,7 +1,7 @@
 import type { RawCrd, RawWithConditions } from '../../../clients/kubernetes/raw.js';
 import { groupBy, unique } from '../../../model/collections.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
-import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { drastic, inspect, kubectl, lookAt } from '../../../model/diagnosis/remedies.js';
 import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import { TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe, resourceName, type ObjectIdentity, type ServiceRef } from '../../../model/kubernetes/objects.js';
@@ -40,7 +40,7 @@ async function unavailableApi(
     remedies: [
       inspect(subject),
       ...backend.remedies,
-      ...(service ? [drastic(kubectl('delete', subject, removal))] : []),
+      ...(service ? [drastic(kubectl('delete', subject, removal))] : [lookAt('get', '--raw', '/readyz?verbose')]),
     ],
     holdsUp,
   };
@@ -76,6 +76,8 @@ export async function failingConversion(
 async function unservedKind(inspector: Inspector, name: string, holdsUp: ObjectIdentity[]): Promise<Finding> {
   const [raw] = (await inspector.get<RawCrd>({ type: TYPES.crd, name })).items;
   const subject = { type: TYPES.crd, name, uid: raw?.metadata.uid ?? '' };
+  const serve = JSON.stringify([{ op: 'replace', path: '/spec/versions/0/served', value: true }]);
+  const risk = 'Serves its first version again, to every client. Leaks nothing.';
   return {
     cause: 'api-unavailable',
     subject,
@@ -84,7 +86,7 @@ async function unservedKind(inspector: Inspector, name: string, holdsUp: ObjectI
       'The CRD cannot be read, so it is unknown whether it still exists',
     ],
     root: `unserved/${name}`,
-    remedies: [inspect(subject)],
+    remedies: [inspect(subject), kubectl('patch', subject, risk, '--type', 'json', '-p', serve)],
     holdsUp,
   };
 }

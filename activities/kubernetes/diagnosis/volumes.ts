@@ -1,4 +1,4 @@
-import { claimsOf, toLive, type RawObject, type RawPod } from '../../../clients/kubernetes/raw.js';
+import { claimsOf, toLive, type RawPod } from '../../../clients/kubernetes/raw.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { drastic, inspect, teardownOf } from '../../../model/diagnosis/remedies.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
@@ -6,11 +6,8 @@ import { describe, isTerminating, refOf, type LiveObject } from '../../../model/
 import { listSome } from '../../../model/text/text.js';
 import type { Reading } from '../reader.js';
 import type { Descend, Lead } from './chain.js';
+import type { RawVolume } from './disks.js';
 import type { Inspector } from './inspector.js';
-
-interface RawVolume extends RawObject {
-  spec: { claimRef?: { namespace: string; name: string; uid?: string } };
-}
 
 /** A pod that mounts a claim, or a claim that is bound to a volume. */
 export interface VolumeUser {
@@ -28,7 +25,7 @@ export async function podsMounting(inspector: Inspector, claim: LiveObject): Pro
 }
 
 export async function claimOf(inspector: Inspector, volume: LiveObject): Promise<Reading<VolumeUser>> {
-  const bound = (await inspector.get<RawVolume>(volume)).items[0]?.spec.claimRef;
+  const bound = (await inspector.bodyOf<RawVolume>(volume))?.spec.claimRef;
   if (!bound) return { items: [], readFailures: [] };
   const { items, readFailures } = await inspector.get({
     type: TYPES.claim,

@@ -1,6 +1,6 @@
 import type { ClientConfig, RawObject } from '../../../clients/kubernetes/raw.js';
 import { READ_ONLY, type Finding } from '../../../model/diagnosis/blockers.js';
-import { drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
+import { askAgain, drastic, inspect, kubectl } from '../../../model/diagnosis/remedies.js';
 import {
   atVersion,
   intercepts,
@@ -172,7 +172,10 @@ export async function diagnoseAdmissionError(
     evidence: [message],
     related: webhook && [refOf(webhook.configuration)],
     root: `admission/${who}`,
-    remedies: [culprit ? inspect(culprit) : { words: ['kubectl', 'get', all], risk: READ_ONLY }],
+    remedies: [
+      culprit ? inspect(culprit) : { words: ['kubectl', 'get', all], risk: READ_ONLY },
+      askAgain(object, denied ? 'its condition is met' : 'a later attempt has been made'),
+    ],
     holdsUp: [object],
   };
 }

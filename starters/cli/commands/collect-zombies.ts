@@ -8,13 +8,14 @@ import { SWEEP_WORKFLOW } from '../../../model/execution/protocol.js';
 import { findType } from '../../../model/kubernetes/discovery.js';
 import { describe, refOf } from '../../../model/kubernetes/objects.js';
 import { watchingPlan } from '../../../model/plan/plan.js';
-import { newReport } from '../../../model/report/report.js';
+import { EXIT_CODES, newReport } from '../../../model/report/report.js';
 import { accountRules } from '../../../model/rules/rule.js';
 import { didYouMean } from '../../../model/text/suggest.js';
 import { plural } from '../../../model/text/text.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import { stuckSettings } from '../../requests/deletion.js';
-import { checkCallerRights } from '../../requests/plan.js';
+import { checkCallerRights } from '../../requests/rights.js';
+import { dryRunDeletes } from '../../requests/server-dry-run.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -27,13 +28,13 @@ import {
   type Operation,
   type OperationFlags,
 } from '../operation.js';
+import type { DryRunFlags } from '../options.js';
 import { print, say } from '../output.js';
 import { mayHaveTeardowns, remoteSettings, withSession } from '../session.js';
-import { describeUnverified, section } from '../views/blockers.js';
+import { describeRefusals, describeUnverified, section } from '../views/blockers.js';
 
-interface Flags extends OperationFlags {
+interface Flags extends OperationFlags, DryRunFlags {
   rule?: string;
-  dryRun?: boolean;
 }
 
 type Found = Awaited<ReturnType<typeof findZombies>>;
@@ -85,8 +86,14 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const rule = chooseRule(cluster, flags.rule);
   if (flags.dryRun) {
     const found = await find(cluster, rule, await previewGivenUp(flags, cluster, rule));
-    await print(flags.output, { ...found, zombies: found.zombies.map(refOf) }, () => describeFound(found, rule));
-    return 0;
+    const answer = flags.dryRun === 'server' ? await dryRunDeletes(cluster.kube, found.zombies) : undefined;
+    const { refusals = [], warnings = [] } = answer ?? {};
+    await print(flags.output, { ...found, zombies: found.zombies.map(refOf), ...answer }, () => [
+      ...describeFound(found, rule),
+      ...section('Warnings', warnings),
+      ...describeRefusals('Refused', refusals),
+    ]);
+    return refusals.length > 0 ? EXIT_CODES.refused : 0;
   }
   const remote = remoteSettings(flags);
   const subject = sweepSubject(await clusterIdOf(cluster.kube, flags.clusterId, !remote), rule);

@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
-import { CONCURRENCY } from '../../../activities/kubernetes/reader.js';
+import { CONCURRENCY } from '../../../activities/kubernetes/batch.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { storedTypes, unknownKind } from '../../../model/kubernetes/discovery.js';
+import { TYPES } from '../../../model/kubernetes/kinds.js';
 import { resourceName } from '../../../model/kubernetes/objects.js';
 import { installedType } from '../../../model/rules/installed.js';
 import { EVERY_KIND, neededRights, type Right } from '../../../model/rules/rights.js';
@@ -47,6 +48,8 @@ async function checkRights(
       ...rest,
       resource: [resourceName(type), subresource].filter(Boolean).join('/'),
     }));
+  if (!(await callerMay(kube, { verb: 'get', type: TYPES.namespace, name: 'kube-system' })))
+    warnings.add('Without get on the namespace kube-system, the worker and the watcher need --cluster-id.');
   return { missing, warnings: [...warnings] };
 }
 

@@ -1,10 +1,16 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { identifyCluster } from '../../../clients/kubernetes/identity.js';
+import { loadKubeAccess } from '../../../clients/kubernetes/kubeconfig.js';
+import { connectKube, type Kube } from '../../../clients/kubernetes/transport.js';
 import { hasPollers, readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
 import type { Config } from '../../../model/config/config.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { judgeDecision, seenUpTo, type Answer, type DecisionInput } from '../../../model/execution/decisions.js';
 import type { Refusal } from '../../../model/plan/guards.js';
-import { EXIT_CODES, isOpen, type DecisionName, type Report } from '../../../model/report/report.js';
+import type { DecisionName } from '../../../model/report/decision-record.js';
+import { EXIT_CODES, isOpen, type Report } from '../../../model/report/report.js';
 import { clusterIdOf, localClusterId, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
+import { IDENTITY_WAIT_MS, vetDecision } from '../../requests/decision-rights.js';
 import { whoAmI } from '../../requests/deletion.js';
 import { ALREADY_ENDED, sendDecision, signalAbort } from '../../requests/send-update.js';
 import { confirm } from '../confirm.js';
@@ -16,24 +22,45 @@ import type { FollowFlags, TemporalFlags } from '../options.js';
 import { print, say } from '../output.js';
 import { withTeardown, type Session } from '../session.js';
 
-type Flags = TemporalFlags & FollowFlags & Omit<DecisionInput, 'seen'>;
+type Flags = TemporalFlags & FollowFlags & Omit<DecisionInput, 'seen' | 'user'>;
 
 export function commandFor(name: DecisionName): { run(words: string[], flags: Flags): Promise<number> } {
   return {
-    async run([id = ''], flags): Promise<number> {
+    async run(words, flags): Promise<number> {
       if (name === 'release' && flags.finalizer === undefined && flags.podUid === undefined) {
         throw new UsageError('Say what to release: --finalizer NAME or --pod-uid UID.');
       }
       const config = await readConfig(flags);
-      return withTeardown(id, flags, config, (session, teardown) => decide(name, flags, config, session, teardown));
+      return withTeardown(words.join('/'), flags, config, (session, teardown) =>
+        decide(name, flags, config, session, teardown),
+      );
     },
   };
 }
 
 function inputFor(name: DecisionName, flags: Flags, { report }: Teardown): DecisionInput {
   const { reason, by = whoAmI(), finalizer, uid, podUid, plan } = flags;
-  const input = { reason, by, finalizer, uid, podUid, plan, seen: seenUpTo(name, report.blockers) };
-  return JSON.parse(JSON.stringify(input)) as DecisionInput;
+  return { reason, by, finalizer, uid, podUid, plan, seen: seenUpTo(name, report.blockers) };
+}
+
+/** The kubeconfig's cluster, unless there is none or it is known to be another than the teardown's. */
+async function findKube(name: DecisionName, flags: Flags, { cluster }: Report): Promise<Kube | undefined> {
+  const access = await loadKubeAccess(flags).catch(() => undefined);
+  const kube = access && connectKube(access);
+  if (!kube) return undefined;
+  const isChecked = name !== 'abort' && name !== 'retry';
+  const silence = sleep(IDENTITY_WAIT_MS * (isChecked ? 5 : 1), new Error('It does not answer'), { ref: false });
+  const id = await Promise.race([
+    identifyCluster(kube, undefined).catch((error: unknown) => ({ error })),
+    silence.then((error) => ({ error })),
+  ]);
+  if (typeof id !== 'object')
+    return id === undefined || [id, localClusterId(kube)].includes(cluster) ? kube : undefined;
+  if (isChecked)
+    say(
+      `warning: Your rights are not checked, since the context "${access.context}" cannot be used. ${messageOf(id.error)}`,
+    );
+  return undefined;
 }
 
 /** A worker on the wrong cluster would find every UID gone, and call that clean. */
@@ -79,7 +106,14 @@ async function decide(
   const { client } = session.temporal;
   const { report, taskQueue } = teardown;
   if (!isOpen(report.outcome)) return answerWith(session, teardown, flags, ALREADY_ENDED);
-  const input = inputFor(name, flags, teardown);
+  const input = await vetDecision(
+    client,
+    await findKube(name, flags, report),
+    report,
+    name,
+    inputFor(name, flags, teardown),
+  );
+  if ('accepted' in input) return answerWith(session, teardown, flags, input);
   const paused = session.isPaused(teardown);
   const runsHere = paused && !hasHost(report.cluster);
   if (paused) {
@@ -123,7 +157,7 @@ async function decide(
       stored ?? sendDecision(client, teardown, name, input),
       paused ? embedded.ensure() : undefined,
     ]);
-    const follows = runsHere || (flags.wait && flags.timeout !== undefined);
+    const follows = runsHere || (flags.wait && (flags.timeout !== undefined || flags.waitGiven));
     if (!decision.accepted || !follows) return await answerWith(session, teardown, flags, decision);
     say(`accepted: ${decision.message}`);
     last = await follow(session, teardown, embedded, flags.timeout ?? DEFAULT_TIMEOUT_MS, interrupted);

@@ -49,7 +49,7 @@ async function explainTargets(inspector: Inspector, cluster: Cluster, targets: T
 }
 
 export async function run(words: string[], flags: Flags): Promise<number> {
-  const named = words.length > 0 || !!flags.filename || flags.selector !== undefined;
+  const named = words.length > 0 || !!flags.filename || (flags.selector ?? flags.fieldSelector) !== undefined;
   if (flags.minAge !== undefined && (named || !flags.allNamespaces))
     throw new UsageError('--min-age applies only to -A without a target.');
   const findTargets = named ? await parseTargets(words, flags, say) : undefined;

@@ -1,11 +1,10 @@
 import { listTeardowns, type Filters } from '../../../clients/temporal/teardowns.js';
-import { unique } from '../../../model/collections.js';
-import { formatDuration, SECOND } from '../../../model/text/duration.js';
 import { readConfig } from '../../requests/cluster.js';
 import { documentOf } from '../follow.js';
 import type { TemporalFlags } from '../options.js';
-import { print, say, table } from '../output.js';
+import { print, say } from '../output.js';
 import { mayHaveTeardowns, namedCluster, remoteSettings, withSession } from '../session.js';
+import { tabulateTeardowns } from '../views/list.js';
 
 interface Flags extends TemporalFlags {
   phase?: string;
@@ -41,24 +40,9 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   return withSession(remote, config, async (session) => {
     const found = await listTeardowns(session.temporal.client, filtersOf(flags, only), flags.limit + 1);
     const teardowns = found.slice(0, flags.limit);
-    const several = unique(teardowns.map(({ report }) => report.cluster)).length > 1;
-    const rows = teardowns.map((teardown) => {
-      const { outcome, blockers, target, id, cluster } = teardown.report;
-      const age = formatDuration(Math.max(SECOND, Date.now() - teardown.startedAt.getTime()));
-      return [
-        session.isPaused(teardown) ? `${outcome} (paused)` : outcome,
-        unique(blockers.map(({ cause }) => cause)).join() || '-',
-        age,
-        ...(several ? [cluster] : []),
-        target,
-        id,
-      ];
-    });
     const items = teardowns.map((teardown) => documentOf(session, teardown));
     await print(flags.output, { items }, () =>
-      rows.length === 0
-        ? NONE
-        : table([['PHASE', 'CAUSE', 'AGE', ...(several ? ['CLUSTER'] : []), 'TARGET', 'ID'], ...rows]),
+      items.length === 0 ? NONE : tabulateTeardowns(teardowns, (one) => session.isPaused(one)),
     );
     if (found.length > teardowns.length) say(`There are more than ${flags.limit}. Raise --limit, or filter.`);
     return 0;

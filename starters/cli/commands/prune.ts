@@ -3,6 +3,7 @@ import { ownNamespace } from '../../../clients/kubernetes/identity.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { startWithReport } from '../../../clients/temporal/start.js';
 import { readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
+import { policyOf } from '../../../model/config/config.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
 import { requestId } from '../../../model/execution/ids.js';
 import { PRUNE_WORKFLOW } from '../../../model/execution/protocol.js';
@@ -12,12 +13,14 @@ import type { Refusal } from '../../../model/plan/guards.js';
 import { shortDigest } from '../../../model/plan/plan.js';
 import type { PruneJob, PruneRequest } from '../../../model/prune/protocol.js';
 import { pruneSubject } from '../../../model/prune/settings.js';
+import { renderOutline } from '../../../model/report/dashboard.js';
 import { EXIT_CODES, newReport } from '../../../model/report/report.js';
 import { clip, plural } from '../../../model/text/text.js';
 import { readSource } from '../../input/desired.js';
 import { clusterIdOf, openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import { stuckSettings } from '../../requests/deletion.js';
-import { checkCallerRights } from '../../requests/plan.js';
+import { checkCallerRights } from '../../requests/rights.js';
+import { askServer } from '../dry-run.js';
 import { watchForInterruption } from '../interruption.js';
 import {
   ask,
@@ -51,7 +54,7 @@ export async function run([name]: string[], flags: PruneFlags): Promise<number> 
   const { label, provider, threshold } = whatToPrune(name, flags, cluster);
   const work: PruneJob = { provider, threshold, allowEmpty: flags.allowEmpty };
   const { identity, kinds } = identify(cluster, work);
-  const sources = prunesObjects(work) ? await readSources(cluster, work.provider) : undefined;
+  const sources = prunesObjects(work) ? await readSources(cluster, work.provider, flags.kustomize) : undefined;
   work.desired = sources?.desired;
 
   const clusterId = await clusterIdOf(cluster.kube, flags.clusterId, !remote);
@@ -82,9 +85,8 @@ function identify({ discovery }: Cluster, work: PruneJob): { identity: unknown; 
 
 async function makePreview(prune: Prune): Promise<{ preview: Preview; refusals: Refusal[] }> {
   const { cluster, flags, work, sources } = prune;
-  const { guards } = cluster.config;
   const preview = await previewPrune({ ...cluster, readSource, signal: new AbortController().signal }, work, {
-    policy: { ...guards, ownNamespace: runsHere(prune) && !flags.dryRun ? ownNamespace() : undefined },
+    policy: policyOf(cluster.config, runsHere(prune) && !flags.dryRun ? ownNamespace() : undefined),
     options: {
       overrideKeep: flags.overrideKeepMarkers ?? false,
       maxObjects: flags.maxObjects,
@@ -101,7 +103,7 @@ async function makePreview(prune: Prune): Promise<{ preview: Preview; refusals: 
   }
   if ('plan' in preview) {
     preview.plan.warnings.unshift(...(sources?.warnings ?? []));
-    refusals.push(...(await checkCallerRights(cluster.kube, preview.plan)));
+    refusals.push(...(await checkCallerRights(cluster.kube, preview.plan, flags.releaseFinalizer)));
   }
   return { preview, refusals };
 }
@@ -109,6 +111,7 @@ async function makePreview(prune: Prune): Promise<{ preview: Preview; refusals: 
 async function dryRun(prune: Prune): Promise<number> {
   const { target } = prune.subject;
   const { preview, refusals } = await makePreview(prune);
+  if ('plan' in preview) await askServer(prune.cluster.kube, preview.plan, refusals, prune.flags);
   await print(prune.flags.output, previewDocument(preview, target, refusals), () => [
     ...describePreview(preview, target),
     ...describeRefusals('Refused', refusals),
@@ -139,7 +142,11 @@ async function start(prune: Prune): Promise<number> {
   say(...describePreview(preview, subject.target));
   const total = 'plan' in preview ? preview.plan.objects.length : preview.resources.length;
   if (refusals.length > 0 || total === 0) return endWith(prune, preview, refusals);
-  const declined = await ask(prune, `Delete ${plural(total, sources ? 'object' : 'resource')}`);
+  const declined = await ask(
+    prune,
+    `Delete ${plural(total, sources ? 'object' : 'resource')}`,
+    'plan' in preview ? preview.plan : undefined,
+  );
   if (declined.length === 0 && (await sources?.hasChanged()))
     declined.push({ guard: 'changed-source', message: 'The sources have changed since the preview. Run it again' });
   if (declined.length > 0) return endWith(prune, preview, declined);
@@ -157,8 +164,9 @@ async function start(prune: Prune): Promise<number> {
     temporalFlags: temporalFlags(settings),
   };
   const summary = `${subject.target} (${total} to delete)`;
+  const details = renderOutline(describePreview(preview, subject.target));
   const report = newReport(id, subject, shortDigest(confirmed.digest), total);
-  if (await startWithReport(client, PRUNE_WORKFLOW, destination, { request, summary, report }))
+  if (await startWithReport(client, PRUNE_WORKFLOW, destination, { request, summary, details, report }))
     return followStarted(prune, true, interrupted);
   const other = await readTeardown(client, id);
   return other ? attachIfCurrent(prune, other) : followStarted(prune, false, interrupted);

@@ -5,9 +5,11 @@ import { createReader, joinReadings } from '../../../activities/kubernetes/reade
 import { createGateway, type Gateway } from '../../../clients/aws/gateway.js';
 import { toLive, type RawObject } from '../../../clients/kubernetes/raw.js';
 import { getLive } from '../../../clients/kubernetes/read.js';
+import { patchAsRead } from '../../../clients/kubernetes/write.js';
 import { messageOf } from '../../../model/errors.js';
 import { findTypes, storedTypes, unavailableFailures } from '../../../model/kubernetes/discovery.js';
 import { describeReadFailures } from '../../../model/kubernetes/failures.js';
+import { whyNotForRules } from '../../../model/kubernetes/finalizers.js';
 import {
   describe,
   isTerminating,
@@ -22,15 +24,14 @@ import { accountRules } from '../../../model/rules/rule.js';
 import { plural } from '../../../model/text/text.js';
 import { openCluster, readConfig, type Cluster } from '../../requests/cluster.js';
 import { confirm } from '../confirm.js';
-import type { CommonFlags } from '../options.js';
+import type { CommonFlags, DryRunFlags } from '../options.js';
 import { print, say } from '../output.js';
 import { describeUnverified, section } from '../views/blockers.js';
 
-interface Flags extends CommonFlags {
+interface Flags extends CommonFlags, DryRunFlags {
   rule?: string;
   kinds?: string;
   namespace?: string;
-  dryRun?: boolean;
   yes?: boolean;
 }
 
@@ -49,6 +50,9 @@ async function whyHeld(
   gateway: Gateway,
   { object, finalizer }: Added,
 ): Promise<string | undefined> {
+  // Anyone who may annotate an object can write a rule's mark on it.
+  const whyNot = whyNotForRules(finalizer);
+  if (whyNot !== undefined) return whyNot;
   const rules = accountRules(config).filter(
     (rule) => rule.finalizer === finalizer || isOfKinds(discovery, object, rule.kinds),
   );
@@ -104,9 +108,14 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const asks = removable.length > 0 && !flags.dryRun && !flags.yes;
   if (asks) say('', 'Stop the watcher first, or it adds them again.');
   const [refusal] = asks ? await confirm(`Remove them in cluster "${kube.access.context}"?`, false) : [];
-  await forEachSettled(refusal || flags.dryRun ? [] : removable, signal, async (added) => {
+  await forEachSettled(refusal || flags.dryRun === 'client' ? [] : removable, signal, async (added) => {
     const { object, finalizer, mark } = added;
     try {
+      if (flags.dryRun) {
+        const finalizers = object.finalizers.filter((other) => other !== finalizer);
+        await patchAsRead(kube, object, { metadata: { finalizers } }, { dryRun: true });
+        return;
+      }
       // The object may have been deleted, or listed as a payer, while the question waited.
       if (asks) {
         const fresh = await getLive(kube, object);
@@ -132,7 +141,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     removed,
     error,
   }));
-  await print(flags.output, { outcome, dryRun: flags.dryRun ?? false, finalizers, unverified }, () => [
+  await print(flags.output, { outcome, dryRun: !!flags.dryRun, finalizers, unverified }, () => [
     refusal
       ? `refused: ${refusal.message}. Nothing was changed.`
       : flags.dryRun

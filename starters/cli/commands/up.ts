@@ -1,5 +1,7 @@
+import { readUserName } from '../../../clients/kubernetes/access-review.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { listTeardowns } from '../../../clients/temporal/teardowns.js';
+import { handleOf } from '../../../model/execution/handles.js';
 import type { LocalMode } from '../../../model/execution/local-mode.js';
 import { shellCommand } from '../../../model/text/text.js';
 import type { HealthFlags } from '../../../workers/health.js';
@@ -26,7 +28,7 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial
     const paused = open.flat().filter((teardown) => session.isPaused(teardown));
     const lines = paused.map(
       ({ report }) =>
-        `${report.target} (${report.outcome}): ${shellCommand(['teardown', 'retry', report.id, '--local'])}`,
+        `${report.target} (${report.outcome}): ${shellCommand(['teardown', 'retry', handleOf(report.id), '--local'])}`,
     );
     // Standard error is for the JSON log.
     await print(undefined, undefined, () => [
@@ -44,7 +46,7 @@ export function run(_words: string[], flags: CommonFlags & HealthFlags & Partial
     const context = { kube, config, log, cluster: clusterId, temporal: { client, flags: temporalFlags(settings) } };
     if (session.owner)
       allowSchedules(session.owner, clusterId, recurrencesOf(config, clusterId, context.temporal.flags));
-    const watcher = startWatcher(context, discovery, interrupted);
+    const watcher = startWatcher({ ...context, user: await readUserName(kube) }, discovery, interrupted);
     reportWatcherHealth(health, watcher, interrupted);
     return watcher;
   });

@@ -1,3 +1,4 @@
+import { readUserName } from '../../../clients/kubernetes/access-review.js';
 import { pinCluster } from '../../../clients/kubernetes/pin-cluster.js';
 import { temporalFlags } from '../../../clients/temporal/connection.js';
 import { registerSearchAttributes } from '../../../clients/temporal/search-attributes.js';
@@ -13,12 +14,10 @@ import { clusterIdOf, configPath, openCluster, readConfig } from '../../requests
 import { recurrencesOf } from '../../watcher/schedules.js';
 import { reportWatcherHealth, startWatcher } from '../../watcher/watcher.js';
 import { drain, watchForInterruption } from '../interruption.js';
-import type { TemporalFlags } from '../options.js';
+import type { DryRunFlags, TemporalFlags } from '../options.js';
 import { openSession, remoteSettings } from '../session.js';
 
-interface Flags extends TemporalFlags, HealthFlags {
-  dryRun?: boolean;
-}
+type Flags = TemporalFlags & HealthFlags & DryRunFlags;
 
 export async function run(_words: string[], flags: Flags): Promise<number> {
   const config = await readConfig(flags);
@@ -27,7 +26,7 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
   const remote = remoteSettings(flags);
   const { discovery, ...opened } = await openCluster(flags, config);
   const { kube, moved } = await pinCluster(opened.kube);
-  const cluster = await clusterIdOf(kube, flags.clusterId, !remote || flags.dryRun === true);
+  const cluster = await clusterIdOf(kube, flags.clusterId, !remote || !!flags.dryRun);
   const health = await openHealth(flags, cluster, ['watcher']);
   const session = flags.dryRun ? undefined : await openSession(remote, config);
   const log = createLogger('info');
@@ -53,7 +52,11 @@ export async function run(_words: string[], flags: Flags): Promise<number> {
     const temporal = session && { client: session.temporal.client, flags: temporalFlags(session.temporal.settings) };
     if (session?.owner && temporal)
       allowSchedules(session.owner, cluster, recurrencesOf(config, cluster, temporal.flags));
-    const watcher = startWatcher({ kube, config, cluster, log, temporal }, discovery, interrupted);
+    const watcher = startWatcher(
+      { kube, config, cluster, user: await readUserName(kube), log, temporal },
+      discovery,
+      interrupted,
+    );
     reportWatcherHealth(health, watcher, interrupted);
     await drain(watcher.stopped, interrupted, config, log);
     moved.throwIfAborted();

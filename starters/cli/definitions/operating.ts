@@ -1,5 +1,5 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { addCommonFlags, addOutputFlag, addTemporalFlags, oneValue } from '../options.js';
+import { Argument, InvalidArgumentError, type Command } from 'commander';
+import { addCommonFlags, addOutputFlag, addTemporalFlags, dryRunOption, oneValue } from '../options.js';
 import type { Define } from '../program.js';
 
 function port(text: string): number {
@@ -42,7 +42,7 @@ export function defineProcesses(define: Define): void {
     'Start cleanups, adoptions and expiries as the config says.',
     () => import('../commands/watch.js'),
     ['--config teardown.yaml', '--config teardown.yaml --dry-run'],
-  ).option('--dry-run', 'log what would be started, and change nothing');
+  ).addOption(dryRunOption('log what would be started, and change nothing'));
   addTemporalFlags(addHealthFlags(watch));
 
   const remove = define(
@@ -54,9 +54,20 @@ export function defineProcesses(define: Define): void {
     .option('--rule <name>', 'only those that this rule added', oneValue)
     .option('--kinds <kinds>', 'only look at these kinds (default: all)', oneValue)
     .option('-n, --namespace <name>', 'only look in this namespace (default: all)', oneValue)
-    .option('--dry-run', 'list them, and change nothing')
+    .addOption(dryRunOption('list them, and change nothing; server also tries each patch'))
     .option('-y, --yes', 'do not ask for confirmation');
   addCommonFlags(addOutputFlag(remove));
+
+  define(
+    'completion',
+    'Print the script that completes commands in a shell.',
+    () => import('../commands/completion.js'),
+    [
+      'bash > ~/.local/share/bash-completion/completions/teardown',
+      'zsh > ~/.zfunc/_teardown',
+      'fish > ~/.config/fish/completions/teardown.fish',
+    ],
+  ).addArgument(new Argument('<shell>', 'bash, zsh or fish').choices(['bash', 'zsh', 'fish']));
 }
 
 export function defineConfig(define: Define): void {

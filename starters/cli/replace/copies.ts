@@ -1,13 +1,15 @@
-import { discardCopiesOfRun, type LeftCopy } from '../../../activities/replace/leftovers.js';
+import { discardAbandonedCopies, discardCopiesOfRun, type LeftCopy } from '../../../activities/replace/leftovers.js';
 import {
   deleteCopy,
   readStaged,
   stageManifest,
   stagingAddress,
   unstageManifest,
+  type Purpose,
 } from '../../../activities/replace/manifests.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { readTeardown, type Teardown } from '../../../clients/temporal/teardowns.js';
+import { unique } from '../../../model/collections.js';
 import { messageOf } from '../../../model/errors.js';
 import { classify } from '../../../model/kubernetes/failures.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
@@ -15,7 +17,7 @@ import { describe, slotOf, type Address } from '../../../model/kubernetes/object
 import { stillLeftOut, unbundle } from '../../../model/replace/keeping.js';
 import { describeOnlyCopy, type Body, type StoredManifest } from '../../../model/replace/protocol.js';
 import { shellCommand } from '../../../model/text/text.js';
-import type { Operation } from '../operation.js';
+import { findOpen, type Operation } from '../operation.js';
 import { say } from '../output.js';
 import { mayHaveTeardowns } from '../session.js';
 import type { DesiredObject } from './desired-objects.js';
@@ -23,7 +25,7 @@ import type { Intent } from './plan.js';
 
 /** The copies of Secrets that one command makes. Each is taken on by a workflow, removed, or named to the user. */
 export interface Copies {
-  stage(secret: Address, manifest: Body): Promise<StoredManifest>;
+  stage(secret: Address, manifest: Body, purpose: Purpose): Promise<StoredManifest>;
   takeBack(): Promise<void>;
   /** For when it is unknown whether the workflow has started. */
   leaveFor(id: string): void;
@@ -37,10 +39,10 @@ function warnOf({ namespace = '', name }: Address, advice: string): void {
 export function createCopies(kube: Kube): Copies {
   const addresses = new Set<Address>();
   return {
-    async stage(secret, manifest) {
+    async stage(secret, manifest, purpose) {
       const address = stagingAddress(secret);
       addresses.add(address);
-      return stageManifest(kube, address, manifest).catch((error: unknown) => {
+      return stageManifest(kube, address, manifest, { purpose }).catch((error: unknown) => {
         // Only a clear refusal shows that nothing was created.
         if (classify(error).class !== 'transient') addresses.delete(address);
         throw error;
@@ -57,6 +59,16 @@ export function createCopies(kube: Kube): Copies {
       for (const address of addresses) warnOf(address, `Unless ${id} is open, remove it with`);
     },
   };
+}
+
+/** Removes what killed commands have left beside these Secrets. A caller who may not list Secrets goes without. */
+export async function removeAbandonedCopies(op: Operation, desired: readonly DesiredObject[]): Promise<void> {
+  const secrets = desired.filter(({ address }) => is(address, TYPES.secret));
+  const isOpen = (id: string): Promise<unknown> => findOpen({ ...op, id });
+  for (const namespace of unique(secrets.map(({ address }) => address.namespace))) {
+    for (const { copy, why } of await discardAbandonedCopies(op.cluster.kube, isOpen, namespace).catch(() => []))
+      say(`warning: ${describe(copy)} stays: ${why}.`);
+  }
 }
 
 /** Removes the spent copies of the last replacement of these objects, if it is over, and returns the others. */

@@ -9,16 +9,15 @@ import {
   type Whole,
 } from '../../../activities/replace/assess.js';
 import { stageManifest, stagingAddress } from '../../../activities/replace/manifests.js';
-import { ownersIn, whyCollected, whyOwnerless } from '../../../activities/replace/owners.js';
-import { checkRecreation, planRemoval, type Removal } from '../../../activities/replace/removal.js';
+import { planRemoval, type Removal } from '../../../activities/replace/removal.js';
 import { callerMay } from '../../../clients/kubernetes/access-review.js';
 import { toLive } from '../../../clients/kubernetes/raw.js';
 import type { Kube } from '../../../clients/kubernetes/transport.js';
 import { unique, uniqueBy } from '../../../model/collections.js';
 import { messageOf, UsageError } from '../../../model/errors.js';
+import { joinImpacts } from '../../../model/impact/impact.js';
 import { classify, isWaiting, obstacleOf } from '../../../model/kubernetes/failures.js';
 import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
-import type { Marked } from '../../../model/kubernetes/markers.js';
 import {
   apiVersionOf,
   describe,
@@ -34,9 +33,9 @@ import { describeField, type Field } from '../../../model/replace/ownership.js';
 import { describeRejection } from '../../../model/replace/rejections.js';
 import type { Action } from '../../../model/report/report.js';
 import { listSome } from '../../../model/text/text.js';
-import { mappingAt } from '../../../model/yaml/outline.js';
 import type { Cluster } from '../../requests/cluster.js';
-import { checkCallerRights } from '../../requests/plan.js';
+import { checkCallerRights, checkMayRelease } from '../../requests/rights.js';
+import { checkIntent } from './checks.js';
 import type { DesiredObject } from './desired-objects.js';
 import { previewCreation, warnOfAddresses, warnOfDeletion } from './effects.js';
 
@@ -59,7 +58,7 @@ export interface Intent extends DesiredObject {
   removal?: Plan;
 }
 
-export interface ReplacePlan extends Pick<Plan, 'objects' | 'refusals' | 'warnings' | 'unverified'> {
+export interface ReplacePlan extends Pick<Plan, 'impact' | 'objects' | 'refusals' | 'warnings' | 'unverified'> {
   intents: Intent[];
 }
 
@@ -167,51 +166,12 @@ async function warningsFor(
   ];
 }
 
-/** Throws for a manifest that would be written only for the garbage collector to delete it. */
-async function checkOwners({ kube, discovery }: Cluster, intent: Intent, doomed: ReadonlySet<string>): Promise<void> {
-  const { action, address, manifest, where } = intent;
-  if (action === 'keep') return;
-  const subject = `${where}: ${describe(address)}`;
-  const why = await whyOwnerless(kube, discovery, address, ownersIn(manifest), doomed).catch((error: unknown) => {
-    throw new UsageError(`${subject} names an owner that could not be read: ${messageOf(error)}. Nothing was changed.`);
-  });
-  if (why === undefined) return;
-  throw new UsageError(
-    `${subject} names the owner ${why}, so the garbage collector could delete it. ` +
-      'Remove that entry of metadata.ownerReferences, or leave the object to its owner. Nothing was changed.',
-  );
-}
-
-/** Throws for an object that would be left in place, and then go with the owners that it has. */
-async function checkSurvival(
-  { kube, discovery }: Cluster,
-  { action, address, manifest, old, where }: Intent,
-): Promise<void> {
-  const keepsOwners = action === 'keep' || (action === 'update' && ownersIn(manifest).length === 0);
-  const why = keepsOwners && old ? await whyCollected(kube, discovery, address, old.owners) : undefined;
-  if (why === undefined) return;
-  throw new UsageError(
-    `${where}: ${describe(address)} is about to go with its owner, since ${why}. ` +
-      'Run this again once it has gone, or remove its metadata.ownerReferences in the cluster. Nothing was changed.',
-  );
-}
-
-/** Flux reads its policy for recreation from the manifest as well as from the live object. */
-function checkMarkers(
-  { old, manifest }: Intent,
-  doomed: ReadonlySet<string>,
-  { options }: Omit<Removal, 'old'>,
-): Refusal[] {
-  if (!old || !doomed.has(old.uid)) return [];
-  const [labels, annotations] = ['labels', 'annotations'].map((key) => mappingAt(manifest, ['metadata', key]));
-  return [old, { labels, annotations } as Marked].flatMap((marked) => checkRecreation(old, marked, options));
-}
-
 /** Validates every manifest and guards every deletion. Changes nothing. */
 export async function planReplacements(
   cluster: Cluster,
   desired: readonly DesiredObject[],
   terms: Omit<Removal, 'old'>,
+  releases?: readonly string[],
 ): Promise<ReplacePlan> {
   const { kube, discovery } = cluster;
   const judged = await pLimit(AT_ONCE).map(desired, (wanted) => intend(kube, wanted, desired));
@@ -219,9 +179,13 @@ export async function planReplacements(
   const refusals = judged.filter((one) => 'guard' in one);
   for (const intent of intents) {
     const { action, old } = intent;
-    if (action !== 'recreate' || !old || isTerminating(old)) continue;
+    if (action !== 'recreate' || !old) continue;
+    if (isTerminating(old)) {
+      refusals.push(...(await checkMayRelease(kube, [old], releases)));
+      continue;
+    }
     intent.removal = await planRemoval(kube, discovery, { ...terms, old });
-    refusals.push(...intent.removal.refusals, ...(await checkCallerRights(kube, intent.removal)));
+    refusals.push(...intent.removal.refusals, ...(await checkCallerRights(kube, intent.removal, releases)));
   }
 
   const removals = intents.flatMap(({ removal }) => removal ?? []);
@@ -236,15 +200,12 @@ export async function planReplacements(
   );
   const ordered = [...intents.filter((one) => !goesAlong(one)), ...followers];
   const doomed = new Set(objects.map(({ uid }) => uid));
-  for (const intent of ordered) {
-    await checkOwners(cluster, intent, doomed);
-    await checkSurvival(cluster, intent);
-    refusals.push(...checkMarkers(intent, doomed, terms));
-  }
+  for (const intent of ordered) refusals.push(...(await checkIntent(cluster, intent, doomed, terms)));
   const warnings = await pLimit(AT_ONCE).map(ordered, (intent) => warningsFor(cluster, intent, terms.cascade));
   return {
     intents: ordered,
     objects,
+    impact: joinImpacts(removals.map(({ impact }) => impact)),
     refusals: uniqueBy(refusals, ({ message }) => message),
     warnings: unique(warnings.flat()),
     unverified: removals.flatMap(({ unverified }) => unverified),

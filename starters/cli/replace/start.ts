@@ -1,24 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { assess, readWhole } from '../../../activities/replace/assess.js';
-import { pageManifest, readStaged } from '../../../activities/replace/manifests.js';
+import { claimCopies, pageManifest, readStaged } from '../../../activities/replace/manifests.js';
 import { startWithReport } from '../../../clients/temporal/start.js';
 import { is, TYPES } from '../../../model/kubernetes/kinds.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import { approvalDigest, manifestsDigest } from '../../../model/replace/creation.js';
 import { bundle, unbundle } from '../../../model/replace/keeping.js';
 import {
+  copiesOf,
   firstReport,
   REPLACE_WORKFLOW,
   type Replacement,
   type ReplaceRequest,
 } from '../../../model/replace/protocol.js';
+import { renderOutline } from '../../../model/report/dashboard.js';
 import type { Report } from '../../../model/report/report.js';
 import { stuckSettings } from '../../requests/deletion.js';
 import { destinationOf, type Operation } from '../operation.js';
 import { createCopies } from './copies.js';
 import { sourceOf, type DesiredObject } from './desired-objects.js';
-import type { Intent } from './plan.js';
+import { describeReplacePlan } from '../views/replacement.js';
+import type { Intent, ReplacePlan } from './plan.js';
 
 const INLINE_BYTES = 48_000;
 const ALL_INLINE_BYTES = 256_000;
@@ -45,9 +48,10 @@ export async function hasSameManifests(
 /** Puts the manifests where a worker finds them, and starts the workflow. Says whether this call started it. */
 export async function startReplacement(
   op: Operation,
-  intents: readonly Intent[],
+  plan: ReplacePlan,
   terms: Pick<ReplaceRequest, 'options' | 'cascade' | 'waitReady'>,
 ): Promise<boolean> {
+  const { intents } = plan;
   const { kube } = op.cluster;
   const { client } = (await op.session()).temporal;
   const desired = manifestsDigest(intents);
@@ -69,7 +73,14 @@ export async function startReplacement(
     for (const intent of intents) {
       const { address, action, old, applied, manifest, carried } = intent;
       const isStaged = action !== 'keep' && is(address, TYPES.secret);
-      const staged = isStaged ? await copies.stage(address, bundle(manifest, carried)) : undefined;
+      const staged = isStaged
+        ? await copies.stage(address, bundle(manifest, carried), {
+            workflowId: op.id,
+            name: address.name,
+            action,
+            uid: old?.uid,
+          })
+        : undefined;
       replacements.push({ address, action, uid: old?.uid, applied, source: sourceOf(intent), manifest: staged });
     }
     // The digest covers the staged Secrets, and pages are held for the digest.
@@ -83,7 +94,8 @@ export async function startReplacement(
     throw error;
   }
   const request = { ...confirmed, subject: { ...op.subject, desired }, digest, token: randomUUID(), replacements };
-  const opening = { request, summary: `Replace ${op.subject.target}`, report: firstReport(op.id, request) };
+  const details = renderOutline(describeReplacePlan(plan, op.subject.target));
+  const opening = { request, summary: `Replace ${op.subject.target}`, details, report: firstReport(op.id, request) };
   const started = await startWithReport(client, REPLACE_WORKFLOW, destinationOf(op), opening).catch(
     (error: unknown) => {
       // A start that fails may still have gone through, and its workflow would need the Secrets.
@@ -91,6 +103,8 @@ export async function startReplacement(
       throw error;
     },
   );
-  if (!started) await copies.takeBack();
+  // If this fails, the worker claims them before it relies on them.
+  if (started) await claimCopies(kube, copiesOf(replacements)).catch(() => undefined);
+  else await copies.takeBack();
   return started;
 }

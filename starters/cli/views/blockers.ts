@@ -1,61 +1,12 @@
-import type { Blocker } from '../../../model/diagnosis/blockers.js';
 import type { RootCause } from '../../../model/diagnosis/root-causes.js';
 import type { Unverified } from '../../../model/kubernetes/failures.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import type { Refusal } from '../../../model/plan/guards.js';
-import { listSome, plural } from '../../../model/text/text.js';
-import { asInvoked, indent } from '../output.js';
-
-const MOST_IN_FULL = 3;
-
-export function describeCommands({ next, risks }: Pick<Blocker, 'next' | 'risks'>): string[] {
-  // A risk is a shell comment, so that copying a line too many runs no words from the cluster.
-  const steps = next
-    .map(asInvoked)
-    .flatMap((command, index) =>
-      risks[index] === risks[index - 1] ? [command] : [`# ${risks[index] ?? ''}`, command],
-    );
-  return steps.length === 0 ? [] : ['Next, safest first:', ...indent(steps)];
-}
-
-export function describeBlocker(blocker: Blocker): string[] {
-  const { cause, message, evidence } = blocker;
-  return [`${cause}: ${message}`, ...indent([...evidence.map((line) => `- ${line}`), ...describeCommands(blocker)])];
-}
-
-export function nameBlocker({ cause, object, finalizer }: Blocker): string {
-  return `${cause}: ${describe(object)}${finalizer ? ` (${finalizer})` : ''}`;
-}
-
-/** The first few in full, and the others a line each. */
-export function describeBlockers(blockers: readonly Blocker[], more: number): string[] {
-  const others = blockers.slice(MOST_IN_FULL).map((blocker) => `${nameBlocker(blocker)}, UID ${blocker.object.uid}`);
-  return [
-    ...blockers.slice(0, MOST_IN_FULL).flatMap((blocker) => ['', ...describeBlocker(blocker)]),
-    ...(others.length > 0 ? ['', ...others] : []),
-    ...(more > 0 ? [`and ${plural(more, 'more blocker')}`] : []),
-  ];
-}
-
-function describeCause(root: RootCause): string[] {
-  const { cause, message, evidence, objects, namespaces, holdsUp } = root;
-  const subjects = new Set(objects.map(({ uid }) => uid));
-  const others = holdsUp.filter(({ uid }) => !subjects.has(uid));
-  const namesThemAll = namespaces.every((name) => others.some((one) => one.kind === 'Namespace' && one.name === name));
-  return [
-    '',
-    `${cause}: ${message}`,
-    ...indent([
-      ...evidence.map((line) => `- ${line}`),
-      ...(objects.length > 1 ? [`The same for ${listSome(objects.slice(1).map(describe), 10)}`] : []),
-      ...(others.length > 0 ? [`Holds up ${listSome(others.map(describe), 10)}`] : []),
-      ...(namespaces.length > 1 && !(namesThemAll && others.length <= 10)
-        ? [`In ${plural(namespaces.length, 'namespace')}: ${listSome(namespaces, 20)}`]
-        : []),
-      ...describeCommands(root),
-    ]),
-  ];
-}
+import type { Leftover } from '../../../model/report/report.js';
+import { plural } from '../../../model/text/text.js';
+import { indent } from '../output.js';
+import { isVerbose } from '../verbosity.js';
+import { describeCauses } from './causes.js';
 
 export function describeExplanation(
   causes: readonly RootCause[],
@@ -65,7 +16,7 @@ export function describeExplanation(
   const nothing = unverified.length > 0 ? 'No blocker was found in what could be read.' : 'No blocker was found.';
   return [
     causes.length > 0 ? `blocked: ${plural(causes.length, 'root cause')}` : nothing,
-    ...causes.flatMap(describeCause),
+    ...describeCauses(causes),
     ...section('Notes', notes),
     ...describeUnverified(unverified),
   ];
@@ -83,7 +34,12 @@ export function describeUnverified(entries: readonly Unverified[]): string[] {
   );
 }
 
+export function describeLeftover({ object, why, finalizers, remove }: Leftover): string {
+  return `${describe(object)}: ${why}${finalizers ? ` (${finalizers.join(', ')})` : ''}${remove ? `. To remove it: ${remove}` : ''}`;
+}
+
 export function section(title: string, lines: readonly string[], most = 20): string[] {
-  const hidden = lines.length > most ? [`and ${lines.length - most} more (-o json lists them)`] : [];
-  return lines.length === 0 ? [] : ['', `${title}:`, ...indent([...lines.slice(0, most), ...hidden])];
+  const shown = isVerbose() ? lines : lines.slice(0, most);
+  const hidden = lines.length > shown.length ? [`and ${lines.length - most} more (-o json lists them)`] : [];
+  return lines.length === 0 ? [] : ['', `${title}:`, ...indent([...shown, ...hidden])];
 }

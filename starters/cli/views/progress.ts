@@ -3,9 +3,12 @@ import { blockerKey } from '../../../model/diagnosis/blockers.js';
 import { describeRecord } from '../../../model/replace/protocol.js';
 import { isOpen } from '../../../model/report/report.js';
 import { formatDuration, SECOND } from '../../../model/text/duration.js';
-import { plural, printable } from '../../../model/text/text.js';
+import { printable } from '../../../model/text/text.js';
+import { isTerminal } from '../colour.js';
 import { say } from '../output.js';
-import { describeBriefly, describeProgress } from './report.js';
+import { describeBlockers } from './causes.js';
+import { drawBar, measure } from './progress-bar.js';
+import { describeProgress } from './report.js';
 
 export interface ProgressView {
   show(teardown: Teardown): void;
@@ -16,19 +19,21 @@ export interface ProgressView {
 /** Each wave and blocker is said once. On a terminal a live line below them shows what is happening now. */
 export async function createProgressView(isLocal: boolean): Promise<ProgressView> {
   const condition = isLocal ? ', while this command or "teardown up" runs' : '';
-  const isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  const isLive = isTerminal(process.stderr);
   const live = isLive ? (await import('log-update')).createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   const startedAt = Date.now();
   const saidWaves = new Set<string>();
   const saidRecords = new Map<number, string>();
   let saidBlockers = new Set<string>();
+  let furthest: number | undefined;
   const above = (...lines: string[]): void => {
     if (lines.length > 0) live?.clear();
     say(...lines);
   };
   return {
-    show({ report, deleted = 0 }): void {
-      const { progress, waves, blockers, moreBlockers, outcome } = report;
+    show(teardown): void {
+      const { report } = teardown;
+      const { waves, blockers, moreBlockers, outcome } = report;
       if (saidBlockers.size > 0 && outcome === 'running') above('no longer blocked');
       for (const [index, record] of (report.replacements ?? []).entries()) {
         const line = describeRecord(record);
@@ -44,23 +49,16 @@ export async function createProgressView(isLocal: boolean): Promise<ProgressView
       if (fresh.length > 0)
         above(
           `blocked. It goes on by itself once the cause is gone${condition}.`,
-          ...describeBriefly(fresh, moreBlockers),
+          ...describeBlockers(fresh, moreBlockers),
           '',
         );
       saidBlockers = new Set(blockers.map(blockerKey));
 
-      const waiting = progress.reduce((sum, wave) => sum + wave.waiting, 0);
-      const work =
-        deleted > 0
-          ? `${plural(deleted, 'object')} deleted`
-          : waiting > 0
-            ? `waiting for ${plural(waiting, 'object')}`
-            : 'working';
-      const place =
-        progress.map(({ number, of }) => `wave ${number}/${of}`).join(', ') ||
-        (report.note ?? 'checking').replace(/\.$/, '');
+      const { share, text } = measure(teardown);
+      // A wave's counts start over with each round, and the bar must not.
+      if (share !== undefined) furthest = Math.max(furthest ?? 0, share);
       const elapsed = formatDuration(Math.max(SECOND, Date.now() - startedAt));
-      live?.(printable(`[${elapsed}] ${place}: ${outcome === 'blocked' ? 'blocked' : work}`));
+      live?.(printable(`${furthest === undefined ? '' : `${drawBar(furthest)} `}${text} (${elapsed})`));
     },
     say: above,
     clear: () => live?.clear(),

@@ -1,21 +1,15 @@
 import type { Preview } from '../../../activities/prune/draft.js';
 import { refusalBlockers } from '../../../model/diagnosis/workflow-blockers.js';
-import { describe } from '../../../model/kubernetes/objects.js';
 import type { Refusal } from '../../../model/plan/guards.js';
-import type { Leftover } from '../../../model/report/report.js';
 import { plural } from '../../../model/text/text.js';
-import { describeUnverified, section } from './blockers.js';
+import { describeLeftover, describeUnverified, section } from './blockers.js';
 import { describePlan, planDocument } from './plan.js';
 
 const MOST_NAMED = 100;
 
-function describeLeftover({ object, why }: Leftover): string {
-  return `${describe(object)}: ${why}`;
-}
-
 export function describePreview(preview: Preview, target: string): string[] {
   const { owned, doomed, names, kept, ignored, unverified } = preview.findings;
-  // Nothing was listed, so there are no counts to show.
+  // Counts against an empty source say nothing.
   if (preview.findings.refusals.some(({ guard }) => guard === 'empty-source')) return [];
   const unnamed = doomed > names.length ? [`and ${doomed - names.length} more`] : [];
   return [

@@ -5,6 +5,7 @@ import { countKinds, describeCounts, listSome, plural } from '../../../model/tex
 import { indent } from '../output.js';
 import type { Intent, ReplacePlan } from '../replace/plan.js';
 import { describeUnverified, section } from './blockers.js';
+import { describeImpact } from './impact.js';
 
 function describeIntent({
   action,
@@ -30,9 +31,10 @@ function describeIntent({
   ];
 }
 
-export function describeReplacePlan({ intents, warnings, unverified }: ReplacePlan, target: string): string[] {
+export function describeReplacePlan({ intents, impact, warnings, unverified }: ReplacePlan, target: string): string[] {
   return [
     `Plan for ${target}: ${plural(intents.length, 'object')}`,
+    ...describeImpact(impact),
     '',
     ...indent(intents.flatMap(describeIntent)),
     ...section('Warnings', warnings),

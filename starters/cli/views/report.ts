@@ -1,41 +1,16 @@
-import { uniqueBy } from '../../../model/collections.js';
-import type { Blocker } from '../../../model/diagnosis/blockers.js';
+import { handleOf } from '../../../model/execution/handles.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import { describeRecord, isUnderWay, isWritten } from '../../../model/replace/protocol.js';
 import type { Entry, ObjectRecord } from '../../../model/report/record-entries.js';
-import { isOpen, type DecisionRecord, type Report, type WaveProgress } from '../../../model/report/report.js';
+import { nameClaimant, type DecisionRecord } from '../../../model/report/decision-record.js';
+import { isOpen, type Report, type WaveProgress } from '../../../model/report/report.js';
 import { describeCounts, plural, shellCommand } from '../../../model/text/text.js';
 import { asInvoked, table } from '../output.js';
-import {
-  describeBlocker,
-  describeBlockers,
-  describeRefusals,
-  describeUnverified,
-  nameBlocker,
-  section,
-} from './blockers.js';
+import { describeLeftover, describeRefusals, describeUnverified, section } from './blockers.js';
+import { describeBlockers } from './causes.js';
 
 export function describeProgress({ number, of, name, counts }: WaveProgress): string {
   return `wave ${number}/${of} ${name}: ${describeCounts(counts) || 'what is left'}`;
-}
-
-const MOST_EXPLAINED = 3;
-const MOST_NAMED = 10;
-
-function nameBlockers(blockers: readonly Blocker[], more: number): string[] {
-  const lines = blockers.slice(0, MOST_NAMED).map(nameBlocker);
-  const unnamed = more + blockers.length - lines.length;
-  return [...lines, ...(unnamed > 0 ? [`and ${plural(unnamed, 'more blocker')}`] : [])];
-}
-
-/** For someone who is watching: one example of each trouble in full, and the names of the others. */
-export function describeBriefly(blockers: readonly Blocker[], more: number): string[] {
-  const examples = uniqueBy(blockers, ({ cause, finalizer = '' }) => `${cause}/${finalizer}`).slice(0, MOST_EXPLAINED);
-  const others = blockers.filter((blocker) => !examples.includes(blocker));
-  return [
-    ...examples.flatMap((blocker) => ['', ...describeBlocker(blocker)]),
-    ...section('Also blocked ("teardown status" has more)', nameBlockers(others, more)),
-  ];
 }
 
 function headline({ outcome, target, note, receipt: { counts } }: Report): string {
@@ -53,22 +28,19 @@ function headline({ outcome, target, note, receipt: { counts } }: Report): strin
   return `${outcome}: ${target}. ${[`${counts.deleted.toLocaleString('en-US')} of ${plural(counts.planned, 'object')} deleted`, ...others].join(', ')}.${arrived}`;
 }
 
-function describeDecision({ at, by, action, finalizer, plan, count, reason, mayLeak }: DecisionRecord): string {
+function describeDecision(decision: DecisionRecord): string {
+  const { at, action, finalizer, plan, count, reason, mayLeak } = decision;
   const what = [action, finalizer, plan, count > 0 && `on ${plural(count, 'object')}`].filter(Boolean).join(' ');
-  return `${at} ${by}: ${what}${reason ? ` (${reason})` : ''}.${mayLeak ? ` ${mayLeak}` : ''}`;
+  return `${at} ${nameClaimant(decision)}: ${what}${reason ? ` (${reason})` : ''}.${mayLeak ? ` ${mayLeak}` : ''}`;
 }
 
 /** `explained`: the blockers are on the screen already. */
 export function describeReport(report: Report, explained = false): string[] {
   const { receipt, refusals, blockers, moreBlockers } = report;
-  const blocked = explained
-    ? section('Blocked', nameBlockers(blockers, moreBlockers))
-    : describeBlockers(blockers, moreBlockers);
-  const leftovers = receipt.leftovers.map(
-    ({ object, why, finalizers }) => `${describe(object)}: ${why}${finalizers ? ` (${finalizers.join(', ')})` : ''}`,
-  );
   return [
     headline(report),
+    ...report.progress.map((wave) => `  ${describeProgress(wave)}`),
+    ...(refusals.length > 0 ? [] : describeBlockers(blockers, moreBlockers, explained)),
     // An object whose turn went wrong is among the leftovers, once there are any.
     ...section(
       'Objects',
@@ -76,26 +48,40 @@ export function describeReport(report: Report, explained = false): string[] {
         .filter((one) => isOpen(report.outcome) || isWritten(one) || isUnderWay(one))
         .map(describeRecord),
     ),
-    ...report.progress.map((wave) => `  ${describeProgress(wave)}`),
     ...describeRefusals('Guards', refusals),
-    ...(refusals.length > 0 ? [] : blocked),
     ...section(
       'Done',
       (receipt.changes ?? []).map(({ action, object }) => `${action} ${describe(object)}`),
+    ),
+    ...section(
+      'Outside the cluster',
+      (receipt.cloud ?? []).map(({ fate, id, object }) => `${fate}: ${id} (${describe(object)})`),
+      40,
     ),
     ...section('Decisions', receipt.decisions.map(describeDecision)),
     ...section(
       'Rejected',
       report.rejections.map(({ at, signal, why }) => `${at} ${signal}: ${why}`),
     ),
-    ...section('Left behind', leftovers),
+    ...section('Left behind', receipt.leftovers.map(describeLeftover)),
+    ...section(
+      'Kept, and still billed',
+      (receipt.kept ?? []).map(
+        ({ object, why, remove = '' }) =>
+          `${describe(object)}: ${why}. Once the claim is gone, this destroys it for good: ${remove}`,
+      ),
+    ),
+    ...section(
+      'To bring it back',
+      (receipt.backups ?? []).map((file) => asInvoked(shellCommand(['teardown', 'restore', file]))),
+    ),
     ...section('Name taken by a new object, which was left alone', receipt.replaced.map(describe)),
     ...describeUnverified(receipt.unverified),
   ];
 }
 
 export function describeOpenEnd(id: string, paused: boolean, flags: readonly string[]): string[] {
-  const command = (verb: string): string => asInvoked(shellCommand(['teardown', verb, id, ...flags]));
+  const command = (verb: string): string => asInvoked(shellCommand(['teardown', verb, handleOf(id), ...flags]));
   return paused
     ? [
         'The teardown is still open, and paused until a command runs it again.',

@@ -1,17 +1,30 @@
+import type { Survey } from '../../../activities/cluster/survey.js';
 import { unique } from '../../../model/collections.js';
+import { UsageError } from '../../../model/errors.js';
+import type { HelmManifest } from '../../../model/helm/record.js';
+import type { Hook } from '../../../model/helm/release.js';
+import type { Remnant } from '../../../model/impact/remnants.js';
 import type { ReadFailure } from '../../../model/kubernetes/failures.js';
 import { homeOf } from '../../../model/kubernetes/kinds.js';
-import type { Address, LiveObject } from '../../../model/kubernetes/objects.js';
+import { describe, type Address, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { MOST_NAMESPACES } from '../../../model/plan/plan.js';
+import { listSome } from '../../../model/text/text.js';
 import type { Cluster } from '../cluster.js';
 
 export interface TargetFlags {
   namespace?: string;
   allNamespaces?: boolean;
   selector?: string;
+  fieldSelector?: string;
   all?: boolean;
   filename?: string[];
+  kustomize?: string;
   recursive?: boolean;
+  helmRelease?: string[];
+  hooks?: boolean;
+  includeCrds?: boolean;
+  wholeCluster?: string;
+  except?: string[];
 }
 
 export interface Targets {
@@ -27,9 +40,20 @@ export interface Targets {
   namespaces: string[];
   found: LiveObject[];
   missing: Address[];
+  /** What was asked for and is not there, but has no address: a release, a selection, or an object of a kind that is gone. */
+  absent?: string[];
   unreadable: { wanted: Address; readFailure: ReadFailure }[];
   /** About kinds in manifests that the cluster does not serve as they are written. */
   warnings?: string[];
+  /** What stays although it belongs to them. */
+  remnants?: Remnant[];
+  /** The UIDs that go only once all else has gone. */
+  last?: string[];
+  /** The manifests are for checking the caller's rights, and never leave this process. */
+  hooks?: [Hook, HelmManifest][];
+  survey?: Survey;
+  /** For a whole cluster, which has one teardown at a time: the digest of what is spared. */
+  except?: string;
 }
 
 /** `namespace` is that of a target that names none. */
@@ -43,6 +67,17 @@ export type TargetForm = (
 ) => Finder | undefined | Promise<Finder | undefined>;
 
 export const LABEL_LENGTH = 120;
+
+/** Whether objects are matched, not named. */
+export function selects({ selector, fieldSelector, all }: TargetFlags): boolean {
+  return selector !== undefined || fieldSelector !== undefined || !!all;
+}
+
+export function requireFound({ missing, absent = [] }: Targets): void {
+  const names = [...missing.map(describe), ...absent];
+  if (names.length > 0)
+    throw new UsageError(`Not found: ${listSome(names, 5)}. With --ignore-not-found=false, nothing is deleted.`);
+}
 
 export function nameOf({ type, namespace, name }: Address): string {
   return [type.kind.toLowerCase(), namespace, name].filter(Boolean).join('/');

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { undefinedIfDenied } from '../../../activities/kubernetes/discovery.js';
 import { listCrdNames } from '../../../clients/kubernetes/read.js';
 import { unique } from '../../../model/collections.js';
@@ -5,17 +6,20 @@ import { UsageError } from '../../../model/errors.js';
 import { declaredType, unavailableApi, undeclaredKind } from '../../../model/kubernetes/discovery.js';
 import {
   apiVersionOf,
+  describe,
   groupOf,
   resourceName,
+  slotOf,
   type Address,
   type ResourceType,
 } from '../../../model/kubernetes/objects.js';
 import { isUninstalled, movedType, whyRemoved } from '../../../model/kubernetes/unserved-kinds.js';
+import { listSome } from '../../../model/text/text.js';
 import { valueAt } from '../../../model/yaml/outline.js';
 import type { Search } from '../../input/find-files.js';
 import type { Manifest } from '../../input/manifests.js';
 import type { Cluster } from '../cluster.js';
-import type { TargetFlags, TargetForm } from './form.js';
+import { selects, type TargetFlags, type TargetForm } from './form.js';
 import { addressOf, checkName, checkNamespace, findNamed } from './names.js';
 
 /** Without a `type`, no object of the kind can exist. */
@@ -89,13 +93,26 @@ export function searchOf({ recursive }: TargetFlags, say: (line: string) => void
   return recursive ? {} : { passOver };
 }
 
-/** -f: the objects that manifests name. */
-export const byManifests: TargetForm = async (words, flags, say) => {
-  const { filename, selector, all, allNamespaces } = flags;
-  if (!filename) return undefined;
-  if (words.length > 0 || selector !== undefined || all || allNamespaces)
-    throw new UsageError('--filename cannot be combined with other targets, --selector, --all or -A.');
-  const manifests = await (await import('../../input/manifests.js')).readManifests(filename, searchOf(flags, say));
+export function checkBesideManifests(words: readonly string[], flags: TargetFlags): void {
+  if (!flags.filename && flags.kustomize === undefined) return;
+  // kubectl's -l would narrow the manifests, so ignoring it would delete more than was meant.
+  if (words.length === 0 && (selects(flags) || flags.allNamespaces))
+    throw new UsageError(
+      'Selectors, --all and -A do not narrow -f or -k. They need kinds of their own, as in: -f FILE configmaps -l app=x',
+    );
+  // `-f deploy/*.yaml` leaves its other files as words, which would pass for Deployments that are gone.
+  const file = words.find((word) => /\.(ya?ml|json)$|\//i.test(word) && existsSync(word));
+  if (file !== undefined)
+    throw new UsageError(`"${file}" is a path, and would be read as a target. Give each file its own -f.`);
+}
+
+/** -f and -k: the objects that manifests name. */
+export const byManifests: TargetForm = async (_words, flags, say) => {
+  const { filename = [], kustomize } = flags;
+  if (!flags.filename && kustomize === undefined) return undefined;
+  const { readManifests } = await import('../../input/manifests.js');
+  const manifests = await readManifests(filename, searchOf(flags, say), kustomize);
+  const sources = [...filename, ...(kustomize === undefined ? [] : [kustomize])];
   for (const { name, namespace, where } of manifests) {
     checkName(name, `${where}: metadata.name`);
     checkNamespace(namespace, where);
@@ -103,24 +120,38 @@ export const byManifests: TargetForm = async (words, flags, say) => {
   return async (cluster, namespace) => {
     const kindOf = createKindResolver(cluster, manifests);
     const addresses: Address[] = [];
+    const absent: string[] = [];
     const warnings = new Set<string>();
+    const uids = new Map<string, unknown>();
     for (const manifest of manifests) {
       const { name, where } = manifest;
       const { type, warning } = await kindOf(manifest);
       if (warning) warnings.add(warning);
-      if (!type) continue;
+      if (!type) {
+        absent.push(`${manifest.kind} ${name}`);
+        continue;
+      }
       if (type.namespaced && flags.namespace !== undefined && (manifest.namespace ?? namespace) !== namespace) {
         throw new UsageError(
           `${where}: the object is in namespace ${manifest.namespace ?? ''}, but --namespace is ${flags.namespace}.`,
         );
       }
-      addresses.push(addressOf(type, name, manifest.namespace ?? namespace));
+      const address = addressOf(type, name, manifest.namespace ?? namespace);
+      addresses.push(address);
+      uids.set(slotOf(address), valueAt(manifest.body, ['metadata', 'uid']));
     }
     const identity = unique(
       manifests.map((one) => [groupOf(one.apiVersion), one.kind, one.namespace ?? namespace, one.name].join('/')),
     ).sort();
-    const label = filename.map((source) => (source === '-' ? 'standard input' : source)).join(', ');
+    const label = sources.map((source) => (source === '-' ? 'standard input' : source)).join(', ');
     const targets = await findNamed(cluster, addresses, label, identity);
-    return { ...targets, single: identity.length === 1 ? targets.single : undefined, warnings: [...warnings] };
+    const others = targets.found
+      .filter((object) => (uids.get(slotOf(object)) ?? object.uid) !== object.uid)
+      .map(describe);
+    if (others[0])
+      warnings.add(
+        `The manifests give another metadata.uid for ${listSome(others, 5)}. What goes is the object that has the name now.`,
+      );
+    return { ...targets, absent, single: identity.length === 1 ? targets.single : undefined, warnings: [...warnings] };
   };
 };

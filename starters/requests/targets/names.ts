@@ -1,7 +1,8 @@
-import { createReader, lookUp } from '../../../activities/kubernetes/reader.js';
+import { createReader, liveQuery, lookUp } from '../../../activities/kubernetes/reader.js';
 import { uniqueBy } from '../../../model/collections.js';
 import { UsageError } from '../../../model/errors.js';
 import { findType } from '../../../model/kubernetes/discovery.js';
+import { isNamespace } from '../../../model/kubernetes/kinds.js';
 import { slotOf, type Address, type ResourceType } from '../../../model/kubernetes/objects.js';
 import { clip, listSome } from '../../../model/text/text.js';
 import type { Cluster } from '../cluster.js';
@@ -50,7 +51,9 @@ export async function findNamed(
   identity?: unknown,
 ): Promise<Targets> {
   const wanted = uniqueBy(addresses, slotOf);
-  const { found, unknown } = await lookUp(createReader(kube), discovery, wanted);
+  // Namespaces are few enough that one list beats a request for each.
+  const few = wanted.every(isNamespace) ? 1 : undefined;
+  const { found, unknown } = await lookUp(createReader(kube), discovery, wanted, liveQuery, few);
   const bySlot = new Map(found.map((object) => [slotOf(object), object]));
   const unreadable = new Set(unknown.map((entry) => entry.wanted));
   const names = wanted.map(nameOf);
@@ -75,6 +78,10 @@ export const byNames: TargetForm = (words, flags) => {
     throw new UsageError(
       `Say which ${first}: give a name, --selector or --all. If ${first} is a name, put its kind first, as in namespace/${first}.`,
     );
+  // Chat tools and wikis turn -- into a dash, and a flag that is taken for a missing name would be ignored.
+  const flaglike = first.includes('/') ? undefined : rest.find((word) => /^[\p{Pd}\u2212]|[=\s]/u.test(word));
+  if (flaglike !== undefined)
+    throw new UsageError(`"${flaglike}" looks like a mistyped flag. If it is a name, write it as ${first}/NAME.`);
   const names: Name[] = first.includes('/')
     ? words.map((word) => parseName(word, flags.namespace))
     : rest.map((name) => ({ kinds: first, name: checkName(name, `The target "${first} ${name}"`) }));

@@ -32,7 +32,7 @@ export async function selector(stage) {
     },
     check: () => checkNothingLeft(lab),
   });
-  return [compared(`${count(size)} ConfigMaps by selector`, teardown, ['kubectl', kubectl], { floor, atMost: 0.6 })];
+  return [compared(`${count(size)} ConfigMaps by selector`, teardown, ['kubectl', kubectl], { floor, atMost: 0.5 })];
 }
 
 async function raceNamespaces(stage, namespaceCount, size) {
@@ -61,11 +61,11 @@ async function raceNamespaces(stage, namespaceCount, size) {
 export async function oneNamespace(stage) {
   const size = stage.scaled(10_000);
   const { teardown, kubectl, floor } = await raceNamespaces(stage, 1, size);
-  return [compared(`A namespace with ${count(size)} objects`, teardown, ['kubectl', kubectl], { floor, atMost: 0.8 })];
+  return [compared(`A namespace with ${count(size)} objects`, teardown, ['kubectl', kubectl], { floor, atMost: 0.75 })];
 }
 
 export async function manyNamespaces(stage) {
   const number = stage.scaled(100);
   const { teardown, kubectl, floor } = await raceNamespaces(stage, number, 20);
-  return [compared(`${number} namespaces of 20 objects`, teardown, ['kubectl', kubectl], { floor, atMost: 1.3 })];
+  return [compared(`${number} namespaces of 20 objects`, teardown, ['kubectl', kubectl], { floor, atMost: 1 })];
 }

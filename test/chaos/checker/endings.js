@@ -4,11 +4,15 @@ import { describe } from './timeline.js';
 
 // The proxy may hold a write this long after its sender has died.
 const LATE_WRITE_MS = 5000;
+// Workers remove an abandoned copy once it is 5 minutes old. They look every 5, and a fault may cost them a look.
+const COLLECTED_WITHIN_MS = 15 * 60_000;
 
-/** A `replace` that is killed between staging a Secret and starting its workflow can neither remove nor name the copy. */
-function isLeftByKill({ metadata: { name, uid } }, { killedCommands, runs }, timeline) {
+/** The copy of a `replace` that was killed before it started its workflow, while it is too young to be missed. */
+function awaitsCollection({ metadata: { name, uid, labels } }, { killedCommands, runs, collectedAt }, timeline) {
   const [{ seenAt }] = timeline.lifeOf(uid);
   return (
+    labels['durable-teardown.dev/staged'] === 'pending' &&
+    collectedAt - seenAt < COLLECTED_WITHIN_MS &&
     killedCommands.some(({ verb, from, to }) => verb === 'replace' && from <= seenAt && seenAt <= to + LATE_WRITE_MS) &&
     !runs.some(({ text }) => text?.includes(name))
   );
@@ -32,7 +36,7 @@ export function* checkEndings(evidence, timeline) {
 
   for (const object of timeline.survivors) {
     const isUntoldCopy = isStagedSecret(object) && !complaints.some((text) => text.includes(object.metadata.name));
-    if (roleOf(object) === 'doomed' || (isUntoldCopy && !isLeftByKill(object, evidence, timeline)))
+    if (roleOf(object) === 'doomed' || (isUntoldCopy && !awaitsCollection(object, evidence, timeline)))
       yield ['leaked', describe(object)];
   }
   for (const { id, doomed, remaining } of accounts) {

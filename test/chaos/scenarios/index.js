@@ -8,6 +8,7 @@ import {
   protectedLate,
   stuckFinalizer,
 } from './deletes.js';
+import { prunedInventory, reclaimedVolume } from './effects.js';
 import { killedCommand } from './killed.js';
 import { lapseWhileBlocked, lapseWhileWaiting } from './lapses.js';
 import { prune, replaceConfigMap, replaceSecret, scheduledPrune } from './manifests.js';
@@ -43,6 +44,9 @@ export const SCENARIOS = [
   card(2, lapseWhileBlocked, { code: 403 }),
   card(2, lapseWhileBlocked, { code: 403, brief: true }),
   card(2, lapseWhileWaiting, { code: 403 }),
+  card(3, reclaimedVolume),
+  card(3, reclaimedVolume, { whole: true }),
+  card(4, prunedInventory),
   card(2, killedCommand),
   card(10, expiry),
   card(2, extendedExpiry),

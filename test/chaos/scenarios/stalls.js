@@ -20,8 +20,10 @@ const finish = (scene, objects) =>
 
 /** Ends a teardown that `stuck` holds up. With `wait`, its controller comes round once the teardown is blocked. */
 async function resolve(scene, id, action, stuck) {
+  // Skipping an object that cannot be read spares all that it may need, and so has another result.
+  const asSeen = action === 'skip';
   if (action !== 'wait')
-    return scene.decide(id, action, { cause: 'finalizer-pending', object: stuck, finalizer: HOLD });
+    return scene.decide(id, action, { cause: 'finalizer-pending', object: stuck, finalizer: HOLD, asSeen });
   await scene.blockedOrEnded(id, 'finalizer-pending');
   await dropFinalizer(scene, stuck, HOLD);
   await scene.gone(stuck);

@@ -1,6 +1,6 @@
 // The Kube transport over a list of objects, with as much of an API server as a round needs.
 import { RequestError } from '../../../dist/model/kubernetes/failures.js';
-import { KINDS } from './worlds.js';
+import { KINDS, toRaw } from './worlds.js';
 
 const PATH = /^\/(?:api|apis\/([^/]+))\/v1(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
 
@@ -18,19 +18,6 @@ const groupList = (types) => ({
     return { metadata: { name }, versions: [{ version: 'v1', resources }] };
   }),
 });
-
-function toRaw({ name, namespace, uid, resourceVersion, labels, annotations, finalizers, owners, traits, ...times }) {
-  return {
-    metadata: {
-      ...{ name, namespace, uid, resourceVersion, labels, annotations, finalizers },
-      ownerReferences: owners,
-      creationTimestamp: times.createdAt,
-      deletionTimestamp: times.deletedAt,
-    },
-    spec: { claimRef: { uid: traits?.reclaimedWith }, versions: [], template: { spec: { containers: [] } } },
-    webhooks: traits?.backends?.map((service) => ({ clientConfig: { service } })),
-  };
-}
 
 /** `cluster.statusOfReading(type)` is the error status that reads of a kind get now, if any. */
 export function createFakeKube(cluster) {

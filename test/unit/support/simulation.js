@@ -9,10 +9,11 @@ import {
   wakeParked,
 } from '../../../dist/model/execution/progress.js';
 import { DEFAULT_TIMING } from '../../../dist/model/execution/protocol.js';
+import { resourceName } from '../../../dist/model/kubernetes/objects.js';
 import { createFakeKube } from './fake-kube.js';
 import { cascade, fromSketch, KINDS, linkUp, ownerRef, pick, POLICY, PROTECTED } from './worlds.js';
 
-const MOST_ROUNDS = 80;
+const MOST_ROUNDS = 120;
 const DELETED_AT = '2026-01-02T00:00:00Z';
 /** The blockers that waiting does not resolve. */
 const NEEDS_A_PERSON = ['protected', 'recreated', 'approval-needed'];
@@ -44,7 +45,9 @@ function createCluster(initial, outages) {
     tick() {
       Object.assign(cluster, { round: cluster.round + 1, deletions: [] });
       const isEmpty = ({ name }) => !cluster.objects.some(({ namespace }) => namespace === name);
-      const stays = (object) => !object.deletedAt || (object.type.kind === 'Namespace' && !isEmpty(object));
+      const lingers = (object) => object.lingersFor-- > 0;
+      const stays = (object) =>
+        !object.deletedAt || lingers(object) || (object.type.kind === 'Namespace' && !isEmpty(object));
       cluster.objects = cluster.objects.filter(stays);
       const begun = new Set([...cluster.doomed].filter((uid) => cluster.find(uid)?.deletedAt ?? !cluster.find(uid)));
       const isNext = (object) =>
@@ -60,7 +63,11 @@ function createCluster(initial, outages) {
 }
 
 /** What other people do meanwhile. It never touches what is already lost. */
-function disturb({ action, victim, other, sketch }, name, cluster, exclusions) {
+function disturb({ action, victim, other, sketch, arrival }, name, cluster, exclusions) {
+  if (arrival) {
+    if (!cascade(cluster.doomed, [...cluster.objects, arrival]).has(arrival.uid)) cluster.objects.push({ ...arrival });
+    return;
+  }
   const safe = cluster.objects.filter(({ uid }) => !cluster.doomed.has(uid));
   const object = pick(safe, victim);
   if (!object) return;
@@ -85,11 +92,11 @@ function disturb({ action, victim, other, sketch }, name, cluster, exclusions) {
  * Runs a plan to its end, and calls `onDelete` with each DELETE and all that it dooms. Reads that fail are sat out.
  * What only a person could resolve is skipped, so that every run has to finish.
  */
-export async function simulate(plan, initial, { disturbances = [], outages = [], onDelete = () => {} } = {}) {
+export async function simulate(plan, initial, { disturbances = [], outages = [], timing, onDelete = () => {} } = {}) {
   const cluster = createCluster(initial, outages);
   const exclusions = { skipped: [], skippedWaves: [], spared: [] };
   const lanes = startLanes(plan, 0);
-  const request = { plan, options: { overrideKeep: false, allowUnverified: false }, exclusions };
+  const request = { plan, options: { overrideKeep: false, allowUnverified: false }, exclusions, timing, kinds: [] };
   const context = {
     kube: createFakeKube(cluster),
     policy: POLICY,
@@ -104,18 +111,26 @@ export async function simulate(plan, initial, { disturbances = [], outages = [],
     for (const [index, event] of disturbances.entries()) {
       if (event.round === cluster.round) disturb(event, `late${index}`, cluster, exclusions);
     }
+    // An object of a kind that no round reads is sure to be seen only if it comes during a wait.
+    const isNew = ({ uid, type }) =>
+      !initial.some((one) => one.uid === uid) && !request.kinds.includes(resourceName(type));
+    if (cluster.objects.some(isNew)) for (const lane of lanes) lane.fullRead &&= { ...lane.fullRead, goodUntil: 0 };
     const now = cluster.round * DEFAULT_TIMING.stuckAfterMs;
     wakeParked(lanes, now, 1);
 
     const positions = duePositions(plan, lanes, now, DEFAULT_TIMING);
     const heartbeatDetails = { deleted: 0, accepted: [], takingAccess: [] };
-    const result = await runRound({ ...context, heartbeatDetails }, { ...request, positions }, plan.objects).catch(
-      (error) => {
-        if (!isServerError(error)) throw error;
-        return { lanes: [], holds: [] };
-      },
-    );
+    const unfinished = lanes.flatMap(({ finished, wave }, lane) => (finished ? [] : [[lane, wave]]));
+    const result = await runRound(
+      { ...context, heartbeatDetails },
+      { ...request, positions, unfinished },
+      plan.objects,
+    ).catch((error) => {
+      if (!isServerError(error)) throw error;
+      return { lanes: [], holds: [] };
+    });
     if (cluster.round === MOST_ROUNDS) throw new Error(`No end in sight: ${JSON.stringify(result)}`);
+    request.kinds = [...request.kinds, ...(result.kinds ?? [])];
     for (const deletion of cluster.deletions) onDelete({ ...deletion, cluster, exclusions });
     for (const one of result.lanes)
       applyRound(lanes[one.lane], one, plan.lanes[one.lane].namespace !== undefined, now, DEFAULT_TIMING);

@@ -1,8 +1,10 @@
 // Objects as the model sees them, and random clusters made of them.
 import fc from 'fast-check';
+import { hasSpec, toSpec } from '../../../dist/clients/kubernetes/specs.js';
+import { viewCluster } from '../../../dist/model/order/facts.js';
 import { TYPES } from '../../../dist/model/kubernetes/kinds.js';
 import { buildPlan } from '../../../dist/model/plan/planner.js';
-import { findScope } from '../../../dist/model/plan/scope.js';
+import { findScope, isAwaited } from '../../../dist/model/plan/scope.js';
 import { indexSnapshot } from '../../../dist/model/kubernetes/snapshot.js';
 
 /** Fixed, so that a failure repeats. Set the variable to explore. */
@@ -53,19 +55,39 @@ export function live(kind, path, { owners = [], wave, ...fields } = {}) {
   };
 }
 
-export function planFor(
-  targets,
-  others = [],
-  { policy, readFailures, controllers, includeDependants, ...options } = {},
-) {
+/** An object's `body` stands for all that the server has besides its metadata. */
+export function planFor(targets, others = [], { policy, readFailures, rights, includeDependants, ...options } = {}) {
   const snapshot = indexSnapshot([...new Set([...others, ...targets])], readFailures);
+  const scope = findScope(targets, snapshot, includeDependants ?? false);
+  const specs = new Map(snapshot.objects.filter(hasSpec).map((one) => [one, toSpec(one.type, toRaw(one), () => true)]));
+  const facts = { specs, others: [], rights: { grants: [], bindings: [], ...rights }, complete: true };
+  const types = [...new Set([...Object.values(KINDS), ...snapshot.objects.map((one) => one.type)])];
+  const discovery = { types: types.map((one) => ({ type: one, aliases: [] })) };
   return buildPlan({
-    scope: findScope(targets, snapshot, includeDependants ?? false),
-    snapshot,
-    controllers: { workloads: [], grants: [], ...controllers },
+    scope,
+    cluster: viewCluster(new Set(scope.keys()), snapshot, discovery, {
+      facts,
+      rules: options.order,
+      isAwaited: (one) => isAwaited(one, scope.get(one.uid)),
+    }),
     policy: { ...POLICY, ...policy },
     options: { overrideKeep: false, allowUnverified: false, ...options },
   });
+}
+
+export function toRaw({ name, namespace, uid, resourceVersion, labels, annotations, finalizers, ...rest }) {
+  const { owners, traits, body, createdAt, deletedAt } = rest;
+  return {
+    metadata: {
+      ...{ name, namespace, uid, resourceVersion, labels, annotations, finalizers },
+      ownerReferences: owners,
+      creationTimestamp: createdAt,
+      deletionTimestamp: deletedAt,
+    },
+    spec: { claimRef: { uid: traits?.reclaimedWith }, versions: [] },
+    webhooks: traits?.backends?.map((service) => ({ clientConfig: { service } })),
+    ...body,
+  };
 }
 
 export const rarely = (arbitrary, odds = 5) =>

@@ -54,6 +54,14 @@ export function createWorld() {
     /** @type {Parameters<Activities['runCleanup']>[1]['verdict']} */
     verdict: undefined,
 
+    /** Each hook that was created, in order. One that is `held` runs on, and one that is `failing` fails. */
+    hooksRun: names(),
+    /** These would outlive the cluster. */
+    leaks: names(),
+
+    /** @type {true | undefined} The worker has a directory for backups. */
+    backsUp: undefined,
+
     zombies: names(),
     planIsOpen: false,
   };
@@ -173,11 +181,15 @@ export function prunePlanOf(world) {
  * @returns {Activities & NotifyActivities}
  */
 export const createFakes = (world) => ({
-  checkPlan: async (plan) =>
-    guard(
+  checkPlan: async (plan) => ({
+    ...guard(
       world,
       objectsOf(plan).map(({ name }) => name),
     ),
+    backsUp: world.backsUp,
+  }),
+  backUp: async () => '/backups/widgets.yaml',
+  keepVolumes: async () => true,
   async deleteWave(round) {
     const nothing = { lanes: [], holds: [], moreBlockers: 0, newestDeletion: '', unverified: [] };
     const found = world.arrivals
@@ -194,6 +206,22 @@ export const createFakes = (world) => ({
   },
   waitUntilGone: async ({ lanes }) =>
     lanes.map(({ lane, objects }) => ({ lane, gone: objects.every(({ name }) => isGone(world, name)) })),
+  async runHook({ hook: { object }, uid }) {
+    if (uid === undefined) world.hooksRun.push(object.name);
+    const isRunning = uid === undefined || world.held.includes(object.name);
+    const ending = world.failing.includes(object.name) ? 'failed' : 'succeeded';
+    return { state: isRunning ? 'running' : ending, uid: uidOf(object.name), evidence: [] };
+  },
+  deleteHooks: async (objects) =>
+    remove(
+      world,
+      objects.map(({ name }) => name),
+    ).map(uidOf),
+  stopGitOps: async () => [{ object: ref('site'), action: 'suspended' }],
+  findLeaks: async () => ({
+    leftovers: world.leaks.map((name) => ({ object: ref(name), why: 'it came later' })),
+    unverified: [],
+  }),
   findHeld: async () => world.held.map(pinned),
   releaseFinalizer: async (_finalizer, objects) => release(world, objects),
   forceDeletePods: async (pods) => release(world, pods),

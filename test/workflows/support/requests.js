@@ -159,3 +159,9 @@ export const sweepOf = ({ cap = 10, confirmed } = {}) => ({
 
 /** @type {(expiresAfterMs: number) => Input<'planPage'>} */
 export const pageOf = (expiresAfterMs) => ({ teardownId: 'teardown', plan: 'digest', page: [], expiresAfterMs });
+
+/** @type {(name: string, event: 'pre-delete' | 'post-delete', ...policies: string[]) => NonNullable<Input<'teardown'>['hooks']>[number]} */
+export const hookOf = (name, event, ...policies) => ({
+  ...{ event, release: 'app', object: pinned(name), weight: 0, policies },
+  ...{ record: pinned('record'), digest: 'digest', index: 0 },
+});
