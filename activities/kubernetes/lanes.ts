@@ -178,15 +178,17 @@ export async function readLanes(
   );
   const membersOf = (lane: number): Member[] => byLane.get(lane) ?? [];
   const subjects = dueForUsers(request, membersOf).filter((object) => mayRefuse(object, vias.get(object.uid), options));
-  const question = { scope, subjects, rules, behind: options.behind?.object.uid, kinds };
+  // Only a planner that could read everything has seen which kinds have users, and has looked where this worker cannot.
+  const wasBlind = plan.lanes.some(({ checksUsers }) => checksUsers);
+  const question = { scope, subjects, rules, behind: options.behind?.object.uid, kinds: wasBlind ? undefined : kinds };
   const users = subjects.length > 0 ? await readUsers({ reader, discovery, snapshot }, question) : undefined;
   if (users && !options.allowUnverified) await reader.confirmDenied(users.readFailures);
-  const uses = users?.uses ?? [];
+  const breaking = users?.uses.filter(({ harm }) => harm === 'breaks');
   const violations = findViolations(
     scope,
     snapshot,
     policy,
-    uses.filter(({ harm }) => harm === 'breaks'),
+    { breaking, blindSpots: wasBlind && !options.allowUnverified ? users?.blindSpots : [] },
     // One that was provisioned since holds nothing that its claim did not when that was confirmed.
     ({ uid, createdAt }, holder) =>
       !!plan.showsData &&

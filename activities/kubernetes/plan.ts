@@ -108,7 +108,8 @@ async function planTargets(
   const view = { facts, rules, isAwaited: (object: LiveObject) => isAwaited(object, scope.get(object.uid)) };
   const cluster = viewCluster(new Set(scope.keys()), snapshot, discovery, view);
   const policy = { ...request.policy, overrideKeep: options.overrideKeep };
-  const plan = buildPlan({ scope, cluster, uses, bindings, options, policy, last: request.last });
+  const blindSpots = options.allowUnverified || options.allowOutsideUsers || options.cascade ? [] : outside.blindSpots;
+  const plan = buildPlan({ scope, cluster, uses, blindSpots, bindings, options, policy, last: request.last });
   const unread = describeReadFailures(outside.readFailures).map(({ what }) => what);
   const mayMatter = !options.cascade || live.some((one) => mayRefuse(one, scope.get(one.uid), options));
   if (unread.length > 0 && mayMatter) {

@@ -1,6 +1,6 @@
 import { hasSpec } from '../../clients/kubernetes/specs.js';
 import { unique, uniqueBy } from '../../model/collections.js';
-import { findStranded, mayStrand, operatorsOf } from '../../model/impact/operators.js';
+import { findBlindSpots, findStranded, mayStrand, operatorsOf, type BlindSpot } from '../../model/impact/operators.js';
 import { findUses, isConfiguration, type Use } from '../../model/impact/users.js';
 import { storedTypes, withEffectiveOwners, type Discovery } from '../../model/kubernetes/discovery.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
@@ -41,6 +41,7 @@ export interface UsersQuestion {
 
 export interface Users {
   uses: Use[];
+  blindSpots: BlindSpot[];
   bindings: Rights['bindings'];
   readFailures: ReadFailure[];
   /** The given one, with all that was read for this. */
@@ -166,6 +167,7 @@ export async function readUsers(
       ...findStranded([...users], losing.length > 0 ? operators : [], going, rules?.controllers ?? []),
       ...(users.size > 0 ? findUses(cluster, users, new Set(needable.flatMap(({ uid }) => wide.find(uid) ?? []))) : []),
     ],
+    blindSpots: findBlindSpots(losing, kinds, { ...far, namespaces: homes }, rules?.controllers ?? []),
     bindings: rights.bindings,
     readFailures: [...rights.readFailures, ...workloads.readFailures, ...far.readFailures],
     snapshot: wide,

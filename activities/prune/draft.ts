@@ -79,7 +79,8 @@ export async function draftTargets(
     const certain = found.uses.filter(
       ({ harm, needed }) => harm === 'breaks' || (harm === 'uses' && !isWorkload(needed)),
     );
-    for (const { needed, message } of describeUses(certain))
+    const blindSpots = job.provider.allowUnverified ? [] : found.blindSpots;
+    for (const { needed, message } of [...blindSpots, ...describeUses(certain)])
       for (const { uid } of reachable([snapshot.find(needed.uid) ?? needed], (one) =>
         cascadeParents(one, snapshot, scope),
       ))

@@ -1,5 +1,6 @@
 import { groupBy } from '../collections.js';
 import { knownFinalizer } from '../diagnosis/well-known.js';
+import type { ReadFailure } from '../kubernetes/failures.js';
 import { isProtective } from '../kubernetes/finalizers.js';
 import { is, isCustom, TYPES } from '../kubernetes/kinds.js';
 import { describe, resourceName, type LiveObject, type ResourceType } from '../kubernetes/objects.js';
@@ -15,6 +16,7 @@ import {
 } from '../kubernetes/workloads.js';
 import { OPERATOR_NAME } from '../order/defaults.js';
 import type { OrderRules } from '../order/facts.js';
+import { listSome } from '../text/text.js';
 import type { Use } from './users.js';
 
 /** A workload, and what of it a plan deletes. */
@@ -61,6 +63,47 @@ export function mayStrand(operator: Operator, type: ResourceType, rules: OrderRu
   return (
     mentionsAny(aliases, cluesFor(type, [])) || (grants.length > 0 && isCustom({ type }) && OPERATOR_NAME.test(name))
   );
+}
+
+/** A planned object that a controller needs, where nobody could look whether that controller still has work. */
+export interface BlindSpot {
+  needed: LiveObject;
+  message: string;
+}
+
+/**
+ * The controllers whose rights reach objects that could not be listed. Any application may write built-in kinds, so of
+ * those only volumes count, unless the config names the controller.
+ */
+export function findBlindSpots(
+  operators: readonly Operator[],
+  types: readonly ResourceType[],
+  searched: { namespaces: readonly string[]; readFailures: readonly ReadFailure[] },
+  rules: OrderRules['controllers'],
+): BlindSpot[] {
+  const failures = groupBy(searched.readFailures, ({ resource }) => resource);
+  function isUnseen(type: ResourceType, { namespace }: Grant): boolean {
+    const places = (failures.get(resourceName(type)) ?? []).map((one) => one.namespace);
+    if (namespace === undefined) return places.includes(undefined);
+    return type.namespaced && places.includes(searched.namespaces.includes(namespace) ? namespace : undefined);
+  }
+  return operators.flatMap((operator) => {
+    const { workload } = operator;
+    const grantsOn = (type: ResourceType): Grant[] =>
+      operator.grants.filter((grant) => covers(grant, type, 'any') && isUnseen(type, grant));
+    const unseen = types.filter((type) => {
+      const isVolume = is({ type }, TYPES.volume);
+      // A CSI node plugin serves volumes without any right to them.
+      if (isVolume && workload.plugins.length > 0) return failures.has(resourceName(type));
+      const counts = isVolume || isCustom({ type }) || isConfigured(operator, rules);
+      return counts && grantsOn(type).length > 0 && mayStrand(operator, type, rules);
+    });
+    const needed = unseen[0] && operator.lossOf(grantsOn(unseen[0]));
+    if (!needed) return [];
+    const who = needed.uid === workload.uid ? '' : ` is needed by ${describe(workload)}, which`;
+    const kinds = listSome(unseen.map(resourceName), 3);
+    return [{ needed, message: `${describe(needed)}${who} may still serve ${kinds} that cannot be listed` }];
+  });
 }
 
 /** The objects that stay with a finalizer whose controller, or whose controller's rights, the plan deletes. */

@@ -1,6 +1,7 @@
 import { reachable } from '../collections.js';
 import { compileNameGlob } from '../config/glob.js';
 import { findDiskViolations } from '../impact/disks.js';
+import type { BlindSpot } from '../impact/operators.js';
 import { describeUses, type Use } from '../impact/users.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from '../kubernetes/kinds.js';
 import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from '../kubernetes/markers.js';
@@ -120,12 +121,18 @@ export function createGuardCheck(policy: GuardPolicy): (object: LiveObject) => V
   };
 }
 
+/** What a search for users found against a plan, less what the caller has accepted. */
+export interface OutsideNeeds {
+  breaking?: readonly Use[];
+  blindSpots?: readonly BlindSpot[];
+}
+
 /** Every reason not to delete the objects in `scope`. The planner and each round of deletion ask the same question. */
 export function findViolations(
   scope: ReadonlySet<string>,
   snapshot: ClusterSnapshot,
   policy: GuardPolicy,
-  breaking: readonly Use[] = [],
+  { breaking = [], blindSpots = [] }: OutsideNeeds = {},
   isUnshown: Parameters<typeof findDiskViolations>[2] = () => false,
 ): GuardViolation[] {
   const going = cascadeOf(scope, snapshot, 'possible');
@@ -159,6 +166,10 @@ export function findViolations(
   for (const { user, needed, message } of describeUses(breaking)) {
     const waysOut = '--include-dependants adds the users to the plan, and --allow-outside-users accepts the damage';
     object('outside-users', user, [snapshot.find(needed.uid) ?? needed], `${message} (${waysOut})`);
+  }
+  for (const { needed, message } of blindSpots) {
+    const subject = snapshot.find(needed.uid) ?? needed;
+    object('unreadable', subject, [subject], `${message} (--allow-unverified accepts this)`);
   }
   for (const { guard, subject, holder, message } of findDiskViolations(going, snapshot, isUnshown))
     object(guard, subject, [holder], message);

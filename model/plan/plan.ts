@@ -33,7 +33,7 @@ export interface Lane {
   first: NextWave;
   /** Its waves alone would not keep every edge, so each round looks at the graph. */
   checksEdges?: true;
-  /** Its planner could not look everywhere for users, so the first round looks too. */
+  /** Its planner could not look everywhere for users, so the worker looks in full, from the first round on. */
   checksUsers?: true;
 }
 

@@ -4,6 +4,7 @@ import { findLeftToNamespace } from '../execution/membership.js';
 import type { Hook } from '../helm/release.js';
 import { findLostProvisioners } from '../impact/disks.js';
 import { impactOf, type Impact } from '../impact/impact.js';
+import type { BlindSpot } from '../impact/operators.js';
 import { findRemnants, type Remnant } from '../impact/remnants.js';
 import { judgeUses, type Use } from '../impact/users.js';
 import { describeReadFailures, type Unverified } from '../kubernetes/failures.js';
@@ -27,6 +28,7 @@ import {
   refusalOf,
   type GuardPolicy,
   type GuardViolation,
+  type OutsideNeeds,
   type Refusal,
 } from './guards.js';
 import { layOutLanes } from './lanes.js';
@@ -69,6 +71,7 @@ interface PlanRequest {
   scope: ReadonlyMap<string, Inclusion>;
   cluster: Cluster;
   uses?: readonly Use[];
+  blindSpots?: readonly BlindSpot[];
   bindings?: Rights['bindings'];
   policy: GuardPolicy;
   options: PlanOptions;
@@ -85,7 +88,8 @@ function depthsOf({ edges }: Graph): Map<LiveObject, number> {
   return depths;
 }
 
-export function buildPlan({ scope, cluster, uses = [], bindings = [], policy, options, last }: PlanRequest): Plan {
+export function buildPlan(request: PlanRequest): Plan {
+  const { scope, cluster, uses = [], blindSpots, bindings = [], policy, options, last } = request;
   const { planned: live, snapshot } = cluster;
   const graph = buildGraph(cluster);
   const order = { graph, positions: withLast(assignPositions(graph), last ?? [], snapshot) };
@@ -114,7 +118,7 @@ export function buildPlan({ scope, cluster, uses = [], bindings = [], policy, op
     .map(({ object }) => object.uid);
 
   const { breaking, warnings, accepted } = judgeUses(uses, (object) => scope.get(object.uid), options);
-  const verdict = checkScope(new Set(scope.keys()), snapshot, policy, options, breaking);
+  const verdict = checkScope(new Set(scope.keys()), snapshot, policy, options, { breaking, blindSpots });
   const gitOps = gitOpsWarnings(live);
   return {
     lanes,
@@ -158,13 +162,13 @@ export function checkScope(
   snapshot: ClusterSnapshot,
   policy: GuardPolicy,
   options: PlanOptions,
-  breaking: readonly Use[] = [],
+  needs?: OutsideNeeds,
 ): Verdict {
   const live = snapshot.objects.filter(({ uid }) => scope.has(uid));
   const namespaces = live.filter(isNamespace);
   const terminating = new Set<string | undefined>(namespaces.filter(isTerminating).map(({ name }) => name));
   const savable = live.filter((object) => !terminating.has(homeOf(object)));
-  const violations = withoutEchoes(findViolations(scope, snapshot, policy, breaking));
+  const violations = withoutEchoes(findViolations(scope, snapshot, policy, needs));
   const tooMany = checkObjectCount(savable.length, options.maxObjects);
   const most = options.wholeCluster ? MOST_IN_CLUSTER : MOST_NAMESPACES;
   if (namespaces.length > most) {

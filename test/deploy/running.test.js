@@ -8,7 +8,7 @@ import { areUntouched, refusalsIn } from '../lab/plans.js';
 import { newNamespace } from '../lab/namespaces.js';
 import { createShop } from '../lab/pruning.js';
 import { policy, route, target } from '../lab/routes.js';
-import { untilTerminating } from '../lab/stuck.js';
+import { asLimitedUser, untilTerminating } from '../lab/stuck.js';
 import { startTeardown, untilBlocked, untilEnded } from '../lab/teardowns.js';
 import { endOf, eventsOn, installPresetCrds, workflowFor } from '../lab/watching.js';
 
@@ -149,6 +149,36 @@ test('a hand-written rule, an expiry and a scheduled prune delete their kinds, a
   // What they own is the garbage collector's to delete, and is read through lists.
   const owned = ['replicasets', 'pods', 'endpointslices'];
   await expectLeastRights(owned.flatMap((kind) => ['delete', 'get', 'watch'].map((verb) => `${verb} ${kind}`)));
+});
+
+test('a worker that is limited to a namespace keeps an operator that reaches beyond it', async () => {
+  const [ns, tenant] = [make.uniqueName('operators'), make.uniqueName('tenant')];
+  const far = await installWidgetOperator(lab, { namespace: tenant, operatorNamespace: ns, widgets: 1 });
+  const near = await installWidgetOperator(lab, { namespace: make.uniqueName('preview'), widgets: 0 });
+  const namespaces = [ns, near.deployment.metadata.namespace];
+  const expire = ({ deployment }) => kube.patch(deployment, { metadata: EXPIRED });
+  release = await chart.deploy({ config: { expire: [{ kinds: ['deployments'], namespaces }] } });
+  await Promise.all([far, near].map(expire));
+
+  const refusal = await until('the refusal', async () =>
+    (await eventsOn(lab, far.deployment)).find(({ reason }) => reason === 'ExpiryRefused'),
+  );
+  expect(refusal.message).toContain('may still serve widgets.example.com that cannot be listed');
+  expect((await endOf(lab, near.deployment, 'delete')).outcome).toBe('clean');
+  expect([await kube.get(near.deployment), await areUntouched(lab, [far.deployment])]).toEqual([undefined, true]);
+
+  // This caller cannot even see the operator's rights, so only the worker finds out.
+  const caller = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+  const target = ['deploy/widget-operator', '-n', ns, '--cluster-id', lab.clusterId];
+  const id = await startTeardown(lab, target, caller);
+  expect((await untilBlocked(lab, id, 'protected')).blockers[0].evidence).toEqual(['Guard: unreadable']);
+  expect(await areUntouched(lab, [far.deployment])).toBe(true);
+  await startTeardown(lab, [...target, '--allow-unverified'], caller);
+  expect((await untilEnded(lab, id)).receipt.unverified).toMatchObject([
+    { what: expect.stringMatching(/^other users/) },
+  ]);
+  expect(await kube.get(far.deployment)).toBeUndefined();
+  await Promise.all([far.stop(), near.stop()]);
 });
 
 test('with clusterWide a claim expires, and the worker sees its volume go', async () => {

@@ -25,6 +25,15 @@ const stage = (describe, mayFinish) => play(lab, project(describe), mayFinish);
 const plan = (words) => planOf(lab, words.split(' '));
 const remove = async (words) =>
   (await lab.teardown(['delete', ...words.split(' '), '--yes', '--timeout', '2m', '-o', 'json'])).json;
+async function pruneAs({ env }, ns, undesired) {
+  for (const { apiVersion, kind, metadata } of undesired) {
+    const input = JSON.stringify({ apiVersion, kind, metadata: { ...metadata, labels: { old: 'yes' } } });
+    await lab.kubectl(['apply', '--server-side', '--field-manager', 'ci', '-f', '-'], { input });
+  }
+  const owned = ['-l', 'old=yes', '--kinds', 'configmaps,deployments', '--field-manager', 'ci', '-n', ns];
+  const args = ['prune', '-f', '-', ...owned, '--yes', '-o', 'json', '--cluster-id', lab.clusterId];
+  return (await lab.teardown(args, { env, input: JSON.stringify(make.configMap(ns, 'desired')) })).json;
+}
 const viasIn = (planned) => objectsIn(planned).map(({ name, via }) => `${name} ${via}`);
 
 describe('what it destroys', () => {
@@ -373,6 +382,56 @@ describe('what it breaks', () => {
       receipt: { unverified: [{ what: expect.stringMatching(/^other users, among /), resources }] },
     });
     expect(await lab.kube.get(make.deployment(ns, 'app'))).toBeUndefined();
+  });
+
+  test.concurrent('a controller stays while what it may serve cannot be listed, and an application goes', async () => {
+    const ns = await newNamespace(lab, 'blind');
+    const volumes = [{ name: 'socket', hostPath: { path: `/var/lib/kubelet/plugins/${DRIVER}` } }];
+    const { ids, areIntact } = await stage(({ add, operator, workload }) => ({
+      operator: operator(`${ns}/kiln-operator`, { 'kiln.test': ['*'] }),
+      local: operator(`${ns}/glaze-operator`, { 'kiln.test': ['*'] }, { local: true }),
+      plugin: workload('DaemonSet', `${ns}/disks`, { volumes }),
+      app: operator(`${ns}/app`, { '': ['configmaps'] }),
+      pot: add('Pot.kiln.test', 'default/pot', {}),
+    }));
+    const { env } = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+    const rules = [{ apiGroups: ['rbac.authorization.k8s.io'], resources: ['*'], verbs: ['list'] }];
+    const subjects = [{ kind: 'Group', name: `system:serviceaccounts:${ns}` }];
+    await lab.kube.createAll([
+      make.clusterRole(ns, rules),
+      { ...make.clusterRoleBinding(ns, { clusterRole: ns }), subjects },
+    ]);
+    const mayList = ['auth', 'can-i', 'list', 'clusterroles', '--kubeconfig', env.KUBECONFIG];
+    await until('the binding to take effect', async () => (await lab.kubectl(mayList)).code === 0);
+
+    const targets = ['deploy/kiln-operator', 'deploy/glaze-operator', 'deploy/app', 'ds/disks', '-n', ns];
+    const [refused, accepted] = await Promise.all(
+      [[], ['--allow-unverified']].map((flags) => planOf(lab, [...targets, ...flags], { env })),
+    );
+    expect([refusalsIn(refused).sort(), accepted.code]).toEqual([['unreadable disks', 'unreadable kiln-operator'], 0]);
+
+    const undesired = ['kiln-operator', 'app'].map((name) => make.deployment(ns, name));
+    expect(await pruneAs({ env }, ns, undesired)).toMatchObject({ outcome: 'clean', receipt: { counts: { kept: 1 } } });
+    expect([await areIntact(ids.operator), await lab.kube.get(make.deployment(ns, 'app'))]).toEqual([true, undefined]);
+  });
+
+  test.concurrent('the worker looks through all kinds of a large project where the caller could not', async () => {
+    const ns = await newNamespace(lab, 'provider');
+    const kinds = Array.from({ length: 21 }, (_, index) => make.crd({ group: 'forge.test', kind: `Part${index}x` }));
+    await Promise.all(kinds.map((crd) => lab.kube.installCrd(crd)));
+    const { ids, areIntact } = await stage(({ add, operator }) => ({
+      operator: operator(`${ns}/forge-operator`, { 'forge.test': ['*'] }),
+      first: add('ConfigMap', `${ns}/first`, undefined, { annotations: { 'durable-teardown.dev/wave': '1' } }),
+      old: add('ConfigMap', `${ns}/old`, undefined, { annotations: { 'durable-teardown.dev/wave': '1' } }),
+      user: add('Anvil.forge.test', 'default/anvil', {}, HELD),
+    }));
+    const caller = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+    const { receipt } = await pruneAs(caller, ns, [make.configMap(ns, 'old'), make.deployment(ns, 'forge-operator')]);
+    expect([receipt.counts.deleted, await areIntact(ids.operator)]).toEqual([1, true]);
+
+    const targets = ['cm/first', 'deploy/forge-operator', '-n', ns, '--cluster-id', lab.clusterId];
+    const { blockers } = await untilBlocked(lab, await startTeardown(lab, targets, caller), 'protected');
+    expect([blockers, await areIntact(ids.operator)]).toMatchObject([[{ object: { name: 'anvil' } }], true]);
   });
 
   test.concurrent('a pod that cannot be read for a moment is not taken to use nothing', async () => {

@@ -29,16 +29,14 @@ export function guardFinding(
     ...(PROTECT in subject.labels ? ['label'] : []),
     ...(PROTECT in subject.annotations ? ['annotate'] : []),
   ].map((verb) => drastic(kubectl(verb, subject, risk, `${PROTECT}-`)));
+  const lifted = guard === 'unreadable' ? 'the worker may list them' : 'whoever protected it has lifted that';
   return {
     cause: 'protected',
     subject,
     message: `${message}.`,
     evidence: [`Guard: ${guard}`],
     root: `guard/${subject.uid}`,
-    remedies: [
-      inspect(subject),
-      ...(guard === 'protect-marker' ? unmark : [askAgain(subject, 'whoever protected it has lifted that')]),
-    ],
+    remedies: [inspect(subject), ...(guard === 'protect-marker' ? unmark : [askAgain(subject, lifted)])],
     holdsUp,
   };
 }
