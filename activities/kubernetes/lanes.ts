@@ -82,15 +82,17 @@ function needsFacts(request: RoundRequest, planned: readonly PlannedObject[], li
   });
 }
 
+/** Whether the planner's search for users still counts. */
+function isFresh({ arrivals }: RoundRequest): boolean {
+  return Date.now() - (arrivals?.requestedAt ?? 0) < MINUTE;
+}
+
 /** What may be deleted in this round, and may have gained a user since the plan was made. A prune looks for itself. */
-function dueForUsers(
-  { plan, positions, options, prune, arrivals }: RoundRequest,
-  membersOf: RoundReading['membersOf'],
-): LiveObject[] {
+function dueForUsers(request: RoundRequest, membersOf: RoundReading['membersOf']): LiveObject[] {
+  const { plan, positions, options, prune } = request;
   if (options.observeOnly || options.allowOutsideUsers || prune) return [];
-  const isFresh = Date.now() - (arrivals?.requestedAt ?? 0) < MINUTE;
   const wasJustChecked = (lane: Lane | undefined, wave: number): boolean =>
-    isFresh && !lane?.checksUsers && wave <= (lane?.first.wave ?? 0);
+    isFresh(request) && !lane?.checksUsers && wave <= (lane?.first.wave ?? 0);
   const lanes = positions.some(({ yields }) => yields)
     ? plan.lanes.map((_, lane) => ({ lane, wave: WAVES.configuration - 1, revisit: true }))
     : [];
@@ -188,7 +190,7 @@ export async function readLanes(
     scope,
     snapshot,
     policy,
-    { breaking, blindSpots: wasBlind && !options.allowUnverified ? users?.blindSpots : [] },
+    { breaking, blindSpots: (wasBlind || !isFresh(request)) && !options.allowUnverified ? users?.blindSpots : [] },
     // One that was provisioned since holds nothing that its claim did not when that was confirmed.
     ({ uid, createdAt }, holder) =>
       !!plan.showsData &&

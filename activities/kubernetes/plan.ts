@@ -1,7 +1,7 @@
 import { uniqueByUid } from '../../model/collections.js';
 import { mayRefuse, topOf } from '../../model/impact/users.js';
 import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
-import { describeReadFailures } from '../../model/kubernetes/failures.js';
+import { describeReadFailures, describeUnsearched } from '../../model/kubernetes/failures.js';
 import { isCustom, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject } from '../../model/kubernetes/objects.js';
 import { separateUids } from '../../model/kubernetes/shared-uids.js';
@@ -27,6 +27,8 @@ export interface PlanningRequest {
   last?: string[];
   /** The UIDs among the targets that are only waited for: volumes that a claim which is gone has left. */
   released?: string[];
+  /** Another process will delete, and may be able to look for users where this one cannot. */
+  hasOtherWorker?: boolean;
   /** A user that may not be added to the plan. */
   isSpared?: (object: LiveObject) => boolean;
 }
@@ -108,13 +110,16 @@ async function planTargets(
   const view = { facts, rules, isAwaited: (object: LiveObject) => isAwaited(object, scope.get(object.uid)) };
   const cluster = viewCluster(new Set(scope.keys()), snapshot, discovery, view);
   const policy = { ...request.policy, overrideKeep: options.overrideKeep };
-  const blindSpots = options.allowUnverified || options.allowOutsideUsers || options.cascade ? [] : outside.blindSpots;
+  const mayBeBlind = request.hasOtherWorker || options.allowUnverified || options.allowOutsideUsers || options.cascade;
+  const blindSpots = mayBeBlind ? [] : outside.blindSpots;
   const plan = buildPlan({ scope, cluster, uses, blindSpots, bindings, options, policy, last: request.last });
   const unread = describeReadFailures(outside.readFailures).map(({ what }) => what);
   const mayMatter = !options.cascade || live.some((one) => mayRefuse(one, scope.get(one.uid), options));
   if (unread.length > 0 && mayMatter) {
     plan.warnings.push(`Users outside the plan may be missed, since this could not be read: ${listSome(unread, 3)}.`);
     for (const lane of plan.lanes) lane.checksUsers = true;
+    // With that flag the worker does not look again.
+    if (options.allowOutsideUsers) plan.unverified.push(...describeUnsearched(outside.readFailures));
   }
   return plan;
 }

@@ -1,6 +1,7 @@
 import { hasSpec } from '../../clients/kubernetes/specs.js';
 import { unique, uniqueBy } from '../../model/collections.js';
-import { findBlindSpots, findStranded, mayStrand, operatorsOf, type BlindSpot } from '../../model/impact/operators.js';
+import { findBlindSpots, type BlindSpot } from '../../model/impact/blind-spots.js';
+import { findStranded, mayStrand, operatorsOf } from '../../model/impact/operators.js';
 import { findUses, isConfiguration, type Use } from '../../model/impact/users.js';
 import { storedTypes, withEffectiveOwners, type Discovery } from '../../model/kubernetes/discovery.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
@@ -96,7 +97,7 @@ export async function readUsers(
     ) ||
     programs.some(
       ({ name, namespace }) =>
-        mentionsAny([name], clues) ||
+        mentionsAny([name], [...clues, 'csi']) ||
         rules?.controllers.some((one) => one.name === name && one.namespace === namespace),
     );
   const workloads =
@@ -161,15 +162,16 @@ export async function readUsers(
       );
   const users = new Set(survivors.filter((one) => !isBound(one)));
   const seen = new Set([...users, ...needable].map(({ uid }) => uid));
+  const readFailures = [...rights.readFailures, ...workloads.readFailures, ...far.readFailures];
   const cluster = viewCluster(seen, wide, discovery, { facts: { ...read, rights }, rules });
   return {
     uses: [
       ...findStranded([...users], losing.length > 0 ? operators : [], going, rules?.controllers ?? []),
       ...(users.size > 0 ? findUses(cluster, users, new Set(needable.flatMap(({ uid }) => wide.find(uid) ?? []))) : []),
     ],
-    blindSpots: findBlindSpots(losing, kinds, { ...far, namespaces: homes }, rules?.controllers ?? []),
+    blindSpots: findBlindSpots(operators, { types: kinds, namespaces: homes, readFailures }, rules?.controllers ?? []),
     bindings: rights.bindings,
-    readFailures: [...rights.readFailures, ...workloads.readFailures, ...far.readFailures],
+    readFailures,
     snapshot: wide,
   };
 }

@@ -1,6 +1,5 @@
 import { groupBy } from '../collections.js';
 import { knownFinalizer } from '../diagnosis/well-known.js';
-import type { ReadFailure } from '../kubernetes/failures.js';
 import { isProtective } from '../kubernetes/finalizers.js';
 import { is, isCustom, TYPES } from '../kubernetes/kinds.js';
 import { describe, resourceName, type LiveObject, type ResourceType } from '../kubernetes/objects.js';
@@ -10,13 +9,13 @@ import {
   covers,
   mentionsAny,
   reaches,
+  shareAlias,
   type Controllers,
   type Grant,
   type Workload,
 } from '../kubernetes/workloads.js';
 import { OPERATOR_NAME } from '../order/defaults.js';
 import type { OrderRules } from '../order/facts.js';
-import { listSome } from '../text/text.js';
 import type { Use } from './users.js';
 
 /** A workload, and what of it a plan deletes. */
@@ -24,10 +23,8 @@ export interface Operator {
   workload: Workload;
   grants: readonly Grant[];
   /** The planned object without which it cannot use these grants. */
-  lossOf(grants: readonly Grant[]): LiveObject | undefined;
+  lossOf: (grants: readonly Grant[]) => LiveObject | undefined;
 }
-
-const ANY_NAME = /^(main|manager|controller|operator|app|pause|kube-rbac-proxy)$/;
 
 export function operatorsOf({ workloads, grants }: Controllers, subjects: readonly LiveObject[]): Operator[] {
   const byUid = new Map(subjects.map((object) => [object.uid, object]));
@@ -35,20 +32,21 @@ export function operatorsOf({ workloads, grants }: Controllers, subjects: readon
     subjects.filter((one) => is(one, TYPES.serviceAccount)).map((one) => [accountKey(one), one]),
   );
   const byAccount = groupBy(grants, ({ account }) => accountKey(account));
+  function lostSource(needed: readonly Grant[]): LiveObject | undefined {
+    const lost = needed.map(({ sources = [] }) => sources.map((uid) => byUid.get(uid)).find(Boolean));
+    return lost.every(Boolean) ? lost[0] : undefined;
+  }
   return workloads.map((workload) => {
     const key = accountKey({ namespace: workload.namespace, name: workload.serviceAccount });
-    return {
-      workload,
-      grants: byAccount.get(key) ?? [],
-      lossOf(needed) {
-        const lost = needed.map(({ sources = [] }) => sources.map((uid) => byUid.get(uid)).find(Boolean));
-        return byUid.get(workload.uid) ?? accounts.get(key) ?? (lost.every(Boolean) ? lost[0] : undefined);
-      },
-    };
+    const own = byAccount.get(key) ?? [];
+    // A controller that cannot renew its leader's Lease exits.
+    const leases = own.filter((grant) => covers(grant, TYPES.lease, 'any') && reaches(grant, workload.namespace));
+    const stop = byUid.get(workload.uid) ?? accounts.get(key) ?? lostSource(leases);
+    return { workload, grants: own, lossOf: (needed) => stop ?? lostSource(needed) };
   });
 }
 
-function isConfigured({ workload }: Operator, rules: OrderRules['controllers'], finalizer?: string): boolean {
+export function isConfigured({ workload }: Operator, rules: OrderRules['controllers'], finalizer?: string): boolean {
   return rules.some(
     (one) => (finalizer ?? one.finalizer) === one.finalizer && accountKey(one) === accountKey(workload),
   );
@@ -63,47 +61,6 @@ export function mayStrand(operator: Operator, type: ResourceType, rules: OrderRu
   return (
     mentionsAny(aliases, cluesFor(type, [])) || (grants.length > 0 && isCustom({ type }) && OPERATOR_NAME.test(name))
   );
-}
-
-/** A planned object that a controller needs, where nobody could look whether that controller still has work. */
-export interface BlindSpot {
-  needed: LiveObject;
-  message: string;
-}
-
-/**
- * The controllers whose rights reach objects that could not be listed. Any application may write built-in kinds, so of
- * those only volumes count, unless the config names the controller.
- */
-export function findBlindSpots(
-  operators: readonly Operator[],
-  types: readonly ResourceType[],
-  searched: { namespaces: readonly string[]; readFailures: readonly ReadFailure[] },
-  rules: OrderRules['controllers'],
-): BlindSpot[] {
-  const failures = groupBy(searched.readFailures, ({ resource }) => resource);
-  function isUnseen(type: ResourceType, { namespace }: Grant): boolean {
-    const places = (failures.get(resourceName(type)) ?? []).map((one) => one.namespace);
-    if (namespace === undefined) return places.includes(undefined);
-    return type.namespaced && places.includes(searched.namespaces.includes(namespace) ? namespace : undefined);
-  }
-  return operators.flatMap((operator) => {
-    const { workload } = operator;
-    const grantsOn = (type: ResourceType): Grant[] =>
-      operator.grants.filter((grant) => covers(grant, type, 'any') && isUnseen(type, grant));
-    const unseen = types.filter((type) => {
-      const isVolume = is({ type }, TYPES.volume);
-      // A CSI node plugin serves volumes without any right to them.
-      if (isVolume && workload.plugins.length > 0) return failures.has(resourceName(type));
-      const counts = isVolume || isCustom({ type }) || isConfigured(operator, rules);
-      return counts && grantsOn(type).length > 0 && mayStrand(operator, type, rules);
-    });
-    const needed = unseen[0] && operator.lossOf(grantsOn(unseen[0]));
-    if (!needed) return [];
-    const who = needed.uid === workload.uid ? '' : ` is needed by ${describe(workload)}, which`;
-    const kinds = listSome(unseen.map(resourceName), 3);
-    return [{ needed, message: `${describe(needed)}${who} may still serve ${kinds} that cannot be listed` }];
-  });
 }
 
 /** The objects that stay with a finalizer whose controller, or whose controller's rights, the plan deletes. */
@@ -147,8 +104,7 @@ export function findStranded(
 
     return likeliest.flatMap(({ workload, loss: needed }) => {
       const isLive = ({ ready, wanted }: Workload): boolean => ready > 0 || (wanted > 0 && workload.ready === 0);
-      const isAlike = ({ aliases }: Workload): boolean =>
-        best >= 2 || aliases.some((one) => !ANY_NAME.test(one) && workload.aliases.includes(one));
+      const isAlike = ({ aliases }: Workload): boolean => best >= 2 || shareAlias(aliases, workload.aliases);
       const twins = staying.map((other) => other.workload).filter(isAlike);
       if (!needed || twins.some(isLive)) return [];
       const isSure = staying.length === twins.length && (best > 0 || (best === 0 && OPERATOR_NAME.test(workload.name)));

@@ -3,7 +3,7 @@ import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { is, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { ancestorsOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
-import { mentionsAny } from '../kubernetes/workloads.js';
+import { mentionsAny, shareAlias } from '../kubernetes/workloads.js';
 import { isProviderConfig } from '../order/defaults.js';
 import { isCertain, rankOf, type Edge } from '../order/edge.js';
 import type { Cluster } from '../order/facts.js';
@@ -63,20 +63,22 @@ export function findUses(
 ): Use[] {
   const { snapshot } = cluster;
   const edges = [references, selectors, pods, storage, statedNeeds, kindRules].flatMap((relation) => relation(cluster));
-  return edges
-    .filter(({ serves, to }) => !serves || !to.some((twin) => survivors.has(twin)))
-    .flatMap((edge) =>
-      edge.to
-        .filter((needed) => subjects.has(needed))
-        .flatMap((needed) => {
-          // An owner makes again what it needs.
-          const owners = ancestorsOf(needed, snapshot);
-          return edge.from.flatMap((user) => {
-            const harm = survivors.has(user) && !owners.has(user) ? harmOf(cluster, edge, user, needed) : undefined;
-            return harm ? [{ user, needed, reason: edge.reason, harm }] : [];
-          });
-        }),
-    );
+  const aliasesOf = (object: LiveObject): string[] => cluster.facts.specs.get(object)?.pod?.aliases ?? [];
+  const hasTwin = (edge: Edge, needed: LiveObject): boolean =>
+    !!edge.serves &&
+    edge.to.some((twin) => survivors.has(twin) && (!isCertain(edge) || shareAlias(aliasesOf(twin), aliasesOf(needed))));
+  return edges.flatMap((edge) =>
+    edge.to
+      .filter((needed) => subjects.has(needed) && !hasTwin(edge, needed))
+      .flatMap((needed) => {
+        // An owner makes again what it needs.
+        const owners = ancestorsOf(needed, snapshot);
+        return edge.from.flatMap((user) => {
+          const harm = survivors.has(user) && !owners.has(user) ? harmOf(cluster, edge, user, needed) : undefined;
+          return harm ? [{ user, needed, reason: edge.reason, harm }] : [];
+        });
+      }),
+  );
 }
 
 /** Deleting a pod alone would only bring another. */

@@ -64,6 +64,13 @@ export function mentionsAny(names: readonly string[], clues: readonly string[]):
   return names.some((name) => wordsOf(name).some((word) => clues.includes(word)));
 }
 
+const ANY_NAME = /^(main|manager|controller|operator|app|pause|kube-rbac-proxy)$/;
+
+/** Whether two workloads may be the same program. */
+export function shareAlias(one: readonly string[], other: readonly string[]): boolean {
+  return one.some((alias) => !ANY_NAME.test(alias) && other.includes(alias));
+}
+
 export function accountKey({ namespace = '', name }: { namespace?: string; name: string }): string {
   return `${namespace}/${name}`;
 }

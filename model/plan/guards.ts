@@ -1,7 +1,7 @@
 import { reachable } from '../collections.js';
 import { compileNameGlob } from '../config/glob.js';
 import { findDiskViolations } from '../impact/disks.js';
-import type { BlindSpot } from '../impact/operators.js';
+import type { BlindSpot } from '../impact/blind-spots.js';
 import { describeUses, type Use } from '../impact/users.js';
 import { holdsData, homeOf, is, isNamespace, spellingsOf, TYPES } from '../kubernetes/kinds.js';
 import { isMarkedProtected, keepMarkerOf, noRecreateMarkerOf, PROTECT } from '../kubernetes/markers.js';

@@ -4,7 +4,7 @@ import { findLeftToNamespace } from '../execution/membership.js';
 import type { Hook } from '../helm/release.js';
 import { findLostProvisioners } from '../impact/disks.js';
 import { impactOf, type Impact } from '../impact/impact.js';
-import type { BlindSpot } from '../impact/operators.js';
+import type { BlindSpot } from '../impact/blind-spots.js';
 import { findRemnants, type Remnant } from '../impact/remnants.js';
 import { judgeUses, type Use } from '../impact/users.js';
 import { describeReadFailures, type Unverified } from '../kubernetes/failures.js';

@@ -52,7 +52,7 @@ export function planObjects(
   reader = createRememberingReader(kube),
 ): Promise<Plan> {
   const policy = policyOf(config, runsHere ? ownNamespace() : undefined);
-  return planTeardown(reader, discovery, { ...request, policy });
+  return planTeardown(reader, discovery, { ...request, policy, hasOtherWorker: !runsHere });
 }
 
 /** A claim or namespace that is gone already may still have a disk that waits for its provisioner. */

@@ -363,6 +363,19 @@ describe('what it breaks', () => {
     },
   );
 
+  test.concurrent('an operator needs the right to its Lease', async () => {
+    await stage(({ add, operator, namespaces }) => ({
+      homes: namespaces('elected'),
+      operator: operator('elected/mill-operator', { 'mill.test': ['*'] }),
+      user: add('Stone.mill.test', 'default/stone', {}, HELD),
+    }));
+    await lab.kube.createAll([
+      make.role('elected', 'leader', [{ apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['*'] }]),
+      make.roleBinding('elected', 'leader', { role: 'leader', serviceAccount: 'mill-operator' }),
+    ]);
+    expect(refusalsIn(await plan('rolebinding/leader -n elected'))).toEqual(['outside-users stone']);
+  });
+
   test.concurrent.each([
     ['delete', ['deploy/app']],
     ['prune', ['-f', '-', '-l', 'app=old', '--kinds', 'deployments', '--field-manager', 'ci']],
@@ -386,15 +399,25 @@ describe('what it breaks', () => {
 
   test.concurrent('a controller stays while what it may serve cannot be listed, and an application goes', async () => {
     const ns = await newNamespace(lab, 'blind');
-    const volumes = [{ name: 'socket', hostPath: { path: `/var/lib/kubelet/plugins/${DRIVER}` } }];
+    const volumes = [{ name: 'socket', hostPath: { path: `/var/lib/kubelet/plugins/reels.test` } }];
     const { ids, areIntact } = await stage(({ add, operator, workload }) => ({
-      operator: operator(`${ns}/kiln-operator`, { 'kiln.test': ['*'] }),
-      local: operator(`${ns}/glaze-operator`, { 'kiln.test': ['*'] }, { local: true }),
-      plugin: workload('DaemonSet', `${ns}/disks`, { volumes }),
+      operator: operator(`${ns}/kettle-operator`, { 'kettle.test': ['*'] }),
+      local: operator(`${ns}/glaze-operator`, { 'kettle.test': ['*'] }, { local: true }),
+      plugin: workload('DaemonSet', `${ns}/reels`, { volumes }),
       app: operator(`${ns}/app`, { '': ['configmaps'] }),
-      pot: add('Pot.kiln.test', 'default/pot', {}),
+      balancer: operator(`${ns}/lb-controller`, { '': ['services'] }),
+      provisioner: operator(`${ns}/csi-reels`, { '': ['persistentvolumes'] }),
+      sharing: workload('Deployment', `${ns}/web`, { serviceAccountName: 'kettle-operator' }),
+      pot: add('Spout.kettle.test', 'default/pot', {}),
     }));
     const { env } = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+    const refusedOf = async (names, ...flags) =>
+      refusalsIn(await planOf(lab, [...names, '-n', ns, ...flags], { env })).sort();
+    const deployments = ['kettle-operator', 'glaze-operator', 'app', 'lb-controller', 'csi-reels'];
+    const targets = [...deployments.map((name) => `deploy/${name}`), 'ds/reels'];
+    const byName = ['unreadable csi-reels', 'unreadable kettle-operator', 'unreadable reels'];
+    expect(await refusedOf(targets)).toEqual(byName);
+
     const rules = [{ apiGroups: ['rbac.authorization.k8s.io'], resources: ['*'], verbs: ['list'] }];
     const subjects = [{ kind: 'Group', name: `system:serviceaccounts:${ns}` }];
     await lab.kube.createAll([
@@ -404,13 +427,11 @@ describe('what it breaks', () => {
     const mayList = ['auth', 'can-i', 'list', 'clusterroles', '--kubeconfig', env.KUBECONFIG];
     await until('the binding to take effect', async () => (await lab.kubectl(mayList)).code === 0);
 
-    const targets = ['deploy/kiln-operator', 'deploy/glaze-operator', 'deploy/app', 'ds/disks', '-n', ns];
-    const [refused, accepted] = await Promise.all(
-      [[], ['--allow-unverified']].map((flags) => planOf(lab, [...targets, ...flags], { env })),
-    );
-    expect([refusalsIn(refused).sort(), accepted.code]).toEqual([['unreadable disks', 'unreadable kiln-operator'], 0]);
+    expect(
+      await Promise.all([refusedOf(targets), refusedOf(targets, '--allow-unverified'), refusedOf(['deploy/web'])]),
+    ).toEqual([[...byName, 'unreadable lb-controller'].sort(), [], []]);
 
-    const undesired = ['kiln-operator', 'app'].map((name) => make.deployment(ns, name));
+    const undesired = ['kettle-operator', 'app'].map((name) => make.deployment(ns, name));
     expect(await pruneAs({ env }, ns, undesired)).toMatchObject({ outcome: 'clean', receipt: { counts: { kept: 1 } } });
     expect([await areIntact(ids.operator), await lab.kube.get(make.deployment(ns, 'app'))]).toEqual([true, undefined]);
   });
@@ -420,16 +441,16 @@ describe('what it breaks', () => {
     const kinds = Array.from({ length: 21 }, (_, index) => make.crd({ group: 'forge.test', kind: `Part${index}x` }));
     await Promise.all(kinds.map((crd) => lab.kube.installCrd(crd)));
     const { ids, areIntact } = await stage(({ add, operator }) => ({
-      operator: operator(`${ns}/forge-operator`, { 'forge.test': ['*'] }),
+      operator: operator(`${ns}/smithy`, { 'forge.test': ['*'] }),
       first: add('ConfigMap', `${ns}/first`, undefined, { annotations: { 'durable-teardown.dev/wave': '1' } }),
       old: add('ConfigMap', `${ns}/old`, undefined, { annotations: { 'durable-teardown.dev/wave': '1' } }),
       user: add('Anvil.forge.test', 'default/anvil', {}, HELD),
     }));
     const caller = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
-    const { receipt } = await pruneAs(caller, ns, [make.configMap(ns, 'old'), make.deployment(ns, 'forge-operator')]);
+    const { receipt } = await pruneAs(caller, ns, [make.configMap(ns, 'old'), make.deployment(ns, 'smithy')]);
     expect([receipt.counts.deleted, await areIntact(ids.operator)]).toEqual([1, true]);
 
-    const targets = ['cm/first', 'deploy/forge-operator', '-n', ns, '--cluster-id', lab.clusterId];
+    const targets = ['cm/first', 'deploy/smithy', '-n', ns, '--cluster-id', lab.clusterId];
     const { blockers } = await untilBlocked(lab, await startTeardown(lab, targets, caller), 'protected');
     expect([blockers, await areIntact(ids.operator)]).toMatchObject([[{ object: { name: 'anvil' } }], true]);
   });
@@ -510,6 +531,28 @@ describe('what it breaks', () => {
       'clean',
       [{ action: 'allow-outside-users', mayLeak: expect.stringContaining('pv-mounts') }],
     ]);
+  });
+
+  test.concurrent.each([
+    ['ebs.csi.nimbus.test', 'nimbus-ebs-csi', 'nimbus-efs-csi'],
+    ['block.csi.azul.test', 'csi-azulblock', 'csi-azulfile'],
+  ])("the provisioner of %s has no twin in its vendor's other driver", async (driver, used, idle) => {
+    const ns = await newNamespace(lab, 'vendor');
+    await stage(({ operator, storage }) => [
+      ...[used, idle].map((name) => operator(`${ns}/${name}`, { '': ['persistentvolumes'] })),
+      storage(ns, driver),
+    ]);
+    const plans = await Promise.all([used, idle].map((name) => plan(`deploy/${name} -n ${ns}`)));
+    expect(plans.map(refusalsIn)).toEqual([[`outside-users pv-${ns}`], []]);
+  });
+
+  test.concurrent("a driver's attacher is no twin of its provisioner", async () => {
+    await stage(({ operator, storage, namespaces }) => [
+      namespaces('bighorn'),
+      ...['provisioner', 'attacher'].map((name) => operator(`bighorn/${name}`, { '': ['persistentvolumes'] })),
+      storage('bighorn', 'driver.bighorn.test'),
+    ]);
+    expect(refusalsIn(await plan('deploy/provisioner -n bighorn'))).toEqual(['outside-users pv-bighorn']);
   });
 
   test.concurrent('a prune keeps what a survivor uses, and what that uses in turn', async () => {

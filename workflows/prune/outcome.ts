@@ -11,7 +11,7 @@ export interface PruneOutcome extends ResourceOutcomes {
   counts: Omit<Counts, 'released'>;
 }
 
-const SPARED = 'it was desired again, or had another owner, when its turn came';
+const SPARED = 'it was desired again, had another owner, or may have been in use when its turn came';
 const NOTHING = { ...NO_RESULT.counts, planned: 0 };
 
 export function outcomeOfPruning({ pruning, control }: PruneRun): PruneOutcome {

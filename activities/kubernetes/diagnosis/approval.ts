@@ -20,6 +20,11 @@ import { countKinds, describeCounts, listSome, plural } from '../../../model/tex
 import type { Arrivals } from '../arrivals.js';
 import type { LaneReading } from '../lanes.js';
 
+const LIFTED: Partial<Record<GuardViolation['guard'], string>> = {
+  unreadable: 'the worker may list them',
+  'outside-users': 'it has gone, or has no such need any more',
+};
+
 export function guardFinding(
   { guard, subject, message }: Omit<GuardViolation, 'stops' | 'onlyWarns'>,
   holdsUp: ObjectIdentity[],
@@ -29,7 +34,7 @@ export function guardFinding(
     ...(PROTECT in subject.labels ? ['label'] : []),
     ...(PROTECT in subject.annotations ? ['annotate'] : []),
   ].map((verb) => drastic(kubectl(verb, subject, risk, `${PROTECT}-`)));
-  const lifted = guard === 'unreadable' ? 'the worker may list them' : 'whoever protected it has lifted that';
+  const lifted = LIFTED[guard] ?? 'whoever protected it has lifted that';
   return {
     cause: 'protected',
     subject,

@@ -35,16 +35,25 @@ export function storage(cluster: Cluster): Edge[] {
     function edges(sources: LiveObject[], candidates: Program[], role: string): Edge[] {
       const exact = candidates.filter((one) => registered(one).includes(driver));
       const homes = plugins.filter((one) => registered(one).includes(driver)).map(({ object }) => object.namespace);
-      const byName = candidates.filter(({ object, aliases }) =>
-        mentionsAny([...aliases, object.namespace ?? ''], clues),
-      );
+      const fitOf = ({ object, aliases }: Program): number => {
+        const names = [...aliases, object.namespace ?? ''];
+        const isNamed = mentionsAny(names, clues) || mentionsAny(names, ['csi']);
+        // Some run the words together, as in "azuredisk".
+        return isNamed ? clues.filter((clue) => names.some((name) => name.includes(clue))).length : 0;
+      };
+      const byName = candidates.filter((one) => fitOf(one) > 0);
       const named = byName.length > 0 ? byName : candidates.filter(({ object }) => homes.includes(object.namespace));
-      const sure = exact.length > 0 ? exact : named;
+      // One vendor's drivers share some words of their names.
+      const best = Math.max(...named.map(fitOf));
+      const sure = exact.length > 0 ? exact : named.filter((one) => fitOf(one) === best);
+      const possible = sure.length === 0 ? candidates : exact.length === 0 && named.length > sure.length ? named : [];
       const edge = { from: sources, serves: true };
       const objectsOf = (some: Program[]): LiveObject[] => some.map(({ object }) => object);
-      return sure.length > 0
-        ? [{ ...edge, to: objectsOf(sure), evidence: 'controller', reason: `needs the ${role}` }]
-        : [{ ...edge, to: objectsOf(candidates), evidence: 'guess', reason: `may need the ${role}` }];
+      const found: Edge[] = [
+        { ...edge, to: objectsOf(sure), evidence: 'controller', reason: `needs the ${role}` },
+        { ...edge, to: objectsOf(possible), evidence: 'guess', reason: `may need the ${role}` },
+      ];
+      return found.filter(({ to }) => to.length > 0);
     }
     const objects = cluster.named(driver, undefined).filter(({ type }) => type.kind === 'CSIDriver');
     return [
