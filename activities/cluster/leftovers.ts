@@ -22,7 +22,7 @@ import { MINUTE } from '../../model/text/duration.js';
 import { listSome } from '../../model/text/text.js';
 import { valueAt } from '../../model/yaml/outline.js';
 import { readRights } from '../kubernetes/controllers.js';
-import { describeDisk, type RawVolume } from '../kubernetes/diagnosis/disks.js';
+import { describeDisk, isReleased, type RawVolume } from '../kubernetes/diagnosis/disks.js';
 import { attributionFor } from '../kubernetes/diagnosis/finalizers.js';
 import type { Inspector } from '../kubernetes/diagnosis/inspector.js';
 import { joinReadings } from '../kubernetes/reader.js';
@@ -56,7 +56,7 @@ async function releasedVolumes({ inspector, snapshot }: Search): Promise<Found[]
     const { policy, size = '', boundTo } = volume?.traits?.storage ?? {};
     const since = Date.parse(String(valueAt(raw, ['status', 'lastPhaseTransitionTime'])));
     const isBeingReclaimed = policy !== 'Retain' && inspector.now - since < MINUTE;
-    if (!volume || !['Released', 'Failed'].includes(phase) || isBeingReclaimed) return [];
+    if (!volume || !isReleased(raw) || isBeingReclaimed) return [];
     const outlook = isKept(volume)
       ? '--keep-data has kept it. The command has its provisioner destroy the data for good'
       : policy === 'Retain'

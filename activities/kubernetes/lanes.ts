@@ -1,17 +1,16 @@
-import { groupBy, reachable, unique } from '../../model/collections.js';
+import { groupBy, reachable } from '../../model/collections.js';
 import { isWorthNoting, placeOf } from '../../model/execution/arrivals.js';
 import { findMembers, mayBeHurried, type Member } from '../../model/execution/membership.js';
 import { decideNextAction, NO_ACTION, type NextAction } from '../../model/execution/next-action.js';
 import type { RoundPosition, RoundRequest } from '../../model/execution/rounds.js';
 import { findWaits } from '../../model/execution/waits.js';
-import { mayRefuse } from '../../model/impact/users.js';
 import { unservedIn, type Discovery } from '../../model/kubernetes/discovery.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
-import { isDefaultAccount, isNamespace } from '../../model/kubernetes/kinds.js';
-import { isTerminating, type LiveObject } from '../../model/kubernetes/objects.js';
+import { isNamespace } from '../../model/kubernetes/kinds.js';
+import type { LiveObject } from '../../model/kubernetes/objects.js';
 import { cascadeOf, cascadeParents } from '../../model/kubernetes/snapshot.js';
-import { isCertain, type Edge } from '../../model/order/edge.js';
+import { isNeed, type Edge } from '../../model/order/edge.js';
 import { viewCluster } from '../../model/order/facts.js';
 import { buildGraph } from '../../model/order/graph.js';
 import type { WaveOf } from '../../model/order/holding.js';
@@ -20,13 +19,12 @@ import type { Lane, PlannedObject } from '../../model/plan/plan.js';
 import { isAwaited } from '../../model/plan/scope.js';
 import { WAVES } from '../../model/plan/waves.js';
 import { findDisowned } from '../../model/prune/objects.js';
-import { MINUTE } from '../../model/text/duration.js';
 import { readArrivals, type Arrivals } from './arrivals.js';
 import { holdToPatterns } from './check-plan.js';
 import { readFacts } from './facts.js';
 import type { RememberingReader } from './memory.js';
+import { recheckUsers } from './recheck-users.js';
 import { readSnapshot, type SnapshotReading } from './snapshot.js';
-import { readUsers } from './users.js';
 
 export interface LaneReading {
   lane: Lane;
@@ -80,29 +78,6 @@ function needsFacts(request: RoundRequest, planned: readonly PlannedObject[], li
     const wave = waves.get(object.uid);
     return wave === undefined || wave < furthest || mayBeHurried(object, wave);
   });
-}
-
-/** Whether the planner's search for users still counts. */
-function isFresh({ arrivals }: RoundRequest): boolean {
-  return Date.now() - (arrivals?.requestedAt ?? 0) < MINUTE;
-}
-
-/** What may be deleted in this round, and may have gained a user since the plan was made. A prune looks for itself. */
-function dueForUsers(request: RoundRequest, membersOf: RoundReading['membersOf']): LiveObject[] {
-  const { plan, positions, options, prune } = request;
-  if (options.observeOnly || options.allowOutsideUsers || prune) return [];
-  const wasJustChecked = (lane: Lane | undefined, wave: number): boolean =>
-    isFresh(request) && !lane?.checksUsers && wave <= (lane?.first.wave ?? 0);
-  const lanes = positions.some(({ yields }) => yields)
-    ? plan.lanes.map((_, lane) => ({ lane, wave: WAVES.configuration - 1, revisit: true }))
-    : [];
-  return unique(
-    [...positions, ...lanes]
-      .filter(({ lane, wave, revisit }) => revisit || !wasJustChecked(plan.lanes[lane], wave))
-      .flatMap(({ lane, wave }) => membersOf(lane).filter((member) => member.wave <= wave))
-      .map(({ object }) => object)
-      .filter((object) => !isTerminating(object) && !isDefaultAccount(object)),
-  );
 }
 
 /** Reads the cluster afresh, checks the guards again, and decides what each lane does. Changes nothing. */
@@ -164,7 +139,7 @@ export async function readLanes(
     arrivals: objects,
     stops: [...reachable(objects, (object) => cascadeParents(object, snapshot, scope))],
   }));
-  const needing = new Set(graph.edges.filter((edge) => isCertain(edge) && !edge.made).flatMap(({ from }) => from));
+  const needing = new Set(graph.edges.filter(isNeed).flatMap(({ from }) => from));
   // A copy is put back for as long as its namespace lives, so it gets a turn only if it could not go later.
   const isIdleCopy = (object: LiveObject): boolean =>
     arrivals.copies.has(object.uid) && !(hasThirdPartyFinalizer(object) && needing.has(object));
@@ -179,18 +154,12 @@ export async function readLanes(
     ]),
   );
   const membersOf = (lane: number): Member[] => byLane.get(lane) ?? [];
-  const subjects = dueForUsers(request, membersOf).filter((object) => mayRefuse(object, vias.get(object.uid), options));
-  // Only a planner that could read everything has seen which kinds have users, and has looked where this worker cannot.
-  const wasBlind = plan.lanes.some(({ checksUsers }) => checksUsers);
-  const question = { scope, subjects, rules, behind: options.behind?.object.uid, kinds: wasBlind ? undefined : kinds };
-  const users = subjects.length > 0 ? await readUsers({ reader, discovery, snapshot }, question) : undefined;
-  if (users && !options.allowUnverified) await reader.confirmDenied(users.readFailures);
-  const breaking = users?.uses.filter(({ harm }) => harm === 'breaks');
+  const users = await recheckUsers({ reader, discovery, snapshot }, request, { scope, rules, kinds, vias, membersOf });
   const violations = findViolations(
     scope,
     snapshot,
     policy,
-    { breaking, blindSpots: (wasBlind || !isFresh(request)) && !options.allowUnverified ? users?.blindSpots : [] },
+    users,
     // One that was provisioned since holds nothing that its claim did not when that was confirmed.
     ({ uid, createdAt }, holder) =>
       !!plan.showsData &&
@@ -260,7 +229,7 @@ export async function readLanes(
     arrivals,
     lanes,
     readFailures: [...snapshot.readFailures, ...unserved],
-    unsearched: users?.readFailures ?? [],
+    unsearched: users.unsearched,
     edges: graph.edges,
     waveOf: waits.waveOf,
     membersOf,

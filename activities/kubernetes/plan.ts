@@ -110,8 +110,9 @@ async function planTargets(
   const view = { facts, rules, isAwaited: (object: LiveObject) => isAwaited(object, scope.get(object.uid)) };
   const cluster = viewCluster(new Set(scope.keys()), snapshot, discovery, view);
   const policy = { ...request.policy, overrideKeep: options.overrideKeep };
-  const mayBeBlind = request.hasOtherWorker || options.allowUnverified || options.allowOutsideUsers || options.cascade;
-  const blindSpots = mayBeBlind ? [] : outside.blindSpots;
+  const acceptsBlindSpots =
+    request.hasOtherWorker || options.allowUnverified || options.allowOutsideUsers || options.cascade;
+  const blindSpots = acceptsBlindSpots ? [] : outside.blindSpots;
   const plan = buildPlan({ scope, cluster, uses, blindSpots, bindings, options, policy, last: request.last });
   const unread = describeReadFailures(outside.readFailures).map(({ what }) => what);
   const mayMatter = !options.cascade || live.some((one) => mayRefuse(one, scope.get(one.uid), options));

@@ -2,7 +2,7 @@ import { hasSpec } from '../../clients/kubernetes/specs.js';
 import { unique, uniqueBy } from '../../model/collections.js';
 import { findBlindSpots, type BlindSpot } from '../../model/impact/blind-spots.js';
 import { findStranded, mayStrand, operatorsOf } from '../../model/impact/operators.js';
-import { findUses, isConfiguration, type Use } from '../../model/impact/users.js';
+import { findUses, type Use } from '../../model/impact/users.js';
 import { storedTypes, withEffectiveOwners, type Discovery } from '../../model/kubernetes/discovery.js';
 import type { ReadFailure } from '../../model/kubernetes/failures.js';
 import { hasThirdPartyFinalizer } from '../../model/kubernetes/finalizers.js';
@@ -10,6 +10,7 @@ import {
   grantsAccess,
   is,
   isAutoRecreated,
+  isConfiguration,
   isCustom,
   isDefaultAccount,
   isExtension,

@@ -3,6 +3,7 @@ import {
   holdsData,
   is,
   isAutoRecreated,
+  isConfiguration,
   isCustom,
   isExtension,
   isNamespace,
@@ -25,7 +26,7 @@ const REGISTERED = /^(nodes|leases\.coordination\.k8s\.io|(csinodes|volumeattach
 
 /** A controller that made it again would not give it the same contents. */
 export function holdsState(object: LiveObject): boolean {
-  return is(object, TYPES.secret) || is(object, TYPES.configMap) || holdsData(object);
+  return isConfiguration(object) || holdsData(object);
 }
 
 function hasFinished({ body, ...object }: Saved): boolean {

@@ -1,7 +1,14 @@
 import { groupBy } from '../collections.js';
 import { is, TYPES } from '../kubernetes/kinds.js';
 import { describe, refOf } from '../kubernetes/objects.js';
-import { accountKey, cluesFor, covers, mentionsAny, type Controllers, type Workload } from '../kubernetes/workloads.js';
+import {
+  accountKey,
+  cluesForDriver,
+  covers,
+  mentionsAny,
+  type Controllers,
+  type Workload,
+} from '../kubernetes/workloads.js';
 import { listSome } from '../text/text.js';
 import { describeHealth, type Attribution } from './attribution.js';
 
@@ -26,7 +33,7 @@ export function attributeDriver(
   const writers = workloads.filter(({ namespace, serviceAccount: name }) =>
     rights.get(accountKey({ namespace, name }))?.some((grant) => covers(grant, TYPES.volume, 'exact')),
   );
-  const clues = cluesFor(undefined, driver.split('/')).filter((word) => !['csi', 'driver', 'storage'].includes(word));
+  const clues = cluesForDriver(driver.split('/'));
   const fitting = ({ aliases, namespace = '' }: Workload): string[] =>
     clues.filter((clue) => mentionsAny([...aliases, namespace], [clue]));
   // A driver's sidecars and its node plugin may share one account.

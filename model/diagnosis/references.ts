@@ -1,4 +1,4 @@
-import { is, isCustom, isNamespace, projectOf, TYPES } from '../kubernetes/kinds.js';
+import { is, isConfiguration, isCustom, isNamespace, isSameProject, TYPES } from '../kubernetes/kinds.js';
 import { resourceName, type LiveObject, type ResourceType } from '../kubernetes/objects.js';
 import { indexNames } from '../order/facts.js';
 import { likeness, resolve } from '../order/resolve.js';
@@ -9,12 +9,8 @@ const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 const NOT_NEEDED = /\b(write|publish)[A-Z]|\b(remoteRef|healthChecks|patches|ignoreDifferences)\b/;
 const CLOUD_PARAMETER = /\b(for|init)Provider\b/;
 
-function isData(type: ResourceType): boolean {
-  return is({ type }, TYPES.secret) || is({ type }, TYPES.configMap);
-}
-
 function isKin(one: ResourceType, other: ResourceType): boolean {
-  return isCustom({ type: one }) && isCustom({ type: other }) && projectOf(one) === projectOf(other);
+  return isSameProject({ type: one }, { type: other });
 }
 
 /** How many labels two API groups share, from the right. */
@@ -52,12 +48,15 @@ export function kindsMeant(
     return served.filter((type) => resourceName(type) === 'appprojects.argoproj.io');
   if (form !== 'ref' && (form !== 'name' || CLOUD_PARAMETER.test(field))) return [];
   const plausible = served.filter((type) =>
-    isData(type) ? noun.includes(type.kind.toLowerCase()) : form === 'ref' && isKin(source, type),
+    isConfiguration({ type }) ? noun.includes(type.kind.toLowerCase()) : form === 'ref' && isKin(source, type),
   );
   const alike = withHighest(plausible, (type) => likeness(noun, type.kind));
   // Each of Crossplane's providers has a ProviderConfig of its own.
   const nearest = withHighest(alike, (type) => closeness(source, type));
-  return [...alike.filter(isData), ...nearest.sort((a, b) => a.kind.length - b.kind.length)];
+  return [
+    ...alike.filter((type) => isConfiguration({ type })),
+    ...nearest.sort((a, b) => a.kind.length - b.kind.length),
+  ];
 }
 
 /** The kinds whose objects could hold this one by naming it, the likeliest first. */

@@ -3,7 +3,7 @@ import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { grantsAccess, isAutoRecreated, isNamespace, isWorkload } from '../kubernetes/kinds.js';
 import { isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { cascadeParents, cascadeOf, isReclaimed, type ClusterSnapshot } from '../kubernetes/snapshot.js';
-import { holds, isCertain } from '../order/edge.js';
+import { holds, isNeed } from '../order/edge.js';
 import type { Graph } from '../order/graph.js';
 import { needsOf } from '../order/holding.js';
 import { assignPositions } from '../order/positions.js';
@@ -102,13 +102,7 @@ export function findMembers(
   });
   const skipped = exclusions.skipped.flatMap((uid) => snapshot.find(uid) ?? []);
   const unseen = planned.filter(({ uid }) => exclusions.skipped.includes(uid) && !snapshot.find(uid));
-  const needed =
-    skipped.length > 0
-      ? needsOf(
-          graph.edges.filter((edge) => isCertain(edge) && !edge.made),
-          skipped,
-        )
-      : [];
+  const needed = skipped.length > 0 ? needsOf(graph.edges.filter(isNeed), skipped) : [];
   const staying = findStaying(
     [...adopted, ...skipped, ...needed, ...findExcluded(members, unseen, lanes, exclusions)],
     snapshot,

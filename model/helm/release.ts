@@ -1,4 +1,4 @@
-import { is, TYPES } from '../kubernetes/kinds.js';
+import { isConfiguration } from '../kubernetes/kinds.js';
 import { HELM_NAMESPACE, HELM_RELEASE } from '../kubernetes/markers.js';
 import type { Address, LiveObject, ObjectIdentity } from '../kubernetes/objects.js';
 
@@ -32,7 +32,7 @@ export interface HookStatus {
 /** The release whose revision a Secret or a ConfigMap stores. */
 export function releaseStoredIn(object: LiveObject): ReleaseName | undefined {
   const { labels, namespace, name } = object;
-  const isRecord = (is(object, TYPES.secret) || is(object, TYPES.configMap)) && labels.owner === 'helm';
+  const isRecord = isConfiguration(object) && labels.owner === 'helm';
   return isRecord && namespace && labels.name && name.startsWith('sh.helm.release.v1.')
     ? { namespace, name: labels.name }
     : undefined;

@@ -1,6 +1,6 @@
 import { groupBy, unique, uniqueBy } from '../collections.js';
 import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
-import { is, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
+import { is, isConfiguration, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { ancestorsOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
 import { mentionsAny, shareAlias } from '../kubernetes/workloads.js';
@@ -25,10 +25,6 @@ export interface Use {
   reason: string;
   /** `uses`: it is certain, and the user can do without. Only what `breaks` refuses a plan. */
   harm: 'breaks' | 'uses' | 'guess';
-}
-
-export function isConfiguration(object: LiveObject): boolean {
-  return is(object, TYPES.secret) || is(object, TYPES.configMap);
 }
 
 function harmOf({ facts }: Cluster, edge: Edge, user: LiveObject, needed: LiveObject): Use['harm'] | undefined {

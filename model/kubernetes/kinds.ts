@@ -87,6 +87,10 @@ export function projectOf({ group }: ResourceType): string {
     .join('.');
 }
 
+export function isSameProject(one: Typed, other: Typed): boolean {
+  return isCustom(one) && isCustom(other) && projectOf(one.type) === projectOf(other.type);
+}
+
 export function shortNameOf(builtInPlural: string): string | undefined {
   return SHORT_NAMES.get(builtInPlural);
 }
@@ -104,6 +108,10 @@ export function isWorkload({ type }: Typed): boolean {
 /** Extends the API server, and may call a Service to do so. */
 export function isExtension(object: Typed): boolean {
   return object.type.group === ADMISSION || is(object, TYPES.crd) || is(object, TYPES.apiService);
+}
+
+export function isConfiguration(object: Typed): boolean {
+  return is(object, TYPES.secret) || is(object, TYPES.configMap);
 }
 
 export function isSnapshot({ type }: Typed): boolean {

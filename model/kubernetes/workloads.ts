@@ -60,6 +60,11 @@ export function cluesFor(type: ResourceType | undefined, finalizers: readonly st
   return [...ofKind, ...finalizers.map((finalizer) => finalizer.split('/')[0] ?? '')].flatMap(wordsOf);
 }
 
+/** The words of a storage driver's names that tell it from other drivers. */
+export function cluesForDriver(names: readonly string[]): string[] {
+  return cluesFor(undefined, names).filter((word) => !['csi', 'driver', 'storage'].includes(word));
+}
+
 export function mentionsAny(names: readonly string[], clues: readonly string[]): boolean {
   return names.some((name) => wordsOf(name).some((word) => clues.includes(word)));
 }

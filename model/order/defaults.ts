@@ -13,7 +13,7 @@ import {
 import { isCopy } from '../kubernetes/copies.js';
 import { resourceName, type LiveObject } from '../kubernetes/objects.js';
 import type { WaveName } from '../plan/waves.js';
-import { isCertain, type Edge } from './edge.js';
+import { isCertain, isNeed, type Edge } from './edge.js';
 import type { Cluster } from './facts.js';
 
 /** What an object is, and so the wave in which it goes where nothing more is known. `copies` go with their namespace. */
@@ -56,9 +56,7 @@ export function classify(cluster: Cluster, operators: readonly LiveObject[], edg
   const installers = withOwners([...operators, ...workloads.filter(({ name }) => OPERATOR_NAME.test(name))]);
   const operating = reachable(operators, ({ uid }) => snapshot.ownedBy(uid));
   const needed = new Set(edges.filter(isCertain).flatMap(({ to }) => to));
-  const needing = new Set(
-    edges.filter((edge) => isCertain(edge) && !edge.made && edge.to.some(isPlanned)).flatMap(({ from }) => from),
-  );
+  const needing = new Set(edges.filter((edge) => isNeed(edge) && edge.to.some(isPlanned)).flatMap(({ from }) => from));
   const leading = new Set(edges.filter(({ made }) => made).flatMap(({ to }) => to));
 
   function customClass(object: LiveObject): WaveName {

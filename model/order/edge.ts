@@ -52,6 +52,11 @@ export function isCertain(edge: Edge): boolean {
   return holds(edge) && edge.evidence !== 'guess';
 }
 
+/** `from` surely needs `to`, and did not merely make it. */
+export function isNeed(edge: Edge): boolean {
+  return isCertain(edge) && !edge.made;
+}
+
 /** Makes one edge of all that say the same about the same object. */
 export function mergeEdges(edges: Iterable<Edge>): Edge[] {
   const merged = new Map<LiveObject, Map<string, Edge & { from: LiveObject[] }>>();

@@ -1,4 +1,4 @@
-import { is, isCustom, isNamespace, projectOf, TYPES } from '../kubernetes/kinds.js';
+import { isConfiguration, isCustom, isNamespace, isSameProject } from '../kubernetes/kinds.js';
 import type { LiveObject } from '../kubernetes/objects.js';
 import type { Names } from './facts.js';
 import { wordsOf, type Reference } from './spec.js';
@@ -9,10 +9,6 @@ export function likeness(noun: string, kind: string): number {
   const spellings = [noun, noun.replace(/s$/, ''), noun.replace(/es$/, ''), noun.replace(/ies$/, 'y')];
   const first = words.findIndex((_, index) => spellings.some((one) => one.endsWith(words.slice(index).join(''))));
   return first < 0 ? 0 : words.length - first;
-}
-
-export function isSameProject(one: LiveObject, other: LiveObject): boolean {
-  return isCustom(one) && isCustom(other) && projectOf(one.type) === projectOf(other.type);
 }
 
 function likeliest(source: LiveObject, reference: Reference, candidates: readonly LiveObject[]): LiveObject[] {
@@ -50,8 +46,9 @@ export function resolve(
   if (targets.length > 0 || !isCustom(source) || kind !== undefined) return { targets, isGuess };
 
   const isKin = (object: LiveObject): boolean => object !== source && isSameProject(source, object);
-  const isData = (object: LiveObject): boolean => is(object, TYPES.secret) || is(object, TYPES.configMap);
-  const namesakes = near.filter((object) => (form !== 'bare' && isKin(object)) || (form === 'ref' && isData(object)));
+  const namesakes = near.filter(
+    (object) => (form !== 'bare' && isKin(object)) || (form === 'ref' && isConfiguration(object)),
+  );
   if (namesakes.length > 0) return { targets: namesakes, isGuess: form !== 'ref' || namesakes.length > 1 };
   // An operator may keep such objects in its own namespace, as Argo CD does with projects.
   const far =

@@ -3,7 +3,7 @@ import { describe } from '../kubernetes/objects.js';
 import { annotatedWave } from '../plan/waves.js';
 import { clip, listSome } from '../text/text.js';
 import type { Step } from './cycles.js';
-import { isCertain } from './edge.js';
+import { isNeed } from './edge.js';
 import type { Cluster } from './facts.js';
 import { statedNeedsOf } from './needs.js';
 import { findStated } from './relations/statements.js';
@@ -24,15 +24,13 @@ function describeCycle(cycle: readonly Step[]): string {
 
 /** Where the order cannot do, or does not know, what the objects say. */
 export function orderWarnings(cluster: Cluster, { graph, positions }: Order): string[] {
-  const overruled = graph.edges
-    .filter((edge) => isCertain(edge) && !edge.made)
-    .flatMap((edge) =>
-      edge.to.flatMap((to) => {
-        const wave = annotatedWave(to);
-        const from = wave === undefined ? undefined : edge.from.find((one) => (positions.get(one) ?? wave) > wave);
-        return from ? [describeStep({ from, to, edge })] : [];
-      }),
-    );
+  const overruled = graph.edges.filter(isNeed).flatMap((edge) =>
+    edge.to.flatMap((to) => {
+      const wave = annotatedWave(to);
+      const from = wave === undefined ? undefined : edge.from.find((one) => (positions.get(one) ?? wave) > wave);
+      return from ? [describeStep({ from, to, edge })] : [];
+    }),
+  );
   const dangling = cluster.planned.flatMap((source) => {
     const { needs, malformed } = statedNeedsOf(source);
     return [

@@ -6,7 +6,7 @@ import { annotatedWave, LAST_WAVES } from '../plan/waves.js';
 import { listSome, plural } from '../text/text.js';
 import type { Step } from './cycles.js';
 import { isLoadBalancer } from './defaults.js';
-import { holds, isCertain, isOwnership, rankOf } from './edge.js';
+import { holds, isNeed, isOwnership, rankOf } from './edge.js';
 import type { Graph } from './graph.js';
 import type { Positions } from './positions.js';
 
@@ -42,7 +42,7 @@ export function phraseFor({ classes, isAwaited }: Graph, object: LiveObject): st
 /** By position: what each wave holds, and which kinds of earlier waves need some of it. */
 export function captionsOf({ graph, positions }: Order): Map<number, string> {
   const needers = new Map<number, { kinds: Set<string>; needed: Set<LiveObject> }>();
-  for (const edge of graph.edges.filter((one) => isCertain(one) && !one.made)) {
+  for (const edge of graph.edges.filter(isNeed)) {
     for (const [wave, targets] of groupBy(edge.to, (one) => positions.get(one) ?? -Infinity)) {
       const earlier = edge.from.filter((one) => (positions.get(one) ?? -Infinity) < wave);
       if (earlier.length === 0) continue;

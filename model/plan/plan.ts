@@ -10,6 +10,11 @@ import { WAVES } from './waves.js';
 /** Why an object is in a plan. */
 export type Inclusion = 'target' | 'content' | 'owned' | 'dependant' | 'inventory' | 'reclaimed';
 
+/** Whether the caller asked for an object, as against one that only goes along. */
+export function isAskedFor({ via }: { via?: string }): boolean {
+  return via === 'target' || via === 'dependant';
+}
+
 export interface PlannedObject extends ObjectIdentity {
   /** An index into the plan's lanes. */
   lane: number;

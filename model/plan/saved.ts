@@ -10,6 +10,7 @@ import { inKeyOrder } from '../yaml/outline.js';
 import { QUOTING } from '../yaml/schemas.js';
 import { hashOf } from './digest.js';
 import type { Refusal } from './guards.js';
+import { isAskedFor } from './plan.js';
 import type { Plan } from './planner.js';
 import { LAST_WAVES, waveName } from './waves.js';
 
@@ -129,7 +130,7 @@ export function formatSavedPlan(
   const objects = [...plan.order.positions].flatMap(([object, position]) => {
     const { type, namespace, name, uid } = object;
     const via = ofReleases.has(uid) ? 'release' : (planned.get(uid)?.via ?? 'target');
-    if (via !== 'target' && via !== 'dependant' && isChurn(object, uids)) return [];
+    if (!isAskedFor({ via }) && isChurn(object, uids)) return [];
     const wave = waveName(position === LAST_WAVES.records ? position : Math.floor(position));
     return { resource: resourceName(type), namespace, name, wave, via, uid: serverUid(object) };
   });

@@ -16,7 +16,7 @@ import { proveRequests } from '../../workers/local/owner/client.js';
 import type { StateOwner } from '../../workers/local/owner/key.js';
 import { hasLocalHistory, joinLocalServer } from '../../workers/local/server.js';
 import { checkStateSpace } from '../../workers/local/state-directory.js';
-import { clusterFlags, type ClusterFlags } from '../requests/cluster.js';
+import { clusterFlags, ownFlags, type ClusterFlags } from '../requests/cluster.js';
 import { findTeardown } from './find-teardown.js';
 import type { TemporalFlags } from './options.js';
 import { asInvoked, say } from './output.js';
@@ -143,11 +143,6 @@ async function checkNamedCluster(flags: TemporalFlags, config: Config, cluster: 
   if (named === undefined || named === cluster) return;
   const flag = flags.clusterId ? '--cluster-id' : flags.context ? '--context' : '--kubeconfig';
   throw new UsageError(`The teardown belongs to cluster ${cluster}, and ${flag} names cluster ${named}.`);
-}
-
-/** Without the config, a suggested teardown would run without its guards. */
-function ownFlags(given: ClusterFlags): string[] {
-  return [...clusterFlags(given), ...(given.config ? ['--config', given.config] : [])];
 }
 
 /** In local mode a suggested decision may become the worker, so it needs the same cluster, user and config. */

@@ -71,3 +71,8 @@ export function clusterFlags(flags: ClusterFlags): string[] {
     ...impersonationFlags(flags),
   ];
 }
+
+/** Without the config, a suggested teardown would run without its guards. */
+export function ownFlags(given: ClusterFlags): string[] {
+  return [...clusterFlags(given), ...(given.config ? ['--config', given.config] : [])];
+}

@@ -12,6 +12,7 @@ import type { TeardownRequest } from '../../model/execution/protocol.js';
 import { declaredType } from '../../model/kubernetes/discovery.js';
 import type { ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
+import { isAskedFor } from '../../model/plan/plan.js';
 import type { Entry } from '../../model/report/record-entries.js';
 import type { DecisionName } from '../../model/report/decision-record.js';
 import type { Report } from '../../model/report/report.js';
@@ -47,7 +48,7 @@ export async function checkMayContinue(
   releases: readonly string[] = [],
 ): Promise<Refusal[]> {
   const pending = await readPending(client, kube, report);
-  const asked = pending.filter(({ via }) => via === 'target' || via === 'dependant');
+  const asked = pending.filter(isAskedFor);
   // Where no plan names targets, as in a cleanup or a sweep, all that is pending is the subject.
   const subjects = asked.length > 0 ? asked : pending;
   const mirrors = (await readInput<Partial<TeardownRequest>>(client, report.id))?.plan?.lanes;

@@ -7,7 +7,7 @@ import { groupBy } from '../../model/collections.js';
 import { homeOf, isNamespace, TYPES } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type LiveObject, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
-import type { Lane } from '../../model/plan/plan.js';
+import { isAskedFor, type Lane } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 
 /** One refusal for each kind and namespace in which the caller lacks the verb. */
@@ -53,9 +53,7 @@ export async function checkCallerRights(
   plan: Pick<Plan, 'objects'> & Partial<Plan>,
   releases?: readonly string[],
 ): Promise<Refusal[]> {
-  const asked = plan.objects
-    .filter(({ via }) => via === 'target' || via === 'dependant')
-    .map((object) => asDeleted(object, plan.lanes));
+  const asked = plan.objects.filter(isAskedFor).map((object) => asDeleted(object, plan.lanes));
   const patched = [
     ...(plan.drain ? asked.filter(isApplier) : []),
     ...(plan.impact?.volumes ?? []).flatMap(({ kept, object }) =>

@@ -2,6 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { codeOf, fileErrorCause, UsageError } from '../../model/errors.js';
 import { parseResourceName, resourceName, type Address } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
+import { isAskedFor } from '../../model/plan/plan.js';
 import type { Plan } from '../../model/plan/planner.js';
 import {
   digestOf,
@@ -86,14 +87,12 @@ async function findSavedTargets(cluster: Cluster, { flags, objects, target, dige
   // The cluster's ID has been checked, and each kubeconfig has its own name for it.
   if (flags.wholeCluster) return (await parseTargets([], { ...flags, wholeCluster: kube.access.cluster }))(cluster);
   const served = new Map(discovery.types.map(({ type }) => [resourceName(type), type]));
-  const addresses = objects
-    .filter(({ via }) => via === 'target' || via === 'dependant')
-    .map(({ resource, namespace, name }): Address => {
-      checkNamespace(namespace, 'The saved plan');
-      const { plural, group } = parseResourceName(checkName(resource, 'The saved plan'));
-      const unserved = { group, version: 'v1', kind: plural, plural, namespaced: !!namespace };
-      return { type: served.get(resource) ?? unserved, namespace, name: checkName(name, 'The saved plan') };
-    });
+  const addresses = objects.filter(isAskedFor).map(({ resource, namespace, name }): Address => {
+    checkNamespace(namespace, 'The saved plan');
+    const { plural, group } = parseResourceName(checkName(resource, 'The saved plan'));
+    const unserved = { group, version: 'v1', kind: plural, plural, namespaced: !!namespace };
+    return { type: served.get(resource) ?? unserved, namespace, name: checkName(name, 'The saved plan') };
+  });
   const named = await findNamed(cluster, addresses, target, digest);
   if (!flags.helmRelease) return named;
   const releases = await (await parseTargets([], flags))(cluster);

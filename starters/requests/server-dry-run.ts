@@ -9,7 +9,7 @@ import { classify } from '../../model/kubernetes/failures.js';
 import { isCustom } from '../../model/kubernetes/kinds.js';
 import { describe, refOf, resourceName, type ObjectIdentity } from '../../model/kubernetes/objects.js';
 import type { Refusal } from '../../model/plan/guards.js';
-import type { Inclusion } from '../../model/plan/plan.js';
+import { isAskedFor, type Inclusion } from '../../model/plan/plan.js';
 import { clip, listSome } from '../../model/text/text.js';
 
 /** Sends each DELETE with dryRun=All, and says which of them the API server turns down. */
@@ -31,7 +31,7 @@ export async function dryRunDeletes(
       if (failure.class === 'done' || failure.class === 'waiting') return;
       if (failure.class !== 'permanent') throw error;
       // The caller needs no right to delete what only goes along.
-      const goesAlong = object.via !== undefined && object.via !== 'target' && object.via !== 'dependant';
+      const goesAlong = object.via !== undefined && !isAskedFor(object);
       if (goesAlong && failure.obstacle === 'forbidden') denied.push(object);
       else refused.set(object, clip(messageOf(error), 400).replace(/\.$/, ''));
     }

@@ -32,6 +32,10 @@ export const ATTACHMENTS = {
   plural: 'volumeattachments',
 };
 
+export function isReleased({ status }: RawVolume): boolean {
+  return status?.phase === 'Released' || status?.phase === 'Failed';
+}
+
 export function driverOf({ spec, metadata: { annotations = {} } }: RawVolume): string | undefined {
   return (
     spec.csi?.driver ?? annotations['pv.kubernetes.io/migrated-to'] ?? annotations['pv.kubernetes.io/provisioned-by']

@@ -1,4 +1,4 @@
-import type { RawObject } from '../../../clients/kubernetes/raw.js';
+import { addressesOf } from '../../../clients/kubernetes/traits.js';
 import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { ownFinalizerPending } from '../../../model/diagnosis/own-finalizers.js';
 import { leakOf } from '../../../model/diagnosis/well-known.js';
@@ -21,13 +21,9 @@ import type { Inspector } from './inspector.js';
 import { keepDisk } from './reclaim.js';
 import { claimOf } from './volumes.js';
 
-interface RawService extends RawObject {
-  status?: { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } };
-}
-
 async function loadBalancerPending(inspector: Inspector, service: LiveObject, finalizer: string): Promise<Finding> {
-  const [raw, warnings] = await Promise.all([inspector.bodyOf<RawService>(service), warningsAbout(inspector, service)]);
-  const addresses = (raw?.status?.loadBalancer?.ingress ?? []).flatMap(({ ip, hostname }) => hostname ?? ip ?? []);
+  const [raw, warnings] = await Promise.all([inspector.bodyOf(service), warningsAbout(inspector, service)]);
+  const addresses = raw ? addressesOf(raw) : [];
   const unknown = raw ? ', which has no address on record' : ', whose address could not be read';
   const where = addresses.length > 0 ? ` at ${clip(listSome(addresses, 4), 300)}` : unknown;
   return {

@@ -2,7 +2,7 @@ import type { Finding } from '../../../model/diagnosis/blockers.js';
 import { quoteStatus } from '../../../model/diagnosis/conditions.js';
 import { drastic, teardownOf } from '../../../model/diagnosis/remedies.js';
 import { SNAPSHOT_SOURCE } from '../../../model/kubernetes/finalizers.js';
-import { is, isNamespace, TYPES } from '../../../model/kubernetes/kinds.js';
+import { isConfiguration, isNamespace } from '../../../model/kubernetes/kinds.js';
 import { describe, isTerminating, refOf, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { listSome } from '../../../model/text/text.js';
 import type { Inspector } from './inspector.js';
@@ -12,7 +12,7 @@ const MOST_NAMED = 3;
 
 /** A Secret and a ConfigMap hold only data, and a namespace's conditions are quoted with its contents. */
 function hasOwnWords(object: LiveObject): boolean {
-  return !is(object, TYPES.secret) && !is(object, TYPES.configMap) && !isNamespace(object);
+  return !isConfiguration(object) && !isNamespace(object);
 }
 
 /** Adds what the waiting object says itself, what it has lost, and what holds it. */

@@ -4,15 +4,11 @@ import { isSnapshot } from '../../../model/kubernetes/kinds.js';
 import { describe, type LiveObject } from '../../../model/kubernetes/objects.js';
 import { isReclaimed } from '../../../model/kubernetes/snapshot.js';
 import type { Descend } from './chain.js';
-import { describeDisk, driverOf, inspectDriver, type RawVolume } from './disks.js';
+import { describeDisk, driverOf, inspectDriver, isReleased, type RawVolume } from './disks.js';
 import type { Inspector } from './inspector.js';
 import { diagnoseReadFailures } from './read-failures.js';
 import { claimOf, followUsers } from './volumes.js';
 import { findDeadWebhook } from './webhooks.js';
-
-function isReleased({ status }: RawVolume): boolean {
-  return status?.phase === 'Released' || status?.phase === 'Failed';
-}
 
 export function keepDisk(volume: LiveObject, raw: RawVolume | undefined): Remedy {
   const risk = `Keeps ${describeDisk(raw)}, with its data and its cost. Nothing will delete it.`;

@@ -1,6 +1,6 @@
 import { groupBy, reachable, unique } from '../../collections.js';
 import { hasThirdPartyFinalizer } from '../../kubernetes/finalizers.js';
-import { is, isCustom, isNamespace, isWorkload, TYPES } from '../../kubernetes/kinds.js';
+import { is, isConfiguration, isCustom, isNamespace, isWorkload } from '../../kubernetes/kinds.js';
 import { groupOf, resourceName, type Address, type LiveObject } from '../../kubernetes/objects.js';
 import { accountKey, cluesFor, covers, mentionsAny, reaches, type Grant } from '../../kubernetes/workloads.js';
 import { isNetworkPolicy, needsController } from '../defaults.js';
@@ -111,8 +111,7 @@ export function controllerNeeds(cluster: Cluster, workloads: readonly LiveObject
   const find = ({ type, name, namespace }: Address): LiveObject[] =>
     cluster.named(name, namespace).filter((one) => is(one, type));
   const bindings = groupBy(facts.rights.bindings, ({ account }) => accountKey(account));
-  const isSetting = (one: LiveObject): boolean =>
-    is(one, TYPES.secret) || is(one, TYPES.configMap) || isNetworkPolicy(one);
+  const isSetting = (one: LiveObject): boolean => isConfiguration(one) || isNetworkPolicy(one);
   // One with a finalizer may be waiting for this very controller.
   const settings = groupBy(
     workloads.length === 0 ? [] : planned.filter((one) => isSetting(one) && !hasThirdPartyFinalizer(one)),

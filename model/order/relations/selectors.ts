@@ -1,12 +1,12 @@
 import { groupBy, reachable } from '../../collections.js';
 import { selects } from '../../kubernetes/admission.js';
 import { hasThirdPartyFinalizer } from '../../kubernetes/finalizers.js';
-import { is, isCustom, isWorkload, projectOf, TYPES } from '../../kubernetes/kinds.js';
-import { resourceName, type LiveObject } from '../../kubernetes/objects.js';
+import { is, isConfiguration, isCustom, isSameProject, isWorkload, projectOf } from '../../kubernetes/kinds.js';
+import { resourceName } from '../../kubernetes/objects.js';
 import { isNetworkPolicy } from '../defaults.js';
 import type { Edge } from '../edge.js';
 import type { Cluster } from '../facts.js';
-import { isSameProject, likeness } from '../resolve.js';
+import { likeness } from '../resolve.js';
 
 /** A custom resource needs what it selects among the kinds of its own project, and the Secrets that it selects. */
 export function selectors({ planned, snapshot, facts }: Cluster): Edge[] {
@@ -15,8 +15,7 @@ export function selectors({ planned, snapshot, facts }: Cluster): Edge[] {
     .filter(([source]) => isCustom(source) && !isNetworkPolicy(source))
     .flatMap(([source, spec]) => spec.selectors.map((use) => ({ ...use, source })));
   if (uses.length === 0) return [];
-  const isData = (one: LiveObject): boolean => is(one, TYPES.secret) || is(one, TYPES.configMap);
-  const selectable = planned.filter((one) => isCustom(one) || isData(one));
+  const selectable = planned.filter((one) => isCustom(one) || isConfiguration(one));
   const byProject = groupBy(selectable, ({ type }) => projectOf(type));
   const byLabel = groupBy(
     selectable.flatMap((object) => Object.entries(object.labels).map((label) => ({ object, label: label.join('=') }))),
@@ -38,7 +37,7 @@ export function selectors({ planned, snapshot, facts }: Cluster): Edge[] {
         selects(selector, one.labels),
     );
     const named = selected.filter(
-      (one) => (isData(one) || isSameProject(source, one)) && likeness(noun, one.type.kind) > 0,
+      (one) => (isConfiguration(one) || isSameProject(source, one)) && likeness(noun, one.type.kind) > 0,
     );
     // A selector of pods also matches whatever else has the application's labels.
     const isForPods =

@@ -2,7 +2,7 @@ import { groupBy } from '../../collections.js';
 import { is, isCustom, isWorkload, TYPES } from '../../kubernetes/kinds.js';
 import type { LiveObject } from '../../kubernetes/objects.js';
 import { isReclaimed } from '../../kubernetes/snapshot.js';
-import { cluesFor, covers, mentionsAny } from '../../kubernetes/workloads.js';
+import { cluesForDriver, covers, mentionsAny } from '../../kubernetes/workloads.js';
 import type { Edge } from '../edge.js';
 import type { Cluster } from '../facts.js';
 import { programsOf, type Program } from './controllers.js';
@@ -31,7 +31,7 @@ export function storage(cluster: Cluster): Edge[] {
 
   return [...groupBy(uses, ({ driver }) => driver)].flatMap(([driver, users]): Edge[] => {
     const from = users.map(({ object }) => object);
-    const clues = cluesFor(undefined, [driver]).filter((word) => !['csi', 'driver', 'storage'].includes(word));
+    const clues = cluesForDriver([driver]);
     function edges(sources: LiveObject[], candidates: Program[], role: string): Edge[] {
       const exact = candidates.filter((one) => registered(one).includes(driver));
       const homes = plugins.filter((one) => registered(one).includes(driver)).map(({ object }) => object.namespace);

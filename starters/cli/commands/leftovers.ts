@@ -5,7 +5,7 @@ import { createRememberingReader } from '../../../activities/kubernetes/memory.j
 import { describeReadFailures } from '../../../model/kubernetes/failures.js';
 import { describe } from '../../../model/kubernetes/objects.js';
 import { plural, shellCommand } from '../../../model/text/text.js';
-import { clusterFlags, openCluster, readConfig } from '../../requests/cluster.js';
+import { clusterFlags, openCluster, ownFlags, readConfig } from '../../requests/cluster.js';
 import type { CommonFlags } from '../options.js';
 import { asInvoked, indent, print } from '../output.js';
 import { describeUnverified } from '../views/blockers.js';
@@ -16,10 +16,7 @@ export async function run(_words: string[], flags: CommonFlags): Promise<number>
   const { kube, discovery, config } = await openCluster(flags, await readConfig(flags));
   const snapshot = await readCluster({ reader: createRememberingReader(kube), discovery }, true);
   const inspector = { ...createInspector(kube, discovery, config.controllers), inWorker: false };
-  const same = ([program]: readonly string[]): string[] => [
-    ...clusterFlags(flags),
-    ...(flags.config && program === 'teardown' ? ['--config', flags.config] : []),
-  ];
+  const same = ([program]: readonly string[]): string[] => (program === 'teardown' ? ownFlags : clusterFlags)(flags);
   const leftovers = (await findLeftovers(inspector, snapshot)).map((one) => ({
     ...one,
     remove: asInvoked(shellCommand([...one.remove, ...same(one.remove)])),
