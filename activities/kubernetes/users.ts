@@ -92,13 +92,14 @@ export async function readUsers(
   ];
   const clues = programs.length > 0 ? storedTypes(discovery).flatMap((type) => cluesFor(type, [])) : [];
   const mayBeOperator =
+    (programs.length > 0 && rights.readFailures.length > 0) ||
     rights.grants.some(
       ({ account, sources }) =>
         places.has(account.namespace) || accounts.has(accountKey(account)) || sources?.some((uid) => uids.has(uid)),
     ) ||
     programs.some(
       ({ name, namespace }) =>
-        mentionsAny([name], [...clues, 'csi']) ||
+        mentionsAny([name], clues) ||
         rules?.controllers.some((one) => one.name === name && one.namespace === namespace),
     );
   const workloads =

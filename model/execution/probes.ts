@@ -69,12 +69,12 @@ function isUnsettled({ position, action, members, findings }: Parked['lanes'][nu
     !explained.has(uid) &&
     parked.now < (deletedAt ? Date.parse(deletedAt) : (position.progressAt ?? parked.now)) + parked.patienceMs + SECOND;
   return (
-    // A controller's rights can come back through any role.
+    // A controller's rights, or the worker's, can come back through any role.
     findings.some(
       ({ cause, subject }) => cause === 'recreated' || (cause === 'forbidden' && isLockedOut(subject.uid)),
     ) ||
     action.swept.length > 0 ||
-    action.violations.some(({ guard }) => guard === 'not-expired') ||
+    action.violations.some(({ guard }) => guard === 'not-expired' || guard === 'unreadable') ||
     [...action.awaited, ...members.map(({ object }) => object).filter(isTerminating)].some(hasTimeLeft)
   );
 }

@@ -2,7 +2,7 @@ import { groupBy } from '../collections.js';
 import type { ReadFailure } from '../kubernetes/failures.js';
 import { is, isCustom, TYPES } from '../kubernetes/kinds.js';
 import { describe, resourceName, type LiveObject, type ResourceType } from '../kubernetes/objects.js';
-import { cluesFor, covers, mentionsAny, type Grant, type Workload } from '../kubernetes/workloads.js';
+import { covers, mentionsAny, type Grant, type Workload } from '../kubernetes/workloads.js';
 import { OPERATOR_NAME } from '../order/defaults.js';
 import type { OrderRules } from '../order/facts.js';
 import { listSome } from '../text/text.js';
@@ -41,6 +41,7 @@ export function findBlindSpots(
   const failures = groupBy(readFailures, ({ resource }) => resource);
   const unlisted = types.filter((type) => failures.has(resourceName(type)));
   const areRightsHidden = failures.has(resourceName(TYPES.clusterRoleBinding));
+  const isNamed = (one: Operator): boolean => looksLikeController(one.workload) || isConfigured(one, rules);
 
   function unseenGrants({ grants }: Operator, type: ResourceType): Grant[] {
     const places = (failures.get(resourceName(type)) ?? []).map(({ namespace }) => namespace);
@@ -52,32 +53,25 @@ export function findBlindSpots(
   }
 
   function mayServe(operator: Operator, type: ResourceType): boolean {
-    const { workload, grants } = operator;
+    const { workload } = operator;
     const isVolume = is({ type }, TYPES.volume);
     // A CSI node plugin needs no rights, and a pod can name its driver without a volume.
     if (workload.plugins.length > 0 && (isVolume || is({ type }, TYPES.pod))) return true;
-    const isNamed = looksLikeController(workload) || isConfigured(operator, rules);
+    if (unseenGrants(operator, type).length === 0)
+      return isVolume && areRightsHidden && mentionsAny(workload.aliases, ['csi']);
     // Any application may write built-in kinds.
-    if (unseenGrants(operator, type).length > 0)
-      return (isNamed || isVolume || isCustom({ type })) && mayStrand(operator, type, rules);
-    // A name has to do where rights cannot be read, unless a Role shows that the controller is confined.
-    if (!areRightsHidden) return false;
-    if (isVolume) return mentionsAny(workload.aliases, ['csi']);
-    return (
-      isNamed &&
-      mentionsAny(workload.aliases, cluesFor(type, [])) &&
-      !types.some((one) => isCustom({ type: one }) && grants.some((grant) => covers(grant, one, 'any')))
-    );
+    return (isNamed(operator) || isVolume || isCustom({ type })) && mayStrand(operator, type, rules);
   }
 
   return operators.flatMap((operator) => {
     const lossOver = (type: ResourceType): LiveObject | undefined => operator.lossOf(unseenGrants(operator, type));
     const served = unlisted.filter((type) => lossOver(type) && mayServe(operator, type));
-    const needed = served[0] && lossOver(served[0]);
+    // A name has to do where rights cannot be read. A Role at home does not show that there is none elsewhere.
+    const needed = served[0] ? lossOver(served[0]) : areRightsHidden && isNamed(operator) && operator.lossOf([]);
     if (!needed || isBystander(operator, operators)) return [];
     const { workload } = operator;
     const who = needed.uid === workload.uid ? '' : ` is needed by ${describe(workload)}, which`;
-    const kinds = listSome(served.map(resourceName), 3);
+    const kinds = served[0] ? listSome(served.map(resourceName), 3) : 'objects';
     return [{ needed, message: `${describe(needed)}${who} may still serve ${kinds} that cannot be listed` }];
   });
 }

@@ -3,7 +3,7 @@ import { hasThirdPartyFinalizer } from '../kubernetes/finalizers.js';
 import { is, isConfiguration, isCustom, isWorkload, TYPES } from '../kubernetes/kinds.js';
 import { describe, isTerminating, type LiveObject } from '../kubernetes/objects.js';
 import { ancestorsOf, type ClusterSnapshot } from '../kubernetes/snapshot.js';
-import { mentionsAny, shareAlias } from '../kubernetes/workloads.js';
+import { mentionsAny } from '../kubernetes/workloads.js';
 import { isProviderConfig } from '../order/defaults.js';
 import { isCertain, rankOf, type Edge } from '../order/edge.js';
 import type { Cluster } from '../order/facts.js';
@@ -27,14 +27,21 @@ export interface Use {
   harm: 'breaks' | 'uses' | 'guess';
 }
 
-function harmOf({ facts }: Cluster, edge: Edge, user: LiveObject, needed: LiveObject): Use['harm'] | undefined {
+function harmOf(
+  { facts }: Cluster,
+  edge: Edge,
+  user: LiveObject,
+  needed: LiveObject,
+  survivors: ReadonlySet<LiveObject>,
+): Use['harm'] | undefined {
   const isPod = is(user, TYPES.pod);
   const isVolume = is(user, TYPES.volume);
   if (isPod && isTerminating(user) && !edge.serves) return undefined;
   if (edge.serves || needed.type.kind === 'CSIDriver') {
     if (!isPod && !isVolume) return undefined;
     const isDriver = mentionsAny(facts.specs.get(needed)?.pod?.aliases ?? [], ['csi', 'provisioner']);
-    return isCertain(edge) || isDriver ? 'breaks' : 'guess';
+    // A driver has no twin: a workload just like it may serve another driver, or other nodes.
+    return isCertain(edge) || (isDriver && !edge.to.some((other) => survivors.has(other))) ? 'breaks' : 'guess';
   }
   if (!isCertain(edge)) return 'guess';
   if (rankOf(edge.evidence) >= rankOf('statement')) return isPod || !isWorkload(user) ? 'breaks' : 'uses';
@@ -59,18 +66,15 @@ export function findUses(
 ): Use[] {
   const { snapshot } = cluster;
   const edges = [references, selectors, pods, storage, statedNeeds, kindRules].flatMap((relation) => relation(cluster));
-  const aliasesOf = (object: LiveObject): string[] => cluster.facts.specs.get(object)?.pod?.aliases ?? [];
-  const hasTwin = (edge: Edge, needed: LiveObject): boolean =>
-    !!edge.serves &&
-    edge.to.some((twin) => survivors.has(twin) && (!isCertain(edge) || shareAlias(aliasesOf(twin), aliasesOf(needed))));
   return edges.flatMap((edge) =>
     edge.to
-      .filter((needed) => subjects.has(needed) && !hasTwin(edge, needed))
+      .filter((needed) => subjects.has(needed))
       .flatMap((needed) => {
         // An owner makes again what it needs.
         const owners = ancestorsOf(needed, snapshot);
         return edge.from.flatMap((user) => {
-          const harm = survivors.has(user) && !owners.has(user) ? harmOf(cluster, edge, user, needed) : undefined;
+          const harm =
+            survivors.has(user) && !owners.has(user) ? harmOf(cluster, edge, user, needed, survivors) : undefined;
           return harm ? [{ user, needed, reason: edge.reason, harm }] : [];
         });
       }),

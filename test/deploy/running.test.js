@@ -181,6 +181,24 @@ test('a worker that is limited to a namespace keeps an operator that reaches bey
   await Promise.all([far.stop(), near.stop()]);
 });
 
+test('an operator that was kept unseen goes by itself once the worker may list its kind', async () => {
+  const [ns, tenant] = [make.uniqueName('operators'), make.uniqueName('tenant')];
+  const operator = await installWidgetOperator(lab, { namespace: tenant, operatorNamespace: ns, widgets: 0 });
+  release = await chart.deploy({ rbac: { deleteAnythingIn: [ns] } });
+  const caller = await asLimitedUser(lab, ns, [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+  const id = await startTeardown(lab, ['deploy/widget-operator', '-n', ns, '--cluster-id', lab.clusterId], caller);
+  expect((await untilBlocked(lab, id, 'protected')).blockers[0].evidence).toEqual(['Guard: unreadable']);
+
+  const groups = ['example.com', 'rbac.authorization.k8s.io'];
+  const subjects = [{ kind: 'Group', name: `system:serviceaccounts:${HOME}` }];
+  const rights = await kube.createAll([
+    make.clusterRole(ns, [{ apiGroups: groups, resources: ['*'], verbs: ['list'] }]),
+    { ...make.clusterRoleBinding(ns, { clusterRole: ns }), subjects },
+  ]);
+  expect([(await untilEnded(lab, id)).outcome, await kube.get(operator.deployment)]).toEqual(['clean', undefined]);
+  await Promise.all([operator.stop(), ...rights.map((one) => kube.delete(one))]);
+});
+
 test('with clusterWide a claim expires, and the worker sees its volume go', async () => {
   const ns = await newNamespace(lab, 'disks');
   const claim = await kube.create(make.claim(ns, 'data', EXPIRED));

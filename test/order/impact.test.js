@@ -415,8 +415,8 @@ describe('what it breaks', () => {
       refusalsIn(await planOf(lab, [...names, '-n', ns, ...flags], { env })).sort();
     const deployments = ['kettle-operator', 'glaze-operator', 'app', 'lb-controller', 'csi-reels'];
     const targets = [...deployments.map((name) => `deploy/${name}`), 'ds/reels'];
-    const byName = ['unreadable csi-reels', 'unreadable kettle-operator', 'unreadable reels'];
-    expect(await refusedOf(targets)).toEqual(byName);
+    const byName = ['csi-reels', 'kettle-operator', 'lb-controller', 'reels'].map((name) => `unreadable ${name}`);
+    expect(await refusedOf(targets)).toEqual([...byName, 'unreadable glaze-operator'].sort());
 
     const rules = [{ apiGroups: ['rbac.authorization.k8s.io'], resources: ['*'], verbs: ['list'] }];
     const subjects = [{ kind: 'Group', name: `system:serviceaccounts:${ns}` }];
@@ -429,7 +429,7 @@ describe('what it breaks', () => {
 
     expect(
       await Promise.all([refusedOf(targets), refusedOf(targets, '--allow-unverified'), refusedOf(['deploy/web'])]),
-    ).toEqual([[...byName, 'unreadable lb-controller'].sort(), [], []]);
+    ).toEqual([byName, [], []]);
 
     const undesired = ['kettle-operator', 'app'].map((name) => make.deployment(ns, name));
     expect(await pruneAs({ env }, ns, undesired)).toMatchObject({ outcome: 'clean', receipt: { counts: { kept: 1 } } });
@@ -544,6 +544,15 @@ describe('what it breaks', () => {
     ]);
     const plans = await Promise.all([used, idle].map((name) => plan(`deploy/${name} -n ${ns}`)));
     expect(plans.map(refusalsIn)).toEqual([[`outside-users pv-${ns}`], []]);
+  });
+
+  test.concurrent('a provisioner with the same name and image may serve another driver', async () => {
+    await stage(({ operator, storage, namespaces }) => [
+      namespaces('pool-a', 'pool-b'),
+      ...['pool-a', 'pool-b'].map((ns) => operator(`${ns}/csi-granite`, { '': ['persistentvolumes'] })),
+      storage('pool-a', 'a.granite.test'),
+    ]);
+    expect(refusalsIn(await plan('deploy/csi-granite -n pool-a'))).toEqual(['outside-users pv-pool-a']);
   });
 
   test.concurrent("a driver's attacher is no twin of its provisioner", async () => {
